@@ -1,0 +1,250 @@
+#include "admission.h"
+
+#include <assert.h>
+
+#include "aside.h"
+#include "loop.h"
+
+/* A rank's major part is one of these or the negated priority. Its minor part counts up from 0
+ * for those who join at the back, and down for those who join at the front. */
+#define RESPENDING INT64_MIN
+#define UNSHIFTED (INT64_MIN + 1)
+
+/* Places at the front are set aside in blocks, within which they count up. */
+enum { FRONT_BLOCK = 1 << 20 };
+
+void weir_queue_stir(weir_queue *queue) {
+  if (weir_list_linked(&queue->entry.link) || queue->unfinished == 0) return;
+  weir_list_append(&queue->loop->ready, &queue->entry.link);
+}
+
+static void line_up(weir_task *task, weir_rank rank) {
+  assert(task->place == WEIR_NOWHERE);
+  weir_lane *lane = weir_task_lane(task);
+  task->place = WEIR_IN_LINE;
+  if (lane) {
+    weir_heap_insert(&lane->line, &task->node, rank);
+    if (weir_heap_first(&lane->line) == &task->node) weir_lane_refresh(lane);
+  } else {
+    weir_heap_insert(&task->queue->line, &task->node, rank);
+    weir_queue_stir(task->queue);
+  }
+}
+
+void weir_line_append(weir_task *task) {
+  int64_t priority = task->terms ? task->terms->priority : 0;
+  int64_t major = priority < -INT64_MAX ? INT64_MAX : -priority;
+  line_up(task, (weir_rank){major > UNSHIFTED ? major : UNSHIFTED + 1, ++task->queue->back});
+}
+
+void weir_line_unshift(weir_task *task) {
+  line_up(task, (weir_rank){UNSHIFTED, -++task->queue->back});
+}
+
+void weir_line_respend(weir_task *task) {
+  line_up(task, (weir_rank){RESPENDING, ++task->queue->back});
+}
+
+static void enlist(weir_task *task, weir_heap *heap, weir_place place) {
+  task->place = (uint8_t)place;
+  weir_heap_insert(heap, &task->node, (weir_rank){0, ++task->queue->back});
+  weir_queue_stir(task->queue);
+}
+
+void weir_line_doom(weir_task *task) { enlist(task, &task->queue->doomed, WEIR_DOOMED); }
+
+/* Returning tasks take their key's place first, so that a full key holds up no other. */
+static void reopen_lane(weir_lane *lane) {
+  for (weir_node *node; (node = weir_heap_first(&lane->returning));) {
+    weir_task *task = weir_task_of(node);
+    if (!weir_gate_fits(&lane->gate, &lane->queue->key_bounds, weir_task_slots(task))) break;
+    lane->gate.taken += weir_task_slots(task);
+    weir_heap_remove(&lane->returning, node);
+    enlist(task, &lane->queue->returning, WEIR_RETURNING);
+  }
+  if (!weir_node_linked(&lane->node)) weir_lane_refresh(lane);
+}
+
+void weir_line_return(weir_task *task) {
+  weir_lane *lane = weir_task_lane(task);
+  if (lane) {
+    enlist(task, &lane->returning, WEIR_RETURNING_TO_KEY);
+    reopen_lane(lane);
+  } else {
+    enlist(task, &task->queue->returning, WEIR_RETURNING);
+  }
+}
+
+void weir_line_promote(weir_task *task, int64_t *front) {
+  if (task->place != WEIR_IN_LINE || task->node.rank.major <= UNSHIFTED) return;
+  if (*front % FRONT_BLOCK == 0) *front = task->queue->front -= FRONT_BLOCK;
+  weir_rank rank = {task->node.rank.major, (*front)++};
+  weir_line_leave(task);
+  line_up(task, rank);
+}
+
+static void leave_line(weir_task *task) {
+  weir_lane *lane = weir_task_lane(task);
+  task->place = WEIR_NOWHERE;
+  if (!lane) {
+    weir_heap_remove(&task->queue->line, &task->node);
+    return;
+  }
+  bool was_first = weir_heap_first(&lane->line) == &task->node;
+  weir_heap_remove(&lane->line, &task->node);
+  if (was_first) weir_lane_refresh(lane);
+}
+
+void weir_line_leave(weir_task *task) {
+  weir_queue *queue = task->queue;
+  weir_lane *lane = weir_task_lane(task);
+  switch ((weir_place)task->place) {
+    case WEIR_NOWHERE: return;
+    case WEIR_IN_LINE: leave_line(task); break;
+    case WEIR_DOOMED: weir_heap_remove(&queue->doomed, &task->node); break;
+    case WEIR_RETURNING_TO_KEY:
+      weir_heap_remove(&lane->returning, &task->node);
+      reopen_lane(lane);
+      break;
+    case WEIR_RETURNING:
+      weir_heap_remove(&queue->returning, &task->node);
+      if (!lane) break;
+      lane->gate.taken -= weir_task_slots(task);
+      reopen_lane(lane);
+      break;
+  }
+  task->place = WEIR_NOWHERE;
+  weir_queue_stir(queue);
+}
+
+static void take_queue_slots(weir_task *task) {
+  weir_queue *queue = task->queue;
+  task->running = true;
+  queue->running++;
+  queue->gate.taken += weir_task_slots(task);
+  weir_queue_offer_room(queue);
+}
+
+void weir_slots_take(weir_task *task) {
+  weir_lane *lane = weir_task_lane(task);
+  if (lane) lane->gate.taken += weir_task_slots(task);
+  take_queue_slots(task);
+}
+
+void weir_slots_release(weir_task *task) {
+  weir_queue *queue = task->queue;
+  weir_lane *lane = weir_task_lane(task);
+  task->running = false;
+  queue->running--;
+  queue->gate.taken -= weir_task_slots(task);
+  if (lane) {
+    lane->gate.taken -= weir_task_slots(task);
+    reopen_lane(lane);
+  }
+  weir_queue_stir(queue);
+}
+
+static void admit_returning(weir_queue *queue) {
+  for (weir_node *node; (node = weir_heap_first(&queue->returning));) {
+    weir_task *task = weir_task_of(node);
+    if (!weir_gate_fits(&queue->gate, &queue->bounds, weir_task_slots(task))) return;
+    weir_heap_remove(&queue->returning, node);
+    task->place = WEIR_NOWHERE;
+    take_queue_slots(task);
+    weir_aside_returned(task);
+  }
+}
+
+static double cost_of(const weir_task *task) { return task->terms ? task->terms->cost : 1; }
+
+/* The clock is read at most once a decision, and only if a bound needs it. */
+static int64_t now(const weir_queue *queue, int64_t *now_ns) {
+  if (*now_ns < 0) *now_ns = weir_clock_now(&queue->loop->clock);
+  return *now_ns;
+}
+
+/* Whether the key lets `task` go. If not, the lane is hidden until it might. */
+static bool passes_lane(weir_lane *lane, const weir_task *task, int64_t *now_ns) {
+  const weir_bounds *bounds = &lane->queue->key_bounds;
+  if (!task->running && (!weir_heap_empty(&lane->returning) ||
+                         !weir_gate_fits(&lane->gate, bounds, weir_task_slots(task)))) {
+    weir_lane_block(lane, WEIR_NEVER);
+    return false;
+  }
+  if (!weir_gate_timed(&lane->gate, bounds)) return true;
+  int64_t due_ns = weir_gate_due(&lane->gate, bounds, now(lane->queue, now_ns), cost_of(task));
+  if (due_ns > *now_ns) weir_lane_block(lane, due_ns);
+  return due_ns <= *now_ns;
+}
+
+/* The first task in line whose key does not hold it back. */
+static weir_task *first_in_line(weir_queue *queue, int64_t *now_ns) {
+  for (;;) {
+    weir_node *keyless = weir_heap_first(&queue->line);
+    weir_node *first = weir_node_least(keyless, weir_heap_first(&queue->open_lanes));
+    if (first == keyless) return first ? weir_task_of(first) : NULL;
+    weir_lane *lane = weir_owner(first, weir_lane, node);
+    weir_task *task = weir_task_of(weir_heap_first(&lane->line));
+    if (passes_lane(lane, task, now_ns)) return task;
+  }
+}
+
+static bool has_slots_for(const weir_queue *queue, const weir_task *task) {
+  return task->running || (!queue->paused && weir_heap_empty(&queue->returning) &&
+                           weir_gate_fits(&queue->gate, &queue->bounds, weir_task_slots(task)));
+}
+
+static void on_due(weir_timer *timer) { weir_queue_stir(weir_owner(timer, weir_queue, timer)); }
+
+/* Spends the task's cost if every bound of the queue agrees, and else sets the timer. */
+static bool spend(weir_queue *queue, const weir_task *task, int64_t now_ns) {
+  int64_t due_ns = weir_gate_due(&queue->gate, &queue->bounds, now_ns, cost_of(task));
+  for (size_t i = 0; i < queue->quota_count; i++) {
+    double cost = task->terms->quota_costs[i];
+    due_ns = weir_time_latest(due_ns, weir_quota_due(&queue->quotas[i], now_ns, cost));
+  }
+  if (due_ns > now_ns) {
+    weir_timer_start(&queue->loop->clock, &queue->timer, due_ns, on_due);
+    return false;
+  }
+  weir_bucket_spend(&queue->gate.bucket, &queue->bounds.rate, now_ns, cost_of(task));
+  for (size_t i = 0; i < queue->quota_count; i++) {
+    weir_quota_spend(&queue->quotas[i], &queue->loop->budget, now_ns, task->terms->quota_costs[i]);
+  }
+  return true;
+}
+
+static weir_task *admit(weir_queue *queue) {
+  int64_t now_ns = -1;
+  weir_task *task = first_in_line(queue, &now_ns);
+  if (!task || !has_slots_for(queue, task)) {
+    weir_timer_stop(&queue->loop->clock, &queue->timer);
+    return NULL;
+  }
+  bool timed = queue->quota_count > 0 || weir_gate_timed(&queue->gate, &queue->bounds);
+  if (timed && !spend(queue, task, now(queue, &now_ns))) return NULL;
+  weir_lane *lane = weir_task_lane(task);
+  if (lane) weir_bucket_spend(&lane->gate.bucket, &queue->key_bounds.rate, now_ns, cost_of(task));
+  leave_line(task);
+  task->wave = queue->adaptive.wave;
+  if (!task->running) {
+    task->attempts++;
+    weir_slots_take(task);
+  }
+  return task;
+}
+
+weir_task *weir_queue_next(weir_queue *queue) {
+  if (!weir_heap_empty(&queue->doomed)) {
+    weir_task *task = weir_task_of(weir_heap_first(&queue->doomed));
+    weir_line_leave(task);
+    return task;
+  }
+  if (!weir_heap_empty(&queue->returning)) admit_returning(queue);
+  weir_task *task = admit(queue);
+  if (!task || !task->fiber) return task;
+  /* A retry. Later tasks wait their turn behind it, so that attempts begin in the line's order. */
+  weir_fiber_wake(task->fiber);
+  weir_list_move(&queue->loop->ready, &queue->entry.link);
+  return NULL;
+}

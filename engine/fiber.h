@@ -1,0 +1,91 @@
+/* A fiber is the running half of a task: its scopes and its one wait.
+ *
+ * The host owns the memory and the stack. To wait, it parks the fiber and returns to the loop.
+ * A wait ends exactly once, and waking only queues the fiber. */
+#ifndef WEIR_FIBER_H
+#define WEIR_FIBER_H
+
+#include "clock.h"
+#include "list.h"
+#include "scope.h"
+
+typedef struct weir_loop weir_loop;
+typedef struct weir_task weir_task;
+
+/* A link that says what it is part of, for lists that hold more than one kind of thing. */
+typedef struct weir_entry {
+  weir_list link;
+  enum { WEIR_ENTRY_FIBER, WEIR_ENTRY_QUEUE, WEIR_ENTRY_NEED, WEIR_ENTRY_GROUP } kind;
+} weir_entry;
+
+typedef enum weir_wait_kind {
+  WEIR_WAIT_NONE,       /* running or ready */
+  WEIR_WAIT_TIMER,      /* time alone ends it */
+  WEIR_WAIT_OPERATION,  /* I/O is under way */
+  WEIR_WAIT_CALLBACK,   /* another task's code ends it */
+  WEIR_WAIT_TASK,       /* `subject` is the task */
+  WEIR_WAIT_GROUP,      /* `subject` is the group */
+  WEIR_WAIT_QUEUE,      /* `subject` is the queue */
+  WEIR_WAIT_BACKGROUND, /* neither keeps the process alive nor is ever deadlocked */
+  WEIR_WAIT_LINGER,     /* also ends when nothing else is left to do */
+  WEIR_WAIT_KINDS
+} weir_wait_kind;
+
+typedef struct weir_wait {
+  const char *label; /* what it waits for, as in "waits for LABEL"; outlives the wait */
+  void *subject;
+  int64_t bytes; /* that it needs room for, in a queue */
+  /* Asks the operation to stop, at most once. It must lead to weir_fiber_wake, now or later.
+   * Without one, an interrupt wakes the fiber at once. */
+  void (*abort)(weir_fiber *fiber);
+  uint8_t kind;        /* weir_wait_kind */
+  uint8_t former_kind; /* once it has ended */
+  bool shielded;       /* cancellation does not interrupt it */
+  bool joining;        /* nor does a deadlock: those it waits for get that */
+  bool aside;          /* its principal has given up its slots for it */
+  bool deadlocked;     /* it was ended because nothing else could end it */
+} weir_wait;
+
+struct weir_fiber {
+  weir_entry entry; /* in the ready list, or in the list of whatever will wake it */
+  weir_loop *loop;
+  weir_task *task;   /* NULL between tasks */
+  weir_scope *scope; /* the innermost */
+  weir_scope root;   /* the task as a whole */
+  weir_wait wait;
+  weir_list groups; /* those it has open */
+  weir_timer timer; /* ends the wait */
+
+  /* Stepping aside, when this fiber's task is the principal. */
+  size_t aside_waits;    /* its own and its members' */
+  weir_fiber *returning; /* the one that is parked until the slots are back */
+  int64_t front;         /* the place in line for the next task that they await */
+};
+
+void weir_fiber_init(weir_fiber *fiber, weir_loop *loop);
+
+/* Begins a wait, at the end of `list` unless that is NULL. The caller has checked for
+ * cancellation, and may then fill in the rest of `fiber->wait`. */
+void weir_fiber_park(weir_fiber *fiber, weir_wait_kind kind, const char *label, weir_list *list);
+
+/* Also ends the wait that has just begun after this long. */
+void weir_fiber_wake_after(weir_fiber *fiber, int64_t delay_ns);
+
+/* Goes to the back of the ready list instead of parking. */
+void weir_fiber_yield(weir_fiber *fiber);
+
+void weir_fiber_wake(weir_fiber *fiber);
+void weir_fiber_wake_all(weir_list *list);
+
+/* Asks the wait, if there is one, to end early. */
+void weir_fiber_interrupt(weir_fiber *fiber);
+
+static inline bool weir_fiber_parked(const weir_fiber *fiber) {
+  return fiber->wait.kind != WEIR_WAIT_NONE;
+}
+
+static inline weir_fiber *weir_fiber_of(weir_list *link) {
+  return weir_owner(link, weir_fiber, entry.link);
+}
+
+#endif

@@ -1,0 +1,98 @@
+#include "group.h"
+
+#include <assert.h>
+
+#include "admission.h"
+#include "aside.h"
+#include "loop.h"
+
+static weir_task *member_of(weir_list *link) { return weir_owner(link, weir_terms, member)->task; }
+
+void weir_group_open(weir_group *group, weir_fiber *fiber, weir_queue *queue,
+                     weir_group_policy policy) {
+  *group = (weir_group){
+      .entry.kind = WEIR_ENTRY_GROUP,
+      .loop = fiber->loop,
+      .scope = fiber->scope,
+      .principal = weir_task_principal(fiber->task),
+      .queue = queue,
+      .policy = policy,
+      .cancelled = fiber->scope->cancelled != NULL,
+  };
+  weir_list_init(&group->fresh);
+  weir_list_init(&group->promoted);
+  weir_list_init(&group->finished);
+  weir_list_init(&group->waiters);
+  weir_list_append(&fiber->groups, &group->link);
+}
+
+void weir_group_close(weir_group *group) {
+  assert(!weir_group_busy(group) && weir_list_empty(&group->finished));
+  weir_list_remove(&group->link);
+  group->cancelled = true;
+}
+
+void weir_group_cancel(weir_group *group) {
+  if (group->cancelled) return;
+  group->cancelled = true;
+  weir_list_append(&group->loop->cascade, &group->entry.link);
+  weir_loop_cascade(group->loop);
+}
+
+static void cancel_member(weir_list *link) { weir_task_cancel(member_of(link), WEIR_CANCELLED); }
+
+void weir_group_cancel_members(weir_group *group) {
+  weir_list_visit(&group->promoted, cancel_member);
+  weir_list_visit(&group->fresh, cancel_member);
+}
+
+weir_task *weir_group_take(weir_group *group) {
+  weir_list *link = weir_list_shift(&group->finished);
+  if (!link) return NULL;
+  weir_task *task = member_of(link);
+  task->terms->group = NULL;
+  return task;
+}
+
+static void promote_fresh(weir_group *group) {
+  for (weir_list *link; (link = weir_list_shift(&group->fresh));) {
+    weir_list_append(&group->promoted, link);
+    weir_task *task = member_of(link);
+    if (task->queue == group->queue) weir_line_promote(task, &group->front);
+  }
+}
+
+void weir_group_await(weir_group *group, weir_fiber *fiber) {
+  assert(weir_group_busy(group));
+  weir_fiber_park(fiber, WEIR_WAIT_GROUP, "the jobs that it started", &group->waiters);
+  fiber->wait.subject = group;
+  if (weir_aside_begin(fiber, group->queue)) promote_fresh(group);
+}
+
+void weir_group_add(weir_group *group, weir_task *task) {
+  weir_list_append(&group->fresh, &task->terms->member);
+}
+
+void weir_group_welcome(weir_group *group, weir_task *task) {
+  if (group->cancelled) {
+    weir_task_cancel(task, WEIR_CANCELLED);
+  } else if (!weir_list_empty(&group->waiters) && weir_fiber_of(group->waiters.next)->wait.aside) {
+    promote_fresh(group);
+  }
+}
+
+void weir_group_settle(weir_group *group, weir_task *task) {
+  if (group->cancelled || group->policy == WEIR_GROUP_KEEP_GOING) return;
+  if (group->policy == WEIR_GROUP_UNTIL_FAILURE && task->outcome == WEIR_SUCCEEDED) return;
+  /* What a drain has refused must not cut short the work that it lets finish. */
+  if (task->reason == WEIR_DRAINED) return;
+  group->decider = task;
+  weir_group_cancel(group);
+}
+
+void weir_group_finish(weir_group *group, weir_task *task) {
+  weir_list *finished = &group->finished;
+  /* Unstarted members that it cancelled have finished before it, but it was the first. */
+  weir_list_move(task == group->decider ? finished->next : finished, &task->terms->member);
+  weir_fiber_wake_all(&group->waiters);
+}

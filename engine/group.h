@@ -1,0 +1,66 @@
+/* A group is a set of tasks that belong to the scope which opened it: they are cancelled with it,
+ * are handed out in the order in which they finish, and all finish before its task does. */
+#ifndef WEIR_GROUP_H
+#define WEIR_GROUP_H
+
+#include "task.h"
+
+/* When the rest is cancelled. Done here, at once, so that no loser gets another turn. */
+typedef enum weir_group_policy {
+  WEIR_GROUP_KEEP_GOING,
+  WEIR_GROUP_UNTIL_FAILURE,
+  WEIR_GROUP_UNTIL_FIRST,
+} weir_group_policy;
+
+/* Caller-owned, and kept until it is closed. */
+struct weir_group {
+  weir_entry entry; /* in the loop's cascade */
+  weir_list link;   /* among its fiber's groups, while open */
+  weir_loop *loop;
+  weir_scope *scope;
+  weir_task *principal; /* for whom its spawned members act */
+  weir_queue *queue;    /* where its other members are, or NULL */
+  weir_group_policy policy;
+  bool cancelled;
+  weir_task *decider; /* the member that made the policy cancel the rest */
+
+  weir_list fresh;    /* unfinished members */
+  weir_list promoted; /* unfinished members that have been moved up the line */
+  weir_list finished; /* not yet taken */
+  weir_list waiters;
+  int64_t front; /* for weir_line_promote */
+};
+
+void weir_group_open(weir_group *group, weir_fiber *fiber, weir_queue *queue,
+                     weir_group_policy policy);
+
+/* The group has no members left, finished or not. */
+void weir_group_close(weir_group *group);
+
+static inline bool weir_group_is_open(const weir_group *group) {
+  return weir_list_linked(&group->link);
+}
+
+static inline bool weir_group_busy(const weir_group *group) {
+  return !weir_list_empty(&group->fresh) || !weir_list_empty(&group->promoted);
+}
+
+/* Cancels the members, those to come included. */
+void weir_group_cancel(weir_group *group);
+
+/* Removes and returns the member that finished first, or NULL. */
+weir_task *weir_group_take(weir_group *group);
+
+/* Parks `fiber` until another member of a busy group has finished. */
+void weir_group_await(weir_group *group, weir_fiber *fiber);
+
+/* For task.c: before and after a member lines up, as it settles, and as it finishes. */
+void weir_group_add(weir_group *group, weir_task *task);
+void weir_group_welcome(weir_group *group, weir_task *task);
+void weir_group_settle(weir_group *group, weir_task *task);
+void weir_group_finish(weir_group *group, weir_task *task);
+
+/* For the loop's cascade. */
+void weir_group_cancel_members(weir_group *group);
+
+#endif

@@ -1,0 +1,52 @@
+/* A lane is one key of a queue: its gate and its waiting tasks. It exists only while a task has
+ * the key, or while its gate still remembers one. */
+#ifndef WEIR_LANE_H
+#define WEIR_LANE_H
+
+#include "gate.h"
+#include "task.h"
+
+struct weir_lane {
+  weir_node node; /* among the queue's lanes, ranked as its first task, unless known blocked */
+  weir_heap line;
+  weir_heap returning; /* tasks back from aside that wait for the key's place */
+  weir_gate gate;
+  weir_timer timer; /* unblocks it, or frees it once idle */
+  weir_queue *queue;
+  size_t users; /* unfinished tasks */
+  weir_lane *next_in_bucket;
+  uint64_t hash;
+  size_t key_length;
+  int key_type;
+  char key[];
+};
+
+/* A queue's lanes by key. Zeroed, it is empty. */
+typedef struct weir_lanes {
+  weir_lane **buckets;
+  size_t count, capacity;
+} weir_lanes;
+
+/* Keys are equal if their type, which is the host's own code, and their bytes are. */
+typedef struct weir_key {
+  int type;
+  const void *bytes;
+  size_t length;
+} weir_key;
+
+/* The key's lane, with one more user. NULL if there is no memory. */
+weir_lane *weir_lane_acquire(weir_queue *queue, weir_key key);
+void weir_lane_release(weir_lane *lane);
+
+/* Has admission look at the lane afresh. Call after any change to its line or gate. */
+void weir_lane_refresh(weir_lane *lane);
+
+/* Hides the lane from admission until `due_ns`, or the next refresh. */
+void weir_lane_block(weir_lane *lane, int64_t due_ns);
+
+void weir_lanes_refresh(weir_queue *queue);
+
+/* Frees the lanes of a queue that has no tasks. */
+void weir_lanes_free(weir_queue *queue);
+
+#endif

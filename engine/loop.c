@@ -1,0 +1,185 @@
+#include "loop.h"
+
+#include <poll.h>
+
+#include "admission.h"
+#include "group.h"
+#include "shutdown.h"
+
+/* Steps between polls: enough to make a poll's cost vanish, and over in a fraction of a
+ * millisecond unless tasks are slow, in which case the host sets `hurry`. */
+enum { BATCH = 1024 };
+
+static void on_alarm(uv_timer_t *alarm) { uv_stop(alarm->loop); }
+
+int weir_loop_init(weir_loop *loop, const weir_host *host, size_t memory_cap) {
+  *loop = (weir_loop){.host = host};
+  weir_budget_init(&loop->budget, memory_cap);
+  weir_clock_init(&loop->clock);
+  weir_list_init(&loop->ready);
+  weir_list_init(&loop->queues);
+  weir_list_init(&loop->cascade);
+  weir_queue_init(&loop->spawned, loop);
+  int status = uv_loop_init(&loop->uv);
+  if (status < 0) return status;
+  status = uv_async_init(&loop->uv, &loop->doorbell, NULL);
+  if (status < 0) {
+    uv_loop_close(&loop->uv);
+    return status;
+  }
+  return uv_timer_init(&loop->uv, &loop->alarm);
+}
+
+static void close_handle(uv_handle_t *handle, void *unused) {
+  (void)unused;
+  if (!uv_is_closing(handle)) uv_close(handle, NULL);
+}
+
+void weir_loop_close(weir_loop *loop) {
+  uv_walk(&loop->uv, close_handle, NULL);
+  uv_run(&loop->uv, UV_RUN_DEFAULT);
+  uv_loop_close(&loop->uv);
+  weir_queue_free(&loop->spawned);
+  weir_budget_trim(&loop->budget);
+}
+
+static bool has_work(const weir_loop *loop) { return loop->turn || !weir_list_empty(&loop->ready); }
+
+static bool batch_over(const weir_loop *loop) { return loop->batch_left <= 0 || loop->hurry; }
+
+/* A turn starts no more tasks than were waiting at its beginning, so that a queue which feeds
+ * itself cannot starve the rest. */
+static void start_next_of_turn(weir_loop *loop) {
+  weir_queue *queue = loop->turn;
+  weir_task *task = NULL;
+  if (loop->credit-- > 0) {
+    task = weir_queue_next(queue);
+  } else {
+    weir_queue_stir(queue);
+  }
+  if (task) {
+    loop->host->start(loop, task);
+  } else {
+    loop->turn = NULL;
+  }
+}
+
+static void step(weir_loop *loop) {
+  if (loop->turn) {
+    start_next_of_turn(loop);
+    return;
+  }
+  weir_entry *entry = weir_owner(weir_list_shift(&loop->ready), weir_entry, link);
+  if (entry->kind == WEIR_ENTRY_FIBER) {
+    loop->credit = 1; /* its slot, should its task finish */
+    loop->host->resume(loop, weir_owner(entry, weir_fiber, entry));
+  } else {
+    loop->turn = weir_owner(entry, weir_queue, entry);
+    loop->credit = weir_queue_waiting(loop->turn) + 1;
+  }
+}
+
+weir_task *weir_loop_continue(weir_fiber *fiber) {
+  weir_loop *loop = fiber->loop;
+  weir_queue *queue = fiber->task->queue;
+  bool awaited = weir_task_finish(fiber->task);
+  /* Whoever it woke comes first, unless the queue was ready before them. */
+  if ((awaited && !loop->turn) || loop->credit <= 0 || batch_over(loop)) return NULL;
+  weir_task *task = weir_queue_next(queue);
+  if (!task) return NULL;
+  loop->credit--;
+  loop->batch_left--;
+  weir_task_begin(task, fiber);
+  return task;
+}
+
+static void poll_once(weir_loop *loop, uv_run_mode mode) {
+  loop->polling = true;
+  uv_run(&loop->uv, mode);
+  loop->polling = false;
+}
+
+/* libuv's timers count whole milliseconds and can be early; the clock has the last word. */
+static void sleep_until(weir_loop *loop, int64_t due_ns) {
+  if (due_ns != WEIR_NEVER) {
+    int64_t left_ns = due_ns - weir_clock_now(&loop->clock);
+    if (left_ns <= 0) {
+      poll_once(loop, UV_RUN_NOWAIT);
+      return;
+    }
+    uv_update_time(&loop->uv);
+    uv_timer_start(&loop->alarm, on_alarm, (uint64_t)(left_ns - 1) / WEIR_MILLISECOND + 1, 0);
+  }
+  poll_once(loop, UV_RUN_ONCE);
+  uv_timer_stop(&loop->alarm);
+}
+
+static void idle(weir_loop *loop) {
+  weir_clock *clock = &loop->clock;
+  if (weir_loop_wind_down(loop)) return;
+  bool timers_left =
+      clock->foreground > 0 && (!clock->is_virtual || weir_clock_next(clock) != WEIR_NEVER);
+  if (loop->parked[WEIR_WAIT_OPERATION] > 0) {
+    sleep_until(loop, clock->is_virtual ? WEIR_NEVER : weir_clock_next(clock));
+  } else if (!timers_left) {
+    loop->host->tend(loop, true);
+    if (!has_work(loop)) weir_loop_break_standstill(loop);
+  } else if (clock->is_virtual) {
+    weir_clock_jump(clock);
+  } else {
+    sleep_until(loop, weir_clock_next(clock));
+  }
+}
+
+void weir_loop_run(weir_loop *loop) {
+  while (loop->unfinished > 0) {
+    loop->hurry = 0;
+    loop->host->tend(loop, false);
+    weir_clock_fire(&loop->clock);
+    weir_loop_halt_latecomers(loop);
+    if (!has_work(loop)) {
+      if (loop->unfinished > 0) idle(loop);
+      continue;
+    }
+    loop->batch_left = BATCH;
+    do {
+      step(loop);
+      loop->batch_left--;
+    } while (has_work(loop) && !batch_over(loop));
+    if (has_work(loop)) poll_once(loop, UV_RUN_NOWAIT);
+  }
+}
+
+static bool might_start(const weir_queue *queue) {
+  return weir_queue_waiting(queue) > 0 && !queue->paused &&
+         weir_gate_fits(&queue->gate, &queue->bounds, 1);
+}
+
+bool weir_loop_others_due(weir_loop *loop) {
+  if (loop->turn && might_start(loop->turn)) return true;
+  weir_list_each (link, &loop->ready) {
+    weir_entry *entry = weir_owner(link, weir_entry, link);
+    if (entry->kind == WEIR_ENTRY_FIBER) return true;
+    if (might_start(weir_owner(entry, weir_queue, entry))) return true;
+  }
+  struct pollfd backend = {.fd = uv_backend_fd(&loop->uv), .events = POLLIN};
+  return loop->parked[WEIR_WAIT_OPERATION] > 0 && poll(&backend, 1, 0) > 0;
+}
+
+void weir_loop_ring(weir_loop *loop) {
+  loop->hurry = 1;
+  uv_async_send(&loop->doorbell);
+}
+
+void weir_loop_run_cascade(weir_loop *loop) {
+  loop->cascading = true;
+  for (weir_list *link; (link = weir_list_shift(&loop->cascade));) {
+    weir_entry *entry = weir_owner(link, weir_entry, link);
+    if (entry->kind == WEIR_ENTRY_GROUP) {
+      weir_group_cancel_members(weir_owner(entry, weir_group, entry));
+    } else {
+      weir_task_cancel(weir_owner(entry, weir_need, entry)->dependent, WEIR_CANCELLED);
+    }
+  }
+  loop->cascading = false;
+}

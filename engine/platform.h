@@ -1,0 +1,31 @@
+/* What POSIX and libuv do not offer. A port to another system replaces platform_linux.c, and
+ * bindings/modules/process/platform_linux.c. */
+#ifndef WEIR_PLATFORM_H
+#define WEIR_PLATFORM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+/* Bytes that the process may use: the machine's memory, or its cgroup's limit if that is less. */
+uint64_t weir_platform_memory(void);
+
+/* Cores that the process may use, by its affinity and its cgroup's quota. */
+unsigned weir_platform_cores(void);
+
+/* A periodic signal to the thread that opened it. Caller-owned. */
+typedef struct weir_ticker {
+  timer_t timer;
+  /* Runs in the signal handler. `ticks` is more than 1 if the thread was kept from running. */
+  void (*on_tick)(struct weir_ticker *ticker, int ticks);
+} weir_ticker;
+
+/* Starts stopped. False, with errno set, if the system refuses. */
+bool weir_ticker_open(weir_ticker *ticker, void (*on_tick)(weir_ticker *ticker, int ticks));
+
+/* A period of 0 stops it. Safe in a signal handler. */
+void weir_ticker_set(weir_ticker *ticker, long period_ns);
+
+void weir_ticker_close(weir_ticker *ticker);
+
+#endif

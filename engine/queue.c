@@ -1,0 +1,183 @@
+#include "queue.h"
+
+#include <assert.h>
+
+#include "admission.h"
+#include "loop.h"
+
+void weir_queue_init(weir_queue *queue, weir_loop *loop) {
+  const weir_bounds none = {.limit = WEIR_UNBOUNDED, .rate.burst = 1};
+  *queue = (weir_queue){
+      .entry.kind = WEIR_ENTRY_QUEUE,
+      .loop = loop,
+      .bounds = none,
+      .key_bounds = none,
+      .capacity = WEIR_UNBOUNDED,
+      .max_bytes = WEIR_UNBOUNDED,
+  };
+  weir_list_init(&queue->tasks);
+  weir_list_init(&queue->producers);
+  weir_list_init(&queue->unshifters);
+  weir_list_init(&queue->joiners);
+}
+
+void weir_queue_free(weir_queue *queue) {
+  assert(queue->unfinished == 0);
+  weir_lanes_free(queue);
+  for (size_t i = 0; i < queue->quota_count; i++) {
+    weir_quota_free(&queue->quotas[i], &queue->loop->budget);
+  }
+  queue->quota_count = 0;
+}
+
+void weir_queue_set_limit(weir_queue *queue, int64_t min, int64_t max) {
+  queue->adaptive = (weir_adaptive){.min = min, .max = min < max ? max : 0};
+  queue->bounds.limit = min;
+  weir_queue_stir(queue);
+}
+
+void weir_queue_set_rate(weir_queue *queue, double per_second, double burst) {
+  weir_clock *clock = &queue->loop->clock;
+  weir_rate rate = weir_rate_make(clock, per_second, burst);
+  weir_bucket_convert(&queue->gate.bucket, &queue->bounds.rate, &rate, weir_clock_now(clock));
+  queue->bounds.rate = rate;
+  if (queue->key_bounds.rate.burst != burst) {
+    queue->key_bounds.rate.burst = burst;
+    weir_lanes_refresh(queue);
+  }
+  weir_queue_stir(queue);
+}
+
+void weir_queue_set_paused(weir_queue *queue, bool paused) {
+  queue->paused = paused;
+  weir_queue_stir(queue);
+}
+
+/* Tasks that began before the last halving say nothing about the present limit. */
+static bool adapts_to(const weir_queue *queue, const weir_task *task) {
+  return queue->adaptive.max != 0 && task->wave == queue->adaptive.wave;
+}
+
+static void grow(weir_queue *queue) {
+  weir_adaptive *adaptive = &queue->adaptive;
+  if (queue->bounds.limit == adaptive->max) return;
+  if (adaptive->halved && ++adaptive->successes < queue->bounds.limit) return;
+  adaptive->successes = 0;
+  queue->bounds.limit++;
+  weir_queue_stir(queue);
+}
+
+void weir_queue_back_off(weir_queue *queue, const weir_task *task) {
+  if (!adapts_to(queue, task)) return;
+  weir_adaptive *adaptive = &queue->adaptive;
+  int64_t half = queue->bounds.limit / 2;
+  queue->bounds.limit = half > adaptive->min ? half : adaptive->min;
+  adaptive->successes = 0;
+  adaptive->wave++;
+  adaptive->halved = true;
+}
+
+void weir_queue_close(weir_queue *queue) {
+  queue->closed = true;
+  weir_fiber_wake_all(&queue->producers);
+}
+
+static void cancel_task(weir_list *link) {
+  weir_task_cancel(weir_owner(link, weir_task, link), WEIR_CANCELLED);
+}
+
+void weir_queue_cancel(weir_queue *queue) {
+  if (queue->cancelled) return;
+  queue->cancelled = true;
+  weir_queue_close(queue);
+  weir_list_visit(&queue->tasks, cancel_task);
+}
+
+static bool has_room(const weir_queue *queue, int64_t bytes) {
+  int64_t waiting = weir_queue_waiting(queue);
+  if (waiting >= queue->capacity) return false;
+  if (bytes > queue->max_bytes - queue->bytes && queue->unfinished > 0) return false;
+  return waiting == 0 || !weir_budget_tight(&queue->loop->budget);
+}
+
+bool weir_queue_full(const weir_queue *queue, int64_t bytes) {
+  return queue->invited || !weir_list_empty(&queue->producers) || !has_room(queue, bytes);
+}
+
+bool weir_queue_overfull(const weir_queue *queue) {
+  int64_t waiting = weir_queue_waiting(queue);
+  return waiting > queue->capacity || (queue->bytes > queue->max_bytes && queue->unfinished > 1) ||
+         (waiting > 1 && weir_budget_tight(&queue->loop->budget));
+}
+
+static void await(weir_queue *queue, weir_fiber *fiber, const char *label, weir_list *place) {
+  weir_fiber_park(fiber, WEIR_WAIT_QUEUE, label, place);
+  fiber->wait.subject = queue;
+}
+
+void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, int64_t bytes, bool again) {
+  await(queue, fiber, "room in", again ? queue->producers.next : &queue->producers);
+  fiber->wait.bytes = bytes;
+}
+
+bool weir_queue_answer(weir_queue *queue, const weir_fiber *fiber, int64_t bytes) {
+  if (queue->invited == fiber) queue->invited = NULL;
+  return has_room(queue, bytes);
+}
+
+void weir_queue_offer_room(weir_queue *queue) {
+  if (!weir_list_empty(&queue->unshifters) && !weir_queue_overfull(queue)) {
+    weir_fiber_wake_all(&queue->unshifters);
+  }
+  if (queue->invited || weir_list_empty(&queue->producers)) return;
+  weir_fiber *first = weir_fiber_of(queue->producers.next);
+  if (!has_room(queue, first->wait.bytes)) return;
+  queue->invited = first;
+  weir_fiber_wake(first);
+}
+
+void weir_queue_await_shrinking(weir_queue *queue, weir_fiber *fiber) {
+  await(queue, fiber, "room in", &queue->unshifters);
+}
+
+void weir_queue_await_empty(weir_queue *queue, weir_fiber *fiber) {
+  await(queue, fiber, "the tasks of", &queue->joiners);
+}
+
+void weir_queue_add(weir_queue *queue, weir_task *task) {
+  if (queue->unfinished++ == 0) weir_list_append(&queue->loop->queues, &queue->link);
+  queue->loop->unfinished++;
+  queue->bytes += task->bytes;
+  task->queue = queue;
+  weir_list_append(&queue->tasks, &task->link);
+}
+
+void weir_queue_settle(weir_queue *queue, const weir_task *task) {
+  queue->settled[task->outcome]++;
+  if (task->outcome == WEIR_SUCCEEDED) {
+    if (adapts_to(queue, task)) grow(queue);
+  } else if (task->outcome == WEIR_FAILED) {
+    if (queue->stop_on_failure) weir_queue_cancel(queue);
+  } else if (task->reason == WEIR_DRAINED) {
+    queue->left_undone = queue->loop->left_undone = true;
+  }
+}
+
+/* Nothing in the loop points at a queue without tasks, so its owner may drop it. */
+static void go_idle(weir_queue *queue) {
+  weir_loop *loop = queue->loop;
+  weir_list_remove(&queue->link);
+  weir_list_remove(&queue->entry.link);
+  weir_timer_stop(&loop->clock, &queue->timer);
+  if (loop->turn == queue) loop->turn = NULL;
+  weir_fiber_wake_all(&queue->joiners);
+}
+
+void weir_queue_remove(weir_queue *queue, weir_task *task) {
+  weir_list_remove(&task->link);
+  task->queue = NULL;
+  queue->bytes -= task->bytes;
+  queue->loop->unfinished--;
+  if (--queue->unfinished == 0) go_idle(queue);
+  weir_queue_offer_room(queue);
+}

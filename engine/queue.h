@@ -1,0 +1,95 @@
+/* A queue's settings, its counts, and those who wait for room in it or for it to run dry.
+ * Which task starts next is admission.h's subject. */
+#ifndef WEIR_QUEUE_H
+#define WEIR_QUEUE_H
+
+#include "lane.h"
+#include "quota.h"
+
+/* A limit that follows the load. `max` is 0 if the limit is fixed. */
+typedef struct weir_adaptive {
+  int64_t min, max;
+  int64_t successes; /* since the limit last changed */
+  uint16_t wave;     /* changes with each halving */
+  bool halved;       /* ever: growth is then by one slot a round, not by doubling */
+} weir_adaptive;
+
+/* Caller-owned, and kept while it has tasks or waiters. */
+struct weir_queue {
+  weir_entry entry; /* in the ready list while a task might be able to start */
+  weir_list link;   /* among the loop's queues while it has tasks */
+  weir_loop *loop;
+
+  weir_bounds bounds, key_bounds;
+  weir_adaptive adaptive;
+  int64_t capacity, max_bytes;
+  weir_quota *quotas; /* the caller's array */
+  size_t quota_count;
+  bool stop_on_failure;
+
+  bool paused, closed, cancelled;
+  bool left_undone; /* a drain has cancelled one of its tasks */
+
+  weir_gate gate;
+  weir_lanes lanes;
+  weir_heap line;       /* tasks without a key */
+  weir_heap open_lanes; /* lanes that have tasks and may not be blocked */
+  weir_heap returning, doomed;
+  weir_timer timer;    /* when the first in line is due */
+  int64_t back, front; /* the last places in line given out at either end */
+
+  weir_list tasks; /* unfinished, oldest first */
+  int64_t unfinished, running, bytes, retried;
+  int64_t settled[WEIR_OUTCOMES];
+
+  weir_list producers;  /* fibers that wait for room, in order */
+  weir_fiber *invited;  /* the one that has been woken to use it */
+  weir_list unshifters; /* fibers that wait while it is overfull */
+  weir_list joiners;    /* fibers that wait until it has no tasks */
+};
+
+/* With no bound of any kind. */
+void weir_queue_init(weir_queue *queue, weir_loop *loop);
+
+/* Frees the lanes and quotas of a queue that has no tasks. It stays usable, without them. */
+void weir_queue_free(weir_queue *queue);
+
+static inline int64_t weir_queue_waiting(const weir_queue *queue) {
+  return queue->unfinished - queue->running;
+}
+
+/* The limit adapts between the two if they differ. */
+void weir_queue_set_limit(weir_queue *queue, int64_t min, int64_t max);
+void weir_queue_set_rate(weir_queue *queue, double per_second, double burst);
+void weir_queue_set_paused(weir_queue *queue, bool paused);
+
+/* Tells an adaptive limit that an attempt of `task` met a timeout or an overload. */
+void weir_queue_back_off(weir_queue *queue, const weir_task *task);
+
+/* Both wake the producers, to be refused. */
+void weir_queue_close(weir_queue *queue);
+void weir_queue_cancel(weir_queue *queue);
+
+/* Whether a newcomer with a task of `bytes` would have to wait. */
+bool weir_queue_full(const weir_queue *queue, int64_t bytes);
+bool weir_queue_overfull(const weir_queue *queue);
+
+/* Parks `fiber` until there may be room for `bytes`. When it runs again it calls
+ * weir_queue_answer, and after using the room or leaving it, weir_queue_offer_room. */
+void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, int64_t bytes, bool again);
+
+/* Whether there is room for the producer that has just woken. */
+bool weir_queue_answer(weir_queue *queue, const weir_fiber *fiber, int64_t bytes);
+
+/* Wakes those for whom there is room now. */
+void weir_queue_offer_room(weir_queue *queue);
+
+void weir_queue_await_shrinking(weir_queue *queue, weir_fiber *fiber);
+void weir_queue_await_empty(weir_queue *queue, weir_fiber *fiber);
+
+/* For task.c. */
+void weir_queue_add(weir_queue *queue, weir_task *task);
+void weir_queue_settle(weir_queue *queue, const weir_task *task);
+void weir_queue_remove(weir_queue *queue, weir_task *task);
+
+#endif

@@ -1,0 +1,46 @@
+/* Scopes: the stretches of a fiber's work that can be cancelled, or shielded from it. */
+#ifndef WEIR_SCOPE_H
+#define WEIR_SCOPE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct weir_fiber weir_fiber;
+
+/* Why work is being stopped. */
+typedef enum weir_reason {
+  WEIR_NO_REASON,
+  WEIR_CANCELLED,
+  WEIR_DRAINED, /* cancelled because the process is stopping gently */
+  WEIR_TIMEOUT,
+  WEIR_DEADLINE,
+  WEIR_SKIPPED,  /* a task that it needs has failed */
+  WEIR_STRANDED, /* nothing is left that could let it start */
+} weir_reason;
+
+/* The other reasons make a task fail. */
+static inline bool weir_reason_is_cancellation(weir_reason reason) {
+  return reason == WEIR_CANCELLED || reason == WEIR_DRAINED;
+}
+
+/* Caller-owned. Zero it, set the flags, then enter it. */
+typedef struct weir_scope {
+  struct weir_scope *outer;
+  struct weir_scope *cancelled; /* the outermost cancelled scope in force here, or NULL */
+  uint8_t reason;               /* weir_reason, if this very scope was cancelled */
+  bool shield;                  /* outer cancellation stops here */
+  bool ends_on_drain;
+  bool raised;      /* the host has told the code inside */
+  uint32_t defiant; /* watchdog ticks for which that code has computed since */
+} weir_scope;
+
+void weir_scope_enter(weir_fiber *fiber, weir_scope *scope);
+
+/* Leaves the innermost scope. Groups that were opened in it pass to the next. */
+void weir_scope_leave(weir_fiber *fiber);
+
+/* Marks `scope` and those inside it up to a shield, cancels their groups, and interrupts the
+ * fiber's wait. The first reason stays. */
+void weir_scope_cancel(weir_fiber *fiber, weir_scope *scope, weir_reason reason);
+
+#endif

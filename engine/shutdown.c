@@ -1,0 +1,115 @@
+#include "shutdown.h"
+
+#include <assert.h>
+
+static weir_task *task_at(weir_list *link) { return weir_owner(link, weir_task, link); }
+
+static weir_queue *queue_at(weir_list *link) { return weir_owner(link, weir_queue, link); }
+
+static void halt_task(weir_list *link) {
+  weir_task *task = task_at(link);
+  if (task->outcome) {
+    if (task->fiber) weir_scope_cancel(task->fiber, &task->fiber->root, WEIR_CANCELLED);
+  } else if (!weir_task_group(task)) { /* members hear of it from their scope, unless shielded */
+    weir_task_cancel(task, WEIR_CANCELLED);
+  }
+}
+
+static void halt_queue(weir_list *link) { weir_list_visit(&queue_at(link)->tasks, halt_task); }
+
+void weir_loop_halt(weir_loop *loop) {
+  if (loop->halted_left > 0) return;
+  loop->halted_id = loop->last_id;
+  loop->halted_left = loop->unfinished;
+  weir_list_visit(&loop->queues, halt_queue);
+}
+
+void weir_loop_halt_latecomers(weir_loop *loop) {
+  if (weir_loop_halted(loop)) weir_loop_halt(loop);
+}
+
+static void drain_task(weir_list *link) {
+  weir_task *task = task_at(link);
+  if (task->from_main && task->attempts == 0) {
+    weir_task_cancel(task, WEIR_DRAINED);
+  } else if (task->fiber) {
+    for (weir_scope *scope = task->fiber->scope; scope; scope = scope->outer) {
+      if (scope->ends_on_drain) weir_scope_cancel(task->fiber, scope, WEIR_DRAINED);
+    }
+  }
+}
+
+static void drain_queue(weir_list *link) {
+  weir_queue *queue = queue_at(link);
+  weir_fiber_wake_all(&queue->producers); /* main among them, to be refused */
+  weir_list_visit(&queue->tasks, drain_task);
+}
+
+static void on_grace_over(weir_timer *timer) {
+  weir_loop *loop = weir_owner(timer, weir_loop, grace);
+  loop->left_undone = true;
+  weir_loop_halt(loop);
+}
+
+void weir_loop_drain(weir_loop *loop, int64_t grace_ns) {
+  if (loop->draining) return;
+  loop->draining = true;
+  int64_t due_ns = weir_clock_after(&loop->clock, grace_ns);
+  weir_timer_start_background(&loop->clock, &loop->grace, due_ns, on_grace_over);
+  weir_list_visit(&loop->queues, drain_queue);
+}
+
+/* The first fiber in a wait of this kind that a deadlock may end, or NULL. */
+static weir_fiber *find_waiting(weir_loop *loop, weir_wait_kind kind) {
+  if (loop->parked[kind] == 0) return NULL;
+  weir_list_each (queue_link, &loop->queues) {
+    weir_list_each (link, &queue_at(queue_link)->tasks) {
+      weir_fiber *fiber = task_at(link)->fiber;
+      if (fiber && fiber->wait.kind == kind && !fiber->wait.joining) return fiber;
+    }
+  }
+  return NULL;
+}
+
+static bool wake_lingering(weir_loop *loop) {
+  weir_fiber *fiber = find_waiting(loop, WEIR_WAIT_LINGER);
+  if (fiber) weir_fiber_wake(fiber);
+  return fiber != NULL;
+}
+
+static void cancel_background(weir_loop *loop) {
+  weir_fiber *fiber = find_waiting(loop, WEIR_WAIT_BACKGROUND);
+  assert(fiber);
+  weir_task_cancel(fiber->task, WEIR_CANCELLED);
+}
+
+bool weir_loop_wind_down(weir_loop *loop) {
+  size_t dispensable = loop->parked[WEIR_WAIT_LINGER] + loop->parked[WEIR_WAIT_BACKGROUND];
+  if ((int64_t)dispensable < loop->unfinished) return false;
+  if (!wake_lingering(loop)) cancel_background(loop);
+  return true;
+}
+
+static void strand_task(weir_list *link) {
+  weir_task *task = task_at(link);
+  bool needs_others = task->terms && task->terms->unmet_needs > 0;
+  if (!task->fiber && !needs_others) weir_task_cancel(task, WEIR_STRANDED);
+}
+
+static void strand_queue(weir_list *link) { weir_list_visit(&queue_at(link)->tasks, strand_task); }
+
+void weir_loop_break_standstill(weir_loop *loop) {
+  /* Causes before consequences: the error then reaches those who wait for the stuck task. */
+  static const weir_wait_kind suspects[] = {WEIR_WAIT_CALLBACK, WEIR_WAIT_TIMER, WEIR_WAIT_QUEUE,
+                                            WEIR_WAIT_TASK, WEIR_WAIT_GROUP};
+  if (wake_lingering(loop)) return;
+  for (size_t i = 0; i < sizeof suspects / sizeof *suspects; i++) {
+    weir_fiber *fiber = find_waiting(loop, suspects[i]);
+    if (!fiber) continue;
+    fiber->wait.deadlocked = true;
+    weir_fiber_interrupt(fiber);
+    return;
+  }
+  weir_list_visit(&loop->queues, strand_queue);
+  if (weir_list_empty(&loop->ready)) cancel_background(loop); /* all else is waiting for it */
+}

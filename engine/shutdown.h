@@ -1,0 +1,27 @@
+/* How a run comes to an end when its tasks do not simply finish. */
+#ifndef WEIR_SHUTDOWN_H
+#define WEIR_SHUTDOWN_H
+
+#include "loop.h"
+
+/* Cancels every task. Their cleanups may start others, which last only as long as they do. */
+void weir_loop_halt(weir_loop *loop);
+
+static inline bool weir_loop_halted(const weir_loop *loop) { return loop->halted_id > 0; }
+
+/* Cancels what main pushed and has not begun, and the scopes that end on a drain. Halts after
+ * `grace_ns`. `left_undone` tells whether any of this cost a task. */
+void weir_loop_drain(weir_loop *loop, int64_t grace_ns);
+
+/* The rest is for loop.c. */
+
+/* Once the halted tasks are gone, cancels those that their cleanups left behind. */
+void weir_loop_halt_latecomers(weir_loop *loop);
+
+/* If all tasks linger or are in the background, ends those waits and returns true. */
+bool weir_loop_wind_down(weir_loop *loop);
+
+/* Nothing can happen any more: ends one wait as deadlocked, or fails the stranded tasks. */
+void weir_loop_break_standstill(weir_loop *loop);
+
+#endif

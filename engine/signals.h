@@ -1,0 +1,27 @@
+/* The process's signals, delivered to one loop. Handlers only count; the loop acts. */
+#ifndef WEIR_SIGNALS_H
+#define WEIR_SIGNALS_H
+
+#include "loop.h"
+
+/* Catches SIGINT, SIGTERM, SIGUSR1 and SIGPIPE. A second SIGINT or SIGTERM that nobody listens
+ * for ends the process from inside the handler, whatever the loop is doing. */
+void weir_signals_open(weir_loop *loop);
+void weir_signals_close(void);
+
+/* The next signal that has arrived and that nobody listens for, or 0. Listeners are woken. */
+int weir_signals_take(void);
+
+/* Caller-owned. While one is open, its signal has no other effect. */
+struct weir_listener {
+  weir_list link;
+  weir_list waiters;
+  int number;
+  unsigned arrived; /* and not yet answered; the owner counts it down */
+};
+
+/* It is open until `owner`, which has terms, has finished. `number` can be caught. */
+void weir_listener_open(weir_listener *listener, int number, weir_task *owner);
+void weir_listener_close(weir_listener *listener);
+
+#endif

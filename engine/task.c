@@ -1,0 +1,231 @@
+#include "task.h"
+
+#include <assert.h>
+
+#include "admission.h"
+#include "aside.h"
+#include "group.h"
+#include "lane.h"
+#include "loop.h"
+#include "signals.h"
+
+static weir_clock *clock_of(const weir_task *task) { return &task->queue->loop->clock; }
+
+static void line_up_unless_held(weir_terms *terms) {
+  if (terms->unmet_needs > 0 || weir_timer_running(&terms->hold)) return;
+  weir_line_append(terms->task);
+}
+
+static void on_hold_over(weir_timer *timer) {
+  line_up_unless_held(weir_owner(timer, weir_terms, hold));
+}
+
+static void on_deadline(weir_timer *timer) {
+  weir_task_cancel(weir_owner(timer, weir_terms, deadline)->task, WEIR_DEADLINE);
+}
+
+static void hold(weir_task *task, int64_t delay_ns) {
+  if (delay_ns == 0) return;
+  weir_clock *clock = clock_of(task);
+  weir_timer_start(clock, &task->terms->hold, weir_clock_after(clock, delay_ns), on_hold_over);
+}
+
+/* Takes the task out of whatever would lead to its start. */
+static void withdraw(weir_task *task) {
+  weir_line_leave(task);
+  weir_terms *terms = task->terms;
+  if (!terms) return;
+  weir_timer_stop(clock_of(task), &terms->hold);
+  for (size_t i = 0; i < terms->need_count; i++) weir_list_remove(&terms->needs[i].entry.link);
+}
+
+/* Passes the end of `needed`, which did not succeed, on to a task that needs it. */
+static void pass_on(const weir_task *needed, weir_need *need) {
+  weir_task *dependent = need->dependent;
+  weir_loop *loop = dependent->queue->loop;
+  if (dependent->reason) return;
+  if (needed->outcome == WEIR_FAILED) {
+    loop->host->skipped(dependent, need);
+    weir_task_cancel(dependent, WEIR_SKIPPED);
+  } else {
+    dependent->reason = needed->reason == WEIR_DRAINED ? WEIR_DRAINED : WEIR_CANCELLED;
+    weir_list_append(&loop->cascade, &need->entry.link);
+  }
+}
+
+static void watch_needs(weir_task *task) {
+  weir_terms *terms = task->terms;
+  for (size_t i = 0; i < terms->need_count && !task->reason; i++) {
+    weir_need *need = &terms->needs[i];
+    need->entry.kind = WEIR_ENTRY_NEED;
+    need->dependent = task;
+    if (need->needed->outcome == WEIR_UNSETTLED) {
+      weir_list_append(&need->needed->watchers, &need->entry.link);
+      terms->unmet_needs++;
+    } else if (need->needed->outcome != WEIR_SUCCEEDED) {
+      pass_on(need->needed, need);
+    }
+  }
+}
+
+/* Returns whether the task may line up now. */
+static bool apply_terms(weir_task *task) {
+  weir_terms *terms = task->terms;
+  weir_clock *clock = clock_of(task);
+  terms->task = task;
+  if (terms->deadline_ns != WEIR_NEVER) {
+    int64_t due_ns = weir_clock_after(clock, terms->deadline_ns);
+    weir_timer_start(clock, &terms->deadline, due_ns, on_deadline);
+  }
+  hold(task, terms->delay_ns);
+  if (terms->group) weir_group_add(terms->group, task);
+  watch_needs(task);
+  return !task->reason && terms->unmet_needs == 0 && terms->delay_ns == 0;
+}
+
+void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift) {
+  weir_loop *loop = queue->loop;
+  task->id = ++loop->last_id;
+  weir_list_init(&task->watchers);
+  weir_queue_add(queue, task);
+  if (!task->terms || apply_terms(task)) (unshift ? weir_line_unshift : weir_line_append)(task);
+  if (!task->terms) return;
+  if (task->terms->group) weir_group_welcome(task->terms->group, task);
+  weir_loop_cascade(loop);
+}
+
+void weir_task_begin(weir_task *task, weir_fiber *fiber) {
+  task->fiber = fiber;
+  fiber->task = task;
+  if (task->reason) weir_scope_cancel(fiber, &fiber->root, task->reason);
+}
+
+void weir_task_cancel(weir_task *task, weir_reason reason) {
+  if (task->outcome || task->place == WEIR_DOOMED) return;
+  if (!task->reason) task->reason = (uint8_t)reason;
+  if (task->fiber) {
+    weir_scope_cancel(task->fiber, &task->fiber->root, task->reason);
+    return;
+  }
+  withdraw(task);
+  if (weir_reason_is_cancellation(task->reason)) {
+    weir_task_settle(task, WEIR_DROPPED);
+    weir_task_finish(task);
+  } else {
+    weir_line_doom(task);
+  }
+}
+
+void weir_task_settle(weir_task *task, weir_outcome outcome) {
+  assert(!task->outcome && task->place == WEIR_NOWHERE);
+  task->outcome = (uint8_t)outcome;
+  if (task->reason && task->fiber) task->fiber->root = (weir_scope){0};
+  if (task->terms) {
+    weir_timer_stop(clock_of(task), &task->terms->deadline);
+    if (task->terms->group) weir_group_settle(task->terms->group, task);
+  }
+  weir_queue_settle(task->queue, task);
+}
+
+static bool notify_watchers(weir_task *task) {
+  bool awaited = false;
+  for (weir_list *link; (link = weir_list_shift(&task->watchers));) {
+    if (weir_owner(link, weir_entry, link)->kind == WEIR_ENTRY_FIBER) {
+      weir_fiber_wake(weir_fiber_of(link));
+      awaited = true;
+      continue;
+    }
+    weir_need *need = weir_owner(link, weir_need, entry.link);
+    if (task->outcome != WEIR_SUCCEEDED) {
+      pass_on(task, need);
+    } else if (!need->dependent->reason) {
+      need->dependent->terms->unmet_needs--;
+      line_up_unless_held(need->dependent->terms);
+    }
+  }
+  return awaited;
+}
+
+static void leave_fiber(weir_task *task) {
+  weir_fiber *fiber = task->fiber;
+  assert(fiber->scope == &fiber->root && weir_list_empty(&fiber->groups));
+  if (fiber->root.cancelled) fiber->root = (weir_scope){0};
+  fiber->task = NULL;
+  task->fiber = NULL;
+}
+
+bool weir_task_finish(weir_task *task) {
+  assert(task->outcome && !task->aside);
+  weir_queue *queue = task->queue;
+  weir_loop *loop = queue->loop;
+  weir_terms *terms = task->terms;
+  if (task->fiber) leave_fiber(task);
+  /* Watchers come first, so that they can act before the slot goes to another task. */
+  bool awaited = notify_watchers(task);
+  if (terms && terms->group) {
+    weir_group_finish(terms->group, task);
+    awaited = true;
+  }
+  if (task->running) weir_slots_release(task);
+  if (terms && terms->lane) {
+    weir_lane_release(terms->lane);
+    terms->lane = NULL;
+  }
+  if (terms && terms->listener) weir_listener_close(terms->listener);
+  weir_queue_remove(queue, task);
+  if (task->id <= loop->halted_id) loop->halted_left--;
+  loop->host->finished(task, queue);
+  weir_loop_cascade(loop);
+  return awaited;
+}
+
+bool weir_task_closes_cycle(const weir_task *task, const weir_fiber *fiber) {
+  /* Nobody awaits most tasks; without this check a long line of awaits would be quadratic. */
+  if (weir_list_empty(&fiber->task->watchers)) return task == fiber->task;
+  while (task != fiber->task) {
+    if (!task->fiber || task->fiber->wait.kind != WEIR_WAIT_TASK) return false;
+    task = task->fiber->wait.subject;
+  }
+  return true;
+}
+
+void weir_task_await(weir_task *task, weir_fiber *fiber) {
+  weir_fiber_park(fiber, WEIR_WAIT_TASK, "task", &task->watchers);
+  fiber->wait.subject = task;
+  weir_fiber *principal = weir_aside_begin(fiber, task->queue);
+  if (principal) weir_line_promote(task, &principal->front);
+}
+
+static void abort_admission(weir_fiber *fiber) {
+  withdraw(fiber->task);
+  weir_fiber_wake(fiber);
+}
+
+static void await_admission(weir_task *task) {
+  weir_fiber_park(task->fiber, WEIR_WAIT_QUEUE, "its retry in", NULL);
+  task->fiber->wait.subject = task->queue;
+  task->fiber->wait.abort = abort_admission;
+}
+
+void weir_task_readmit(weir_task *task, int64_t pause_ns) {
+  assert(task->running && task->terms);
+  weir_slots_release(task);
+  await_admission(task);
+  hold(task, pause_ns);
+  line_up_unless_held(task->terms);
+}
+
+void weir_task_respend(weir_task *task) {
+  weir_aside_cut_short(task);
+  await_admission(task);
+  weir_line_respend(task);
+}
+
+void weir_task_hold_back(weir_task *task, int64_t duration_ns) {
+  weir_queue *queue = task->queue;
+  if (queue == &queue->loop->spawned) return;
+  weir_lane *lane = weir_task_lane(task);
+  weir_gate *gate = lane ? &lane->gate : &queue->gate;
+  int64_t until_ns = weir_clock_after(clock_of(task), duration_ns);
+  gate->held_until_ns = weir_time_latest(gate->held_until_ns, until_ns);
+}

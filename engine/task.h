@@ -1,0 +1,125 @@
+/* A task's record and its life: submitted, perhaps held, lined up, run, settled, finished.
+ *
+ * The host allocates the record and keeps it until `weir_host.finished` reports it. */
+#ifndef WEIR_TASK_H
+#define WEIR_TASK_H
+
+#include "fiber.h"
+
+typedef struct weir_group weir_group;
+typedef struct weir_lane weir_lane;
+typedef struct weir_listener weir_listener;
+typedef struct weir_queue weir_queue;
+
+#define WEIR_MOST_SLOTS INT32_MAX
+
+typedef enum weir_outcome {
+  WEIR_UNSETTLED,
+  WEIR_SUCCEEDED,
+  WEIR_FAILED,
+  WEIR_DROPPED, /* cancelled */
+  WEIR_OUTCOMES
+} weir_outcome;
+
+/* Which heap holds a task's node. */
+typedef enum weir_place {
+  WEIR_NOWHERE,
+  WEIR_IN_LINE,
+  WEIR_DOOMED,           /* it will fail unstarted, and only needs a fiber to do so */
+  WEIR_RETURNING_TO_KEY, /* back from aside */
+  WEIR_RETURNING,        /* and it has its key's place again */
+} weir_place;
+
+/* An edge from a task to one that it needs. */
+typedef struct weir_need {
+  weir_entry entry; /* among the watchers of `needed` */
+  weir_task *needed, *dependent;
+} weir_need;
+
+/* What most tasks do without. The host fills in the first part; the rest starts zeroed. */
+typedef struct weir_terms {
+  int64_t priority;
+  int64_t slots; /* 1 to WEIR_MOST_SLOTS */
+  double cost;
+  const double *quota_costs; /* one for each of the queue's quotas, or NULL if it has none */
+  int64_t delay_ns;
+  int64_t deadline_ns; /* from the push, or WEIR_NEVER */
+  weir_lane *lane;     /* from weir_lane_acquire; released when the task finishes */
+  weir_group *group;
+  weir_need *needs; /* with `needed` set */
+  size_t need_count;
+
+  weir_task *task;
+  size_t unmet_needs;
+  weir_listener *listener; /* for a signal; closed when the task finishes */
+  weir_list member;        /* in the group */
+  weir_timer hold;         /* the delay, or a pause before a retry */
+  weir_timer deadline;
+} weir_terms;
+
+/* Starts zeroed. The host sets `terms`, `bytes` and `from_main`. */
+struct weir_task {
+  weir_node node;
+  weir_list link;     /* among the queue's tasks */
+  weir_list watchers; /* fibers that await it, and needs */
+  weir_queue *queue;  /* until it has finished */
+  weir_fiber *fiber;  /* from its start until it has finished */
+  weir_terms *terms;  /* or NULL */
+  int64_t id;
+  int64_t bytes;
+  uint32_t attempts;
+  uint16_t wave;   /* of the adaptive limit, when the attempt began */
+  uint8_t outcome; /* weir_outcome */
+  uint8_t place;   /* weir_place */
+  uint8_t reason;  /* weir_reason, if it was stopped */
+  bool running;    /* it holds its slots */
+  bool aside;      /* it has given them up, and will take them back */
+  bool from_main;  /* a drain cancels it unless it has begun */
+};
+
+static inline int64_t weir_task_slots(const weir_task *task) {
+  return task->terms ? task->terms->slots : 1;
+}
+
+static inline weir_lane *weir_task_lane(const weir_task *task) {
+  return task->terms ? task->terms->lane : NULL;
+}
+
+static inline weir_group *weir_task_group(const weir_task *task) {
+  return task->terms ? task->terms->group : NULL;
+}
+
+static inline weir_task *weir_task_of(weir_node *node) { return weir_owner(node, weir_task, node); }
+
+/* Adds the task to `queue`, at the very front if `unshift`. Room is the caller's concern.
+ * It may finish at once, if it needs a cancelled task or joins a cancelled group. */
+void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift);
+
+/* Gives an admitted task its fiber. If it is doomed, the root scope is cancelled already. */
+void weir_task_begin(weir_task *task, weir_fiber *fiber);
+
+/* Stops the task: at once if it has no fiber, else at its waits. The first reason stays. */
+void weir_task_cancel(weir_task *task, weir_reason reason);
+
+/* Fixes the outcome. The task keeps its slots and fiber, and its root scope is fresh again. */
+void weir_task_settle(weir_task *task, weir_outcome outcome);
+
+/* Frees what a settled task held and wakes its watchers. Returns whether it was awaited. */
+bool weir_task_finish(weir_task *task);
+
+/* Whether `task` is the fiber's own, or awaits it, directly or not. */
+bool weir_task_closes_cycle(const weir_task *task, const weir_fiber *fiber);
+
+/* Parks `fiber` until the unfinished `task` has finished. */
+void weir_task_await(weir_task *task, weir_fiber *fiber);
+
+/* Parks the task's fiber before a retry: it frees its slots, pauses, and lines up again. */
+void weir_task_readmit(weir_task *task, int64_t pause_ns);
+
+/* Parks the task's fiber, in its slots, until its cost has been spent once more. */
+void weir_task_respend(weir_task *task);
+
+/* Holds back the task's key, or its queue if it has none. */
+void weir_task_hold_back(weir_task *task, int64_t duration_ns);
+
+#endif
