@@ -1,0 +1,130 @@
+#include "chain.h"
+
+#include "attempt.h"
+#include "library.h"
+#include "task.h"
+#include "wait.h"
+
+/* A chain is a userdata that holds a `job`. Its user values are what that refers to: each option
+ * at its number plus one, then the body. */
+enum { CHAIN_BODY = JOB_OPTION_COUNT + 1 };
+
+static int run_steps_from(lua_State *L, int status, lua_KContext position) {
+  (void)status;
+  const worker *self = runtime_of(L)->current;
+  for (;; position++) {
+    luaL_checkstack(L, 1, "too many results");
+    if (lua_rawgeti(L, lua_upvalueindex(1), position) == LUA_TNIL) break;
+    if (self) wait_check_cancelled(L, self); /* the step before may have hidden it */
+    lua_insert(L, 1);
+    lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, position + 1, run_steps_from);
+  }
+  lua_pop(L, 1);
+  return lua_gettop(L);
+}
+
+static int run_steps(lua_State *L) { return run_steps_from(L, LUA_OK, 1); }
+
+void chain_push_steps(lua_State *L) { lua_pushcclosure(L, run_steps, 1); }
+
+void chain_push(lua_State *L, const job *checked) {
+  job *self = lua_newuserdatauv(L, sizeof *self, CHAIN_BODY);
+  *self = *checked;
+  for (int option = 0; option < JOB_OPTION_COUNT; option++) {
+    if (!checked->at[option]) continue;
+    lua_pushvalue(L, checked->at[option]);
+    lua_setiuservalue(L, -2, option + 1);
+  }
+  lua_pushvalue(L, checked->body);
+  lua_setiuservalue(L, -2, CHAIN_BODY);
+  shared_push(L, CHAIN_METATABLE);
+  lua_setmetatable(L, -2);
+}
+
+static bool is_chain(lua_State *L, int index) {
+  return lua_type(L, index) == LUA_TUSERDATA && shared_is_metatable_of(L, CHAIN_METATABLE, index);
+}
+
+bool chain_load(lua_State *L, int index, job *loaded) {
+  if (!is_chain(L, index)) return false;
+  *loaded = *(const job *)lua_touserdata(L, index);
+  int top = lua_gettop(L);
+  for (int option = 0; loaded->given >> option; option++) {
+    if (!loaded->at[option]) continue;
+    lua_getiuservalue(L, index, option + 1);
+    loaded->at[option] = ++top;
+  }
+  lua_getiuservalue(L, index, CHAIN_BODY);
+  loaded->body = top + 1;
+  return true;
+}
+
+void chain_descend(lua_State *L) {
+  for (int step = lua_gettop(L);; lua_settop(L, step)) {
+    if (lua_tocfunction(L, step) == run_steps) {
+      lua_getupvalue(L, step, 1);
+      lua_rawgeti(L, -1, 1);
+    } else if (!is_chain(L, step)) {
+      return;
+    } else if (lua_getiuservalue(L, step, JOB_NAME + 1) != LUA_TSTRING) {
+      lua_getiuservalue(L, step, CHAIN_BODY);
+    }
+    lua_replace(L, step);
+  }
+}
+
+int chain_new(lua_State *L) {
+  job checked;
+  lua_settop(L, 1);
+  job_read(L, 1, &checked);
+  chain_push(L, &checked);
+  return 1;
+}
+
+static void push_option(lua_State *L, const job *from, job_option option) {
+  if (from->at[option]) {
+    lua_pushvalue(L, from->at[option]);
+  } else {
+    lua_pushnil(L);
+  }
+}
+
+/* (chain, ...) */
+static int chain_call(lua_State *L) {
+  int count = lua_gettop(L) - 1;
+  job inner;
+  luaL_checkstack(L, JOB_OPTION_COUNT + LUA_MINSTACK, NULL);
+  chain_load(L, 1, &inner);
+  if (!inner.given) {
+    lua_replace(L, 1);
+    lua_callk(L, count, LUA_MULTRET, 0, library_return_all);
+    return lua_gettop(L);
+  }
+  job_check_inner(L, &inner);
+  job_compute(L, &inner, 2, count);
+  lua_copy(L, inner.body, 1);
+  push_option(L, &inner, JOB_RETRY);
+  push_option(L, &inner, JOB_NAME);
+  lua_rotate(L, 2, 2);
+  lua_settop(L, 3 + count);
+  return attempts_run(L, inner.timeout_ns, false);
+}
+
+int chain_run_task(lua_State *L) {
+  const task_extras *extras = task_extras_of(lua_touserdata(L, 1));
+  lua_getiuservalue(L, 1, TASK_BODY);
+  task_get(L, 1, TASK_RETRY);
+  lua_pushnil(L);
+  task_push_values(L, 1);
+  lua_remove(L, 1);
+  return attempts_run(L, extras ? extras->timeout_ns : WEIR_NEVER, true);
+}
+
+void chain_open(lua_State *L) {
+  luaL_newmetatable(L, "weir.chain");
+  lua_pushcfunction(L, chain_call);
+  lua_setfield(L, -2, "__call");
+  lua_pushliteral(L, "weir.chain");
+  lua_setfield(L, -2, "__metatable");
+  shared_set(L, CHAIN_METATABLE);
+}

@@ -1,0 +1,20 @@
+/* The process as a whole: signals, stopping and the exit status. */
+#ifndef BINDINGS_CONTROL_H
+#define BINDINGS_CONTROL_H
+
+#include "runtime.h"
+
+/* Acts on the signals that have arrived. Never raises. */
+void control_answer_signals(runtime *rt);
+
+/* Once every task has finished. */
+int control_exit_status(const runtime *rt);
+
+int control_exit(lua_State *L);     /* os.exit([code]) */
+int control_stop(lua_State *L);     /* weir.stop() */
+int control_stopping(lua_State *L); /* weir.stopping() */
+
+/* core.listen(signal name, job) -> task. The job gets a function that waits for the signal. */
+int control_listen(lua_State *L);
+
+#endif

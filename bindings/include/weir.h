@@ -1,0 +1,93 @@
+/* weir.h: what a Lua C module needs in order to wait like weir's own functions.
+ *
+ * Unless a function says otherwise, call it on the thread that runs the Lua state, from a
+ * lua_CFunction or its continuation. Later versions only add to this file. */
+#ifndef WEIR_H
+#define WEIR_H
+
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include <lua.h>
+
+#define WEIR_API __attribute__((visibility("default")))
+
+/* Waiting
+ *
+ *   weir_op *op = weir_op_prepare(L);
+ *   ... start something whose callback calls weir_op_finish(op) ...
+ *   return weir_op_wait(L, op, "a reply", cancel, data, continuation);
+ *
+ * The function's stack is kept while it waits, so a userdata on it can own `data`. */
+
+/* One wait of one task. Valid from its preparation until it is finished. */
+typedef struct weir_op weir_op;
+
+/* Asks an operation to stop. It must lead to weir_op_finish, now or later, and must not use Lua. */
+typedef void weir_cancel_fn(void *data);
+
+/* The libuv loop that the state's tasks run on. Its callbacks must not use Lua. */
+WEIR_API struct uv_loop_s *weir_uv_loop(lua_State *L);
+
+/* Raises if the task is cancelled or cannot wait here. Call it before starting anything. It
+ * acquires nothing, so the function may still return or raise instead of waiting. */
+WEIR_API weir_op *weir_op_prepare(lua_State *L);
+
+/* For a wait that releases something: cancellation neither prevents nor interrupts it.
+ * Never raises. NULL if the task cannot wait here. */
+WEIR_API weir_op *weir_op_prepare_cleanup(lua_State *L);
+
+/* Suspends the task until the operation is finished; use it as `return weir_op_wait(...)`. Then
+ * `continuation` runs on the same stack, and its results are the function's. If the task was
+ * cancelled meanwhile, that error is raised instead.
+ *
+ * `cancel`, if not NULL, is called at most once. Dumps show the task as waiting for `label`, which
+ * must last as long as the wait. */
+WEIR_API int weir_op_wait(lua_State *L, weir_op *op, const char *label, weir_cancel_fn *cancel,
+                          void *data, lua_CFunction continuation);
+
+/* Ends the operation; call it exactly once, from the loop's thread. It only queues the task. */
+WEIR_API void weir_op_finish(weir_op *op);
+
+/* Prepares, runs `work(data)` on libuv's thread pool, and waits as weir_op_wait does.
+ * Cancellation skips work that has not begun, and waits for work that has. */
+WEIR_API int weir_work(lua_State *L, const char *label, void (*work)(void *data), void *data,
+                       lua_CFunction continuation);
+
+/* Cleanups */
+
+/* Has the value at `index` called, or its `__close` if it has one, when the attempt ends, as
+ * weir.defer does. Pushes a handle. */
+WEIR_API void weir_defer(lua_State *L, int index);
+
+/* Drops the cleanup whose handle is at `index`. Does nothing for nil, or if it has run. */
+WEIR_API void weir_undefer(lua_State *L, int index);
+
+/* Errors. Formats are those of lua_pushfstring. */
+
+/* Pushes an error table with this `kind` and message. Add fields to it, then call lua_error. */
+WEIR_API void weir_push_error(lua_State *L, const char *kind, const char *format, ...);
+
+/* Raises a string that begins with the file and line of the script's call. */
+WEIR_API int weir_misuse(lua_State *L, const char *format, ...);
+
+/* Arguments. These raise as weir_misuse does, and call the value `name`. */
+
+/* Raises "bad NAME: expected EXPECTED, got VALUE". */
+WEIR_API int weir_bad_value(lua_State *L, int index, const char *name, const char *expected);
+
+/* Seconds, or bytes; not negative, and infinite for `math.huge`. */
+WEIR_API double weir_check_duration(lua_State *L, int index, const char *name);
+WEIR_API double weir_check_size(lua_State *L, int index, const char *name);
+
+/* The value is absent, nil, or a table with no keys but `names`, a list that ends with NULL. */
+WEIR_API void weir_check_options(lua_State *L, int index, const char *const names[]);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,120 @@
+#include "interrupt.h"
+
+#include "control.h"
+#include "memory.h"
+#include "names.h"
+#include "scope.h"
+#include "task.h"
+#include "traceback.h"
+
+/* The others count ticks. Two of them are the least that prove a whole tick has passed. */
+enum { TICK_NS = 10000000, LONG_TURN = 2, WARN_AFTER = 26, FORCE_AFTER = 100 };
+
+static void on_hook(lua_State *L, lua_Debug *event);
+
+static unsigned turn_length(const watchdog *watch) { return watch->ticks - watch->began; }
+
+/* Safe in a signal handler. A hook of the script's own, such as a profiler's, is put back later. */
+static void arm(watchdog *watch, lua_State *L) {
+  lua_Hook present = lua_gethook(L);
+  if (present && present != on_hook) {
+    watch->saved_hook = present;
+    watch->saved_mask = lua_gethookmask(L);
+    watch->saved_count = lua_gethookcount(L);
+    watch->saved_thread = L;
+  }
+  lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
+}
+
+static void disarm(watchdog *watch, lua_State *L) {
+  if (watch->saved_thread != L) {
+    lua_sethook(L, NULL, 0, 0);
+    return;
+  }
+  watch->saved_thread = NULL;
+  lua_sethook(L, watch->saved_hook, watch->saved_mask, watch->saved_count);
+}
+
+static void on_tick(weir_ticker *ticker, int ticks) {
+  runtime *rt = weir_owner(ticker, runtime, watchdog.ticker);
+  watchdog *watch = &rt->watchdog;
+  lua_State *running = rt->running;
+  watch->ticks += (unsigned)ticks;
+  if (!rt->loop.clock.is_virtual) rt->loop.hurry = 1; /* a virtual run must repeat exactly */
+  if (turn_length(watch) < LONG_TURN) return;
+  if (running) {
+    arm(watch, running);
+  } else {
+    watch->ticking = false;
+    weir_ticker_set(ticker, 0);
+  }
+}
+
+static void warn(lua_State *L, worker *hog) {
+  label name = {0};
+  label line = {0};
+  anchor_push(&runtime_of(L)->anchors, L, task_of(hog->fiber.task)->anchor);
+  names_add_task(&name, L, -1);
+  names_add_argument(&name, L, -1);
+  lua_pop(L, 1);
+  if (traceback_add_line(&line, L)) label_add(&line, ": ");
+  fprintf(stderr,
+          "weir: %swarning: task %s has held the loop for over 250 ms while others are due\n",
+          line.text, name.text);
+  hog->warned = true;
+}
+
+/* Does for the loop what cannot wait until this task does. */
+static void answer_ticks(lua_State *L, runtime *rt, worker *self) {
+  watchdog *watch = &rt->watchdog;
+  unsigned unanswered = watch->ticks - watch->answered;
+  if (unanswered == 0) return;
+  watch->answered += unanswered;
+  weir_scope *cancelled = self->fiber.scope->cancelled;
+  if (cancelled)
+    cancelled->defiant += unanswered < turn_length(watch) ? unanswered : turn_length(watch);
+  control_answer_signals(rt);
+  if (!rt->loop.clock.is_virtual) weir_clock_fire(&rt->loop.clock);
+  if (turn_length(watch) >= WARN_AFTER && !self->warned && weir_loop_others_due(&rt->loop)) {
+    warn(L, self);
+  }
+}
+
+static void on_hook(lua_State *L, lua_Debug *event) {
+  runtime *rt = runtime_of(L);
+  watchdog *watch = &rt->watchdog;
+  disarm(watch, L);
+  if (L != rt->running) return; /* a new coroutine has inherited the hook */
+  if (rt->loop.budget.alarmed) memory_collect(L);
+  if (turn_length(watch) < LONG_TURN) return;
+  answer_ticks(L, rt, rt->current);
+
+  weir_scope *cancelled = rt->current->fiber.scope->cancelled;
+  if (!cancelled) return;
+  bool forced = cancelled->defiant >= FORCE_AFTER;
+  if (cancelled->raised && !forced) return; /* it may be tidying up */
+  /* weir's own Lua is never cut off in the middle of a change. */
+  lua_getinfo(L, "S", event);
+  bool in_script = traceback_is_script(event);
+  if (forced || !in_script) arm(watch, L);
+  if (in_script) scope_raise(L, cancelled);
+}
+
+void interrupt_soon(runtime *rt) {
+  if (rt->running) arm(&rt->watchdog, rt->running);
+}
+
+void interrupt_follow(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  const weir_scope *cancelled = rt->current->fiber.scope->cancelled;
+  if (cancelled && cancelled->defiant >= FORCE_AFTER) arm(&rt->watchdog, L);
+}
+
+void interrupt_start_ticking(runtime *rt) {
+  rt->watchdog.ticking = true;
+  weir_ticker_set(&rt->watchdog.ticker, TICK_NS);
+}
+
+bool interrupt_open(runtime *rt) { return weir_ticker_open(&rt->watchdog.ticker, on_tick); }
+
+void interrupt_close(runtime *rt) { weir_ticker_close(&rt->watchdog.ticker); }

@@ -1,0 +1,22 @@
+/* Puts the Lua heap under the engine's budget, and collects when the budget asks for it. */
+#ifndef BINDINGS_MEMORY_H
+#define BINDINGS_MEMORY_H
+
+#include "runtime.h"
+
+/* NULL if there is no memory. */
+lua_State *memory_new_state(runtime *rt);
+
+/* A full collection, after which the budget knows whether memory is tight. */
+void memory_collect(lua_State *L);
+
+/* Between batches: collects if that is due, and gives back what a burst has left behind. */
+void memory_tend(runtime *rt, bool stuck);
+
+/* Raises Lua's own memory error. */
+int memory_raise(lua_State *L);
+
+/* weir.memory() */
+int memory_read(lua_State *L);
+
+#endif

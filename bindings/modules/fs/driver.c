@@ -1,0 +1,105 @@
+/* The C half of weir.fs. scripts/types/drivers.lua describes what it offers. */
+#include <errno.h>
+#include <fnmatch.h>
+#include <iconv.h>
+#include <limits.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "file.h"
+#include "request.h"
+
+static long call_stat(request *self) { return stat(self->path, &self->status); }
+static long call_lstat(request *self) { return lstat(self->path, &self->status); }
+static long call_mkdir(request *self) { return mkdir(self->path, self->mode); }
+static long call_chmod(request *self) { return chmod(self->path, self->mode); }
+static long call_rmdir(request *self) { return rmdir(self->path); }
+static long call_unlink(request *self) { return unlink(self->path); }
+static long call_rename(request *self) { return rename(self->path, self->other); }
+static long call_realpath(request *self) { return realpath(self->path, self->buffer) ? 0 : -1; }
+
+static int push_buffer(lua_State *L, const request *self) {
+  lua_pushstring(L, self->buffer);
+  return 1;
+}
+
+/* Each takes a path, and perhaps another or a mode. */
+static const struct path_call {
+  const char *name;
+  long (*call)(request *self);
+  int (*answer)(lua_State *L, const request *self);
+  size_t buffer_size;
+} PATH_CALLS[] = {
+    {"stat", call_stat, request_push_status, 0},
+    {"lstat", call_lstat, request_push_status, 0},
+    {"mkdir", call_mkdir, NULL, 0},
+    {"chmod", call_chmod, NULL, 0},
+    {"rmdir", call_rmdir, NULL, 0},
+    {"unlink", call_unlink, NULL, 0},
+    {"rename", call_rename, NULL, 0},
+    {"realpath", call_realpath, push_buffer, PATH_MAX},
+};
+
+static int run_path_call(lua_State *L) {
+  const struct path_call *kind = lua_touserdata(L, lua_upvalueindex(1));
+  request call = {.call = kind->call, .answer = kind->answer, .path = luaL_checkstring(L, 1)};
+  if (lua_type(L, 2) == LUA_TSTRING) call.other = lua_tostring(L, 2);
+  if (lua_type(L, 2) == LUA_TNUMBER) call.mode = (mode_t)lua_tointeger(L, 2);
+  return request_run(L, &call, kind->buffer_size);
+}
+
+/* Names are taken to be UTF-8, whatever the process's locale, so that `?` is one character. */
+static int matches(lua_State *L) {
+  static locale_t utf8;
+  const char *pattern = luaL_checkstring(L, 1);
+  const char *name = luaL_checkstring(L, 2);
+  if (!utf8) utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+  locale_t former = uselocale(utf8);
+  lua_pushboolean(L, fnmatch(pattern, name, FNM_PERIOD) == 0);
+  uselocale(former);
+  return 1;
+}
+
+/* Apart from math.random, which --seed makes the same in every process. */
+static int unique_word(lua_State *L) {
+  unsigned long long bits = uv_hrtime();
+  uv_random(NULL, NULL, &bits, sizeof bits, 0, NULL);
+  char word[2 * sizeof bits + 1];
+  snprintf(word, sizeof word, "%016llx", bits);
+  lua_pushstring(L, word);
+  return 1;
+}
+
+/* (encoding, bytes) -> UTF-8, the bytes that are left, whether those are invalid or just too few */
+static int decode(lua_State *L) {
+  const char *encoding = luaL_checkstring(L, 1);
+  size_t left = 0;
+  char *input = (char *)luaL_checklstring(L, 2, &left);
+  size_t room = 3 * left;
+  char *start = lua_newuserdatauv(L, room, 0);
+  char *output = start;
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if ((intptr_t)converter == -1) return luaL_error(L, "this system cannot decode %s", encoding);
+  bool invalid = iconv(converter, &input, &left, &output, &room) == (size_t)-1 && errno == EILSEQ;
+  iconv_close(converter);
+  lua_pushlstring(L, start, (size_t)(output - start));
+  lua_pushlstring(L, input, left);
+  lua_pushboolean(L, invalid);
+  return 3;
+}
+
+WEIR_API int luaopen_weir_driver_fs(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"file", file_new}, {"matches", matches}, {"unique_word", unique_word},
+      {"decode", decode}, {NULL, NULL},
+  };
+  luaL_newlib(L, functions);
+  for (size_t i = 0; i < sizeof PATH_CALLS / sizeof *PATH_CALLS; i++) {
+    lua_pushlightuserdata(L, (void *)&PATH_CALLS[i]);
+    lua_pushcclosure(L, run_path_call, 1);
+    lua_setfield(L, -2, PATH_CALLS[i].name);
+  }
+  return 1;
+}

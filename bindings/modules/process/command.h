@@ -1,0 +1,27 @@
+/* The driver's one object: a command, from before its start until it is closed. */
+#ifndef PROCESS_COMMAND_H
+#define PROCESS_COMMAND_H
+
+#include "family.h"
+#include "pipe_end.h"
+#include "weir.h"
+
+enum { MOST_STAGES = 64 };
+
+/* A userdata. What libuv points at lies outside it. */
+typedef struct command {
+  family *family;     /* NULL once it is closed */
+  pipe_end *pipes[3]; /* by the child's descriptor; NULL if there is none, or no longer */
+  weir_op *op;        /* while its task waits */
+  size_t written;     /* of the pending input */
+  bool stderr_first;  /* which output is read next, so that neither starves */
+  bool complete;      /* every stage and every output has ended by itself */
+} command;
+
+/* Has the waiting task go on, if what it waits for may have come. `self` is a command. */
+void command_notify(void *self);
+
+/* command:start(stages, directory, variables, stdin, stdout, stderr); the nursery is `home`. */
+int command_start(lua_State *L, nursery *home);
+
+#endif

@@ -1,0 +1,196 @@
+/* The C half of weir.run. scripts/types/drivers.lua describes what it offers. */
+#include <errno.h>
+#include <lauxlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "command.h"
+
+enum { PENDING_INPUT = 1, CLEANUP, COMMAND_VALUES = CLEANUP };
+enum { NURSERY = 1, METATABLE };
+enum { READ_SIZE = 64 << 10 };
+
+static const char LABEL[] = "a child process";
+
+static int raise_out_of_memory(lua_State *L) {
+  lua_pushliteral(L, "not enough memory");
+  return lua_error(L);
+}
+
+void command_notify(void *data) {
+  command *self = data;
+  /* A cancelled command keeps its task waiting until the last of its processes has gone. */
+  if (!self->op || (self->family->stopping && !family_gone(self->family))) return;
+  weir_op_finish(self->op);
+  self->op = NULL;
+}
+
+static void close_pipes(command *self) {
+  for (int i = 0; i < 3; i++) pipe_end_close(&self->pipes[i]);
+}
+
+/* Its outputs stay open, or a child that says goodbye would die of SIGPIPE halfway. */
+static void stop(void *data) {
+  command *self = data;
+  family_stop(self->family);
+  command_notify(self);
+}
+
+/* Pushes the stream's number and what it had to read, unless that is nothing. */
+static bool read_output(lua_State *L, command *self, int stream) {
+  pipe_end *end = self->pipes[stream];
+  if (!end || !end->ready) return false;
+  end->ready = false;
+  char chunk[READ_SIZE];
+  ssize_t length = read(end->descriptor, chunk, sizeof chunk);
+  if (length <= 0) {
+    if (length == 0 || errno != EAGAIN) pipe_end_close(&self->pipes[stream]);
+    return false;
+  }
+  lua_pushinteger(L, stream);
+  lua_pushlstring(L, chunk, (size_t)length);
+  return true;
+}
+
+/* Writes some of the pending input. Returns whether the child is ready for more than that. */
+static bool write_input(lua_State *L, command *self) {
+  pipe_end *end = self->pipes[STDIN_FILENO];
+  if (!end || !end->ready) return false;
+  size_t length = 0;
+  lua_getiuservalue(L, 1, PENDING_INPUT);
+  const char *input = lua_tolstring(L, -1, &length);
+  lua_pop(L, 1);
+  if (self->written == length) return true;
+  end->ready = false;
+  ssize_t count = write(end->descriptor, input + self->written, length - self->written);
+  if (count >= 0) self->written += (size_t)count;
+  /* A child need not read all of its input. */
+  if (count < 0 && errno != EAGAIN) pipe_end_close(&self->pipes[STDIN_FILENO]);
+  return false;
+}
+
+static int command_next(lua_State *L) {
+  command *self = lua_touserdata(L, 1);
+  weir_op *op = weir_op_prepare(L);
+  int first = (self->stderr_first = !self->stderr_first) ? STDERR_FILENO : STDOUT_FILENO;
+  if (read_output(L, self, first) || read_output(L, self, STDOUT_FILENO + STDERR_FILENO - first)) {
+    return 2;
+  }
+  if (self->family->alive == 0 && !self->pipes[STDOUT_FILENO] && !self->pipes[STDERR_FILENO]) {
+    self->complete = true;
+    return 0;
+  }
+  if (write_input(L, self)) {
+    lua_pushinteger(L, STDIN_FILENO);
+    return 1;
+  }
+  for (int i = 0; i < 3; i++) {
+    if (self->pipes[i]) pipe_end_watch(self->pipes[i]);
+  }
+  self->op = op;
+  return weir_op_wait(L, op, LABEL, stop, self, command_next);
+}
+
+static int command_feed(lua_State *L) {
+  command *self = lua_touserdata(L, 1);
+  lua_settop(L, 2);
+  if (lua_isnil(L, 2)) pipe_end_close(&self->pipes[STDIN_FILENO]);
+  lua_setiuservalue(L, 1, PENDING_INPUT);
+  self->written = 0;
+  return 0;
+}
+
+static int command_status(lua_State *L) {
+  const command *self = lua_touserdata(L, 1);
+  int status = self->family->stages[lua_tointeger(L, 2) - 1].status;
+  if (WIFSIGNALED(status)) lua_pushnil(L);
+  lua_pushinteger(L, WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+  return WIFSIGNALED(status) ? 2 : 1;
+}
+
+static int command_collect(lua_State *L) {
+  command *self = lua_touserdata(L, 1);
+  if (!self->family) return 0;
+  if (!self->complete) family_stop(self->family);
+  close_pipes(self);
+  family_release(self->family);
+  self->family = NULL;
+  return 0;
+}
+
+static int command_close(lua_State *L) {
+  command *self = lua_touserdata(L, 1);
+  if (self->family && !self->complete && !family_gone(self->family)) {
+    family_stop(self->family);
+    self->op = weir_op_prepare_cleanup(L);
+    if (!self->op) return 0; /* then the end of the attempt waits for it */
+    return weir_op_wait(L, self->op, LABEL, NULL, NULL, command_close);
+  }
+  lua_getiuservalue(L, 1, CLEANUP);
+  weir_undefer(L, -1);
+  return command_collect(L);
+}
+
+static int start(lua_State *L) {
+  return command_start(L, *(nursery **)lua_touserdata(L, lua_upvalueindex(NURSERY)));
+}
+
+/* (number of stages, seconds from SIGTERM to SIGKILL) */
+static int command_new(lua_State *L) {
+  int stage_count = (int)luaL_checkinteger(L, 1);
+  double kill_after_ms = luaL_checknumber(L, 2) * 1e3;
+  weir_op_prepare(L); /* so that a cancelled task starts nothing */
+  command *self = lua_newuserdatauv(L, sizeof *self, COMMAND_VALUES);
+  *self = (command){0};
+  lua_pushvalue(L, lua_upvalueindex(METATABLE));
+  lua_setmetatable(L, -2);
+  weir_defer(L, -1);
+  lua_setiuservalue(L, -2, CLEANUP);
+  uint64_t patience_ms = kill_after_ms < (double)INT32_MAX ? (uint64_t)kill_after_ms : INT32_MAX;
+  self->family = family_new(weir_uv_loop(L), stage_count, patience_ms);
+  if (!self->family) return raise_out_of_memory(L);
+  self->family->on_change = command_notify;
+  self->family->owner = self;
+  return 1;
+}
+
+static int nursery_collect(lua_State *L) {
+  nursery **home = lua_touserdata(L, 1);
+  if (*home) nursery_close(*home);
+  return 0;
+}
+
+static void push_nursery(lua_State *L) {
+  nursery **home = lua_newuserdatauv(L, sizeof(nursery *), 0);
+  *home = NULL;
+  lua_createtable(L, 0, 1);
+  lua_pushcfunction(L, nursery_collect);
+  lua_setfield(L, -2, "__gc");
+  lua_setmetatable(L, -2);
+  *home = nursery_open(weir_uv_loop(L));
+  if (!*home) raise_out_of_memory(L);
+}
+
+WEIR_API int luaopen_weir_driver_process(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"start", start},
+      {"next", command_next},
+      {"feed", command_feed},
+      {"status", command_status},
+      {"__close", command_close},
+      {"__gc", command_collect},
+      {NULL, NULL},
+  };
+  lua_newtable(L);
+  push_nursery(L);
+  lua_newtable(L);
+  lua_pushvalue(L, -2);
+  luaL_setfuncs(L, methods, 1);
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -2, "__index");
+  lua_pushcclosure(L, command_new, 2);
+  lua_setfield(L, -2, "command");
+  lua_pushinteger(L, MOST_STAGES);
+  lua_setfield(L, -2, "most_stages");
+  return 1;
+}

@@ -1,0 +1,22 @@
+/* What tasks and queues are called. Names are worked out only when they are shown. */
+#ifndef BINDINGS_NAMES_H
+#define BINDINGS_NAMES_H
+
+#include "label.h"
+#include "runtime.h"
+
+/* These three never raise, and need 6 stack slots. */
+void names_add_task(label *to, lua_State *L, int handle);
+void names_add_queue(label *to, weir_queue *core);
+
+/* Adds the first argument of an unfinished task, briefly, unless `to` shows it already. */
+void names_add_argument(label *to, lua_State *L, int handle);
+
+/* Pushes `task.name`. Returns whether the script chose it. */
+bool names_push_task(lua_State *L, int handle);
+
+/* A task that runs a command is named after it, so its name must be fixed before its arguments
+ * go. Never raises. */
+void names_fix_command(lua_State *L, int handle);
+
+#endif

@@ -1,0 +1,19 @@
+/* Puts new tasks into queues: who is refused, and who waits for room. */
+#ifndef BINDINGS_PUSH_H
+#define BINDINGS_PUSH_H
+
+#include "engine/group.h"
+#include "runtime.h"
+
+int push_back(lua_State *L);  /* q:push(job, ...) */
+int push_front(lua_State *L); /* q:unshift(job, ...) */
+int push_try(lua_State *L);   /* q:try_push(job, ...) */
+int push_spawn(lua_State *L); /* weir.spawn(job, ...) */
+
+/* As push_back with a stack of (queue, job, ...), or push_spawn with (nil, job, ...). */
+int push_member(lua_State *L, weir_group *group, lua_Integer tag);
+
+/* (job, ...) */
+task *push_main(lua_State *L);
+
+#endif

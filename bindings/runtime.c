@@ -1,0 +1,137 @@
+#include "runtime.h"
+
+#include <errno.h>
+#include <lualib.h>
+#include <string.h>
+
+#include "control.h"
+#include "engine/signals.h"
+#include "failure.h"
+#include "interrupt.h"
+#include "library.h"
+#include "memory.h"
+#include "push.h"
+#include "queue.h"
+#include "task.h"
+#include "worker.h"
+
+bool shared_is_metatable_of(lua_State *L, shared_value which, int index) {
+  if (!lua_getmetatable(L, index)) return false;
+  shared_push(L, which);
+  bool same = lua_rawequal(L, -1, -2);
+  lua_pop(L, 2);
+  return same;
+}
+
+bool runtime_try(lua_State *L, lua_CFunction function, int arguments, int results) {
+  weir_budget *budget = &runtime_of(L)->loop.budget;
+  lua_pushcfunction(L, function);
+  lua_insert(L, -arguments - 1);
+  weir_budget_open_reserve(budget);
+  int status = lua_pcall(L, arguments, results, 0);
+  weir_budget_close_reserve(budget);
+  if (status != LUA_OK) lua_pop(L, 1);
+  return status == LUA_OK;
+}
+
+static void tend(weir_loop *loop, bool stuck) {
+  runtime *rt = runtime_of_loop(loop);
+  control_answer_signals(rt);
+  memory_tend(rt, stuck);
+}
+
+static const weir_host HOST = {
+    .start = worker_start,
+    .resume = worker_resume,
+    .tend = tend,
+    .finished = task_on_finished,
+    .skipped = task_on_skipped,
+};
+
+static int on_panic(lua_State *L) {
+  fprintf(stderr, "weir: unprotected error: %s\n", lua_tostring(L, -1));
+  return 0;
+}
+
+/* As in the stand-alone interpreter, "@on" and "@off" switch the script's warnings. */
+static void on_warning(void *data, const char *piece, int continues) {
+  runtime *rt = data;
+  if (!rt->warning_open && !continues && piece[0] == '@') {
+    if (strcmp(piece, "@on") == 0) rt->warnings_on = true;
+    if (strcmp(piece, "@off") == 0) rt->warnings_on = false;
+  } else if (rt->warnings_on) {
+    fprintf(stderr, "%s%s%s", rt->warning_open ? "" : "Lua warning: ", piece,
+            continues ? "" : "\n");
+  }
+  rt->warning_open = continues;
+}
+
+static void seed(lua_State *L, runtime *rt) {
+  rt->random_state = rt->settings.seeded ? (uint64_t)rt->settings.seed : uv_hrtime();
+  if (!rt->settings.seeded) return;
+  lua_getglobal(L, LUA_MATHLIBNAME);
+  lua_getfield(L, -1, "randomseed");
+  lua_pushinteger(L, rt->settings.seed);
+  lua_call(L, 1, 0);
+  lua_pop(L, 1);
+}
+
+/* (load, data) */
+static int set_up(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  anchors_init(&rt->anchors, L);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &rt->anchors);
+  luaL_openlibs(L);
+  library_open(L);
+  seed(L, rt);
+  lua_call(L, 1, LUA_MULTRET);
+  rt->main_task = &push_main(L)->core;
+  return 0;
+}
+
+static int run_state(runtime *rt, lua_CFunction load, void *data) {
+  lua_State *L = rt->main;
+  *runtime_mark(L) = (char *)rt;
+  lua_atpanic(L, on_panic);
+  lua_setwarnf(L, on_warning, rt);
+  lua_pushcfunction(L, set_up);
+  lua_pushcfunction(L, load);
+  lua_pushlightuserdata(L, data);
+  if (lua_pcall(L, 2, 0, 0) != LUA_OK) {
+    fprintf(stderr, "weir: %s\n", lua_tostring(L, -1));
+    return rt->exit_status == NO_EXIT_STATUS ? 1 : rt->exit_status;
+  }
+  weir_loop_run(&rt->loop);
+  failures_print_all(rt);
+  control_answer_signals(rt);
+  return control_exit_status(rt);
+}
+
+static int fail_to_start(const char *why) {
+  fprintf(stderr, "weir: cannot start: %s\n", why);
+  return 1;
+}
+
+static int run_loop(runtime *rt, lua_CFunction load, void *data) {
+  if (!interrupt_open(rt)) return fail_to_start(strerror(errno));
+  weir_signals_open(&rt->loop);
+  rt->main = memory_new_state(rt);
+  int status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
+  if (rt->main) lua_close(rt->main);
+  fflush(stdout); /* while a closed pipe is still harmless */
+  weir_signals_close();
+  interrupt_close(rt);
+  return status;
+}
+
+int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data) {
+  runtime rt = {.settings = *settings, .exit_status = NO_EXIT_STATUS};
+  weir_list_init(&rt.idle_workers);
+  weir_list_init(&rt.unprinted);
+  int status = weir_loop_init(&rt.loop, &HOST, settings->memory);
+  if (status < 0) return fail_to_start(uv_strerror(status));
+  if (settings->virtual_time) weir_clock_make_virtual(&rt.loop.clock, settings->virtual_epoch);
+  status = run_loop(&rt, load, data);
+  weir_loop_close(&rt.loop);
+  return status;
+}

@@ -1,0 +1,88 @@
+#include "scope.h"
+
+#include "check.h"
+#include "errors.h"
+#include "interrupt.h"
+#include "traceback.h"
+#include "wait.h"
+
+static void on_timeout(weir_timer *timer) {
+  frame *self = weir_owner(timer, frame, timer);
+  weir_scope_cancel(self->fiber, &self->scope, WEIR_TIMEOUT);
+}
+
+void frame_enter(lua_State *L, frame *self) {
+  runtime *rt = runtime_of(L);
+  weir_clock *clock = &rt->loop.clock;
+  self->fiber = &rt->current->fiber;
+  self->thread = L;
+  weir_scope_enter(self->fiber, &self->scope);
+  if (self->timeout_ns == WEIR_NEVER) return;
+  weir_timer_start(clock, &self->timer, weir_clock_after(clock, self->timeout_ns), on_timeout);
+}
+
+bool frame_leave(lua_State *L, frame *self, int status) {
+  weir_timer_stop(&self->fiber->loop->clock, &self->timer);
+  weir_scope_leave(self->fiber);
+  if (self->fiber->scope->cancelled) interrupt_follow(L);
+  if (status != LUA_OK && status != LUA_YIELD) return false;
+  if (!self->scope.reason) return true;
+  scope_push_error(L, self->scope.cancelled);
+  return false;
+}
+
+void scope_push_error(lua_State *L, weir_scope *cancelled) {
+  cancelled->raised = true;
+  if (cancelled->reason != WEIR_TIMEOUT) {
+    error_push_reason(L, cancelled->reason);
+    return;
+  }
+  const frame *expired = frame_of(cancelled);
+  label text = {0};
+  label_add(&text, "timeout after %gs", (double)expired->timeout_ns / WEIR_SECOND);
+  if (expired->name) label_add(&text, " in step '%s'", expired->name);
+  weir_push_error(L, "timeout", "%s", text.text);
+}
+
+int scope_raise(lua_State *L, weir_scope *cancelled) {
+  scope_push_error(L, cancelled);
+  return lua_error(L);
+}
+
+/* The stack of a scoped call. The function and its arguments, later its results, follow. */
+enum { FRAME = 1, HANDLER, CALL };
+
+static int call_ended(lua_State *L, int status, lua_KContext unused) {
+  (void)unused;
+  if (frame_leave(L, lua_touserdata(L, FRAME), status)) return lua_gettop(L) - HANDLER;
+  luaL_checkstack(L, 4, NULL);
+  traceback_push(L, -1);
+  return traceback_rethrow(L);
+}
+
+/* (fn, ...) */
+static int call_in(lua_State *L, frame settings) {
+  check_callable(L, 1, "function");
+  worker *self = worker_check(L);
+  if (!settings.scope.shield) wait_check_cancelled(L, self);
+  frame *entered = lua_newuserdatauv(L, sizeof *entered, 0);
+  *entered = settings;
+  lua_pushcfunction(L, traceback_handler);
+  lua_rotate(L, FRAME, 2);
+  frame_enter(L, entered);
+  return call_ended(L, lua_pcallk(L, lua_gettop(L) - CALL, LUA_MULTRET, HANDLER, 0, call_ended), 0);
+}
+
+int scope_timeout(lua_State *L) {
+  int64_t timeout_ns = check_time(L, 1, "timeout");
+  lua_remove(L, 1);
+  return call_in(L, (frame){.timeout_ns = timeout_ns});
+}
+
+int scope_shield(lua_State *L) {
+  return call_in(L, (frame){.scope.shield = true, .timeout_ns = WEIR_NEVER});
+}
+
+int scope_until_stop(lua_State *L) {
+  return call_in(L, (frame){.scope.ends_on_drain = true, .timeout_ns = WEIR_NEVER});
+}

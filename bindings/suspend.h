@@ -1,0 +1,13 @@
+/* The Lua face of a wait: a task parks until a function is called. */
+#ifndef BINDINGS_SUSPEND_H
+#define BINDINGS_SUSPEND_H
+
+#include <lua.h>
+
+/* weir.suspend(start) */
+int suspend_for_wake(lua_State *L);
+
+/* core.suspend(start, label [, "background" or "linger" [, longest duration]]) */
+int suspend_as(lua_State *L);
+
+#endif

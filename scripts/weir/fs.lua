@@ -1,0 +1,159 @@
+-- weir.fs.
+local driver = require "weir.driver.fs"
+local replace = require "weir.fs.replace"
+local support = require "weir.support"
+local system = require "weir.fs.system"
+local tree = require "weir.fs.tree"
+
+local check_path, must = system.check_path, system.must
+
+local fs = {
+  lines = require "weir.fs.lines",
+  glob = require "weir.fs.glob",
+  list = tree.list,
+  walk = tree.walk,
+  mkdir = tree.mkdir,
+  remove = tree.remove,
+  tempdir = tree.tempdir,
+}
+
+local SMALLEST_READ, LARGEST_READ = 4 << 10, 1 << 20
+
+---@async
+---@param file weir.DriverFile
+---@param path string
+---@param status weir.FileStatus
+---@return async fun(): string?
+local function chunks_of(file, path, status)
+  local expected = status.size
+  ---@async
+  return function()
+    local size = math.max(math.min(expected, LARGEST_READ), SMALLEST_READ)
+    local chunk = must("read", path, file:read(size))
+    expected = #chunk > expected and 2 * size or expected - #chunk -- it may have grown, or have no size
+    return chunk ~= "" and chunk or nil
+  end
+end
+
+---@async
+---@param file weir.DriverFile
+---@param path string
+---@param data string
+local function write_all(file, path, data)
+  local written = 0
+  while written < #data do
+    written = written + must("write", path, file:write(data, written))
+  end
+end
+
+---@param data any
+---@return string
+local function check_data(data)
+  if type(data) ~= "string" and type(data) ~= "number" then support.bad(data, "data", "a string") end
+  return tostring(data)
+end
+
+---@async
+---@param path string
+---@param mode? integer the permissions; else those that it has now, if it is there
+---@param fill async fun(file: weir.DriverFile)
+local function write_whole(path, mode, fill)
+  ---@async
+  replace(path, function(draft, present)
+    local in_place = draft == path
+    local permissions = not in_place and (mode or present and present.mode) or nil
+    local file <close> = driver.file()
+    local status = must("write", path, file:open(draft, in_place and "append" or "create", permissions))
+    fill(file)
+    must("write", path, file:close())
+    if permissions and status.mode ~= permissions then must("write", path, driver.chmod(draft, permissions)) end
+  end)
+end
+
+---@async
+---@param path string
+---@return string
+function fs.read(path)
+  local file <close> = driver.file()
+  local chunks = {}
+  for chunk in chunks_of(file, path, must("read", path, file:open(check_path(path), "read"))) do
+    chunks[#chunks + 1] = chunk
+  end
+  return #chunks == 1 and chunks[1] or table.concat(chunks)
+end
+
+---@async
+---@param path string
+---@param data string
+function fs.write(path, data)
+  path, data = check_path(path), check_data(data)
+  ---@async
+  write_whole(path, nil, function(file) write_all(file, path, data) end)
+end
+
+---@async
+---@param path string
+---@param data string
+function fs.append(path, data)
+  path, data = check_path(path), check_data(data)
+  local file <close> = driver.file()
+  must("append to", path, file:open(path, "append"))
+  write_all(file, path, data)
+  must("append to", path, file:close())
+end
+
+local PLAIN_PERMISSIONS = tonumber("777", 8)
+
+---@async
+---@param from string
+---@param to string
+function fs.copy(from, to)
+  from, to = check_path(from, "source"), check_path(to, "destination")
+  local source <close> = driver.file()
+  local status = must("read", from, source:open(from, "read"))
+  ---@async
+  write_whole(to, status.mode & PLAIN_PERMISSIONS, function(file)
+    for chunk in chunks_of(source, from, status) do
+      write_all(file, to, chunk)
+    end
+  end)
+end
+
+---@async
+---@param from string
+---@param to string
+function fs.rename(from, to)
+  local renamed, code, text = driver.rename(check_path(from, "source"), check_path(to, "destination"))
+  must("rename", from, renamed, code, text and ("%s, on the way to '%s'"):format(text, to))
+end
+
+---@async
+---@param path string
+---@return weir.FileStatus?
+function fs.stat(path) return system.unless_missing("examine", path, driver.stat(check_path(path))) end
+
+---@async
+---@param output string
+---@param inputs string[]
+---@return boolean
+function fs.stale(output, inputs)
+  if type(inputs) ~= "table" then support.bad(inputs, "inputs", "a list of file names") end
+  local newest = -math.huge
+  for _, input in pairs(inputs) do
+    newest = math.max(newest, must("examine", input, driver.stat(check_path(input, "input"))).mtime)
+  end
+  local made = fs.stat(output)
+  return not made or made.mtime < newest
+end
+
+---@async
+---@param path string
+---@param fn async fun(temporary: string): ...
+---@return any ...
+function fs.atomic(path, fn)
+  if not support.is_callable(fn) then support.bad(fn, "fn", "a function") end
+  ---@async
+  return replace(check_path(path), function(draft) return fn(draft) end)
+end
+
+return fs

@@ -1,0 +1,59 @@
+-- Replaces a file all at once: readers see the old one or the new one, and a failure leaves the old.
+local driver = require "weir.driver.fs"
+local support = require "weir.support"
+local system = require "weir.fs.system"
+local tree = require "weir.fs.tree"
+local weir = require "weir"
+
+-- Of the name, so that the temporary one still fits.
+local LONGEST_ENDING = 200
+
+---@class weir.Draft
+---@field path? string nil once there is nothing to remove
+---@field cleanup userdata
+local Draft = {}
+
+---@async
+function Draft:__close()
+  if self.path then weir.shield(tree.remove, self.path, { recursive = true }) end
+  support.undefer(self.cleanup)
+end
+
+---Where `path` leads, and what is there now. No place if it is a device, a pipe or a descriptor, such as
+---/dev/stdout, which can only be written to.
+---@async
+---@param path string
+---@return string? place
+---@return weir.FileStatus? present
+local function resolve(path)
+  if path:find "^/dev/std%a+$" or path:find "^/dev/fd/" or path:find "^/proc/" or path:find "^/sys/" then return nil end
+  local place, present = path, system.unless_missing("write", path, driver.lstat(path))
+  if present and present.type == "link" then
+    place = system.unless_missing("write", path, driver.realpath(path)) or path
+    present = system.unless_missing("write", path, driver.stat(path))
+  end
+  if present and present.type ~= "file" and present.type ~= "directory" then return nil end
+  return place, present
+end
+
+---Calls `make` with a temporary path beside `path` and what is there now, then renames the one to the other.
+---For what can only be written to, `make` gets `path` itself.
+---@async
+---@param path string
+---@param make async fun(draft: string, present: weir.FileStatus?): ...
+---@return any ...
+local function replace(path, make)
+  local place, present = resolve(path)
+  if not place then return make(path) end
+  local directory, name = place:match "^(.-)([^/]*)/*$"
+  local ending = name:sub(-LONGEST_ENDING):match "^[\x80-\xBF]*(.*)$"
+  local draft <close> =
+    setmetatable({ path = ("%s.weir-%s-%s"):format(directory, driver.unique_word(), ending) }, Draft)
+  draft.cleanup = support.defer(draft)
+  local results = table.pack(make(draft.path, present))
+  system.must("replace", path, driver.rename(draft.path, place))
+  draft.path = nil
+  return table.unpack(results, 1, results.n)
+end
+
+return replace

@@ -1,0 +1,82 @@
+-- The driver's calls, raising where it returns a failure.
+local driver = require "weir.driver.fs"
+local support = require "weir.support"
+
+local system = {}
+
+---Codes that say that a path leads nowhere.
+system.MISSING = { ENOENT = true, ENOTDIR = true }
+
+---@param path any
+---@param name? string
+---@return string
+function system.check_path(path, name)
+  if type(path) ~= "string" or path == "" or path:find("\0", 1, true) then
+    support.bad(path, name or "path", "a file name")
+  end
+  return path
+end
+
+---Returns `result` unless it is nil; then raises kind `io`.
+---@generic T
+---@param action string as in "cannot ACTION"
+---@param path string
+---@param result T?
+---@param code? string
+---@param text? string
+---@return T
+function system.must(action, path, result, code, text)
+  if result ~= nil then return result end
+  return support.raise("io", ("cannot %s '%s': %s"):format(action, path, text), { code = code, path = path })
+end
+
+---As `must`, but a missing path gives nil.
+---@generic T
+---@param action string
+---@param path string
+---@param result T?
+---@param code? string
+---@param text? string
+---@return T?
+function system.unless_missing(action, path, result, code, text)
+  if result == nil and system.MISSING[code] then return nil end
+  return system.must(action, path, result, code, text)
+end
+
+---@param directory string
+---@param name string
+---@return string
+function system.join(directory, name)
+  if directory == "" or directory:sub(-1) == "/" then return directory .. name end
+  return directory .. "/" .. name
+end
+
+---The type of each entry of a directory, by name; or the driver's failure.
+---@async
+---@param path string
+---@return table<string, string>?
+---@return string? code
+---@return string? text
+function system.entries(path)
+  local directory <close> = driver.file()
+  local entries = {}
+  local more, code, text = directory:open(path, "list") ---@type any, string?, string?
+  while more do
+    more, code, text = directory:entries(entries)
+  end
+  if code then return nil, code, text end
+  return entries
+end
+
+---@param set table<string, any>
+---@return string[]
+function system.sorted_keys(set)
+  local keys = {}
+  for key in pairs(set) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
+return system

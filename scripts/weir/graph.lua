@@ -1,0 +1,88 @@
+-- q:graph. A node is pushed when its needs have ended, since their results are its arguments.
+local Harvest = require "weir.harvest"
+local core = require "weir.core"
+local plan = require "weir.graph_plan"
+local support = require "weir.support"
+
+local function never_runs() end
+
+---@class weir.GraphRun
+---@field group weir.Group
+---@field nodes weir.Node[]
+---@field harvest weir.Harvest
+---@field due integer[] positions of the nodes to push
+---@field spoilers table<weir.Node, weir.Task> for a node that will not run, the need that did not succeed
+
+---@async
+---@param run weir.GraphRun
+---@param node weir.Node
+local function push(run, node)
+  local spoiler = run.spoilers[node]
+  if spoiler then
+    run.group:push(node.position, { never_runs, name = node.name, needs = { spoiler } })
+    return
+  end
+  local arguments = {}
+  for i, name in ipairs(node.needs) do
+    arguments[i] = run.harvest.results[name]
+  end
+  run.group:push(node.position, node.job, table.unpack(arguments, 1, #node.needs))
+end
+
+---@async
+---@param run weir.GraphRun
+local function push_due(run)
+  local due = run.due
+  run.due = {}
+  table.sort(due)
+  for _, position in ipairs(due) do
+    push(run, run.nodes[position])
+  end
+end
+
+---@async
+---@param run weir.GraphRun
+---@param task weir.Task
+---@param position integer
+---@param state weir.MemberState
+local function note_end(run, task, position, state)
+  local node = run.nodes[position]
+  run.harvest:add(task, node.name, state)
+  for _, dependent in ipairs(node.dependents) do
+    if not run.spoilers[dependent] then
+      dependent.unmet = dependent.unmet - 1
+      if state ~= "done" then run.spoilers[dependent] = task end
+      if state ~= "done" or dependent.unmet == 0 then table.insert(run.due, dependent.position) end
+    end
+  end
+end
+
+---@async
+---@param queue weir.Queue
+---@param jobs table<string, weir.Job>
+---@param options? { targets: string[]? }
+---@return table<string, any>
+local function graph(queue, jobs, options)
+  local group <close> = core.group(queue)
+  local nodes = plan(jobs, support.options(options, { "targets" }).targets)
+  local run = { group = group, nodes = nodes, harvest = Harvest.new(), due = {}, spoilers = {} }
+  for position, node in ipairs(nodes) do
+    if node.unmet == 0 then table.insert(run.due, position) end
+  end
+  local refusal
+  while true do
+    if not refusal and #run.due > 0 then
+      local ok, err = xpcall(push_due, core.note_error, run)
+      if not ok then refusal = core.is_refusal(err) and err or core.rethrow(err) end
+    end
+    local task, position, state = group:next()
+    if not task then return run.harvest:conclude(refusal) end
+    -- All that have ended by now count as together, so that their dependents start by name.
+    while task do
+      note_end(run, task, position, state)
+      task, position, state = group:poll()
+    end
+  end
+end
+
+return { graph = graph }

@@ -1,0 +1,44 @@
+-- Gathers the outcomes of the tasks of a `map` or a `graph`, and reports them once all have ended.
+local core = require "weir.core"
+
+---@class weir.Harvest
+---@field results table
+---@field private failed weir.Task[]
+---@field private cancelled? weir.Task
+---@field private drained? boolean
+local Harvest = {}
+Harvest.__index = Harvest
+
+---@return weir.Harvest
+function Harvest.new() return setmetatable({ results = {}, failed = {} }, Harvest) end
+
+---@async
+---@param task weir.Task
+---@param key any of its result
+---@param state weir.MemberState
+function Harvest:add(task, key, state)
+  if state == "done" then
+    self.results[key] = task:await()
+  elseif state == "failed" then
+    self.failed[#self.failed + 1] = task
+  elseif state == "drained" then
+    self.drained = true
+  else
+    self.cancelled = self.cancelled or task
+  end
+end
+
+---Returns the results if they are whole, and raises if not.
+---@async
+---@param refusal? table the error that kept further tasks from being pushed
+---@return table
+function Harvest:conclude(refusal)
+  -- A drain comes first: any other error would end main, and so cut short the work that is still going on.
+  if self.drained or core.is_drain(refusal) then core.raise_drained() end
+  if #self.failed > 0 then core.raise_failed(self.failed, self.results) end
+  if refusal then error(refusal, 0) end
+  if self.cancelled then self.cancelled:await() end
+  return self.results
+end
+
+return Harvest

@@ -1,0 +1,203 @@
+-- weir.run, weir.capture, weir.quote and os.execute.
+local Output = require "weir.process.output"
+local command = require "weir.process.command"
+local driver = require "weir.driver.process"
+local support = require "weir.support"
+local weir = require "weir"
+
+local process = {}
+
+local OPTIONS = { "cwd", "env", "stdin", "stdout", "stderr", "tag", "max_output", "check", "kill_after" }
+local DEFAULT_MAX_OUTPUT, DEFAULT_KILL_AFTER = 64 << 20, 2
+local STDIN, STDOUT, SIGPIPE = 0, 1, 13
+
+local SHORTAGES = { EMFILE = true, ENFILE = true, EAGAIN = true }
+
+local own_stdout = io.stdout
+
+-- Commands that have started and not ended. Those short of descriptors or processes wait for one of them, in turn.
+local running = 0
+local shortage_turn ---@type weir.Semaphore?
+local wake_on_end ---@type function?
+
+local ONE_RUNNING = setmetatable({}, {
+  __close = function()
+    running = running - 1
+    if wake_on_end then wake_on_end() end
+  end,
+})
+
+---@async
+---@param child weir.DriverCommand
+---@return string? code
+---@return string? text
+---@return string? path
+local function start_in_turn(child, ...)
+  shortage_turn = shortage_turn or weir.semaphore(1)
+  local _ <close> = shortage_turn:acquire()
+  while true do
+    local code, text, path, started = child:start(...)
+    if not SHORTAGES[code] or started > 0 or running == 0 then return code, text, path end
+    weir.suspend(function(wake) wake_on_end = wake end)
+  end
+end
+
+---Returns a value to close once the child has ended.
+---@async
+---@param child weir.DriverCommand
+---@param stages string[][]
+---@return table
+local function start(child, stages, ...)
+  own_stdout:flush() -- what the script has written comes before what the child writes
+  local code, text, path, started = child:start(stages, ...)
+  if SHORTAGES[code] and started == 0 then
+    code, text, path = start_in_turn(child, stages, ...)
+  end
+  if code then
+    local program, place = stages[1][1], ""
+    for _, words in ipairs(stages) do
+      if words[1] == path then program = path end
+    end
+    if path and path ~= program then place = path .. ": " end
+    support.raise(
+      "io",
+      ("cannot start '%s': %s%s"):format(program, place, text),
+      { code = code, path = path or program }
+    )
+  end
+  running = running + 1
+  return ONE_RUNNING
+end
+
+---@param stdin any
+---@return boolean|string target for the driver
+---@return (async fun(): string?)? next_chunk
+local function open_input(stdin)
+  if stdin == nil then return "/dev/null" end
+  local path = command.file_of(stdin, "stdin")
+  if path then return path end
+  if support.is_callable(stdin) then return true, stdin end
+  if type(stdin) ~= "string" then support.bad(stdin, "stdin", "a string, an iterator of strings or { file = path }") end
+  return true, function()
+    local chunk = stdin
+    stdin = nil
+    return chunk
+  end
+end
+
+---@async
+---@param child weir.DriverCommand
+---@param next_input? async fun(): string?
+---@param stdout weir.Output
+---@param stderr weir.Output
+local function converse(child, next_input, stdout, stderr)
+  for stream, chunk in child.next, child do
+    if stream ~= STDIN then
+      (stream == STDOUT and stdout or stderr):take(chunk)
+    elseif next_input then
+      local input = next_input()
+      if input ~= nil and type(input) ~= "string" then support.bad(input, "piece of stdin", "a string") end
+      child:feed(input)
+    end
+  end
+end
+
+---The stage that answers for the command: the last that failed, unless it only lost its reader.
+---@param child weir.DriverCommand
+---@param count integer
+---@return integer
+local function deciding_stage(child, count)
+  local lost_reader
+  for stage = count, 1, -1 do
+    local code, signal = child:status(stage)
+    if signal == SIGPIPE then
+      lost_reader = lost_reader or stage
+    elseif code ~= 0 then
+      return stage
+    end
+  end
+  return lost_reader or count
+end
+
+---@param shown string
+---@param result weir.RunResult
+---@param tail? string
+local function raise_exit(shown, result, tail)
+  local how = result.signal and "was killed by signal " .. result.signal or "exited with code " .. result.code
+  local last_line = tail and tail:reverse():match("^%s*([^\n]*)"):reverse() or ""
+  local message = ("'%s' %s%s"):format(shown, how, last_line ~= "" and ": " .. command.show(last_line, {}) or "")
+  support.raise("exit", message, { code = result.code, signal = result.signal, stderr = tail })
+end
+
+---@async
+---@param given weir.Command
+---@param options weir.RunOptions whose names have been checked
+---@param stdout_option any
+---@return weir.RunResult
+local function run(given, options, stdout_option)
+  local stages, variables = command.stages(given), command.variables(options.env)
+  local cwd = options.cwd ~= nil and command.check_text(options.cwd, "cwd") or nil
+  local tag = options.tag ~= nil and command.check_text(options.tag, "tag") or nil
+  local most = options.max_output == nil and DEFAULT_MAX_OUTPUT or support.size(options.max_output, "max_output")
+  local kill_after = options.kill_after == nil and DEFAULT_KILL_AFTER
+    or support.duration(options.kill_after, "kill_after")
+  if options.check ~= nil and type(options.check) ~= "boolean" then
+    support.bad(options.check, "check", "true or false")
+  end
+  local stdin, next_input = open_input(options.stdin)
+  local stdout <close> = Output.new("stdout", stdout_option, tag, most)
+  local stderr <close> = Output.new("stderr", options.stderr, tag, most)
+
+  local child <close> = driver.command(#stages, kill_after)
+  local _ <close> = start(child, stages, cwd, variables, stdin, stdout.target, stderr.target)
+  converse(child, next_input, stdout, stderr)
+
+  local stage = deciding_stage(child, #stages)
+  local code, signal = child:status(stage)
+  local result = { code = code, signal = signal, stdout = stdout:finish(), stderr = stderr:finish() }
+  if code ~= 0 and options.check ~= false then raise_exit(command.show(given, stages[stage]), result, stderr.tail) end
+  return result
+end
+
+---@async
+---@param given weir.Command
+---@param options? weir.RunOptions
+---@return weir.RunResult
+function process.run(given, options)
+  options = support.options(options, OPTIONS)
+  return run(given, options, options.stdout)
+end
+
+---@async
+---@param given weir.Command
+---@param options? weir.RunOptions
+---@return string
+function process.capture(given, options)
+  options = support.options(options, OPTIONS)
+  if options.stdout ~= nil and options.stdout ~= "capture" then
+    support.misuse "weir.capture always captures stdout: use weir.run to send it elsewhere"
+  end
+  return run(given, options, "capture").stdout
+end
+
+---@param text string|number
+---@return string
+function process.quote(text) return "'" .. command.check_text(text, "text"):gsub("'", [['\'']]) .. "'" end
+
+---os.execute, with Lua's own results.
+---@async
+---@param line? string
+---@return true?
+---@return string?
+---@return integer?
+function process.execute(line)
+  if line == nil then return true end
+  local stages = command.stages(command.check_text(line, "command"))
+  local child <close> = driver.command(1, DEFAULT_KILL_AFTER)
+  local _ <close> = start(child, stages, nil, nil, false, false, false)
+  child:next()
+  local code, signal = child:status(1)
+  return code == 0 or nil, signal and "signal" or "exit", signal or code
+end
+
+return process

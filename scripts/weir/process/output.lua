@@ -1,0 +1,124 @@
+-- Where a child's stdout or stderr goes.
+local command = require "weir.process.command"
+local support = require "weir.support"
+
+-- How much of the end of stderr an error gets.
+local TAIL_SIZE = 2048
+
+---@class weir.Output
+---@field target boolean|string for the driver: true is a pipe, false inherits, a string is a path
+---@field tail? string the last of what came, if that is asked for
+---@field private name "stdout"|"stderr"
+---@field private held string[] all of a capture or a group; else the beginning of a line
+---@field private size integer of those
+---@field private most number
+---@field private whole? boolean nothing is delivered before the end
+---@field private passes_on? boolean to weir's own
+---@field private deliver? async fun(lines: string) gets whole lines, the last with its newline
+local Output = {}
+Output.__index = Output
+
+local OWN = { stdout = io.stdout, stderr = io.stderr }
+
+---@param name "stdout"|"stderr"
+---@param tag? string
+---@return fun(lines: string)
+local function passing_on(name, tag)
+  local prefixed = tag and tag:gsub("%%", "%%%%") .. "%0"
+  return function(lines)
+    OWN[name]:write(prefixed and lines:gsub("[^\n]*\n", prefixed) or lines)
+    OWN[name]:flush()
+  end
+end
+
+---@param fn async fun(line: string)
+---@return async fun(lines: string)
+local function line_by_line(fn)
+  ---@async
+  return function(lines)
+    for line in lines:gmatch "([^\n]*)\n" do
+      fn(line)
+    end
+  end
+end
+
+local INHERITED = setmetatable({ target = false }, Output)
+local DISCARDED = setmetatable({ target = "/dev/null" }, Output)
+
+---@param name "stdout"|"stderr"
+---@param option any
+---@param tag? string
+---@param most number bytes
+---@return weir.Output
+function Output.new(name, option, tag, most)
+  if option == "inherit" then return INHERITED end
+  if option == "discard" then return DISCARDED end
+  local path = command.file_of(option, name)
+  if path then return setmetatable({ target = path }, Output) end
+  local self = { target = true, name = name, held = {}, size = 0, most = most, tail = name == "stderr" and "" or nil }
+  self.whole = option == "capture" or option == "group"
+  if option == nil or option == "group" then
+    self.deliver, self.passes_on = passing_on(name, tag), true
+  elseif support.is_callable(option) then
+    self.deliver = line_by_line(option)
+  elseif option ~= "capture" then
+    support.bad(option, name, '"capture", "group", "inherit", "discard", { file = path } or a function')
+  end
+  return setmetatable(self, Output)
+end
+
+---@private
+---@param text string
+function Output:hold(text)
+  if self.size + #text > self.most then
+    local what = self.whole and self.name or "a line of " .. self.name
+    if not self.whole then self:release() end
+    support.raise("memory", ("%s is longer than max_output, %.0f bytes"):format(what, self.most))
+  end
+  self.held[#self.held + 1], self.size = text, self.size + #text
+end
+
+---@private
+---@return string
+function Output:release()
+  local text = table.concat(self.held)
+  self.held, self.size = {}, 0
+  return text
+end
+
+---@async
+---@param chunk string
+function Output:take(chunk)
+  if self.tail then self.tail = (self.tail .. chunk:sub(-TAIL_SIZE)):sub(-TAIL_SIZE) end
+  if self.whole then return self:hold(chunk) end
+  local from = 1
+  while true do
+    local line_end = chunk:find("\n", from, true)
+    if not line_end then break end
+    self:hold(chunk:sub(from, line_end - 1))
+    -- Lines inside a chunk that is itself within the limit need no measuring.
+    local last_end = #chunk <= self.most and chunk:match("^.*()\n", line_end) or line_end
+    self.deliver(self:release() .. chunk:sub(line_end, last_end))
+    from = last_end + 1
+  end
+  if from <= #chunk then self:hold(chunk:sub(from)) end
+end
+
+---Delivers what is left, or returns it if it was captured.
+---@async
+---@return string?
+function Output:finish()
+  if not self.held then return nil end
+  local rest = self:release()
+  if not self.deliver then return rest end
+  if rest ~= "" then self.deliver(rest:sub(-1) == "\n" and rest or rest .. "\n") end
+  return nil
+end
+
+---What a stopped child had said is still passed on.
+---@async
+function Output:__close()
+  if self.passes_on then self:finish() end
+end
+
+return Output

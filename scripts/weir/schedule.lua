@@ -1,0 +1,113 @@
+-- weir.every, weir.cron and weir.signal: tasks that run a job again and again, one run at a time.
+local core = require "weir.core"
+local support = require "weir.support"
+local weir = require "weir"
+
+local schedule = {}
+
+-- Seconds by which rounding may put a time off.
+local ROUNDING = 1e-9
+
+-- The wall clock can be set, or the machine suspended, while a sleep goes on.
+local LONGEST_CRON_SLEEP = core.virtual_time and math.huge or 60
+
+local MISSED_POLICIES = { skip = true, burst = true, delay = true }
+
+---@param missed any
+---@return "skip"|"burst"|"delay"
+local function check_missed(missed)
+  if missed == nil then return "skip" end
+  if not MISSED_POLICIES[missed] then support.bad(missed, "missed", '"skip", "burst" or "delay"') end
+  return missed
+end
+
+---Each run is a task, so that its failure is its own and the next run still comes.
+---@async
+---@param job weir.Chain
+local function run_once(job, ...)
+  local group <close> = core.group()
+  group:spawn(0, job, ...)
+  group:next()
+end
+
+---False if a drain has cut the sleep short, or came before it.
+---@async
+---@param seconds number
+---@return boolean
+local function sleep_unless_stopping(seconds)
+  local ok, err = pcall(core.until_stop, weir.sleep, math.max(seconds, 0))
+  if not ok and not core.is_drain(err) then error(err, 0) end
+  return ok
+end
+
+---@param duration weir.Duration
+---@param job weir.Job
+---@param options? { missed: string? }
+---@return weir.Task
+function schedule.every(duration, job, options)
+  local period = support.duration(duration, "period")
+  if period < ROUNDING then support.bad(duration, "period", "a duration above 0") end
+  local chain, missed = weir.chain(job), check_missed(support.options(options, { "missed" }).missed)
+  local began, tick = weir.now(), 1
+  ---@async
+  local function keep_time()
+    while sleep_unless_stopping(began + tick * period - weir.now()) do
+      run_once(chain)
+      tick = tick + 1
+      if missed == "delay" then
+        began, tick = weir.now(), 1
+      elseif missed == "skip" then
+        tick = math.max(tick, math.ceil((weir.now() - ROUNDING - began) / period))
+      end
+    end
+  end
+  return weir.spawn { keep_time, name = "every " .. duration .. (type(duration) == "number" and "s" or "") }
+end
+
+---@async
+---@param tick integer Unix time
+---@return boolean reached
+local function sleep_until(tick)
+  repeat
+    if not sleep_unless_stopping(math.min(tick - weir.time(), LONGEST_CRON_SLEEP)) then return false end
+  until weir.time() >= tick
+  return true
+end
+
+---@param expression string
+---@param job weir.Job
+---@param options? { missed: string?, tz: string? }
+---@return weir.Task
+function schedule.cron(expression, job, options)
+  local given = support.options(options, { "missed", "tz" })
+  local fields, zone = require "weir.cron.parse"(expression), require("weir.cron.zone").load(given.tz)
+  local next_tick = require "weir.cron.next"
+  local chain, missed = weir.chain(job), check_missed(given.missed)
+  local tick = next_tick(fields, zone, math.floor(weir.time()))
+  ---@async
+  local function keep_time()
+    while sleep_until(tick) do
+      run_once(chain, tick)
+      local passed = missed == "burst" and tick or math.max(tick, math.ceil(weir.time()) - 1)
+      tick = next_tick(fields, zone, passed)
+    end
+  end
+  return weir.spawn { keep_time, name = "cron " .. expression }
+end
+
+---@param name string
+---@param job weir.Job
+---@return weir.Task
+function schedule.signal(name, job)
+  local chain = weir.chain(job)
+  ---@async
+  local function listen(await_signal)
+    while true do
+      await_signal()
+      run_once(chain)
+    end
+  end
+  return core.listen(name, { listen, name = "signal " .. tostring(name) })
+end
+
+return schedule
