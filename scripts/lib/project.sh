@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# What the project's commands share: installing packages, and building. All of it talks on stderr.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+say() { echo "weir: $*" >&2; }
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    say "there is no sudo here; as root, run: $*"
+    return 1
+  fi
+}
+
+# Each argument is PACKAGE=CHECK, where CHECK is a command that succeeds if what the package gives is there.
+need_packages() {
+  local entry missing=()
+  for entry in "$@"; do
+    eval "${entry#*=}" >/dev/null 2>&1 </dev/null || missing+=("${entry%%=*}")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! command -v apt-get >/dev/null; then
+    say "please install your system's equivalents of these Debian packages: ${missing[*]}"
+    return 1
+  fi
+  say "installing ${missing[*]}"
+  as_root apt-get update -qq >&2 </dev/null
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+need_build_packages() {
+  need_packages \
+    "gcc=command -v ${CC:-cc}" \
+    "libc6-dev=echo '#include <stdio.h>' | ${CC:-cc} -E -" \
+    "make=command -v make" \
+    "cmake=command -v cmake" \
+    "pkg-config=command -v pkg-config" \
+    "liblua5.4-dev=pkg-config --exists lua5.4 || pkg-config --exists 'lua >= 5.4'" \
+    "libuv1-dev=pkg-config --exists libuv"
+}
+
+# build DIRECTORY TARGET [CMAKE OPTION...]: quiet unless it fails. Several may be started at once.
+build() {
+  local directory=$root/$1 target=$2
+  shift 2
+  mkdir -p "$directory"
+  (
+    flock 9
+    [ -x "$directory/weir" ] || say "building in $directory"
+    {
+      if [ $# -gt 0 ] || [ ! -x "$directory/weir" ]; then cmake -S "$root" -B "$directory" "$@"; fi &&
+        cmake --build "$directory" --target "$target" --parallel "$(nproc)"
+    } >"$directory/build.log" 2>&1 </dev/null || {
+      cat "$directory/build.log" >&2
+      return 1
+    }
+  ) 9>"$directory/build.lock"
+}
