@@ -26,7 +26,7 @@ static int proceed(lua_State *L, int status, lua_KContext next);
 
 static int begin(lua_State *L, attempts *state, worker *self) {
   lua_settop(L, NAME + state->arguments);
-  luaL_checkstack(L, state->arguments + LUA_MINSTACK, "too many arguments");
+  stack_reserve(L, state->arguments + LUA_MINSTACK);
   if (state->made++ > 0) traceback_forget(L, self);
   state->cleanup_mark = defer_mark(L, self);
   state->frame.scope = (weir_scope){0};

@@ -91,7 +91,7 @@ static void note_commands(lua_State *L) {
 }
 
 static void push_module(lua_State *L, const char *name) {
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  stack_reserve(L, LUA_MINSTACK);
   shared_push(L, BUNDLED_MODULES);
   int modules = lua_gettop(L);
   if (lua_getfield(L, modules, name) == LUA_TNIL) {

@@ -13,7 +13,7 @@ static int run_steps_from(lua_State *L, int status, lua_KContext position) {
   (void)status;
   const worker *self = runtime_of(L)->current;
   for (;; position++) {
-    luaL_checkstack(L, 1, "too many results");
+    stack_reserve(L, 1);
     if (lua_rawgeti(L, lua_upvalueindex(1), position) == LUA_TNIL) break;
     if (self) wait_check_cancelled(L, self); /* the step before may have hidden it */
     lua_insert(L, 1);
@@ -93,7 +93,7 @@ static void push_option(lua_State *L, const job *from, job_option option) {
 static int chain_call(lua_State *L) {
   int count = lua_gettop(L) - 1;
   job inner;
-  luaL_checkstack(L, JOB_OPTION_COUNT + LUA_MINSTACK, NULL);
+  stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
   chain_load(L, 1, &inner);
   if (!inner.given) {
     lua_replace(L, 1);

@@ -65,7 +65,7 @@ void weir_check_options(lua_State *L, int index, const char *const names[]) {
   if (lua_isnoneornil(L, index)) return;
   if (!lua_istable(L, index)) weir_bad_value(L, index, "options", "a table");
   index = lua_absindex(L, index);
-  luaL_checkstack(L, 2, NULL);
+  stack_reserve(L, 2);
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) check_choice(L, -2, "option", names);
 }
 

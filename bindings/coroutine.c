@@ -34,6 +34,23 @@ static int tracked_resume(lua_State *L, lua_State *co, int arguments, int *resul
   return status;
 }
 
+static const char YIELD_REFUSED[] = "cannot yield out of an open timeout, shield or step";
+
+/* The innermost scope, if `co` has opened it. */
+static frame *open_in(lua_State *co) {
+  const worker *self = runtime_of(co)->current;
+  frame *open = self ? frame_of(self->fiber.scope) : NULL;
+  return open && open->thread == co ? open : NULL;
+}
+
+/* A C module's own lua_yield gets past co_suspend. Such a coroutine can never go on. */
+static bool abandon_scopes(lua_State *L, lua_State *co) {
+  if (!open_in(co)) return false;
+  for (frame *open; (open = open_in(co));) frame_leave(L, open, LUA_ERRRUN);
+  coroutine_set_held(co, true);
+  return true;
+}
+
 static int fail_with(lua_State *L, const char *message) {
   lua_pushstring(L, message);
   return -1;
@@ -56,6 +73,7 @@ static int resume(lua_State *L, lua_State *co, int arguments, lua_KFunction agai
     coroutine_set_held(co, true);
     return lua_yieldk(L, 0, 0, again);
   }
+  if (status == LUA_YIELD && abandon_scopes(L, co)) return weir_misuse(L, YIELD_REFUSED);
   if (!lua_checkstack(L, results + 1)) {
     lua_pop(co, results);
     return fail_with(L, "too many results to resume");
@@ -118,13 +136,9 @@ static int co_wrap(lua_State *L) {
   return 1;
 }
 
-static int co_yield (lua_State *L) {
-  const worker *self = runtime_of(L)->current;
+static int co_suspend(lua_State *L) {
   if (is_task_level(L)) return weir_misuse(L, "attempt to yield from outside a coroutine");
-  const frame *open = self ? frame_of(self->fiber.scope) : NULL;
-  if (open && open->thread == L) {
-    return weir_misuse(L, "cannot yield out of an open timeout, shield or step");
-  }
+  if (open_in(L)) return weir_misuse(L, YIELD_REFUSED);
   return lua_yield(L, lua_gettop(L));
 }
 
@@ -163,7 +177,7 @@ static int co_isyieldable(lua_State *L) {
 
 void coroutine_adapt(lua_State *L) {
   static const luaL_Reg adapted[] = {
-      {"resume", co_resume},           {"wrap", co_wrap},   {"yield", co_yield },
+      {"resume", co_resume},           {"wrap", co_wrap},   {"yield", co_suspend},
       {"status", co_status},           {"close", co_close}, {"running", co_running},
       {"isyieldable", co_isyieldable}, {NULL, NULL},
   };

@@ -38,7 +38,7 @@ static lua_Integer *push_head(lua_State *L, worker *self) {
 void weir_defer(lua_State *L, int index) {
   worker *self = worker_check(L);
   index = lua_absindex(L, index);
-  luaL_checkstack(L, 6, NULL);
+  stack_reserve(L, 6);
   lua_Integer *serial = push_node(L, 0);
   int node = lua_gettop(L);
   int head = node + 1;

@@ -156,7 +156,7 @@ static int push_string(lua_State *L) {
 
 static const char *push_listing(listing list, void (*write)(const listing *list)) {
   lua_State *L = list.L;
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  stack_reserve(L, LUA_MINSTACK);
   char *text = NULL;
   size_t length = 0;
   list.out = open_memstream(&text, &length);

@@ -4,9 +4,10 @@
 
 #include "label.h"
 #include "traceback.h"
+#include "worker.h"
 
 void weir_push_error(lua_State *L, const char *kind, const char *format, ...) {
-  luaL_checkstack(L, 4, NULL);
+  stack_reserve(L, 4);
   lua_createtable(L, 0, 2);
   lua_pushstring(L, kind);
   lua_setfield(L, -2, "kind");
@@ -20,9 +21,11 @@ void weir_push_error(lua_State *L, const char *kind, const char *format, ...) {
 }
 
 int weir_misuse(lua_State *L, const char *format, ...) {
-  luaL_checkstack(L, 4, NULL);
+  stack_reserve(L, 4);
   label place = {0};
-  if (traceback_add_line(&place, L)) label_add(&place, ": ");
+  const worker *self = runtime_of(L)->current;
+  bool found = traceback_add_line(&place, L) || (self && traceback_add_line(&place, self->thread));
+  if (found) label_add(&place, ": ");
   lua_pushstring(L, place.text);
   va_list arguments;
   va_start(arguments, format);

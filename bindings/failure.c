@@ -196,7 +196,6 @@ static void record_or_print(lua_State *L, int handle, const char *what) {
   lua_insert(L, error);
   if (failed == rt->main_task && !what) {
     rt->main_failed = true;
-    weir_loop_halt(&rt->loop);
     report_main_failure(L);
   } else if (!recorded) {
     label title = {0};
@@ -321,7 +320,7 @@ static void push_summary(lua_State *L, int listed, int64_t count) {
 void failures_raise_unseen(lua_State *L, ledger *book) {
   runtime *rt = runtime_of(L);
   if (book->unseen == 0) return;
-  luaL_checkstack(L, MOST_LISTED + LUA_MINSTACK, NULL);
+  stack_reserve(L, MOST_LISTED + LUA_MINSTACK);
   int listed = 0;
   weir_list_each (link, &book->kept) {
     anchor_push(&rt->anchors, L, weir_owner(link, failure, kept)->anchor);
@@ -349,7 +348,7 @@ static void push_listed_failure(lua_State *L, int64_t position) {
 int failures_raise_listed(lua_State *L) {
   int64_t count = (int64_t)lua_rawlen(L, 1);
   int listed = count < MOST_LISTED ? (int)count : MOST_LISTED;
-  luaL_checkstack(L, MOST_LISTED + LUA_MINSTACK, NULL);
+  stack_reserve(L, MOST_LISTED + LUA_MINSTACK);
   for (int i = 1; i <= listed; i++) push_listed_failure(L, i);
   push_summary(L, listed, count);
   lua_pushvalue(L, 2);

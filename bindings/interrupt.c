@@ -35,6 +35,15 @@ static void disarm(watchdog *watch, lua_State *L) {
   lua_sethook(L, watch->saved_hook, watch->saved_mask, watch->saved_count);
 }
 
+/* Arming visits every call frame. Deep in a recursion that takes longer than a tick, and doing it
+ * at each would leave the script no time at all. */
+static void arm_in_moderation(watchdog *watch, lua_State *L) {
+  uint64_t began_ns = uv_hrtime();
+  if (began_ns < watch->rest_until_ns) return;
+  arm(watch, L);
+  watch->rest_until_ns = began_ns + 4 * (uv_hrtime() - began_ns);
+}
+
 static void on_tick(weir_ticker *ticker, int ticks) {
   runtime *rt = weir_owner(ticker, runtime, watchdog.ticker);
   watchdog *watch = &rt->watchdog;
@@ -43,7 +52,7 @@ static void on_tick(weir_ticker *ticker, int ticks) {
   if (!rt->loop.clock.is_virtual) rt->loop.hurry = 1; /* a virtual run must repeat exactly */
   if (turn_length(watch) < LONG_TURN) return;
   if (running) {
-    arm(watch, running);
+    arm_in_moderation(watch, running);
   } else {
     watch->ticking = false;
     weir_ticker_set(ticker, 0);
@@ -80,24 +89,30 @@ static void answer_ticks(lua_State *L, runtime *rt, worker *self) {
   }
 }
 
+static bool is_forced(const weir_scope *cancelled) { return cancelled->defiant >= FORCE_AFTER; }
+
+/* The scope whose error the running code is to get, if any. */
+static weir_scope *attend(lua_State *L, runtime *rt) {
+  if (L != rt->running) return NULL; /* a new coroutine has inherited the hook */
+  if (rt->loop.budget.alarmed) memory_collect(L);
+  if (turn_length(&rt->watchdog) < LONG_TURN) return NULL;
+  answer_ticks(L, rt, rt->current);
+  weir_scope *cancelled = rt->current->fiber.scope->cancelled;
+  /* Code that has had the error may be tidying up. */
+  return cancelled && (!cancelled->raised || is_forced(cancelled)) ? cancelled : NULL;
+}
+
 static void on_hook(lua_State *L, lua_Debug *event) {
   runtime *rt = runtime_of(L);
-  watchdog *watch = &rt->watchdog;
-  disarm(watch, L);
-  if (L != rt->running) return; /* a new coroutine has inherited the hook */
-  if (rt->loop.budget.alarmed) memory_collect(L);
-  if (turn_length(watch) < LONG_TURN) return;
-  answer_ticks(L, rt, rt->current);
-
-  weir_scope *cancelled = rt->current->fiber.scope->cancelled;
-  if (!cancelled) return;
-  bool forced = cancelled->defiant >= FORCE_AFTER;
-  if (cancelled->raised && !forced) return; /* it may be tidying up */
-  /* weir's own Lua is never cut off in the middle of a change. */
+  weir_scope *cancelled = attend(L, rt);
+  if (!cancelled) {
+    disarm(&rt->watchdog, L);
+    return;
+  }
   lua_getinfo(L, "S", event);
-  bool in_script = traceback_is_script(event);
-  if (forced || !in_script) arm(watch, L);
-  if (in_script) scope_raise(L, cancelled);
+  if (!traceback_is_script(event)) return; /* weir's own Lua is never cut off halfway */
+  if (!is_forced(cancelled)) disarm(&rt->watchdog, L);
+  scope_raise(L, cancelled);
 }
 
 void interrupt_soon(runtime *rt) {
@@ -107,7 +122,7 @@ void interrupt_soon(runtime *rt) {
 void interrupt_follow(lua_State *L) {
   runtime *rt = runtime_of(L);
   const weir_scope *cancelled = rt->current->fiber.scope->cancelled;
-  if (cancelled && cancelled->defiant >= FORCE_AFTER) arm(&rt->watchdog, L);
+  if (cancelled && is_forced(cancelled)) arm(&rt->watchdog, L);
 }
 
 void interrupt_start_ticking(runtime *rt) {

@@ -121,7 +121,7 @@ void job_take_option(lua_State *L, job *self, job_option option) {
 void job_compute(lua_State *L, job *self, int first, int count) {
   for (job_option option = JOB_NAME; self->computed >> option; option++) {
     if (!(self->computed >> option & 1)) continue;
-    luaL_checkstack(L, count + LUA_MINSTACK, "too many arguments");
+    stack_reserve(L, count + LUA_MINSTACK);
     lua_pushvalue(L, self->at[option]);
     for (int i = 0; i < count; i++) lua_pushvalue(L, first + i);
     lua_call(L, count, 1);
@@ -202,7 +202,7 @@ static void read_at_depth(lua_State *L, int index, job *self, int depth) {
   if (depth > DEEPEST_NESTING) {
     weir_misuse(L, "bad job: its steps are nested more than %d deep", DEEPEST_NESTING);
   }
-  luaL_checkstack(L, JOB_OPTION_COUNT + LUA_MINSTACK, NULL);
+  stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
   if (chain_load(L, index, self)) return;
   *self = JOB_DEFAULTS;
   self->body = index;

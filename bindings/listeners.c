@@ -58,7 +58,7 @@ static int tell(lua_State *L, queue_value event) {
   const weir_task *subject = lua_touserdata(L, 1);
   const queue *owner = queue_of(subject->queue);
   if (!owner || !(owner->listened >> event & 1)) return 0;
-  luaL_checkstack(L, lua_gettop(L) + LUA_MINSTACK, "too many results");
+  stack_reserve(L, lua_gettop(L) + LUA_MINSTACK);
   lua_pushcfunction(L, traceback_handler);
   queue_get(L, owner, event);
   lua_rotate(L, HANDLER, 2);

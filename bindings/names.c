@@ -40,14 +40,14 @@ static bool is_command(lua_State *L, int step) {
 }
 
 /* Looks for the function on top among a module's fields. */
-static bool add_field_name(label *to, lua_State *L, const char *module) {
+static bool add_field_name(label *to, lua_State *L, const char *module, const char *prefix) {
   int top = lua_gettop(L);
   bool found = false;
   lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
   if (lua_getfield(L, -1, module) == LUA_TTABLE) {
     for (lua_pushnil(L); !found && lua_next(L, top + 2); lua_pop(L, 1)) {
       found = lua_rawequal(L, top, -1) && lua_type(L, -2) == LUA_TSTRING;
-      if (found) label_add(to, "%s.%s", module, lua_tostring(L, -2));
+      if (found) label_add(to, "%s%s", prefix, lua_tostring(L, -2));
     }
   }
   lua_settop(L, top);
@@ -69,7 +69,7 @@ static void add_step(label *to, lua_State *L) {
   lua_getinfo(L, ">S", &function);
   if (traceback_is_script(&function)) {
     label_add(to, "%s:%d", function.short_src, function.linedefined);
-  } else if (!add_field_name(to, L, "weir")) {
+  } else if (!add_field_name(to, L, "weir", "weir.") && !add_field_name(to, L, LUA_GNAME, "")) {
     label_add(to, "%s", function.short_src);
   }
 }

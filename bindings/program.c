@@ -58,7 +58,7 @@ static int run_chunks(lua_State *L) { return run_chunks_from(L, LUA_OK, 1); }
 int program_load(lua_State *L) {
   const program *self = lua_touserdata(L, 1);
   lua_settop(L, 0);
-  luaL_checkstack(L, self->argc + LUA_MINSTACK, "too many arguments");
+  stack_reserve(L, self->argc + LUA_MINSTACK);
   set_arg(L, self);
   for (int i = 0; i < self->chunk_count; i++) {
     const char *code = self->chunks[i];

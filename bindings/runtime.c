@@ -15,6 +15,14 @@
 #include "task.h"
 #include "worker.h"
 
+void stack_reserve(lua_State *L, int count) {
+  const weir_budget *budget = &runtime_of(L)->loop.budget;
+  unsigned refusals = budget->refusals;
+  if (lua_checkstack(L, count)) return;
+  if (budget->refusals != refusals) memory_raise(L);
+  luaL_error(L, "stack overflow (too many calls, arguments or results)");
+}
+
 bool shared_is_metatable_of(lua_State *L, shared_value which, int index) {
   if (!lua_getmetatable(L, index)) return false;
   shared_push(L, which);
@@ -76,12 +84,22 @@ static void seed(lua_State *L, runtime *rt) {
   lua_pop(L, 1);
 }
 
+/* lua_close would unload C modules, and libuv still has to call them as their handles close. */
+static void keep_libraries_loaded(lua_State *L) {
+  if (lua_getfield(L, LUA_REGISTRYINDEX, "_CLIBS") == LUA_TTABLE) {
+    lua_pushnil(L);
+    lua_setmetatable(L, -2);
+  }
+  lua_pop(L, 1);
+}
+
 /* (load, data) */
 static int set_up(lua_State *L) {
   runtime *rt = runtime_of(L);
   anchors_init(&rt->anchors, L);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &rt->anchors);
   luaL_openlibs(L);
+  keep_libraries_loaded(L);
   library_open(L);
   seed(L, rt);
   lua_call(L, 1, LUA_MULTRET);

@@ -38,7 +38,7 @@ typedef struct runtime_settings {
   int64_t seed;
 } runtime_settings;
 
-/* See interrupt.h. The signal handler shares the first four. */
+/* See interrupt.h. The signal handler shares all but the last two. */
 typedef struct watchdog {
   volatile unsigned ticks;
   volatile unsigned began; /* the tick at which the running task last got its turn */
@@ -47,6 +47,7 @@ typedef struct watchdog {
   lua_Hook saved_hook;
   int saved_count;
   const lua_State *saved_thread;
+  uint64_t rest_until_ns;
   unsigned answered; /* the last tick that the hook has dealt with */
   weir_ticker ticker;
 } watchdog;
@@ -102,6 +103,9 @@ static inline void shared_push(lua_State *L, shared_value which) {
 static inline void shared_set(lua_State *L, shared_value which) {
   runtime_of(L)->shared[which] = luaL_ref(L, LUA_REGISTRYINDEX);
 }
+
+/* As luaL_checkstack, which would call a lack of memory a stack overflow. */
+void stack_reserve(lua_State *L, int count);
 
 /* Whether the value at `index` has this metatable. */
 bool shared_is_metatable_of(lua_State *L, shared_value which, int index);

@@ -55,7 +55,7 @@ enum { FRAME = 1, HANDLER, CALL };
 static int call_ended(lua_State *L, int status, lua_KContext unused) {
   (void)unused;
   if (frame_leave(L, lua_touserdata(L, FRAME), status)) return lua_gettop(L) - HANDLER;
-  luaL_checkstack(L, 4, NULL);
+  stack_reserve(L, 4);
   traceback_push(L, -1);
   return traceback_rethrow(L);
 }

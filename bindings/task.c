@@ -49,7 +49,7 @@ int task_unpack(lua_State *L) {
   lua_rawgeti(L, table, 1);
   int count = (int)lua_tointeger(L, -1);
   lua_pop(L, 1);
-  luaL_checkstack(L, count + LUA_MINSTACK, "too many values");
+  stack_reserve(L, count + LUA_MINSTACK);
   for (int i = 1; i <= count; i++) lua_rawgeti(L, table, i + 1);
   lua_remove(L, table);
   return count;

@@ -35,7 +35,7 @@ static task *create(lua_State *L, int body, int first, int count, size_t extras_
   lua_setmetatable(L, -2);
   lua_pushvalue(L, body);
   lua_setiuservalue(L, -2, TASK_BODY);
-  if (packed) luaL_checkstack(L, count + LUA_MINSTACK, "too many arguments");
+  if (packed) stack_reserve(L, count + LUA_MINSTACK);
   for (int i = 0; i < count; i++) {
     int type = lua_type(L, first + i);
     if (type >= LUA_TSTRING) self->holds_objects = true;
@@ -70,7 +70,7 @@ static int push_needs(lua_State *L, int list) {
     if (!task_test(L, -1)) weir_bad_value(L, -1, "needs", "only tasks in the list");
     lua_Integer position = lua_tointeger(L, -2);
     lua_insert(L, -2);
-    luaL_checkstack(L, LUA_MINSTACK, "too many needs");
+    stack_reserve(L, LUA_MINSTACK);
     if (position < 1 || (lua_Unsigned)position > lua_rawlen(L, list)) count = -1;
     if (count >= 0) count++;
   }

@@ -1,5 +1,8 @@
 #include "bucket.h"
 
+/* Times are whole nanoseconds, and intervals are not. */
+enum { ROUNDING_NS = 1 };
+
 weir_rate weir_rate_make(const weir_clock *clock, double per_second, double burst) {
   return (weir_rate){
       .interval_ns = WEIR_SECOND / per_second,
@@ -21,7 +24,7 @@ void weir_bucket_spend(weir_bucket *bucket, const weir_rate *rate, int64_t now_n
   if (rate->interval_ns == 0 || cost == 0) return;
   double late_ns = (double)now_ns - bucket->full_at_ns;
   /* A bucket that merely stood full has nothing to make up for. */
-  if (late_ns > rate->slack_ns || bucket->full_at_ns == 0) {
+  if (late_ns > rate->slack_ns + ROUNDING_NS || bucket->full_at_ns == 0) {
     bucket->full_at_ns = (double)now_ns - (bucket->awaited ? rate->slack_ns : 0);
   }
   bucket->full_at_ns += cost * rate->interval_ns;

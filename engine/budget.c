@@ -54,9 +54,16 @@ void weir_budget_refund(weir_budget *budget, size_t size) {
   budget->used -= size;
 }
 
+/* `charged` is taken back. */
+static void *refuse(weir_budget *budget, size_t charged) {
+  budget->used -= charged;
+  budget->refusals++;
+  return NULL;
+}
+
 void *weir_budget_alloc(weir_budget *budget, size_t size) {
   size_t chunk = chunk_size(size);
-  if (chunk < size || !weir_budget_charge(budget, chunk)) return NULL;
+  if (chunk < size || !weir_budget_charge(budget, chunk)) return refuse(budget, 0);
   void **block = is_small(chunk) ? budget->free_lists[chunk / GRAIN] : NULL;
   if (block) {
     budget->free_lists[chunk / GRAIN] = *block;
@@ -64,8 +71,7 @@ void *weir_budget_alloc(weir_budget *budget, size_t size) {
     return block;
   }
   block = malloc(CACHE_SIZE ? chunk - HEADER : size);
-  if (!block) budget->used -= chunk;
-  return block;
+  return block ? block : refuse(budget, chunk);
 }
 
 void weir_budget_free(weir_budget *budget, void *block, size_t size) {
@@ -97,10 +103,9 @@ void *weir_budget_resize(weir_budget *budget, void *block, size_t old_size, size
     weir_budget_free(budget, block, old_size);
     return moved;
   }
-  if (chunk < size || !weir_budget_charge(budget, chunk - old_chunk)) return NULL;
+  if (chunk < size || !weir_budget_charge(budget, chunk - old_chunk)) return refuse(budget, 0);
   void *grown = realloc(block, chunk - HEADER);
-  if (!grown) budget->used -= chunk - old_chunk;
-  return grown;
+  return grown ? grown : refuse(budget, chunk - old_chunk);
 }
 
 void weir_budget_open_reserve(weir_budget *budget) {

@@ -14,6 +14,7 @@ typedef struct weir_budget {
   size_t watermark;       /* growth up to here needs no further check */
   size_t alarm_at;        /* growth past this sets `alarmed` */
   unsigned reserve_users; /* while there is one, the last of the cap is granted too */
+  unsigned refusals;      /* blocks that were not given, so far */
   bool alarmed;           /* a full collection is due */
   bool tight;             /* the last one left more than three quarters in use */
   void (*on_alarm)(struct weir_budget *budget); /* optional; runs inside the allocator */

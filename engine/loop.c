@@ -1,5 +1,6 @@
 #include "loop.h"
 
+#include <assert.h>
 #include <poll.h>
 
 #include "admission.h"
@@ -41,6 +42,7 @@ void weir_loop_close(weir_loop *loop) {
   uv_loop_close(&loop->uv);
   weir_queue_free(&loop->spawned);
   weir_budget_trim(&loop->budget);
+  assert(loop->budget.used == 0);
 }
 
 static bool has_work(const weir_loop *loop) { return loop->turn || !weir_list_empty(&loop->ready); }

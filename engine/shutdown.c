@@ -59,11 +59,18 @@ void weir_loop_drain(weir_loop *loop, int64_t grace_ns) {
   weir_list_visit(&loop->queues, drain_queue);
 }
 
-/* The first fiber in a wait of this kind that a deadlock may end, or NULL. */
+static weir_list *advance(const weir_list *link, bool backwards) {
+  return backwards ? link->prev : link->next;
+}
+
+/* A fiber in a wait of this kind that a deadlock may end, or NULL. The oldest, except among those
+ * that wait for tasks: there the newest is the nearest to the cause. */
 static weir_fiber *find_waiting(weir_loop *loop, weir_wait_kind kind) {
   if (loop->parked[kind] == 0) return NULL;
-  weir_list_each (queue_link, &loop->queues) {
-    weir_list_each (link, &queue_at(queue_link)->tasks) {
+  bool backwards = kind == WEIR_WAIT_TASK || kind == WEIR_WAIT_GROUP;
+  for (weir_list *queue = &loop->queues; (queue = advance(queue, backwards)) != &loop->queues;) {
+    weir_list *tasks = &queue_at(queue)->tasks;
+    for (weir_list *link = tasks; (link = advance(link, backwards)) != tasks;) {
       weir_fiber *fiber = task_at(link)->fiber;
       if (fiber && fiber->wait.kind == kind && !fiber->wait.joining) return fiber;
     }

@@ -102,6 +102,25 @@ local function converse(child, next_input, stdout, stderr)
   end
 end
 
+---Closing it stops a child that is still running, and passes on its last words.
+---@class weir.Farewell
+---@field child weir.DriverCommand
+---@field [integer] weir.Output by stream
+local Farewell = {}
+
+---@async
+function Farewell:listen()
+  for stream, chunk in self.child.next, self.child do
+    if self[stream].passes_on then pcall(Output.take, self[stream], chunk) end
+  end
+end
+
+---@async
+function Farewell:__close()
+  -- The error that is on its way out says more than one from here could.
+  if self.child:stop() then pcall(weir.shield, Farewell.listen, self) end
+end
+
 ---The stage that answers for the command: the last that failed, unless it only lost its reader.
 ---@param child weir.DriverCommand
 ---@param count integer
@@ -150,6 +169,7 @@ local function run(given, options, stdout_option)
 
   local child <close> = driver.command(#stages, kill_after)
   local _ <close> = start(child, stages, cwd, variables, stdin, stdout.target, stderr.target)
+  local _ <close> = setmetatable({ stdout, stderr, child = child }, Farewell)
   converse(child, next_input, stdout, stderr)
 
   local stage = deciding_stage(child, #stages)

@@ -6,7 +6,7 @@ local weir = require "weir"
 local schedule = {}
 
 -- Seconds by which rounding may put a time off.
-local ROUNDING = 1e-9
+local ROUNDING = 1e-6
 
 -- The wall clock can be set, or the machine suspended, while a sleep goes on.
 local LONGEST_CRON_SLEEP = core.virtual_time and math.huge or 60
@@ -46,7 +46,7 @@ end
 ---@return weir.Task
 function schedule.every(duration, job, options)
   local period = support.duration(duration, "period")
-  if period < ROUNDING then support.bad(duration, "period", "a duration above 0") end
+  if period < ROUNDING then support.bad(duration, "period", "a duration of a microsecond or more") end
   local chain, missed = weir.chain(job), check_missed(support.options(options, { "missed" }).missed)
   local began, tick = weir.now(), 1
   ---@async

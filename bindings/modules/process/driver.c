@@ -19,9 +19,7 @@ static int raise_out_of_memory(lua_State *L) {
 
 void command_notify(void *data) {
   command *self = data;
-  /* A cancelled command keeps its task waiting until the last of its processes has gone. */
-  if (!self->op || (self->family->stopping && !family_gone(self->family))) return;
-  weir_op_finish(self->op);
+  if (self->op) weir_op_finish(self->op);
   self->op = NULL;
 }
 
@@ -32,21 +30,32 @@ static void close_pipes(command *self) {
 /* Its outputs stay open, or a child that says goodbye would die of SIGPIPE halfway. */
 static void stop(void *data) {
   command *self = data;
+  pipe_end_close(&self->pipes[STDIN_FILENO]);
   family_stop(self->family);
   command_notify(self);
+}
+
+static int command_stop(lua_State *L) {
+  command *self = lua_touserdata(L, 1);
+  bool is_running = self->family && !self->complete;
+  if (is_running) stop(self);
+  lua_pushboolean(L, is_running);
+  return 1;
 }
 
 /* Pushes the stream's number and what it had to read, unless that is nothing. */
 static bool read_output(lua_State *L, command *self, int stream) {
   pipe_end *end = self->pipes[stream];
-  if (!end || !end->ready) return false;
+  /* Whoever still holds the pipe then has left the group, and is not waited for. */
+  bool is_last_look = self->family->stopping && family_gone(self->family);
+  if (!end || !(end->ready || is_last_look)) return false;
   end->ready = false;
   char chunk[READ_SIZE];
   ssize_t length = read(end->descriptor, chunk, sizeof chunk);
-  if (length <= 0) {
-    if (length == 0 || errno != EAGAIN) pipe_end_close(&self->pipes[stream]);
-    return false;
+  if (length == 0 || (length < 0 && errno != EAGAIN) || is_last_look) {
+    pipe_end_close(&self->pipes[stream]);
   }
+  if (length <= 0) return false;
   lua_pushinteger(L, stream);
   lua_pushlstring(L, chunk, (size_t)length);
   return true;
@@ -76,7 +85,8 @@ static int command_next(lua_State *L) {
   if (read_output(L, self, first) || read_output(L, self, STDOUT_FILENO + STDERR_FILENO - first)) {
     return 2;
   }
-  if (self->family->alive == 0 && !self->pipes[STDOUT_FILENO] && !self->pipes[STDERR_FILENO]) {
+  bool has_ended = self->family->stopping ? family_gone(self->family) : self->family->alive == 0;
+  if (has_ended && !self->pipes[STDOUT_FILENO] && !self->pipes[STDERR_FILENO]) {
     self->complete = true;
     return 0;
   }
@@ -122,6 +132,7 @@ static int command_close(lua_State *L) {
   command *self = lua_touserdata(L, 1);
   if (self->family && !self->complete && !family_gone(self->family)) {
     family_stop(self->family);
+    close_pipes(self);
     self->op = weir_op_prepare_cleanup(L);
     if (!self->op) return 0; /* then the end of the attempt waits for it */
     return weir_op_wait(L, self->op, LABEL, NULL, NULL, command_close);
@@ -173,13 +184,10 @@ static void push_nursery(lua_State *L) {
 
 WEIR_API int luaopen_weir_driver_process(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"start", start},
-      {"next", command_next},
-      {"feed", command_feed},
-      {"status", command_status},
-      {"__close", command_close},
-      {"__gc", command_collect},
-      {NULL, NULL},
+      {"start", start},           {"next", command_next},
+      {"feed", command_feed},     {"stop", command_stop},
+      {"status", command_status}, {"__close", command_close},
+      {"__gc", command_collect},  {NULL, NULL},
   };
   lua_newtable(L);
   push_nursery(L);

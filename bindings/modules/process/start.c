@@ -116,12 +116,14 @@ int command_start(lua_State *L, nursery *home) {
   int stage_count = (int)lua_rawlen(L, STAGES);
   luaL_argcheck(L, self->family && stage_count <= MOST_STAGES, STAGES, "cannot be started");
   lua_settop(L, STDIO + 2);
-  luaL_checkstack(L, 2 * MOST_STAGES + LUA_MINSTACK, NULL);
   const char *const *environment = push_environment(L);
   const char **argvs[MOST_STAGES];
+  lua_createtable(L, stage_count, 0);
   for (int i = 0; i < stage_count; i++) {
     lua_rawgeti(L, STAGES, i + 1);
     argvs[i] = push_argv(L);
+    lua_rawseti(L, -3, i + 1);
+    lua_pop(L, 1);
   }
 
   /* Nothing may raise while the descriptors have no owner. */

@@ -13,7 +13,7 @@ local TAIL_SIZE = 2048
 ---@field private size integer of those
 ---@field private most number
 ---@field private whole? boolean nothing is delivered before the end
----@field private passes_on? boolean to weir's own
+---@field passes_on? boolean to weir's own
 ---@field private deliver? async fun(lines: string) gets whole lines, the last with its newline
 local Output = {}
 Output.__index = Output
