@@ -1,0 +1,51 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+function(weir_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 150)
+  set_property(TEST ${name} PROPERTY ENVIRONMENT
+               "LUA_PATH_5_4=${CMAKE_CURRENT_SOURCE_DIR}/?.lua\;\;"
+               "LUA_CPATH_5_4=${CMAKE_CURRENT_BINARY_DIR}/?.so\;\;"
+               "WEIR_BUILD=${PROJECT_BINARY_DIR}")
+endfunction()
+
+file(GLOB engine_tests CONFIGURE_DEPENDS engine/*_test.c)
+foreach(source IN LISTS engine_tests)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE engine PkgConfig::CMOCKA)
+  set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+  weir_test(engine/${name} ${name})
+endforeach()
+
+add_library(probe MODULE module/probe.c)
+target_link_libraries(probe PRIVATE module_api)
+set_target_properties(probe PROPERTIES PREFIX "")
+
+# Suites in lua/ run inside weir, on virtual time. Those in cli/ start weir and watch it from outside.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} lua/*_test.lua cli/*_test.lua)
+foreach(suite IN LISTS suites)
+  set(clock "")
+  if(suite MATCHES "^lua/")
+    set(clock --virtual-time=2026-01-01T00:00:00Z)
+  endif()
+  string(REGEX REPLACE "\\.lua$" "" name ${suite})
+  weir_test(${name} weir ${clock} --seed 1 tests/${suite})
+endforeach()
+
+weir_test(simulator weir --virtual-time tests/simulator/main.lua 1 500)
+
+add_executable(sweep sweep/sweep.c)
+target_link_libraries(sweep PRIVATE bindings)
+target_link_options(sweep PRIVATE -Wl,--wrap=malloc,--wrap=realloc)
+set_target_properties(sweep PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Only there does each allocation reach malloc, and each leak get found.
+if(WEIR_SANITIZE)
+  file(GLOB scenarios CONFIGURE_DEPENDS sweep/*.lua)
+  foreach(scenario IN LISTS scenarios)
+    get_filename_component(name ${scenario} NAME_WE)
+    weir_test(sweep/${name} sweep ${scenario})
+  endforeach()
+else()
+  set_target_properties(sweep PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

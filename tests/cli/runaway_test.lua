@@ -1,0 +1,172 @@
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local command = require "support.command"
+
+local expect, script = command.expect, command.script
+
+local function spin()
+  while true do
+    local _ = 1
+  end
+end
+
+local function stubborn(fn)
+  return function()
+    while true do
+      pcall(fn)
+    end
+  end
+end
+
+TestInterrupts = {}
+
+function TestInterrupts.test_code_that_never_waits_is_stopped_and_its_closers_run()
+  local closed = 0
+  local function guarded()
+    local _ <close> = suite.on_close(function() closed = closed + 1 end)
+    spin()
+  end
+  suite.raises("timeout", weir.timeout, "20ms", guarded)
+  suite.raises("timeout", weir.timeout, "20ms", coroutine.wrap(guarded))
+  suite.raises("timeout", weir.timeout, "20ms", table.sort, { 1, 2 }, guarded)
+  lu.assertEquals(closed, 3)
+  lu.assertNil(debug.gethook())
+end
+
+function TestInterrupts.test_force_ends_what_pcall_and_coroutines_hide_and_frees_what_it_held()
+  local q, semaphore, cleanups = weir.queue { limit = 1, timeout = "20ms" }, weir.semaphore(1), 0
+  for _, hider in ipairs { spin, weir.yield, function() coroutine.resume(coroutine.create(stubborn(spin))) end } do
+    local task = q:push(function()
+      local _ <close> = semaphore:acquire()
+      weir.defer(function() cleanups = cleanups + 1 end)
+      stubborn(hider)()
+    end)
+    suite.raises("timeout", task.await, task)
+  end
+  lu.assertEquals({ cleanups, semaphore:acquire() ~= nil }, { 3, true })
+end
+
+function TestInterrupts.test_a_shield_may_compute_for_longer()
+  local finished = false
+  suite.raises("timeout", weir.timeout, "10ms", weir.shield, function()
+    local began = weir.now()
+    repeat
+      finished = weir.now() - began > 1.2
+    until finished
+  end)
+  lu.assertTrue(finished)
+end
+
+function TestInterrupts.test_a_scripts_own_hook_is_put_back()
+  local function hook() end
+  debug.sethook(hook, "c")
+  suite.raises("timeout", weir.timeout, "30ms", spin)
+  local present, mask = debug.gethook()
+  debug.sethook()
+  lu.assertEquals({ present, mask }, { hook, "c" })
+end
+
+function TestInterrupts.test_a_task_that_holds_the_loop_gets_one_warning()
+  local busy = "\nlocal began = weir.now() repeat until weir.now() - began > 0.7"
+  local warning = "weir: stdin:2: warning: task main has held the loop for over 250 ms while others are due\n"
+  lu.assertEquals(script("weir.push(type, 1)" .. busy).stderr, warning)
+  lu.assertEquals(script(busy).stderr, "")
+end
+
+function TestInterrupts.test_timers_and_io_are_served_during_a_flood()
+  local done = false
+  weir.spawn { function() done = weir.capture { "echo" } end, delay = "10ms" }
+  local q <close> = weir.queue()
+  while not done do
+    q:push(weir.yield)
+  end
+  lu.assertEquals(done, "\n")
+end
+
+TestMemory = {}
+
+function TestMemory.test_the_task_that_asks_fails_and_its_neighbours_finish()
+  local result = script(
+    [[
+    local function hog() local kept = {} for i = 1, math.huge do kept[i] = { i, tostring(i) } end end
+    local neighbour = weir.push(function() weir.sleep(1) return #("x"):rep(1 << 20) end)
+    local task = weir.push(function() weir.defer(function() print "cleanup" end) print(pcall(hog)) hog() end)
+    print(select(2, task:result()).kind, neighbour:await(), select(2, weir.memory()))
+    print(select(2, weir.push(string.rep, "x", 1 << 30):result()).kind)]],
+    "--memory",
+    "16M",
+    "--virtual-time"
+  )
+  expect(result, 0, "false\tnot enough memory\ncleanup\nmemory\t1048576\t16777216\nmemory\n")
+end
+
+function TestMemory.test_main_at_the_cap_ends_the_run()
+  local result = script("while true do weir.spawn(weir.sleep, '1h') end", "--memory", "8M")
+  lu.assertStrContains(expect(result, 1).stderr, "not enough memory")
+end
+
+function TestMemory.test_what_closures_hold_slows_the_producer()
+  expect(
+    script(
+      [[
+    local q <close> = weir.queue { limit = 2 }
+    for i = 1, 300 do
+      local payload = ("x"):rep(200000) .. i
+      q:push(function() weir.sleep(1) return #payload end)
+    end]],
+      "--memory",
+      "16M",
+      "--virtual-time"
+    ),
+    0,
+    "",
+    ""
+  )
+end
+
+function TestMemory.test_garbage_with_finalizers_or_string_buffers_is_no_cause_to_fail()
+  expect(
+    script(
+      [[
+    local kept = ("x"):rep(5 << 20)
+    for _ = 1, 200 do setmetatable({ ("y"):rep(500000) }, { __gc = type }) end]],
+      "--memory",
+      "12M"
+    ),
+    0,
+    "",
+    ""
+  )
+end
+
+function TestMemory.test_floods_of_tasks_failures_keys_and_queues_fit_a_small_cap()
+  expect(
+    script(
+      [[
+    local q <close> = weir.queue { limit = 64, key_limit = 1 }
+    q:on("failed", function() return true end)
+    for i = 1, 30000 do
+      q:push({ error, key = i }, "boom")
+      weir.queue():push(weir.yield):await()
+    end
+    local count = 0
+    for _ in q:stream(function() count = count + 1 return count <= 30000 or nil end, type) do end]],
+      "--memory",
+      "4M"
+    ),
+    0,
+    "",
+    ""
+  )
+end
+
+function TestMemory.test_the_default_cap_is_at_most_half_of_the_machine()
+  local total = weir.fs.read("/proc/meminfo"):match "MemTotal:%s*(%d+)" * 1024
+  local used, cap = weir.memory()
+  lu.assertTrue(used > 0 and used < cap and cap <= total / 2)
+  lu.assertTrue(weir.cores >= 1 and weir.cores <= tonumber(weir.capture { "nproc" }))
+end
+
+suite.run()

@@ -1,0 +1,157 @@
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local command = require "support.command"
+
+local expect, script, signalled = command.expect, command.script, command.signalled
+
+TestSignals = {}
+
+function TestSignals.test_sigint_cancels_everything_even_a_busy_loop()
+  local cleanup = "weir.defer(function() weir.sleep '1ms' print 'cleanup' end) "
+  expect(
+    signalled(cleanup .. "weir.push(weir.sleep, '1h') print 'send INT' weir.sleep(math.huge)"),
+    130,
+    "cleanup\n",
+    ""
+  )
+  expect(signalled(cleanup .. "print 'send INT' while true do end", "--virtual-time"), 130, "cleanup\n", "")
+end
+
+function TestSignals.test_a_second_signal_ends_it_at_once()
+  expect(
+    signalled "weir.defer(function() print 'send TERM' string.find(('a'):rep(1e5), '.-.-.-b') end) print 'send INT' weir.sleep '1h'",
+    143
+  )
+end
+
+function TestSignals.test_sigterm_drains_until_the_grace_is_over()
+  local source = [[
+    weir.limit(1)
+    weir.push(function()
+      print "send TERM"
+      repeat weir.sleep "1ms" until weir.stopping()
+      weir.push(print, "follow-up")
+    end)
+    weir.push(print, "unstarted")]]
+  expect(signalled(source), 143, "follow-up\n", "")
+  expect(signalled("print 'send TERM' weir.sleep '1h'", "--grace", "10ms"), 143, "", "")
+end
+
+function TestSignals.test_sigusr1_prints_the_tasks()
+  local result = signalled [[weir.push({ weir.run, name = "child" }, "echo send USR1; echo send INT; exec sleep 600")]]
+  lu.assertStrMatches(
+    expect(result, 130).stderr,
+    "weir: 1 unfinished task\nqueue 'default': 1 running, 0 waiting\n  #2 child .*: running, waits for a child process\n"
+  )
+end
+
+function TestSignals.test_a_handler_replaces_the_default_and_keeps_nothing_alive()
+  local source = [[
+    local count = 0
+    local function await(wanted) repeat weir.sleep "1ms" until count == wanted end
+    weir.signal("SIGHUP", function() count = count + 1 end)
+    local handler = weir.signal("int", function() count = count + 1 end)
+    print "send HUP" await(1)
+    print "send INT" await(2)
+    print "send INT" await(3)
+    print "handled"]]
+  expect(signalled(source), 0, "handled\n", "")
+  expect(
+    signalled(source .. " handler:cancel() handler:result() print 'send INT' weir.sleep '1h'"),
+    130,
+    "handled\n",
+    ""
+  )
+  suite.refuses("signal 'KILL'", weir.signal, "KILL", print)
+end
+
+function TestSignals.test_no_child_outlives_it()
+  local function await_death(pid)
+    while command.is_alive(pid) do
+      weir.sleep "5ms"
+    end
+  end
+  local killed = signalled "weir.run 'sleep 600 & echo $$; echo $!; echo send KILL; wait'"
+  lu.assertEquals({ killed.signal, #killed.stdout:gsub("%d", "") }, { 9, 2 })
+  for pid in killed.stdout:gmatch "%d+" do
+    weir.timeout("30s", await_death, pid)
+  end
+  local left =
+    script "local pid = weir.capture 'sleep 600 >/dev/null 2>&1 & echo $!' weir.run('kill -0 ' .. pid) io.write(pid)"
+  lu.assertFalse(command.is_alive(expect(left, 0).stdout))
+end
+
+function TestSignals.test_a_closed_stdout_ends_it_quietly()
+  for _, writer in ipairs { "while true do print 'y' end", "weir.run { 'yes' }" } do
+    local source = "local weir = require 'weir' weir.defer(function() io.stderr:write 'cleanup' end) " .. writer
+    local result = weir.run(
+      { { command.weir, "-e", source }, { "head", "-1" } },
+      { stdout = "capture", stderr = "capture", check = false }
+    )
+    expect(result, 141, "y\n", "cleanup")
+  end
+end
+
+function TestSignals.test_a_child_that_asks_gets_the_terminal()
+  local source =
+    [[require("weir").run "read -r word </dev/tty; echo got $word" os.execute "read -r word; echo got $word" print("got " .. io.read())]]
+  local line = ("%s -e %s"):format(weir.quote(command.weir), weir.quote(source))
+  local screen = weir.timeout(
+    "1m",
+    weir.capture,
+    { "script", "-qec", line, "/dev/null" },
+    { stdin = "one\ntwo\nthree\n" }
+  )
+  lu.assertStrContains(screen, "got one\r\ngot two\r\ngot three")
+end
+
+TestDrain = {}
+
+local function drained(source)
+  local prelude = [[
+    local q = weir.queue { limit = 1, capacity = 1 }
+    local function work(n) weir.sleep(2) print("did " .. n) end
+    weir.spawn { weir.stop, delay = 1 }
+  ]]
+  return script(prelude .. source, "--virtual-time")
+end
+
+function TestDrain.test_begun_work_is_never_cut_short()
+  for _, source in ipairs {
+    "local _ <close> = q for i = 1, 9 do q:push(work, i) end",
+    "q:push(work, 1) q:push(work, 2):await()",
+    "q:push(work, 1) q:push(work, 2) q:wait()",
+    "q:map({ 1, 2, 3 }, work)",
+    "local items = weir.channel(1) items:send(1) q:map(items, work)",
+    "local items = weir.channel(1) items:send(1) for task in q:stream(items, work) do task:await() end",
+    "for task in q:stream({ 1, 2, 3 }, work, { ordered = true }) do task:await() end",
+    "local stream <close> = q:stream({ 1, 2, 3 }, work) weir.sleep(1.5) q:push(work, 4)",
+    "local stream = q:stream({ 1, 2, 3 }, work) weir.sleep(1.5) q:push(work, 4)",
+    "q:graph { a = function() work(1) end, b = { work, needs = { 'a' } } }",
+    "weir.all { function() work(1) end, function() weir.sleep(1.5) q:push(work, 2) end }",
+  } do
+    local result = drained(source .. " print 'unreached'")
+    lu.assertEquals({ result.code, result.stdout, result.stderr }, { 143, "did 1\n", "" }, source)
+  end
+end
+
+function TestDrain.test_with_nothing_left_undone_the_status_is_as_usual()
+  expect(drained "q:map({ 1 }, work) print 'on'", 0, "did 1\non\n", "")
+  expect(
+    drained "local task = weir.every(0.5, function() work(1) end) task:await() print(task.state, weir.now())",
+    0,
+    "did 1\ndone\t2.5\n",
+    ""
+  )
+  expect(drained "weir.cron('@yearly', print):await() print(weir.now())", 0, "1.0\n", "")
+end
+
+function TestDrain.test_retries_go_on()
+  local source =
+    "q:push { function() print(weir.now()) assert(weir.stopping()) end, retry = { retries = 1, delay = 3, jitter = 0 } }"
+  expect(drained(source), 0, "0.0\n3.0\n", "")
+end
+
+suite.run()

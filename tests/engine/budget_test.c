@@ -1,0 +1,70 @@
+#include "engine/budget.h"
+
+#include <string.h>
+
+#include "test.h"
+
+enum { CAP = 1 << 20, BLOCKS = 300 };
+
+TEST(blocks_keep_their_contents_and_the_count_returns_to_zero) {
+  weir_budget budget;
+  weir_budget_init(&budget, CAP);
+  unsigned char *blocks[BLOCKS] = {0};
+  size_t sizes[BLOCKS] = {0};
+  int refusals = 0;
+  for (int step = 0; step < 30000; step++) {
+    int64_t i = draw(BLOCKS);
+    size_t size = (size_t)draw(draw(8) == 0 ? 100000 : 1100) + 1;
+    unsigned char *resized = weir_budget_resize(&budget, blocks[i], sizes[i], size);
+    assert_true(budget.used <= CAP);
+    if (!resized) {
+      assert_true(size > sizes[i]);
+      refusals++;
+      continue;
+    }
+    if (sizes[i]) assert_int_equal(resized[(size < sizes[i] ? size : sizes[i]) - 1], i & 0xFF);
+    blocks[i] = memset(resized, (int)i, size);
+    sizes[i] = size;
+  }
+  for (int i = 0; i < BLOCKS; i++) weir_budget_free(&budget, blocks[i], sizes[i]);
+  assert_true(refusals > 0);
+  assert_int_equal(budget.used, 0);
+  weir_budget_trim(&budget);
+}
+
+TEST(the_reserve_is_inside_the_cap) {
+  weir_budget budget;
+  weir_budget_init(&budget, CAP);
+  assert_true(weir_budget_charge(&budget, CAP - CAP / 16));
+  assert_false(weir_budget_charge(&budget, 1));
+  weir_budget_open_reserve(&budget);
+  assert_true(weir_budget_charge(&budget, CAP / 16));
+  assert_false(weir_budget_charge(&budget, 1));
+  assert_false(weir_budget_charge(&budget, SIZE_MAX));
+  assert_null(weir_budget_alloc(&budget, SIZE_MAX));
+}
+
+TEST(memory_is_tight_only_if_a_collection_did_not_help) {
+  weir_budget budget;
+  weir_budget_init(&budget, CAP);
+  weir_budget_charge(&budget, CAP / 4 * 3);
+  assert_false(budget.alarmed);
+  weir_budget_charge(&budget, 1);
+  assert_true(budget.alarmed);
+  assert_false(weir_budget_tight(&budget));
+  weir_budget_collected(&budget);
+  assert_true(weir_budget_tight(&budget));
+  weir_budget_charge(&budget, 1);
+  assert_false(budget.alarmed);
+  weir_budget_refund(&budget, 2);
+  assert_false(weir_budget_tight(&budget));
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(blocks_keep_their_contents_and_the_count_returns_to_zero),
+      cmocka_unit_test(the_reserve_is_inside_the_cap),
+      cmocka_unit_test(memory_is_tight_only_if_a_collection_did_not_help),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,66 @@
+#include "engine/quota.h"
+
+#include "test.h"
+
+enum { SPENDS = 3000, AMOUNT = 100, PERIOD_NS = 1000 };
+
+static int64_t times_ns[SPENDS];
+static double costs[SPENDS];
+
+static double held_at(int count, int64_t now_ns) {
+  double held = 0;
+  while (count-- > 0 && times_ns[count] > now_ns - PERIOD_NS) held += costs[count];
+  return held;
+}
+
+/* Returns how many spends were made later than they could have been. */
+static int spend_at_random(size_t memory) {
+  weir_budget budget;
+  weir_quota quota;
+  weir_budget_init(&budget, memory);
+  assert_true(weir_quota_init(&quota, &budget, AMOUNT, PERIOD_NS));
+  int late = 0;
+  int64_t now_ns = 0;
+  for (int i = 0; i < SPENDS; i++) {
+    now_ns += draw(3) * draw(20);
+    costs[i] = (double)draw(draw(20) == 0 ? AMOUNT + 1 : 4);
+    int64_t due_ns = weir_quota_due(&quota, now_ns, costs[i]);
+    assert_true(held_at(i, due_ns) + costs[i] <= AMOUNT);
+    late += due_ns > now_ns && held_at(i, due_ns - 1) + costs[i] <= AMOUNT;
+    times_ns[i] = now_ns = due_ns;
+    assert_int_equal(weir_quota_due(&quota, now_ns, costs[i]), now_ns);
+    weir_quota_spend(&quota, &budget, now_ns, costs[i]);
+  }
+  weir_quota_free(&quota, &budget);
+  assert_int_equal(budget.used, 0);
+  weir_budget_trim(&budget);
+  return late;
+}
+
+TEST(is_never_passed_and_never_late) { assert_int_equal(spend_at_random(1 << 20), 0); }
+
+TEST(without_memory_it_is_late_but_never_passed) { assert_true(spend_at_random(256) > 0); }
+
+TEST(fractions_add_up) {
+  weir_budget budget;
+  weir_quota quota;
+  weir_budget_init(&budget, 1 << 20);
+  assert_true(weir_quota_init(&quota, &budget, 0.3, PERIOD_NS));
+  for (int64_t i = 0; i < 30000; i++) {
+    int64_t now_ns = weir_quota_due(&quota, i == 0 ? 0 : (i - 1) / 3 * PERIOD_NS, 0.1);
+    assert_int_equal(now_ns, i / 3 * PERIOD_NS);
+    weir_quota_due(&quota, now_ns, 0.1);
+    weir_quota_spend(&quota, &budget, now_ns, 0.1);
+  }
+  weir_quota_free(&quota, &budget);
+  weir_budget_trim(&budget);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(is_never_passed_and_never_late),
+      cmocka_unit_test(without_memory_it_is_late_but_never_passed),
+      cmocka_unit_test(fractions_add_up),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

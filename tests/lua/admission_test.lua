@@ -1,0 +1,192 @@
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local failing, raises, timeline = suite.failing, suite.raises, suite.timeline
+
+TestKeys = {}
+
+function TestKeys.test_a_blocked_key_holds_up_no_other()
+  local log, q = timeline(), weir.queue { limit = 3, key_limit = 1 }
+  for _, key in ipairs { "a", "a", "a", 1, 1.0, "1" } do
+    q:push { log:job(key, 1), key = key }
+  end
+  q:push(log:job("none", 1))
+  q:wait()
+  log:is "a@0 1@0 1@0 a@1 1.0@1 none@1 a@2"
+end
+
+function TestKeys.test_a_rate_is_remembered_while_its_key_is_idle()
+  local log, q = timeline(), weir.queue { key_rate = "1/10s", burst = 2 }
+  for _ = 1, 4 do
+    q:push({ log:job "a", key = "a" }):await()
+    q:push({ log:job "b", key = "b", cost = 0 }):await()
+  end
+  log:is "a@0 b@0 a@0 b@0 a@10 b@10 a@20 b@20"
+end
+
+function TestKeys.test_idle_keys_cost_no_memory()
+  local q = weir.queue { key_limit = 1, key_rate = 1 }
+  local function used_after(first, last)
+    for i = first, last do
+      q:push({ type, key = tostring }, i)
+    end
+    q:wait()
+    weir.sleep(2)
+    collectgarbage()
+    return (weir.memory())
+  end
+  local before = used_after(1, 2000)
+  lu.assertAlmostEquals(used_after(2001, 30000), before, 100000)
+end
+
+function TestKeys.test_retry_after_holds_back_the_key_or_the_queue_that_first_raised_it()
+  local log, q, other = timeline(), weir.queue { limit = 1 }, weir.queue()
+  local busy = { retry_after = 5 }
+  local keyed = q:push { failing(busy), key = "a" }
+  other:push(keyed.await, keyed):result()
+  other:push(log:job "other")
+  q:push { log:job "a", key = "a" }
+  q:push { log:job "b", key = "b" }
+  q:wait()
+  q:push(weir.all, { failing(busy) }):result()
+  q:push({ log:job "b", key = "b" }):await()
+  log:is "other@0 b@0 a@5 b@10"
+end
+
+TestQuotas = {}
+
+function TestQuotas.test_all_windows_hold_and_a_cheaper_task_does_not_overtake()
+  local log, q = timeline(), weir.queue { quota = { "3/s", tokens = { "10/2s", "15/min" } } }
+  for _, tokens in ipairs { 6, 6, 1, 0, 0, 3 } do
+    q:push { log:job(tokens), cost = { tokens = tokens } }
+  end
+  q:wait()
+  log:is "6@0 6@2 1@2 0@2 0@3 3@60"
+end
+
+function TestQuotas.test_a_cost_that_cannot_fit_or_has_no_quota_raises()
+  local q = weir.queue { quota = { "5/s", tokens = "10/s" } }
+  suite.refuses("6 can never fit a quota of 5", q.push, q, { print, cost = 6 })
+  suite.refuses("11 can never fit", q.push, q, { print, cost = { tokens = 11 } })
+  suite.refuses("unknown quota 'token': did you mean 'tokens'?", q.push, q, { print, cost = { token = 1 } })
+  lu.assertEquals(#q, 0)
+end
+
+TestWeights = {}
+
+function TestWeights.test_lighter_tasks_do_not_overtake()
+  local log, q = timeline(), weir.queue { limit = 3 }
+  q:push(log:job("light", 1))
+  q:push { log:job("all", 1), slots = math.huge }
+  q:push { log:job("two", 1), slots = function() return 2 end }
+  q:push(log:job("last", 1))
+  q:wait()
+  log:is "light@0 all@1 two@2 last@2"
+end
+
+function TestWeights.test_default_bytes()
+  local q, large = weir.queue(), {}
+  for i = 1, 33 do
+    large[i] = "x"
+  end
+  q:push(type, "12345", { "123", name = "12", { "nested" } }, large, 99)
+  lu.assertEquals(q:stats().bytes, 10)
+  q:wait()
+end
+
+function TestWeights.test_an_own_push_beyond_max_bytes_goes_first()
+  local log, q = timeline(), weir.queue { limit = 1, max_bytes = 10 }
+  q:push(function()
+    q:push { log:job "fits", bytes = 10 }
+    q:push { log:job "overflows", bytes = 1 }
+  end)
+  q:push(log:job "second")
+  q:wait()
+  log:is "overflows@0 second@0 fits@0"
+end
+
+function TestWeights.test_an_adaptive_limit_halves_once_a_wave_and_then_grows_slowly()
+  local q = weir.queue { limit = { min = 2, max = 8 } }
+  local function wave(job)
+    for _ = 1, q:limit() do
+      q:push(job, 1)
+    end
+    pcall(q.wait, q)
+    return q:limit()
+  end
+  lu.assertEquals({ wave(weir.sleep), wave(weir.sleep), wave(weir.sleep) }, { 4, 8, 8 })
+  lu.assertEquals({ wave(failing("plain", 0.5)), wave(failing({ overload = true }, 0.5)) }, { 8, 4 })
+  lu.assertEquals({ wave(weir.sleep), wave { weir.sleep, timeout = 0.5 } }, { 5, 2 })
+end
+
+TestSteppingAside = {}
+
+function TestSteppingAside.test_children_go_first_in_order_and_the_parent_beats_an_unshift()
+  local log, q = timeline(), weir.queue { limit = 1, key_limit = 1 }
+  local function parent()
+    weir.all { q:push { log:job("a", 1), key = "k" }, q:push(log:job("b", 1)) }
+    log "back"
+    weir.sleep(1)
+  end
+  q:push { parent, key = "k" }
+  q:push(log:job "other")
+  weir.sleep(1.5)
+  lu.assertEquals({ q:stats().running, q:stats().waiting }, { 1, 2 })
+  q:unshift(log:job "unshifted")
+  q:pause()
+  weir.sleep(2.5)
+  q:resume()
+  q:wait()
+  log:is "a@0 b@1 back@2 unshifted@4 other@4"
+end
+
+function TestSteppingAside.test_a_timeout_takes_the_slot_back_beyond_the_limit()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  q:push(function()
+    local child = q:push(log:job("child", 2))
+    raises("timeout", weir.timeout, 1, child.await, child)
+    lu.assertEquals(q:stats().running, 2)
+    weir.sleep(2)
+  end)
+  q:push(log:job "next")
+  q:wait()
+  log:is "child@0 next@3"
+end
+
+function TestSteppingAside.test_deep_recursion_at_limit_one()
+  local q = weir.queue { limit = 1, capacity = 1 }
+  local function depth(n) return n == 0 and 0 or q:push(depth, n - 1):await() + 1 end
+  lu.assertEquals(q:push(depth, 20000):await(), 20000)
+end
+
+function TestSteppingAside.test_a_stream_in_its_own_queue()
+  local q, order = weir.queue { limit = 1, capacity = 1 }, {}
+  q:push(function()
+    for _, item in q:stream({ 1, 2, 3, 4, 5 }, weir.sleep) do
+      table.insert(order, item)
+    end
+  end):await()
+  lu.assertEquals(order, { 1, 2, 3, 4, 5 })
+end
+
+TestNeeds = {}
+
+function TestNeeds.test_success_failure_and_cancellation()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  local slow, broken, dropped = weir.spawn(weir.sleep, 2), weir.spawn(failing("boom", 1)), weir.spawn(weir.sleep, 9)
+  local skipped = q:push { log:job "never", needs = { slow, broken } }
+  local further = q:push { log:job "never", needs = { skipped } }
+  local follower = q:push { log:job "never", needs = { dropped } }
+  q:push { log:job "after", needs = { slow, slow }, delay = 1 }
+  dropped:cancel()
+  lu.assertEquals(follower.state, "cancelled")
+  lu.assertEquals(raises("skipped", further.await, further).cause.cause, "boom")
+  collectgarbage()
+  local late = q:push { log:job "never", needs = { broken } }
+  lu.assertEquals(raises("skipped", late.await, late).cause, "boom")
+  q:wait()
+  log:is "after@2"
+end
+
+suite.run()

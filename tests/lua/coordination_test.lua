@@ -1,0 +1,172 @@
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local raises, refuses, timeline = suite.raises, suite.refuses, suite.timeline
+
+TestChannel = {}
+
+function TestChannel.test_a_sender_waits_beyond_the_capacity()
+  for capacity, expected in pairs { [0] = "1@1 2@2 3@3", [2] = "1@0 2@0 3@1" } do
+    local log, channel, got = timeline(), weir.channel(capacity), {}
+    weir.spawn(function()
+      local _ <close> = channel
+      for i = 1, 3 do
+        channel:send(i)
+        log(i)
+      end
+    end)
+    weir.sleep(1)
+    for value in channel do
+      table.insert(got, value)
+      weir.sleep(1)
+    end
+    log:is(expected)
+    lu.assertEquals(got, { 1, 2, 3 })
+  end
+end
+
+function TestChannel.test_cancellation_never_drops_a_value()
+  local a, b = weir.channel(1), weir.channel(1)
+  local receiver = weir.spawn(a.receive, a)
+  weir.yield()
+  a:send(false)
+  receiver:cancel()
+  lu.assertEquals(a:receive(), false)
+
+  weir.spawn { function() return a:send "a", b:send "b" end, delay = 1 }
+  lu.assertEquals(weir.race { function() return a:receive() end, function() return b:receive() end }, "a")
+  lu.assertEquals(b:receive(), "b")
+end
+
+function TestChannel.test_closing_wakes_everyone()
+  local channel = weir.channel()
+  local senders = { weir.spawn(channel.send, channel, 1), weir.spawn(channel.send, channel, 2) }
+  weir.yield()
+  channel:close()
+  for _, sender in ipairs(senders) do
+    raises("closed", sender.await, sender)
+  end
+  lu.assertNil(channel:receive())
+  refuses("cannot send nil", channel.send, channel)
+  refuses("bad capacity", weir.channel, -1)
+end
+
+TestSemaphore = {}
+
+function TestSemaphore.test_first_come_first_served_and_a_cancelled_waiter_makes_way()
+  local log, semaphore = timeline(), weir.semaphore(2)
+  local function hold(count)
+    local _ <close> = semaphore:acquire(count)
+    log(count)
+  end
+  local guard = semaphore:acquire()
+  local big, small = weir.spawn({ hold, timeout = 1 }, 2), weir.spawn(hold, 1)
+  raises("timeout", big.await, big)
+  small:await()
+  guard:release()
+  guard:release()
+  hold(2)
+  log:is "1@1 2@1"
+  refuses("can never be acquired", semaphore.acquire, semaphore, 3)
+end
+
+TestLimiter = {}
+
+function TestLimiter.test_callers_take_turns()
+  local log, limiter = timeline(), weir.limiter("1/s", 2)
+  weir.map({ 2, 2, 0.5 }, function(cost)
+    limiter:take(cost)
+    log(cost)
+  end)
+  log:is "2@0 2@2 0.5@2.5"
+  refuses("bad cost", limiter.take, limiter, -1)
+  limiter:take()
+end
+
+TestBatch = {}
+
+local function logging(log, seconds)
+  return function(items)
+    log(table.concat(items))
+    weir.sleep(seconds)
+    return items
+  end
+end
+
+function TestBatch.test_one_at_a_time_by_size_age_or_close()
+  local log = timeline()
+  local batch = weir.batch(logging(log, 1), { size = 2, wait = 5 })
+  for i = 1, 5 do
+    batch:add(i)
+  end
+  log:at(1)
+  weir.sleep(9)
+  batch:add(6)
+  batch:close()
+  log:is "12@0 34@1 5@6 6@10"
+  log:at(11)
+  raises("closed", batch.add, batch, 7)
+end
+
+function TestBatch.test_callers_get_their_own_result_or_the_error()
+  local batch = weir.batch(
+    function(items) return items[1] == 3 and error("boom", 0) or { -items[1], -items[2] } end,
+    { size = 2 }
+  )
+  local err = raises("failed", weir.map, { 1, 2, 3 }, batch)
+  lu.assertEquals({ err.results, err.cause }, { { -1, -2 }, "boom" })
+  batch:close()
+end
+
+function TestBatch.test_close_raises_a_failure_that_no_caller_got()
+  local batch = weir.batch(suite.failing "boom", { size = 1 })
+  batch:add(1)
+  lu.assertEquals({ pcall(batch.close, batch) }, { false, "boom" })
+  refuses("needs a `size`", weir.batch, print, {})
+end
+
+function TestBatch.test_as_a_close_variable_it_flushes_even_when_cancelled()
+  local log = timeline()
+  raises("timeout", weir.timeout, 1, function()
+    local batch <close> = weir.batch(logging(log, 1), { wait = 9 })
+    batch:add "x"
+    weir.sleep(9)
+  end)
+  log:is "x@1"
+  log:at(2)
+end
+
+TestEvery = {}
+
+function TestEvery.test_missed_ticks()
+  for missed, expected in pairs { skip = "r@2 r@8 r@10", burst = "r@2 r@7 r@7 r@8 r@10", delay = "r@2 r@9" } do
+    local log = timeline()
+    local task = weir.every(2, function()
+      log "r"
+      if #log == 1 then weir.sleep(5) end
+    end, { missed = missed })
+    weir.sleep(10.5)
+    task:cancel()
+    task:result()
+    log:is(expected)
+  end
+  refuses("bad missed", weir.every, 1, print, { missed = "never" })
+  refuses("bad period", weir.every, 0, print)
+end
+
+function TestEvery.test_no_drift_and_cancelling_stops_the_run()
+  local log, runs = timeline(), 0
+  local task = weir.every("100ms", function()
+    runs = runs + 1
+    if runs == 10000 then log "last" end
+    weir.sleep(runs < 10000 and 0.1 or 99)
+  end)
+  weir.sleep(1001)
+  task:cancel()
+  raises("cancelled", task.await, task)
+  log:is "last@1000"
+  log:at(1001)
+end
+
+suite.run()

@@ -1,0 +1,162 @@
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local failing, raises, refuses, timeline = suite.failing, suite.raises, suite.refuses, suite.timeline
+
+local function nap(seconds)
+  weir.sleep(seconds)
+  return seconds
+end
+
+local function counter(last, pause)
+  local count = 0
+  return function()
+    if pause then weir.sleep(pause) end
+    count = count + 1
+    return count <= last and count or nil
+  end, function() return count end
+end
+
+TestMap = {}
+
+function TestMap.test_results_are_in_input_order()
+  local q = weir.queue { capacity = 1 }
+  lu.assertEquals(q:map({ 3, 1, 2, 0, 1 }, nap), { 3, 1, 2, 0, 1 })
+  lu.assertEquals(q:map(counter(3, 1), { nap, tostring }), { "1", "2", "3" })
+  lu.assertEquals(q:map({ false, true }, function(flag) return flag or nil end), { nil, true })
+end
+
+function TestMap.test_failures_come_at_the_end_with_the_rest()
+  local err = raises("failed", weir.map, { "a", 0.5, "b" }, nap)
+  lu.assertEquals({ err.count, err.results, err.errors[2].name:match "%(.*" }, { 2, { nil, 0.5 }, '("b")' })
+  weir.wait()
+end
+
+function TestMap.test_a_stopping_queue_gives_the_failure_and_a_cancelled_one_that()
+  local stopping, cancelled = weir.queue { on_error = "stop", capacity = 1 }, weir.queue()
+  lu.assertEquals(raises("failed", stopping.map, stopping, counter(100), failing "boom").cause, "boom")
+  raises("cancelled", cancelled.map, cancelled, { cancelled }, cancelled.cancel)
+end
+
+function TestMap.test_a_broken_source_or_a_timeout_cancels_and_joins()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  local function job()
+    weir.defer(log:job("cleanup", 1))
+    weir.sleep(9)
+  end
+  raises("timeout", weir.timeout, 1, q.map, q, { 1, 2 }, job)
+  local items = { 1 }
+  lu.assertEquals(
+    { pcall(q.map, q, function() return table.remove(items) or failing("source", 1)() end, job) },
+    { false, "source" }
+  )
+  log:is "cleanup@1 cleanup@3"
+  lu.assertEquals(#q, 0)
+end
+
+function TestMap.test_bad_arguments()
+  refuses("bad source", weir.map, { name = "value" }, print)
+  refuses("bad source", weir.map, "text", print)
+  refuses("bad job", weir.map, {}, nil)
+  refuses("did you mean 'ordered'?", weir.stream, {}, print, { order = true })
+end
+
+TestStream = {}
+
+function TestStream.test_results_flow_while_the_source_waits()
+  local log = timeline()
+  for task, item, index in weir.stream(counter(2, 10), nap) do
+    log(("%d:%d:%d"):format(index, item, task:await()))
+  end
+  log:is "1:1:1@11 2:2:2@22"
+end
+
+function TestStream.test_it_reads_only_so_far_ahead()
+  for _, ordered in ipairs { false, true } do
+    local source, read = counter(50)
+    local given = 0
+    for _, _, index in
+      weir.queue({ limit = 2, capacity = 3 }):stream(source, function(n) nap(n % 7) end, { ordered = ordered })
+    do
+      given = given + 1
+      weir.sleep(given % 2 * 30)
+      lu.assertTrue(read() <= given + 5 and (index == given or not ordered))
+    end
+    lu.assertEquals(given, 50)
+  end
+end
+
+function TestStream.test_it_is_cancelled_by_close_or_the_end_of_its_caller()
+  local q = weir.queue()
+  weir
+    .spawn(function()
+      q:stream(counter(math.huge), nap)()
+      lu.assertTrue(#q > 1000)
+    end)
+    :await()
+  lu.assertEquals(#q, 0)
+  do
+    local stream <close> = q:stream(weir.channel(), nap)
+    raises("timeout", weir.timeout, 1, stream)
+  end
+end
+
+function TestStream.test_an_error_of_the_source_comes_after_the_results()
+  local items = { 0.5 }
+  local stream = weir.stream(function() return table.remove(items) or error("source", 0) end, nap)
+  lu.assertEquals(stream():await(), 0.5)
+  lu.assertEquals({ pcall(stream) }, { false, "source" })
+  lu.assertNil(stream())
+end
+
+TestGraph = {}
+
+function TestGraph.test_arguments_order_and_targets()
+  local log, q = timeline(), weir.queue { limit = 2 }
+  local nodes = {
+    left = log:job("left", 1),
+    right = log:job("right", 1),
+    z = { log:job("z", 1), needs = { "left" } },
+    a = { log:job("a", 1), needs = { "right" } },
+    both = { function(...) return table.concat { ... } end, needs = { "z", "a", "z" } },
+    unwanted = log:job "unwanted",
+  }
+  lu.assertEquals(
+    q:graph(nodes, { targets = { "both" } }),
+    { left = "left", right = "right", z = "z", a = "a", both = "zaz" }
+  )
+  log:is "left@0 right@0 a@1 z@1"
+end
+
+function TestGraph.test_dependents_of_a_failure_are_skipped()
+  local err = raises("failed", weir.graph, {
+    broken = failing "boom",
+    fine = weir.chain { function() return 1 end, priority = 1 },
+    second = { print, needs = { "fine", "broken" } },
+    third = { print, needs = { "second", "broken" } },
+  })
+  lu.assertEquals({ err.count, err.cause, err.results }, { 3, "boom", { fine = 1 } })
+  lu.assertEquals({ err.errors[2].name, err.errors[2].error.kind, err.errors[2].attempts }, { "second", "skipped", 0 })
+end
+
+function TestGraph.test_a_bad_graph_runs_nothing()
+  local function needing(...) return { error, needs = { ... } } end
+  refuses("cycle: b -> c -> b", weir.graph, { a = needing "b", b = needing "c", c = needing "b", free = error })
+  refuses("node 'a' needs 'x', which is not in the graph", weir.graph, { a = needing "x", free = error })
+  refuses("target 'x' is not in the graph", weir.graph, { a = error }, { targets = { "x" } })
+  refuses("did you mean 'timeout'?, in node 'a'", weir.graph, { a = { error, timout = 1 } })
+  refuses("bad needs of node 'a'", weir.graph, { a = { error, needs = "b" } })
+end
+
+function TestGraph.test_a_long_line_and_a_wide_join()
+  local nodes, names = {}, {}
+  for i = 1, 20000 do
+    names[i] = "n" .. i
+    nodes[names[i]] = { function(n) return (n or 0) + 1 end, needs = { names[i - 1] } }
+  end
+  nodes.all = { function(...) return select("#", ...) + select(-1, ...) end, needs = names }
+  lu.assertEquals(weir.graph(nodes).all, 40000)
+end
+
+suite.run()

@@ -1,0 +1,217 @@
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local fs, raises, refuses = weir.fs, suite.raises, suite.refuses
+
+local function collect(iterator)
+  local items = {}
+  for item in iterator do
+    table.insert(items, item)
+  end
+  return items
+end
+
+local function tree(paths)
+  local root = fs.tempdir()
+  for _, path in ipairs(paths) do
+    fs.mkdir((root .. "/" .. path):match "^.*/")
+    fs.write(root .. "/" .. path, path)
+  end
+  return root
+end
+
+local function below(root, paths) return (table.concat(paths, " "):gsub(root:gsub("%p", "%%%0") .. "/", "")) end
+
+local function open_descriptors() return #fs.list "/proc/self/fd" end
+
+TestFiles = {}
+
+function TestFiles.test_contents_survive()
+  local path = fs.tempdir() .. "/é 'x'"
+  for _, data in ipairs { "", "a\0b\r\n", ("0123456789"):rep(300001) } do
+    fs.write(path, data)
+    fs.append(path, "end")
+    fs.copy(path, path .. "2")
+    fs.rename(path .. "2", path .. "3")
+    lu.assertTrue(fs.read(path .. "3") == data .. "end")
+    lu.assertEquals({ fs.stat(path).size, fs.stat(path).type, fs.stat(path .. "2") }, { #data + 3, "file" })
+  end
+  lu.assertStrContains(fs.read "/proc/self/status", "Pid:")
+end
+
+function TestFiles.test_errors_have_a_code_and_a_path()
+  local root = tree { "file" }
+  for _, case in ipairs {
+    { "ENOENT", fs.read, "/absent" },
+    { "ENOENT", fs.lines, "/absent" },
+    { "ENOENT", fs.walk, "/absent" },
+    { "ENOENT", fs.write, "/absent/file", "" },
+    { "ENOENT", fs.copy, "/absent", root .. "/copy" },
+    { "ENOENT", fs.rename, "/absent", root .. "/copy" },
+    { "ENOENT", fs.atomic, "/never-made", type },
+    { "EISDIR", fs.read, "" },
+    { "ENOTDIR", fs.list, "/file" },
+    { "EEXIST", fs.mkdir, "/file" },
+    { "ENOTEMPTY", fs.remove, "" },
+  } do
+    local err = raises("io", case[2], root .. case[3], case[4])
+    lu.assertEquals({ err.code, err.path }, { case[1], root .. case[3] })
+  end
+  lu.assertEquals(fs.list(root), { "file" })
+  lu.assertEquals(raises("io", fs.write, "/dev/full", "x").code, "ENOSPC")
+  refuses("bad path", fs.read, root .. "/file\0.txt")
+  refuses("bad data", fs.write, root .. "/file", nil)
+  refuses("bad path", fs.remove, root .. "/.", { recursive = true })
+end
+
+function TestFiles.test_write_keeps_the_mode_and_the_link()
+  local root = tree { "file" }
+  weir.run("chmod 762 file && ln -s file link", { cwd = root })
+  fs.write(root .. "/link", "new")
+  fs.copy(root .. "/file", root .. "/copy")
+  lu.assertEquals(
+    weir.capture("stat -c '%a %F' file link copy; cat file", { cwd = root }),
+    "762 regular file\n777 symbolic link\n762 regular file\nnew"
+  )
+end
+
+function TestFiles.test_atomic_leaves_the_old_file_unless_it_succeeds()
+  local root = tree { "a.tar.gz" }
+  local path = root .. "/a.tar.gz"
+  local function make(ending)
+    return function(draft)
+      lu.assertStrMatches(draft, ".*%.tar%.gz")
+      fs.write(draft, "new")
+      return ending(9)
+    end
+  end
+  raises("timeout", weir.timeout, 1, fs.atomic, path, make(weir.sleep))
+  lu.assertFalse(pcall(fs.atomic, path, make(error)))
+  lu.assertEquals({ fs.list(root), fs.read(path) }, { { "a.tar.gz" }, "a.tar.gz" })
+  lu.assertEquals({ fs.atomic(path, make(tostring)), fs.read(path) }, { "9", "new" })
+end
+
+function TestFiles.test_stale()
+  local root = tree { "old", "new" }
+  local old, new = root .. "/old", root .. "/new"
+  weir.run { "touch", "-d", "@1000.25", old }
+  lu.assertEquals(fs.stat(old).mtime, 1000.25)
+  lu.assertEquals(
+    { fs.stale(old, { old, new }), fs.stale(new, { old, new }), fs.stale(root .. "/x", {}) },
+    { true, false, true }
+  )
+  raises("io", fs.stale, root .. "/x", { old, root .. "/absent" })
+end
+
+TestTrees = {}
+
+function TestTrees.test_walk_is_sorted_and_follows_no_link()
+  local root = tree { "b", "a/z", "a.txt", "a/b/c", ".hidden", "a-" }
+  weir.run("ln -s a link && ln -s b file-link && mkfifo pipe", { cwd = root })
+  lu.assertEquals(below(root, collect(fs.walk(root .. "/"))), ".hidden a- a.txt a/b/c a/z b")
+  fs.remove(root .. "/link/", { recursive = true })
+  lu.assertEquals(fs.list(root), { ".hidden", "a", "a-", "a.txt", "b", "file-link", "pipe" })
+end
+
+function TestTrees.test_a_large_directory()
+  local root = fs.tempdir()
+  weir.run("seq -f 'a-rather-long-name-%04g' 3000 | xargs touch", { cwd = root })
+  lu.assertEquals({ #fs.list(root), fs.list(root)[3000] }, { 3000, "a-rather-long-name-3000" })
+end
+
+function TestTrees.test_glob()
+  local root = tree { "a.c", "é.c", ".h.c", "x/b.c", "x/b.h", "x/y/c.c", ".git/d.c", "[1].c" }
+  for pattern, expected in pairs {
+    ["?.c"] = "a.c é.c",
+    ["**/*.c"] = "[1].c a.c x/b.c x/y/c.c é.c",
+    ["x/**"] = "x/b.c x/b.h x/y x/y/c.c",
+    ["*/b.[!c]"] = "x/b.h",
+    ["*/"] = "x/",
+    [".*.c"] = ".h.c",
+    ["\\[1].c"] = "[1].c",
+    ["absent/*"] = "",
+  } do
+    lu.assertEquals(below(root, fs.glob(root .. "/" .. pattern)), expected, pattern)
+  end
+end
+
+function TestTrees.test_a_tempdir_goes_with_its_attempt()
+  local root = weir.spawn(tree, { "a/b/c" }):await()
+  lu.assertNil(fs.stat(root))
+  fs.remove(root)
+end
+
+TestLines = {}
+
+local function lines_of(bytes)
+  local path = fs.tempdir() .. "/list"
+  fs.write(path, bytes)
+  return collect(fs.lines(path))
+end
+
+local function utf16(order, text)
+  return weir.capture({ "iconv", "-f", "UTF-8", "-t", order }, { stdin = "\u{FEFF}" .. text })
+end
+
+function TestLines.test_every_way_of_saving_gives_the_same_lines()
+  local lines = { "first", "", " é😀 ", ("😀x"):rep(40000), "last" }
+  local unix, windows = table.concat(lines, "\n"), table.concat(lines, "\r\n") .. "\r\n"
+  for _, bytes in ipairs {
+    unix,
+    unix .. "\n",
+    windows,
+    "\u{FEFF}" .. windows,
+    utf16("UTF-16LE", windows),
+    utf16("UTF-16BE", unix),
+  } do
+    lu.assertEquals(lines_of(bytes), lines)
+  end
+  lu.assertEquals({ lines_of "", lines_of "\u{FEFF}", lines_of "\n", lines_of "\xEF" }, { {}, {}, { "" }, { "\xEF" } })
+end
+
+function TestLines.test_what_would_be_misread_is_refused()
+  lu.assertStrContains(raises("parse", lines_of, "a\0\n\0b\0").message, "list:1: a NUL byte")
+  lu.assertStrContains(raises("parse", lines_of, "a\rb\r").message, "CR alone")
+  lu.assertEquals(raises("parse", lines_of, "\xFF\xFEa\0\n\0\0\xDCb\0").line, 2)
+  lu.assertStrContains(raises("parse", lines_of, "\xFF\xFEa\0b").message, "not valid UTF-16LE")
+end
+
+function TestLines.test_tasks_may_share_an_iterator()
+  local path = fs.tempdir() .. "/numbers"
+  weir.run({ "seq", "50000" }, { stdout = { file = path } })
+  local lines, sum = fs.lines(path), 0
+  local function add()
+    for line in lines do
+      sum = sum + line
+    end
+  end
+  weir.all { add, add, add }
+  lu.assertEquals(sum, 50000 * 50001 // 2)
+end
+
+function TestLines.test_it_closes_at_its_end_by_close_or_with_the_attempt()
+  local path, before = tree { "file" } .. "/file", open_descriptors()
+  collect(fs.lines(path))
+  do
+    local _ <close> = fs.lines(path)
+    lu.assertEquals(open_descriptors(), before + 1)
+  end
+  local orphan = weir.spawn(fs.lines, path):await()
+  lu.assertEquals(open_descriptors(), before)
+  raises("closed", orphan)
+end
+
+function TestLines.test_a_named_pipe_is_read_and_can_be_given_up_on()
+  local path = fs.tempdir() .. "/pipe"
+  weir.run { "mkfifo", path }
+  local lines = fs.lines(path)
+  local impatient = weir.spawn(lines)
+  weir.yield()
+  impatient:cancel()
+  local writer = weir.spawn(fs.write, path, ("line\n"):rep(50000))
+  lu.assertEquals(#collect(lines), 50000)
+  writer:await()
+end
+
+suite.run()

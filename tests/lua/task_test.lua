@@ -1,0 +1,199 @@
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local failing, raises, refuses, timeline = suite.failing, suite.raises, suite.refuses, suite.timeline
+
+TestErrors = {}
+
+function TestErrors.test_any_value_comes_back_unchanged()
+  for _, err in ipairs { "text", 5, false, {}, print } do
+    local task = weir.push { { failing(err), timeout = 1 }, retry = 1 }
+    lu.assertIs(select(2, pcall(task.await, task)), err)
+  end
+  lu.assertEquals({ weir.push(error):result() }, { false, nil })
+end
+
+function TestErrors.test_a_traceback_has_the_scripts_lines_through_scopes_and_awaits()
+  local line = debug.getinfo(1, "l").currentline
+  local function inner() error {} end
+  local origin = weir.spawn { { function() weir.timeout(1, weir.shield, inner) end, name = "fetch" }, retry = 1 }
+  local awaiter = weir.spawn(function() weir.all { origin } end)
+  awaiter:result()
+  local lines = awaiter.traceback:gsub("\t[^\n]*task_test.lua:(%d+)[^\n]*", function(n) return n - line end)
+  lu.assertEquals(lines, "stack traceback:\n1\n2\n\tin step 'fetch'\nawaited at:\n3")
+  lu.assertNil(weir.current().traceback)
+end
+
+function TestErrors.test_endless_recursion_is_an_ordinary_failure()
+  local function deep() return 1 + deep() end
+  local function scoped() weir.shield(scoped) end
+  lu.assertStrContains(select(2, weir.spawn(deep):result()), "stack overflow")
+  lu.assertStrContains(select(2, weir.spawn(scoped):result()), "stack overflow")
+end
+
+function TestErrors.test_a_finished_task_lets_go_of_its_arguments_and_is_collected()
+  local alive = setmetatable({}, { __mode = "k" })
+  local function watched(value)
+    alive[value] = true
+    return value
+  end
+  local kept = { weir.push(type, 1, watched {}), weir.push(type, watched {}) }
+  kept[2]:cancel()
+  weir.spawn(function() watched(weir.push(error, watched {})):result() end):await()
+  weir.wait()
+  collectgarbage()
+  lu.assertEquals({ next(alive), kept[1].state }, { nil, "done" })
+end
+
+TestCancellation = {}
+
+function TestCancellation.test_pcall_cannot_hide_it()
+  local log = timeline()
+  local function stubborn()
+    log(select(2, pcall(weir.sleep, 9)).kind)
+    log(select(2, pcall(weir.yield)).kind)
+    return "result"
+  end
+  raises("timeout", weir.timeout, 1, stubborn)
+  local task = weir.spawn { stubborn, log:job "unreached" }
+  weir.sleep(1)
+  task:cancel()
+  raises("cancelled", task.await, task)
+  lu.assertEquals(task.state, "cancelled")
+  log:is "timeout@1 timeout@1 cancelled@2 cancelled@2"
+end
+
+function TestCancellation.test_an_error_while_being_cancelled_is_not_lost()
+  local task = weir.spawn(function()
+    local _ <close> = suite.on_close(failing "closer")
+    weir.sleep(9)
+  end)
+  weir.sleep(1)
+  task:cancel()
+  lu.assertEquals({ select(2, task:result()), task.state }, { "closer", "failed" })
+end
+
+function TestCancellation.test_the_outer_timeout_wins_and_a_shield_holds_it_off()
+  local log = timeline()
+  local err = raises("timeout", weir.timeout, 1, function()
+    weir.shield(function()
+      log(raises("timeout", weir.timeout, 2, weir.sleep, 9).message)
+      weir.all { log:job("inside", 1) }
+    end)
+    weir.timeout(5, weir.sleep, 9)
+  end)
+  log(err.message)
+  log:is "timeout after 2s@2 inside@2 timeout after 1s@3"
+end
+
+function TestCancellation.test_cleanups_run_last_first_and_one_that_fails_stops_none()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  local task = q:push(function()
+    weir.defer(log:job("last", 0.25))
+    weir.defer(failing "broken")
+    weir.defer(function() weir.defer(log:job("nested", 0.25)) end)
+    return "result"
+  end)
+  q:push(log:job "next")
+  lu.assertEquals(task:await(), "result")
+  lu.assertEquals(raises("failed", q.wait, q).cause, "broken")
+  log:is "nested@0 last@0.25 next@0.5"
+end
+
+TestSuspend = {}
+
+function TestSuspend.test_the_first_wake_counts()
+  local wake
+  weir.spawn { function() lu.assertEquals({ wake(1, nil, 3), wake(4) }, { true, false }) end, delay = 1 }
+  lu.assertEquals(table.pack(weir.suspend(function(given) wake = given end)), { 1, nil, 3, n = 3 })
+  lu.assertEquals(weir.suspend(function(at_once) at_once "now" end), "now")
+end
+
+function TestSuspend.test_cancellation_calls_the_function_and_a_late_wake_does_nothing()
+  local log, wake = timeline(), nil
+  raises("timeout", weir.timeout, 1, weir.suspend, function(given)
+    wake = given
+    return log:job "undone"
+  end)
+  weir.spawn(wake)
+  weir.sleep(1)
+  log:is "undone@1"
+  log:at(2)
+end
+
+TestAllAndRace = {}
+
+function TestAllAndRace.test_they_return_once_all_has_ended()
+  local log = timeline()
+  local function loser()
+    weir.defer(log:job("cleanup", 0.5))
+    weir.sleep(9)
+  end
+  lu.assertEquals(
+    weir.all { log:job("a", 2), weir.spawn(tostring, 5), { log:job "b", string.upper } },
+    { "a", "5", "B" }
+  )
+  lu.assertEquals({ pcall(weir.all, { loser, failing("boom", 1) }) }, { false, "boom" })
+  lu.assertEquals({ weir.race { loser, function() return 1, 2 end, log:job "unstarted" } }, { 1, 2 })
+  raises("timeout", weir.timeout, 1, weir.all, { loser })
+  log:is "a@0 b@0 cleanup@3 cleanup@3.5 cleanup@5"
+  lu.assertEquals(weir.all {}, {})
+end
+
+function TestAllAndRace.test_a_task_in_the_list_is_only_awaited()
+  local task = weir.spawn(weir.sleep, 2)
+  weir.race { task, function() weir.sleep(1) end }
+  task:await()
+  lu.assertEquals(task.state, "done")
+end
+
+function TestAllAndRace.test_deep_nesting_is_cancelled_without_recursion()
+  local function nest(n)
+    weir.all { n > 0 and function() nest(n - 1) end or function() weir.sleep(9) end }
+  end
+  raises("timeout", weir.timeout, 1, nest, 20000)
+end
+
+function TestAllAndRace.test_bad_lists_start_nothing()
+  refuses("no nil in it", weir.all, { error, nil, error })
+  refuses("bad job", weir.all, { error, 5 })
+  refuses("at least one job", weir.race, {})
+end
+
+TestDeadlock = {}
+
+function TestDeadlock.test_a_cycle_raises_at_once_in_the_latest_wait()
+  local me = weir.current()
+  local other = weir.spawn { function() return raises("deadlock", me.await, me).message end, name = "other", delay = 1 }
+  local bystander = weir.spawn(weir.sleep, 9)
+  lu.assertStrMatches(other:await(), ".*other: running at .*, waits for task #%d+ test_a_cycle.*task_test.lua:%d+.*")
+  lu.assertEquals(bystander.state, "running")
+  bystander:cancel()
+  raises("deadlock", me.await, me)
+end
+
+function TestDeadlock.test_a_standstill_says_what_each_task_waits_for()
+  local q = weir.queue { name = "mail", capacity = 1 }
+  q:pause()
+  q:push({ print, name = "letter" }, "to Paris")
+  local message = raises("deadlock", q.push, q, print).message
+  lu.assertStrMatches(message, ".*%.lua:%d+, waits for room in queue 'mail'.*")
+  lu.assertStrContains(message, 'letter ("to Paris"): waiting, for its queue to be resumed')
+  q:cancel()
+end
+
+function TestDeadlock.test_waiting_for_ones_own_queue()
+  local q = weir.queue()
+  for _, task in ipairs { q:push(q.wait, q), q:push(weir.all, { function() q:wait() end }) } do
+    raises("deadlock", task.await, task)
+  end
+end
+
+function TestDeadlock.test_a_shield_or_a_signal_handler_does_not_hide_one()
+  local handler = weir.signal("HUP", print)
+  raises("deadlock", weir.shield, weir.suspend, function() end)
+  handler:cancel()
+end
+
+suite.run()

@@ -1,0 +1,73 @@
+/* A module on weir.h alone, for tests/lua/module_test.lua. */
+#include <lauxlib.h>
+#include <stdlib.h>
+#include <uv.h>
+#include <weir.h>
+
+static int cancellations;
+
+static void free_handle(uv_handle_t *handle) { free(handle); }
+
+static void on_timer(uv_timer_t *timer) {
+  weir_op_finish(timer->data);
+  uv_close((uv_handle_t *)timer, free_handle);
+}
+
+/* It ends later, as a real operation would. */
+static void cancel(void *timer) {
+  cancellations++;
+  uv_timer_start(timer, on_timer, 1, 0);
+}
+
+static int return_first(lua_State *L) {
+  lua_settop(L, 1);
+  return 1;
+}
+
+/* (value, duration) */
+static int echo_after(lua_State *L) {
+  double seconds = weir_check_duration(L, 2, "delay");
+  weir_op *op = weir_op_prepare(L);
+  uv_timer_t *timer = malloc(sizeof *timer);
+  if (!timer) return luaL_error(L, "no memory");
+  uv_timer_init(weir_uv_loop(L), timer);
+  timer->data = op;
+  uv_timer_start(timer, on_timer, (uint64_t)(seconds * 1000), 0);
+  return weir_op_wait(L, op, "the probe's timer", cancel, timer, return_first);
+}
+
+static int echo_at_once(lua_State *L) {
+  weir_op *op = weir_op_prepare(L);
+  weir_op_finish(op);
+  return weir_op_wait(L, op, "nothing", NULL, NULL, return_first);
+}
+
+static void square_on_pool(void *number) { *(lua_Integer *)number *= *(lua_Integer *)number; }
+
+static int return_square(lua_State *L) {
+  lua_pushinteger(L, *(lua_Integer *)lua_touserdata(L, -1));
+  return 1;
+}
+
+static int square(lua_State *L) {
+  lua_Integer *number = lua_newuserdatauv(L, sizeof *number, 0);
+  *number = luaL_checkinteger(L, 1);
+  return weir_work(L, "a square", square_on_pool, number, return_square);
+}
+
+static int count_cancellations(lua_State *L) {
+  lua_pushinteger(L, cancellations);
+  return 1;
+}
+
+static int yield_raw(lua_State *L) { return lua_yield(L, lua_gettop(L)); }
+
+WEIR_API int luaopen_probe(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"echo_after", echo_after}, {"echo_at_once", echo_at_once},
+      {"square", square},         {"cancellations", count_cancellations},
+      {"yield_raw", yield_raw},   {NULL, NULL},
+  };
+  luaL_newlib(L, functions);
+  return 1;
+}

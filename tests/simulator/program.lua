@@ -1,0 +1,278 @@
+-- A random program. It is made up as it runs, from math.random, so one seed is one program.
+local weir = require "weir"
+
+local random = math.random
+local PERMITS, DEEPEST, MOST_STEPS = 2, 4, 150
+
+local function chance(percent) return random(100) <= percent end
+local function pick(list) return list[random(math.max(#list, 1))] end
+local function maybe(percent, value) return chance(percent) and value or nil end
+local function moment() return random(0, 8) / 4 end -- few values, so that many things happen at one instant
+
+local act
+
+local function body(model, record, depth)
+  return function()
+    for _ = 1, random(0, 3) do
+      act(model, record, depth + 1)
+    end
+    return true
+  end
+end
+
+---A job, and the model's record of its task.
+local function make_job(model, queue, depth)
+  local job = {
+    slots = maybe(15, random(3)),
+    key = maybe(50, random(3)),
+    cost = maybe(20, random(0, 3)),
+    priority = maybe(20, random(-1, 1)),
+    bytes = maybe(30, random(150)),
+    timeout = maybe(20, moment()),
+    deadline = maybe(10, 2 * moment()),
+    delay = maybe(10, moment()),
+    retry = maybe(25, { retries = random(2), delay = moment(), jitter = 0 }),
+  }
+  local record = model:add_record(queue, job)
+  local needed = chance(10) and model:expose(pick(model.records).task)
+  job.needs = needed and { needed } or nil
+  record.needs, record.plain = job.needs, not (job.delay or job.needs or queue and queue.holds_back)
+  job[1] = function()
+    model:attempt_begins(record)
+    weir.defer(function() record.inside = false end)
+  end
+  job[2] = body(model, record, depth)
+  return job, record
+end
+
+local function enqueue(model, depth, method)
+  local queue = pick(model.queues)
+  local job, record = make_job(model, queue, depth)
+  record.task = queue.handle[method](queue.handle, job)
+  return record.task
+end
+
+---Calls `fn`, during which the task may step aside.
+local function waiting_for_tasks(record, fn, ...)
+  record.may_be_aside = (record.may_be_aside or 0) + 1
+  local _ <close> = setmetatable({}, { __close = function() record.may_be_aside = record.may_be_aside - 1 end })
+  return fn(...)
+end
+
+local function item_job(model, queue, depth)
+  return function()
+    local record = model:add_record(queue, {})
+    model:expose(weir.current())
+    model:attempt_begins(record)
+    weir.defer(function() record.inside = false end)
+    return body(model, record, depth)()
+  end
+end
+
+-- Each is (model, the record of the task that it runs for, depth). The first few never nest.
+local LEAVES = 9
+local ACTIONS = {
+  function() weir.sleep(moment()) end,
+  function() weir.sleep(moment()) end,
+  weir.yield,
+  function(_, record)
+    if chance(70) then return end
+    local retry_after = maybe(30, moment())
+    for _, other in ipairs(retry_after and record.queue and record.queue.records or {}) do
+      other.plain = false
+    end
+    if retry_after and record.queue then record.queue.holds_back = true end
+    error { retry_after = retry_after, overload = chance(30) }
+  end,
+  function(model)
+    local task = pick(model.records).task
+    if task then task:cancel() end
+  end,
+  function(model)
+    local queue = pick(model.queues)
+    if chance(50) then
+      queue.handle:limit(random(4))
+    elseif chance(95) then
+      queue.paused = chance(40)
+      queue.handle[queue.paused and "pause" or "resume"](queue.handle)
+    else
+      queue.handle:cancel()
+    end
+  end,
+  function(model)
+    model.channel:send(true)
+    model.sent = model.sent + 1
+  end,
+  function(model)
+    weir.timeout(moment(), model.channel.receive, model.channel)
+    model.received = model.received + 1
+  end,
+  function(model)
+    model.limiter:take()
+    local item = random(1000)
+    model:verify(model.batch(item) == item, "a batch gives another item's result")
+  end,
+
+  function(model, _, depth) enqueue(model, depth, pick { "push", "push", "unshift", "try_push" }) end,
+  function(model, _, depth) enqueue(model, depth, "push") end,
+  function(model, record, depth)
+    local task = model:expose(enqueue(model, depth, "push"))
+    waiting_for_tasks(record, task.await, task)
+  end,
+  function(model, record)
+    local task = model:expose(pick(model.records).task)
+    if task then waiting_for_tasks(record, task.result, task) end
+  end,
+  function(model, _, depth)
+    local job, record = make_job(model, nil, depth)
+    record.task = weir.spawn(job)
+  end,
+  function(model, record, depth) weir.timeout(moment(), body(model, record, depth)) end,
+  function(model, record, depth) weir.shield(body(model, record, depth)) end,
+  function(model, record, depth) pcall(body(model, record, depth)) end,
+  function(model, record, depth) coroutine.wrap(body(model, record, depth))() end,
+  function(model, record, depth)
+    record.cleanups = record.cleanups + 1
+    weir.defer(function()
+      pcall(body(model, record, depth + 1))
+      record.cleanups = record.cleanups - 1
+    end)
+  end,
+  function(model, record, depth)
+    local tries = 0
+    local function step()
+      tries = tries + 1
+      if tries > 1 and record.task == weir.current() and record.queue then
+        model:check_spending(record.queue, record)
+      end
+      body(model, record, depth)()
+    end
+    -- Its cleanups run before its retry, and may wait for tasks.
+    weir.chain { step, timeout = maybe(50, moment()), retry = { retries = 1, delay = moment(), jitter = 0 } }()
+  end,
+  function(model, record, depth)
+    local jobs = {
+      body(model, record, depth),
+      body(model, record, depth),
+      chance(30) and model:expose(pick(model.records).task) or nil,
+    }
+    waiting_for_tasks(record, pick { weir.all, weir.race }, jobs)
+  end,
+  function(model, record, depth)
+    local queue = pick(model.queues)
+    waiting_for_tasks(record, queue.handle.map, queue.handle, { 1, 2, 3 }, item_job(model, queue, depth + 1))
+  end,
+  function(model, record, depth)
+    local queue, ordered = pick(model.queues), chance(50)
+    waiting_for_tasks(record, function()
+      local stream <close> = queue.handle:stream({ 1, 2, 3 }, item_job(model, queue, depth + 1), { ordered = ordered })
+      for turn = 1, random(4) do
+        local task, item, index = stream()
+        model:verify(not task or item == index and (index == turn or not ordered), "a stream is out of order")
+      end
+    end)
+  end,
+  function(model, record, depth)
+    local queue = pick(model.queues)
+    local job = item_job(model, queue, depth + 1)
+    local nodes = { a = job, b = { job, needs = { "a" } }, c = { job, needs = { "a", pick { "a", "b" } } } }
+    waiting_for_tasks(record, queue.handle.graph, queue.handle, nodes)
+  end,
+  function(model, record, depth)
+    local wanted = random(PERMITS)
+    local _ <close> = model.semaphore:acquire(wanted)
+    model.permits = model.permits + wanted
+    local _ <close> = setmetatable({}, { __close = function() model.permits = model.permits - wanted end })
+    model:verify(model.permits <= PERMITS, "a semaphore is passed")
+    body(model, record, depth)()
+  end,
+  function(model)
+    local inside = false
+    local task = weir.every(0.5, function()
+      model:verify(not inside, "two runs overlap")
+      inside = true
+      weir.defer(function() inside = false end)
+      weir.sleep(moment())
+    end, { missed = pick { "skip", "burst", "delay" } })
+    pcall(weir.sleep, 2 * moment())
+    task:cancel()
+  end,
+  function(model) model:wait_for(pick(model.queues)) end,
+}
+
+function act(model, record, depth)
+  local calm = depth >= DEEPEST or model.counts.steps > MOST_STEPS
+  local ok, err = pcall(ACTIONS[random(calm and LEAVES or #ACTIONS)], model, record, depth)
+  model:check_step()
+  if ok then return end
+  model:verify(type(err) == "table", tostring(err))
+  if err.kind == "deadlock" then model.counts.deadlocks = model.counts.deadlocks + 1 end
+  error(err)
+end
+
+local function add_queue(model)
+  model:add_queue {
+    limit = chance(20) and { min = 1, max = 4 } or random(3),
+    capacity = maybe(50, random(4)),
+    max_bytes = maybe(30, 200),
+    burst = random(2),
+    rate = maybe(25, random(4)),
+    quota = maybe(20, random(3, 5)),
+    key_limit = maybe(40, random(2)),
+    key_rate = maybe(20, random(4)),
+    on_error = maybe(10, "stop"),
+  }
+end
+
+local function is_over() return weir.dump():find "^1 unfinished task\n" end
+
+---Waits with no timer of its own, so that weir has to break what is stuck. That may pick this very wait.
+local function await_any(model)
+  local waited = weir.spawn(weir.yield)
+  for _, record in ipairs(model.records) do
+    local state = record.task and record.task.state
+    if state == "waiting" or state == "running" then waited = record.task end
+  end
+  local watcher = weir.spawn { weir.yield, needs = { waited } } -- it sees nothing unless it is itself seen
+  if pcall(watcher.result, watcher) then
+    model:expose(waited)
+    return
+  end
+  watcher:cancel()
+  for _, queue in ipairs(model.queues) do
+    if not queue.paused then queue.handle:cancel() end
+    queue.paused = false
+    queue.handle:resume()
+  end
+  model:expose(waited):cancel()
+end
+
+local function run_out(model)
+  for round = 1, math.huge do
+    weir.sleep(round == 1 and 1 / 1024 or 1) -- at an instant of its own
+    if round < 10 then model:check_rest() end
+    if is_over() then return end
+    if round >= 10 then await_any(model) end
+    model:verify(round < 1000, "the program hangs")
+  end
+end
+
+local function run(model)
+  for _ = 1, random(3) do
+    add_queue(model)
+  end
+  model.channel, model.semaphore, model.limiter = weir.channel(random(0, 2)), weir.semaphore(PERMITS), weir.limiter(4)
+  model.batch = weir.batch(function(items) return items end, { size = 2, wait = 0.5 })
+  for _ = 1, random(3, 8) do
+    local job, record = make_job(model, nil, 0)
+    job[3] = function() enqueue(model, 0, "push") end
+    record.task = weir.spawn(job)
+  end
+  run_out(model)
+  model.channel:close()
+  for _ in model.channel do
+    model.received = model.received + 1
+  end
+end
+
+return { run = run }

@@ -1,0 +1,75 @@
+-- What the LuaUnit suites share.
+local exit = os.exit -- LuaUnit replaces it
+local lu = require "luaunit"
+local weir = require "weir"
+
+local suite = {}
+
+---Runs the suites among the globals. Each test is a task of its own, and must leave no other behind.
+function suite.run()
+  for name, tests in pairs(_G) do
+    for key, test in pairs(name:find "^Test" and tests or {}) do
+      tests[key] = function()
+        weir.spawn({ test, name = key }):await()
+        weir.yield()
+        lu.assertStrMatches(weir.dump(), "1 unfinished task\n.*")
+      end
+    end
+  end
+  os.exit = exit -- luacheck: ignore 122
+  math.randomseed(1)
+  if lu.LuaUnit.run(table.unpack(arg)) > 0 then exit(1) end
+end
+
+---The error of `fn(...)`, which must be of this kind.
+function suite.raises(kind, fn, ...)
+  local ok, err = pcall(fn, ...)
+  lu.assertFalse(ok, "no error")
+  lu.assertEquals(type(err) == "table" and err.kind or err, kind, tostring(err))
+  return err
+end
+
+---`fn(...)` raises a string that has `text` in it, and begins with a line of the tests.
+function suite.refuses(text, fn, ...)
+  local ok, err = pcall(fn, ...)
+  lu.assertFalse(ok, "no error; expected " .. text)
+  lu.assertStrContains(err, text)
+  lu.assertStrMatches(err, ".*tests/[%w_/]+%.lua:%d+: .*")
+end
+
+---A job that raises `err` after `seconds`.
+function suite.failing(err, seconds)
+  return function()
+    if seconds then weir.sleep(seconds) end
+    error(err, 0)
+  end
+end
+
+---A value for <close> that calls `fn`.
+function suite.on_close(fn) return setmetatable({}, { __close = fn }) end
+
+local Timeline = {}
+Timeline.__index = Timeline
+
+---Notes events with their times since its creation: `timeline "a"`.
+function suite.timeline() return setmetatable({ began = weir.now() }, Timeline) end
+
+function Timeline:now() return math.floor((weir.now() - self.began) * 1e6 + 0.5) / 1e6 end
+
+function Timeline:__call(event) table.insert(self, ("%s@%g"):format(event, self:now())) end
+
+---A job that notes its start, takes `seconds` and returns `event`.
+function Timeline:job(event, seconds)
+  return function()
+    self(event)
+    if seconds then weir.sleep(seconds) end
+    return event
+  end
+end
+
+---As in "a@0 b@1.5".
+function Timeline:is(expected) lu.assertEquals(table.concat(self, " "), expected) end
+
+function Timeline:at(seconds) lu.assertEquals(self:now(), seconds) end
+
+return suite

@@ -1,0 +1,22 @@
+local weir = require "weir"
+
+-- Loaded beforehand: failing in their loading says nothing new, and is most of the time.
+local _ = weir.all, weir.default.map, weir.default.stream, weir.default.graph, weir.channel, weir.batch
+
+require "support.sweep"(function(q)
+  local channel = weir.channel()
+  local batch <close> = weir.batch(function(items) return items end, { size = 2, wait = 1 })
+  local function produce()
+    local _ <close> = channel
+    channel:send(1)
+    channel:send(2)
+  end
+  local function consume()
+    for task in q:stream(channel, batch, { ordered = true }) do
+      task:await()
+    end
+  end
+  weir.all { produce, consume }
+  weir.race { weir.yield, function() q:map({ 1, 2, 3 }, weir.sleep) end }
+  q:graph { a = weir.now, b = { weir.sleep, needs = { "a" } } }
+end)

@@ -1,0 +1,99 @@
+/* Runs a scenario again and again, failing each of its allocations in turn.
+ *
+ * Every run must end with status 0, or with 1 and a word about memory. The scenario calls
+ * `stop_failing()` before it checks that no slot or task has been lost. The sanitizers and the
+ * engine's own assertions see to crashes and leaks. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bindings/runtime.h"
+
+/* One failure only makes Lua collect and ask again; two are a real one; then all from there on. */
+static const long BURSTS[] = {1, 2, 1L << 40};
+
+static long asked, first_refused, burst, setting_up;
+static FILE *complaints;
+
+static bool refuses(void) {
+  asked++;
+  return asked >= first_refused && asked - first_refused < burst;
+}
+
+// NOLINTBEGIN(*reserved-identifier,cert-dcl*): the linker's --wrap fixes these names
+void *__real_malloc(size_t size);
+void *__real_realloc(void *block, size_t size);
+void *__wrap_malloc(size_t size) { return refuses() ? NULL : __real_malloc(size); }
+void *__wrap_realloc(void *block, size_t size) {
+  return refuses() ? NULL : __real_realloc(block, size);
+}
+// NOLINTEND(*reserved-identifier,cert-dcl*)
+
+static long reached;
+
+static int stop_failing(lua_State *L) {
+  (void)L;
+  reached = asked;
+  burst = 0;
+  return 0;
+}
+
+static int start_counting(lua_State *L) {
+  (void)L;
+  setting_up = asked;
+  return 0;
+}
+
+static int load(lua_State *L) {
+  lua_register(L, "start_counting", start_counting);
+  lua_register(L, "stop_failing", stop_failing);
+  if (luaL_loadfile(L, lua_touserdata(L, 1)) != LUA_OK) lua_error(L);
+  return 1;
+}
+
+static const char *read_complaints(void) {
+  static char text[1 << 16];
+  fflush(complaints);
+  ssize_t length = pread(fileno(complaints), text, sizeof text - 1, 0);
+  text[length > 0 ? length : 0] = '\0';
+  return text;
+}
+
+static void say_where(int unused) {
+  (void)unused;
+  // NOLINTNEXTLINE(*signal-handler,cert-sig30-c,cert-msc54-cpp): the process is ending anyway
+  printf("at allocation %ld:\n%s\n", first_refused, read_complaints()), fflush(stdout);
+}
+
+static bool run_once(char *scenario, long first, long count) {
+  static const runtime_settings settings = {
+      .memory = 64 << 20, .grace_ns = WEIR_SECOND, .virtual_time = true, .seeded = true};
+  rewind(complaints);
+  if (ftruncate(fileno(complaints), 0) != 0) return false;
+  asked = 0;
+  first_refused = first;
+  burst = count;
+  int status = runtime_run(&settings, load, scenario);
+  if (status == 0 || (status == 1 && count > 0 && strstr(read_complaints(), "memory"))) return true;
+  printf("status %d after %ld failures ", status, count);
+  say_where(0);
+  return false;
+}
+
+int main(int argc, char **argv) {
+  complaints = tmpfile();
+  if (argc != 2 || !complaints) return EXIT_FAILURE;
+  uv_replace_allocator(__real_malloc, __real_realloc, calloc, free); /* libuv would abort */
+  stderr = complaints;
+  signal(SIGABRT, say_where);
+  if (!run_once(argv[1], 0, 0)) return EXIT_FAILURE;
+  long from = setting_up + 1;
+  long to = reached;
+  for (long first = from; first <= to; first++) {
+    for (size_t i = 0; i < sizeof BURSTS / sizeof *BURSTS; i++) {
+      if (!run_once(argv[1], first, BURSTS[i])) return EXIT_FAILURE;
+    }
+  }
+  printf("failed allocations %ld to %ld in turn\n", from, to);
+  return to >= from ? EXIT_SUCCESS : EXIT_FAILURE;
+}
