@@ -3,8 +3,8 @@ max_line_length = 120
 self = false
 exclude_files = { "build" }
 
--- LuaUnit finds its suites among the globals.
-files["tests"] = { allow_defined_top = true, ignore = { "131/Test.*" } }
+-- LuaUnit finds its suites among the globals, and scripts inside strings run long.
+files["tests"] = { allow_defined_top = true, max_line_length = 160, ignore = { "131/Test.*" } }
 
 -- Declarations for the type checker have parameters and no bodies.
 files["scripts/types"] = { unused = false }

@@ -92,7 +92,7 @@ static void push_option(lua_State *L, const job *from, job_option option) {
 /* (chain, ...) */
 static int chain_call(lua_State *L) {
   int count = lua_gettop(L) - 1;
-  job inner;
+  job inner = JOB_DEFAULTS;
   stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
   chain_load(L, 1, &inner);
   if (!inner.given) {

@@ -75,7 +75,7 @@ static void leave_unprinted(runtime *rt, failure *self) {
 
 static void let_go(runtime *rt, failure *self) {
   if (!self->anchor) return;
-  if (weir_list_linked(&self->kept) && !weir_list_linked(&self->unprinted)) {
+  if (self->book && !weir_list_linked(&self->unprinted)) {
     self->book->printed_kept--;
   }
   leave_unprinted(rt, self);

@@ -56,7 +56,7 @@ local function start(child, stages, ...)
   if code then
     local program, place = stages[1][1], ""
     for _, words in ipairs(stages) do
-      if words[1] == path then program = path end
+      if words[1] == path then program = words[1] end
     end
     if path and path ~= program then place = path .. ": " end
     support.raise(

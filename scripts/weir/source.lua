@@ -34,7 +34,9 @@ local source = {}
 ---@return async fun(visit: weir.Visit): table?
 function source.reader(items)
   local read = support.is_callable(items) and read_iterator or read_list
-  if read == read_list and (type(items) ~= "table" or #items == 0 and next(items) ~= nil and not items.n) then
+  if
+    read == read_list and (type(items) ~= "table" or #items == 0 and next(items) ~= nil and not rawget(items, "n"))
+  then
     support.bad(items, "source", "a list, a channel or an iterator")
   end
   ---@async

@@ -80,7 +80,7 @@ end
 function Stream:__call()
   while true do
     local task, index = next_ended(self)
-    if not index then return conclude(self) end
+    if not (task and index) then return conclude(self) end
     local item, wake = self.items[index], self.wake_feeder
     self.items[index], self.wake_feeder, self.given = nil, nil, self.given + 1
     if wake then wake() end

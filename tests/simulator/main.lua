@@ -4,7 +4,6 @@
 package.path = arg[0]:gsub("[^/]*/[^/]*$", "?.lua;") .. package.path
 local Model = require "simulator.model"
 local program = require "simulator.program"
-local weir = require "weir"
 
 local first, count = math.tointeger(arg[1]), math.tointeger(arg[2] or 1)
 assert(first and count, "usage: weir --virtual-time main.lua FIRST_SEED [COUNT]")

@@ -1,7 +1,7 @@
 local weir = require "weir"
 
 -- Loaded beforehand: failing in their loading says nothing new, and is most of the time.
-local _ = weir.all, weir.default.map, weir.default.stream, weir.default.graph, weir.channel, weir.batch
+assert(weir.all and weir.default.map and weir.default.stream and weir.default.graph and weir.channel and weir.batch)
 
 require "support.sweep"(function(q)
   local channel = weir.channel()

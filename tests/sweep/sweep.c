@@ -20,7 +20,11 @@ static bool refuses(void) {
   return asked >= first_refused && asked - first_refused < burst;
 }
 
-// NOLINTBEGIN(*reserved-identifier,cert-dcl*): the linker's --wrap fixes these names
+// NOLINTBEGIN(*reserved-identifier,cert-dcl*): the linker and ASan fix these names
+void __sanitizer_set_death_callback(void (*callback)(void));
+__attribute__((visibility("default"))) const char *__asan_default_options(void) {
+  return "handle_abort=1";
+}
 void *__real_malloc(size_t size);
 void *__real_realloc(void *block, size_t size);
 void *__wrap_malloc(size_t size) { return refuses() ? NULL : __real_malloc(size); }
@@ -59,10 +63,9 @@ static const char *read_complaints(void) {
   return text;
 }
 
-static void say_where(int unused) {
-  (void)unused;
-  // NOLINTNEXTLINE(*signal-handler,cert-sig30-c,cert-msc54-cpp): the process is ending anyway
-  printf("at allocation %ld:\n%s\n", first_refused, read_complaints()), fflush(stdout);
+static void say_where(void) {
+  printf("at allocation %ld:\n%s\n", first_refused, read_complaints());
+  fflush(stdout);
 }
 
 static bool run_once(char *scenario, long first, long count) {
@@ -76,7 +79,7 @@ static bool run_once(char *scenario, long first, long count) {
   int status = runtime_run(&settings, load, scenario);
   if (status == 0 || (status == 1 && count > 0 && strstr(read_complaints(), "memory"))) return true;
   printf("status %d after %ld failures ", status, count);
-  say_where(0);
+  say_where();
   return false;
 }
 
@@ -85,7 +88,7 @@ int main(int argc, char **argv) {
   if (argc != 2 || !complaints) return EXIT_FAILURE;
   uv_replace_allocator(__real_malloc, __real_realloc, calloc, free); /* libuv would abort */
   stderr = complaints;
-  signal(SIGABRT, say_where);
+  __sanitizer_set_death_callback(say_where);
   if (!run_once(argv[1], 0, 0)) return EXIT_FAILURE;
   long from = setting_up + 1;
   long to = reached;

@@ -1,4 +1,4 @@
-/* The C half of weir.fs. scripts/types/drivers.lua describes what it offers. */
+/* The C half of weir.fs. scripts/types/fs_driver.lua describes what it offers. */
 #include <errno.h>
 #include <fnmatch.h>
 #include <iconv.h>

@@ -18,8 +18,8 @@ typedef struct command {
   bool complete;      /* every stage and every output has ended by itself */
 } command;
 
-/* Has the waiting task go on, if what it waits for may have come. `self` is a command. */
-void command_notify(void *self);
+/* Has the waiting task go on, if what it waits for may have come. `data` is a command. */
+void command_notify(void *data);
 
 /* command:start(stages, directory, variables, stdin, stdout, stderr); the nursery is `home`. */
 int command_start(lua_State *L, nursery *home);

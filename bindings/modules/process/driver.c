@@ -1,4 +1,4 @@
-/* The C half of weir.run. scripts/types/drivers.lua describes what it offers. */
+/* The C half of weir.run. scripts/types/process_driver.lua describes what it offers. */
 #include <errno.h>
 #include <lauxlib.h>
 #include <sys/wait.h>

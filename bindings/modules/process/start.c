@@ -127,9 +127,7 @@ int command_start(lua_State *L, nursery *home) {
   }
 
   /* Nothing may raise while the descriptors have no owner. */
-  plumbing pipes;
-  pipes.opened_count = 0;
-  pipes.failed_path = NULL;
+  plumbing pipes = {0};
   int error = plumb(L, self, &pipes, stage_count);
   for (int i = 0; i < stage_count && !error; i++) {
     int input = i == 0 ? pipes.stdio[STDIN_FILENO] : pipes.between[i - 1][0];

@@ -95,7 +95,8 @@ end
 ---@return weir.CronFields
 local function parse(expression)
   if type(expression) ~= "string" then support.bad(expression, "cron expression", "a string") end
-  local function refuse(problem) support.misuse(("bad cron expression %q: %s"):format(expression:sub(1, 200), problem)) end
+  local shown = expression:sub(1, 200)
+  local function refuse(problem) support.misuse(("bad cron expression %q: %s"):format(shown, problem)) end
 
   local words = {}
   for word in expression:lower():gmatch "%S+" do

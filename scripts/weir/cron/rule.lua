@@ -64,10 +64,10 @@ function Rule.parse(text)
   local west = offset and read_time(offset)
   if not west or not rest then return nil end
   if rest == "" then return setmetatable({ standard = -west }, Rule) end
-  offset, rest = read_name(rest)
-  if not offset or not rest then return nil end
-  local summer_west = offset == "" and west - 3600 or read_time(offset)
-  local from, to = rest:match "^,([^,]*),([^,]*)$"
+  local summer_offset, changes = read_name(rest)
+  if not summer_offset or not changes then return nil end
+  local summer_west = summer_offset == "" and west - 3600 or read_time(summer_offset)
+  local from, to = changes:match "^,([^,]*),([^,]*)$"
   local starts, ends = from and read_change(from), to and read_change(to)
   if not (summer_west and starts and ends) then return nil end
   return setmetatable({ standard = -west, summer = -summer_west, starts = starts, ends = ends }, Rule)

@@ -19,7 +19,7 @@ local EARLIEST_CHANGE = -(1 << 59)
 ---@param data string
 ---@param at integer
 ---@param time_size integer
----@return { changes: integer[], offsets: table<integer, integer> } zone
+---@return table zone with `changes` and `offsets`
 ---@return integer next
 ---@return boolean has_more
 local function read_block(data, at, time_size)

@@ -12,7 +12,10 @@ local FOR_ALL, FOR_OWNER = tonumber("777", 8), tonumber("700", 8)
 ---@async
 ---@param path string
 ---@return string[]
-function tree.list(path) return system.sorted_keys(system.must("list", path, system.entries(system.check_path(path)))) end
+function tree.list(path)
+  local entries = system.must("list", path, system.entries(system.check_path(path)))
+  return system.sorted_keys(entries)
+end
 
 ---Puts a directory's files and subdirectories on the stack, the first on top. The latter end in a slash, so that
 ---the walk is in the order of whole paths.

@@ -1,0 +1,47 @@
+---@meta weir.core
+-- What bindings/core.c gives to weir's own Lua. Scripts cannot require it.
+
+---@alias weir.MemberState "done"|"failed"|"cancelled"|"drained"
+
+---Tasks that are cancelled with the scope that opened it, and joined by `close` or the end of the attempt.
+---@class weir.Group
+---@field push async fun(self: weir.Group, tag: integer, job: weir.Job, ...): weir.Task into the group's queue
+---@field spawn fun(self: weir.Group, tag: integer, job: weir.Job, ...): weir.Task it acts for the group's opener
+---@field poll fun(self: weir.Group): weir.Task?, integer, weir.MemberState the next that has finished, and its tag
+---@field next async fun(self: weir.Group): weir.Task?, integer, weir.MemberState waits while there are members
+---@field close async fun(self: weir.Group, err?: any)
+
+---@class weir.core
+---@field virtual_time boolean
+---@field group fun(queue?: weir.Queue, policy?: "until failure"|"until first"): weir.Group
+---@field join async fun(task: weir.Task) waits for it without seeing a failure
+---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
+---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal
+---@field bucket fun(rate: weir.Rate, burst?: number): fun(cost: number): number spends and gives 0, or the wait
+---@field window fun(queue: weir.Queue): number its capacity plus its limit
+---@field random fun(): number from 0 to below 1; follows --seed
+---@field dismiss fun(failed: weir.Task) prints its failure, which then counts as seen
+---@field raise_failed fun(failed: weir.Task[], results: table)
+---@field raise_drained fun()
+---@field check_cancelled fun()
+---@field note_error fun(err: any): any a message handler that keeps the traceback for `rethrow`
+---@field rethrow fun(err: any): any
+---@field acts_for_main fun(): boolean
+---@field was_drained fun(task: weir.Task): boolean
+---@field is_task fun(value: any): boolean
+---@field is_drain fun(err: any): boolean
+---@field is_refusal fun(err: any): boolean kind `closed`, or a drain's `cancelled`
+---@field count fun(value: any, name: string, least: integer): number a whole number or math.huge, or raises
+local core = {}
+
+---As weir.suspend. A "background" wait neither keeps the process alive nor is deadlocked. A "linger" also ends, with
+---no results, after `longest` or when nothing else is left to do.
+---@async
+---@param start fun(wake: function): function?
+---@param label string what it waits for, in dumps
+---@param kind? "background"|"linger"
+---@param longest? number seconds
+---@return any ...
+function core.suspend(start, label, kind, longest) end
+
+return core

@@ -1,0 +1,37 @@
+---@meta weir.driver.fs
+-- What bindings/modules/fs gives to weir.fs. A call that fails returns nil, a code such as "ENOENT", and a text.
+
+---@alias weir.OpenMode "read"|"create"|"append"|"list"
+
+---@class weir.DriverFile
+---@field read async fun(self: weir.DriverFile, most: integer): string?, string?, string? "" at the end
+---@field write async fun(self: weir.DriverFile, data: string, skip: integer): integer?, string?, string? how much
+---@field entries async fun(self: weir.DriverFile, types: table): boolean?, string?, string? whether more follow
+---@field close fun(self: weir.DriverFile): true?, string?, string?
+local File = {}
+
+---@async
+---@param path? string nil for standard input
+---@param how weir.OpenMode
+---@param permissions? integer
+---@return weir.FileStatus?
+---@return string? code
+---@return string? text
+function File:open(path, how, permissions) end
+
+---@class weir.driver.fs
+---@field file fun(): weir.DriverFile
+---@field stat async fun(path: string): weir.FileStatus?, string?, string?
+---@field lstat async fun(path: string): weir.FileStatus?, string?, string?
+---@field realpath async fun(path: string): string?, string?, string?
+---@field mkdir async fun(path: string, mode: integer): true?, string?, string?
+---@field chmod async fun(path: string, mode: integer): true?, string?, string?
+---@field rmdir async fun(path: string): true?, string?, string?
+---@field unlink async fun(path: string): true?, string?, string?
+---@field rename async fun(from: string, to: string): true?, string?, string?
+---@field matches fun(pattern: string, name: string): boolean
+---@field unique_word fun(): string
+---@field decode fun(encoding: string, bytes: string): string, string, boolean UTF-8, the rest, whether that is invalid
+local driver = {}
+
+return driver

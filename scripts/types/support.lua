@@ -1,0 +1,16 @@
+---@meta weir.support
+-- What bindings/support.c passes on from weir.h. Scripts cannot require it.
+
+---@class weir.support
+---@field duration fun(value: any, name: string): number seconds
+---@field size fun(value: any, name: string): number bytes
+---@field options fun(options: any, names: string[]): table the options, or an empty table
+---@field is_callable fun(value: any): boolean
+---@field misuse fun(message: string): any raises at the script's line
+---@field bad fun(value: any, name: string, expected: string): any likewise
+---@field raise fun(kind: string, message: string, fields?: table): any
+---@field defer fun(cleanup: any): userdata calls it, or its `__close`, when the attempt ends
+---@field undefer fun(handle: userdata?)
+local support = {}
+
+return support

@@ -1,0 +1,213 @@
+---@meta weir
+-- The public API, for editors and the type checker. docs/reference.md is the manual.
+
+---@alias weir.Duration number|string seconds, or as in "250ms" and "1h30m"
+---@alias weir.Size number|string bytes, or as in "64K" and "1GB"
+---@alias weir.Rate number|string per second, or as in "5/s" and "15/10s"
+---@alias weir.Job function|weir.Chain|weir.JobTable|weir.Batch
+---@alias weir.Source any[]|function|weir.Channel|weir.Iterator
+---@alias weir.Command string|(string|number)[]|(string|number)[][]
+
+---@class weir.RetryOptions
+---@field retries number
+---@field delay? weir.Duration
+---@field factor? number
+---@field max_delay? weir.Duration
+---@field jitter? number
+---@field when? fun(err: any, attempt: integer): any
+
+---@class weir.JobTable
+---@field [integer] weir.Job
+---@field name? string|fun(...): string
+---@field timeout? weir.Duration
+---@field retry? number|weir.RetryOptions
+---@field record? string
+---@field deadline? weir.Duration
+---@field delay? weir.Duration
+---@field priority? integer|fun(...): integer
+---@field needs? weir.Task[]|string[]
+---@field key? any
+---@field cost? number|table<string, number>|function
+---@field slots? number|fun(...): number
+---@field bytes? weir.Size|fun(...): weir.Size
+
+---@class weir.Chain
+---@overload fun(...): ...
+
+---@class weir.Error
+---@field kind string
+---@field message string
+
+---@class weir.Task
+---@field state "waiting"|"running"|"done"|"failed"|"cancelled"
+---@field id integer
+---@field name string
+---@field key any
+---@field attempts integer
+---@field traceback? string
+local Task = {}
+
+---Its results, or raises its error.
+---@async
+---@return any ...
+function Task:await() end
+
+---@async
+---@return boolean ok
+---@return any ... its results or its error
+function Task:result() end
+
+function Task:cancel() end
+
+---@class weir.QueueOptions
+---@field name? string
+---@field limit? number|{ min: integer?, max: number }
+---@field capacity? number
+---@field max_bytes? weir.Size
+---@field rate? weir.Rate
+---@field burst? number
+---@field quota? weir.Rate|table<integer|string, weir.Rate|weir.Rate[]>
+---@field key_limit? number
+---@field key_rate? weir.Rate
+---@field on_error? "continue"|"stop"
+---@field retry? number|weir.RetryOptions
+---@field timeout? weir.Duration
+---@field deadline? weir.Duration
+
+---@class weir.Stats
+---@field waiting integer
+---@field running integer
+---@field done integer
+---@field failed integer
+---@field cancelled integer
+---@field retried integer
+---@field bytes integer
+---@field limit number
+
+---@alias weir.Stream fun(): weir.Task, any, integer
+
+---@class weir.Queue
+---@operator len: integer
+---@field push async fun(self: weir.Queue, job: weir.Job, ...): weir.Task
+---@field unshift async fun(self: weir.Queue, job: weir.Job, ...): weir.Task
+---@field try_push fun(self: weir.Queue, job: weir.Job, ...): weir.Task?, weir.Error?
+---@field limit fun(self: weir.Queue, limit?: number|table): number
+---@field rate fun(self: weir.Queue, rate?: weir.Rate, burst?: number): number, number
+---@field pause fun(self: weir.Queue)
+---@field resume fun(self: weir.Queue)
+---@field wait async fun(self: weir.Queue)
+---@field close async fun(self: weir.Queue)
+---@field cancel fun(self: weir.Queue)
+---@field stats fun(self: weir.Queue): weir.Stats
+---@field on fun(self: weir.Queue, event: "done"|"retry"|"failed", fn: fun(task: weir.Task, ...): any)
+---@field map async fun(self: weir.Queue, source: weir.Source, job: weir.Job): any[]
+---@field stream fun(self: weir.Queue, source: weir.Source, job: weir.Job, options?: { ordered: boolean? }): weir.Stream
+---@field graph async fun(self: weir.Queue, nodes: table<string, weir.Job>, options?: { targets: string[]? }): table
+
+---@class weir.Channel
+---@field send async fun(self: weir.Channel, value: any)
+---@field receive async fun(self: weir.Channel): any
+---@field close fun(self: weir.Channel)
+---@overload fun(): any
+
+---@class weir.Guard
+---@field release fun(self: weir.Guard)
+
+---@class weir.Semaphore
+---@field acquire async fun(self: weir.Semaphore, count?: integer): weir.Guard
+
+---@class weir.Limiter
+---@field take async fun(self: weir.Limiter, cost?: number)
+
+---@class weir.Batch
+---@field add async fun(self: weir.Batch, item: any)
+---@field close async fun(self: weir.Batch)
+---@overload fun(item: any): any
+
+---@alias weir.OutputOption "capture"|"group"|"inherit"|"discard"|{ file: string }|fun(line: string)
+
+---@class weir.RunOptions
+---@field cwd? string
+---@field env? table<string, string|number|false>
+---@field stdin? string|{ file: string }|fun(): string?
+---@field stdout? weir.OutputOption
+---@field stderr? weir.OutputOption
+---@field tag? string
+---@field max_output? weir.Size
+---@field check? boolean
+---@field kill_after? weir.Duration
+
+---@class weir.RunResult
+---@field code? integer nil after a signal
+---@field signal? integer
+---@field stdout? string
+---@field stderr? string
+
+---@class weir.FileStatus
+---@field type "file"|"directory"|"link"|"fifo"|"socket"|"device"
+---@field size integer
+---@field mode integer
+---@field mtime number
+
+---@alias weir.Iterator fun(): string?
+
+---@class weir.Fs
+---@field read async fun(path: string): string
+---@field write async fun(path: string, data: string)
+---@field append async fun(path: string, data: string)
+---@field lines async fun(path: string): weir.Iterator
+---@field walk async fun(directory: string): weir.Iterator
+---@field list async fun(directory: string): string[]
+---@field glob async fun(pattern: string): string[]
+---@field stat async fun(path: string): weir.FileStatus?
+---@field mkdir async fun(path: string)
+---@field remove async fun(path: string, options?: { recursive: boolean? })
+---@field rename async fun(from: string, to: string)
+---@field copy async fun(from: string, to: string)
+---@field tempdir async fun(): string
+---@field stale async fun(output: string, inputs: string[]): boolean
+---@field atomic async fun(path: string, fn: fun(temporary: string): ...): ...
+
+---@class weir
+---@field default weir.Queue
+---@field cores integer
+---@field fs weir.Fs
+---@field queue fun(options?: weir.QueueOptions): weir.Queue
+---@field chain fun(job: weir.Job): weir.Chain
+---@field push async fun(job: weir.Job, ...): weir.Task
+---@field unshift async fun(job: weir.Job, ...): weir.Task
+---@field limit fun(limit?: number|table): number
+---@field rate fun(rate?: weir.Rate, burst?: number): number, number
+---@field wait async fun()
+---@field map async fun(source: weir.Source, job: weir.Job): any[]
+---@field stream fun(source: weir.Source, job: weir.Job, options?: { ordered: boolean? }): weir.Stream
+---@field graph async fun(nodes: table<string, weir.Job>, options?: { targets: string[]? }): table<string, any>
+---@field current fun(): weir.Task
+---@field spawn fun(job: weir.Job, ...): weir.Task
+---@field all async fun(list: (weir.Job|weir.Task)[]): any[]
+---@field race async fun(list: (weir.Job|weir.Task)[]): ...
+---@field timeout async fun(duration: weir.Duration, fn: function, ...): ...
+---@field shield async fun(fn: function, ...): ...
+---@field defer fun(fn: function)
+---@field suspend async fun(start: fun(wake: fun(...): boolean): function?): ...
+---@field memory fun(): integer, integer
+---@field now fun(): number
+---@field time fun(): number
+---@field sleep async fun(duration: weir.Duration)
+---@field yield async fun()
+---@field every fun(period: weir.Duration, job: weir.Job, options?: { missed: string? }): weir.Task
+---@field cron fun(expression: string, job: weir.Job, options?: { missed: string?, tz: string? }): weir.Task
+---@field signal fun(name: string, job: weir.Job): weir.Task
+---@field channel fun(capacity?: number): weir.Channel
+---@field semaphore fun(permits: number): weir.Semaphore
+---@field limiter fun(rate: weir.Rate, burst?: number): weir.Limiter
+---@field batch fun(fn: (fun(items: any[]): any[]?), options: { size: number?, wait: weir.Duration? }): weir.Batch
+---@field stop fun()
+---@field stopping fun(): boolean
+---@field dump fun(): string
+---@field run async fun(command: weir.Command, options?: weir.RunOptions): weir.RunResult
+---@field capture async fun(command: weir.Command, options?: weir.RunOptions): string
+---@field quote fun(text: string|number): string
+local weir = {}
+
+return weir
