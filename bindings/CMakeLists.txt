@@ -34,7 +34,7 @@ install(TARGETS weir)
 install(FILES include/weir.h TYPE INCLUDE)
 
 foreach(driver IN ITEMS fs process)
-  file(GLOB sources CONFIGURE_DEPENDS modules/${driver}/*.c)
+  file(GLOB sources CONFIGURE_DEPENDS modules/${driver}/*.c modules/common/*.c)
   add_library(${driver}_driver MODULE ${sources})
   target_link_libraries(${driver}_driver PRIVATE module_api)
   set_target_properties(${driver}_driver PROPERTIES PREFIX "" OUTPUT_NAME ${driver}

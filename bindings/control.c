@@ -1,9 +1,9 @@
 #include "control.h"
 
-#include <ctype.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -66,12 +66,14 @@ static int check_signal(lua_State *L) {
                                       "TERM", "CONT", "TSTP", "WINCH", "XCPU", NULL};
   static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1, SIGUSR2,  SIGPIPE,
                                 SIGALRM, SIGTERM, SIGCONT, SIGTSTP, SIGWINCH, SIGXCPU};
-  if (lua_type(L, 1) != LUA_TSTRING) weir_bad_value(L, 1, "signal", "a name such as \"HUP\"");
-  label name = {0};
-  label_add(&name, "%s", lua_tostring(L, 1));
-  for (char *letter = name.text; *letter; letter++) *letter = (char)toupper((unsigned char)*letter);
-  lua_pushstring(L, name.text + (strncmp(name.text, "SIG", 3) == 0 ? 3 : 0));
-  return numbers[check_choice(L, -1, "or uncatchable signal", names)];
+  const char *name = lua_type(L, 1) == LUA_TSTRING ? lua_tostring(L, 1) : "";
+  if (strncasecmp(name, "SIG", strlen("SIG")) == 0) name += strlen("SIG");
+  label known = {0};
+  for (int i = 0; names[i]; i++) {
+    if (strcasecmp(name, names[i]) == 0) return numbers[i];
+    label_add(&known, i == 0 ? "one of %s" : ", %s", names[i]);
+  }
+  return weir_bad_value(L, 1, "signal", known.text);
 }
 
 static int await_signal(lua_State *L, int status, lua_KContext unused) {

@@ -7,6 +7,7 @@
 #include "engine/aside.h"
 #include "errors.h"
 #include "group.h"
+#include "push.h"
 #include "queue.h"
 #include "suspend.h"
 #include "task.h"
@@ -33,9 +34,18 @@ static int core_is_task(lua_State *L) {
   return 1;
 }
 
-static int core_was_drained(lua_State *L) {
-  lua_pushboolean(L, task_test(L, 1)->core.reason == WEIR_DRAINED);
-  return 1;
+static int core_ending(lua_State *L) {
+  const weir_task *core = &task_test(L, 1)->core;
+  if (!core->outcome) return 0;
+  lua_pushstring(L, task_ending(core));
+  lua_pushinteger(L, weir_task_end_order(core));
+  return 2;
+}
+
+static int core_stop_error(lua_State *L) {
+  const queue *stopped = queue_check(L);
+  if (stopped->has_cause) push_closed_error(L, stopped);
+  return stopped->has_cause;
 }
 
 static int core_is_refusal(lua_State *L) {
@@ -127,7 +137,8 @@ int core_open(lua_State *L) {
       {"check_cancelled", core_check_cancelled},
       {"acts_for_main", core_acts_for_main},
       {"is_task", core_is_task},
-      {"was_drained", core_was_drained},
+      {"ending", core_ending},
+      {"stop_error", core_stop_error},
       {"is_refusal", core_is_refusal},
       {"is_drain", core_is_drain},
       {"note_error", traceback_handler},

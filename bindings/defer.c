@@ -2,6 +2,7 @@
 
 #include "check.h"
 #include "failure.h"
+#include "library.h"
 #include "scope.h"
 #include "traceback.h"
 
@@ -67,8 +68,16 @@ void weir_undefer(lua_State *L, int index) {
   }
 }
 
+static int call_object(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_callk(L, 0, 0, 0, library_return_all);
+  return 0;
+}
+
 int defer_add(lua_State *L) {
   check_callable(L, 1, "cleanup");
+  lua_settop(L, 1);
+  if (!lua_isfunction(L, 1)) lua_pushcclosure(L, call_object, 1); /* even if it has `__close` */
   weir_defer(L, 1);
   return 0;
 }

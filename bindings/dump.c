@@ -140,7 +140,7 @@ static void list_cycle(const listing *list) {
   add_task(&name, list->L, list->awaited);
   fprintf(list->out, ", waits for task %s", name.text);
   int64_t listed = 0;
-  for (weir_task *next = list->awaited; next != first; next = next->fiber->wait.subject) {
+  for (weir_task *next = list->awaited; next != first; next = next->fiber->trail->task) {
     if (++listed == list->most) {
       fprintf(list->out, "\n  and more");
       return;

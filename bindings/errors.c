@@ -74,6 +74,11 @@ static int describe(lua_State *L) {
 
 const char *error_push_text(lua_State *L, int index) {
   lua_pushvalue(L, index);
+  if (error_is(L, -1, NULL)) {
+    lua_getfield(L, -1, "message");
+    lua_remove(L, -2);
+  }
+  if (lua_type(L, -1) == LUA_TSTRING) return lua_tostring(L, -1);
   if (!runtime_try(L, describe, 1, 1)) lua_pushliteral(L, "an error that cannot be shown");
   return lua_tostring(L, -1);
 }

@@ -42,7 +42,7 @@ static failure *create(lua_State *L, const label *title, uint32_t attempts) {
 }
 
 static int create_memory_failure(lua_State *L) {
-  weir_push_error(L, "memory", "not enough memory");
+  weir_push_error(L, "memory", "not enough memory; --memory sets the cap");
   lua_pushnil(L);
   create(L, &(label){.length = 1, .text = "?"}, 1);
   return 1;

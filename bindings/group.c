@@ -97,7 +97,7 @@ static int group_poll(lua_State *L) {
   anchor_push(all, L, member->anchor);
   anchor_drop(all, &member->anchor);
   lua_pushinteger(L, task_extras_of(member)->tag);
-  lua_pushstring(L, core->reason == WEIR_DRAINED ? "drained" : task_state(core));
+  lua_pushstring(L, task_ending(core));
   return 3;
 }
 

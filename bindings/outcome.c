@@ -30,7 +30,8 @@ void outcome_heed_error(lua_State *L, int index) {
 }
 
 static void set_verdict(worker *self, weir_outcome verdict) {
-  if (self->verdict == WEIR_SUCCEEDED) weir_budget_open_reserve(&self->fiber.loop->budget);
+  if (!self->uses_reserve) weir_budget_open_reserve(&self->fiber.loop->budget);
+  self->uses_reserve = true;
   self->verdict = (uint8_t)verdict;
 }
 

@@ -8,7 +8,7 @@
 void outcome_judge_error(lua_State *L, worker *self, int first, int status);
 
 /* The task's code has ended with `status`. Sets the verdict, and follows an error with its
- * traceback. Any verdict but success opens the budget's reserve; the worker closes it. */
+ * traceback. */
 static inline void outcome_judge(lua_State *L, worker *self, int first, int status) {
   self->verdict = WEIR_SUCCEEDED;
   if (status != LUA_OK && status != LUA_YIELD) {

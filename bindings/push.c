@@ -27,30 +27,38 @@ static bool is_refused(const runtime *rt, const queue *target, pusher who) {
          (rt->loop.draining && who.main);
 }
 
-static void push_refusal(lua_State *L, const queue *target, pusher who) {
+void push_closed_error(lua_State *L, const queue *target) {
+  if (!target->has_cause) {
+    weir_push_error(L, "closed", "queue '%s' is closed", target->name);
+    return;
+  }
+  lua_getiuservalue(L, QUEUE, QUEUE_CAUSE);
+  weir_push_error(L, "closed", "queue '%s' is closed after a failure: %s", target->name,
+                  error_push_text(L, -1));
+  lua_pushvalue(L, -3);
+  lua_setfield(L, -2, "cause");
+}
+
+static int refuse(lua_State *L, const queue *target, pusher who) {
   weir_loop *loop = &runtime_of(L)->loop;
   if (loop->draining && who.main) {
     loop->left_undone = true;
     error_push_reason(L, WEIR_DRAINED);
-  } else if (target->has_cause) {
-    lua_getiuservalue(L, QUEUE, QUEUE_CAUSE);
-    weir_push_error(L, "closed", "queue '%s' is closed after a failure: %s", target->name,
-                    error_push_text(L, -1));
-    lua_pushvalue(L, -3);
-    lua_setfield(L, -2, "cause");
   } else {
-    weir_push_error(L, "closed", "queue '%s' is closed", target->name);
+    push_closed_error(L, target);
   }
+  return lua_error(L);
 }
 
-static int refuse(lua_State *L, const queue *target, pusher who) {
-  push_refusal(L, target, who);
-  return lua_error(L);
+/* All that allocates comes first, so that no finalizer runs between the checks and their use. */
+static task *make(lua_State *L, int index, const queue *target, bool member) {
+  task *self = task_new(L, index, target, member);
+  anchors_reserve(&runtime_of(L)->anchors, L);
+  return self;
 }
 
 /* From here on the task is either submitted or abandoned. */
 static void hold(lua_State *L, runtime *rt, task *self, queue *target) {
-  anchors_reserve(&rt->anchors, L);
   anchor_hold(&rt->anchors, L, -1, &self->anchor);
   queue_hold(L, target, QUEUE);
 }
@@ -123,7 +131,7 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
     return refuse(L, target, who);
   }
   if (!has_room) {
-    weir_queue_await_room(&target->core, &producer->fiber, self->core.bytes, true);
+    weir_queue_await_room(&target->core, &producer->fiber, &self->core, true);
     return lua_yieldk(L, 0, 0, room_offered);
   }
   submit(L, rt, self, target, false);
@@ -134,7 +142,7 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
 /* Returns the new task, on top, unless the push is cancelled or refused. */
 static task *prepare(lua_State *L, runtime *rt, queue *target, pusher *who, bool member) {
   worker *producer = worker_check(L);
-  task *self = task_new(L, JOB, target, member);
+  task *self = make(L, JOB, target, member);
   wait_check_cancelled(L, producer);
   *who = identify(rt, producer, target);
   if (is_refused(rt, target, *who)) refuse(L, target, *who);
@@ -155,7 +163,7 @@ static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher wh
   }
   weir_fiber *fiber = &wait_check(L)->fiber;
   hold(L, rt, self, target);
-  weir_queue_await_room(&target->core, fiber, self->core.bytes, false);
+  weir_queue_await_room(&target->core, fiber, &self->core, false);
   return lua_yieldk(L, 0, 0, room_offered);
 }
 
@@ -198,10 +206,10 @@ int push_try(lua_State *L) {
   runtime *rt = runtime_of(L);
   queue *target = queue_check(L);
   pusher who = identify(rt, worker_check(L), target);
-  task *self = task_new(L, JOB, target, false);
+  task *self = make(L, JOB, target, false);
   if (is_refused(rt, target, who)) {
     if (rt->loop.draining && who.main) return refuse(L, target, who);
-    push_refusal(L, target, who);
+    push_closed_error(L, target);
   } else if (weir_queue_full(&target->core, self->core.bytes)) {
     weir_push_error(L, "full", "queue '%s' is full", target->name);
   } else {
@@ -216,7 +224,7 @@ int push_try(lua_State *L) {
 
 int push_spawn(lua_State *L) {
   worker_check(L);
-  submit_at_once(L, runtime_of(L), task_new(L, 1, NULL, false), NULL);
+  submit_at_once(L, runtime_of(L), make(L, 1, NULL, false), NULL);
   return 1;
 }
 
@@ -224,7 +232,7 @@ int push_member(lua_State *L, weir_group *group, lua_Integer tag) {
   runtime *rt = runtime_of(L);
   queue *target = lua_touserdata(L, QUEUE);
   pusher who = {0};
-  task *self = target ? prepare(L, rt, target, &who, true) : task_new(L, JOB, NULL, true);
+  task *self = target ? prepare(L, rt, target, &who, true) : make(L, JOB, NULL, true);
   task_extras_of(self)->tag = tag;
   self->core.terms->group = group;
   if (target) return enter(L, rt, self, target, who);
@@ -234,7 +242,7 @@ int push_member(lua_State *L, weir_group *group, lua_Integer tag) {
 
 task *push_main(lua_State *L) {
   runtime *rt = runtime_of(L);
-  task *self = task_new(L, 1, NULL, true);
+  task *self = make(L, 1, NULL, true);
   lua_pushliteral(L, "main");
   task_set(L, -2, TASK_NAME);
   hold(L, rt, self, NULL);

@@ -13,6 +13,9 @@ int push_spawn(lua_State *L); /* weir.spawn(job, ...) */
 /* As push_back with a stack of (queue, job, ...), or push_spawn with (nil, job, ...). */
 int push_member(lua_State *L, weir_group *group, lua_Integer tag);
 
+/* Pushes the error with which the closed queue at index 1 refuses a task. */
+void push_closed_error(lua_State *L, const queue *target);
+
 /* (job, ...) */
 task *push_main(lua_State *L);
 

@@ -230,8 +230,13 @@ static int queue_tostring(lua_State *L) {
 
 static int queue_collect(lua_State *L) {
   queue *self = lua_touserdata(L, 1);
-  self->core.cancelled = self->core.closed = true; /* in case a finalizer brings it back */
-  if (self->core.unfinished == 0) weir_queue_free(&self->core);
+  self->finalized = false;
+  if (self->holds > 0) { /* another finalizer has brought it back */
+    queue_need_finalizer(L, 1);
+  } else {
+    self->core.cancelled = self->core.closed = true; /* one may yet */
+    weir_queue_free(&self->core);
+  }
   return 0;
 }
 

@@ -20,7 +20,12 @@ static void report(lua_State *L, const label *heading) {
   const char *traceback = lua_tostring(L, -1);
   bool has_frames = first_frame(traceback) != NULL;
   lua_pushvalue(L, -2);
-  if (lua_type(L, -1) != LUA_TSTRING && !runtime_try(L, describe, 1, 1)) lua_pushnil(L);
+  if (lua_type(L, -1) == LUA_TSTRING || error_is(L, -1, "memory")) { /* these take no memory */
+    error_push_text(L, -1);
+    lua_remove(L, -2);
+  } else if (!runtime_try(L, describe, 1, 1)) {
+    lua_pushnil(L);
+  }
   const char *text = lua_isnil(L, -1) ? "not enough memory" : lua_tostring(L, -1);
   fflush(stdout); /* so that, where both streams go to one place, they keep their order */
   fprintf(stderr, "weir: %s%s\n%s%s", heading->text, text, has_frames ? traceback : "",

@@ -4,6 +4,7 @@
 
 #include "check.h"
 #include "dump.h"
+#include "engine/cycle.h"
 #include "errors.h"
 #include "failure.h"
 #include "names.h"
@@ -157,7 +158,7 @@ static int await_then(lua_State *L, lua_KFunction then, lua_KContext context) {
   task *self = check_self(L);
   if (self->core.outcome) return then(L, LUA_OK, context);
   weir_fiber *fiber = &wait_check(L)->fiber;
-  if (weir_task_closes_cycle(&self->core, fiber)) return dump_raise_cycle(L, &self->core);
+  if (weir_closes_cycle(&self->core, fiber)) return dump_raise_cycle(L, &self->core);
   weir_task_await(&self->core, fiber);
   return lua_yieldk(L, 0, context, then);
 }

@@ -83,6 +83,12 @@ bool task_store(lua_State *L, int handle, task *self, int count);
 /* As `task.state` gives it. */
 const char *task_state(const weir_task *core);
 
+/* Of a task that has settled: likewise, but "drained" if a drain has cancelled it. */
+static inline const char *task_ending(const weir_task *core) {
+  return core->outcome == WEIR_DROPPED && core->reason == WEIR_DRAINED ? "drained"
+                                                                       : task_state(core);
+}
+
 /* core.join(task): waits for it, and neither delivers nor sees its outcome. */
 int task_join(lua_State *L);
 

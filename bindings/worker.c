@@ -4,6 +4,7 @@
 
 #include "chain.h"
 #include "defer.h"
+#include "engine/shutdown.h"
 #include "errors.h"
 #include "failure.h"
 #include "group.h"
@@ -14,7 +15,7 @@
 #include "traceback.h"
 
 /* The steps from a task's start to its end. Those that can wait are where `work` is re-entered. */
-typedef enum phase { RUN, JUDGE, CLEAN_UP, JOIN, SETTLE, NOTIFIED, FINISH } phase;
+typedef enum phase { RUN, JUDGE, OUTWAIT, CLEAN_UP, JOIN, SETTLE, NOTIFIED, FINISH } phase;
 
 /* A worker's stack. Above the task lie its results, or its error and traceback. */
 enum { HANDLER = 1, TASK, OUTCOME };
@@ -48,6 +49,11 @@ static int run(lua_State *L, worker *self, task *begun) {
   return lua_pcallk(L, arguments, LUA_MULTRET, HANDLER, JUDGE, work);
 }
 
+static bool must_outwait(const runtime *rt, const worker *self) {
+  return self->has_cleanups && self->fiber.task == rt->main_task &&
+         self->fiber.task->reason == WEIR_DRAINED;
+}
+
 /* Cleanups that cannot even be called for lack of memory are dropped, and that is reported. */
 static void drop_cleanups(lua_State *L, worker *self) {
   lua_pushnil(L);
@@ -60,7 +66,8 @@ static void drop_cleanups(lua_State *L, worker *self) {
 static void finish(lua_State *L, worker *self) {
   lua_settop(L, HANDLER);
   if (self->origin != NO_ERROR_KEPT) traceback_forget(L, self);
-  if (self->verdict != WEIR_SUCCEEDED) weir_budget_close_reserve(&self->fiber.loop->budget);
+  if (self->uses_reserve) weir_budget_close_reserve(&self->fiber.loop->budget);
+  self->uses_reserve = false;
 }
 
 /* Nothing here may raise: each step that can is a protected call, and has a way on without it. */
@@ -75,7 +82,12 @@ static int work(lua_State *L, int status, lua_KContext next) {
         /* fall through */
       case JUDGE:
         outcome_judge(L, self, OUTCOME, status);
+        /* fall through */
+      case OUTWAIT:
         status = LUA_OK;
+        if (must_outwait(rt, self) && weir_loop_outwait_queues(&self->fiber, next == OUTWAIT)) {
+          return lua_yieldk(L, 0, OUTWAIT, work);
+        }
         /* fall through */
       case CLEAN_UP:
         if (status != LUA_OK && status != LUA_YIELD) drop_cleanups(L, self);
@@ -94,7 +106,8 @@ static int work(lua_State *L, int status, lua_KContext next) {
         continue;
       case SETTLE:
         outcome_settle(L, self, OUTCOME);
-        next = FINISH;
+        next = self->has_cleanups ? CLEAN_UP : FINISH; /* a finalizer may have added one */
+        status = LUA_OK;
         if (!listeners_await_outcome(current)) continue;
         lua_pushcfunction(L, listeners_tell_outcome);
         lua_pushvalue(L, TASK);
@@ -176,7 +189,9 @@ void worker_resume(weir_loop *loop, weir_fiber *fiber) {
   rt->running = self->thread;
   interrupt_note_turn(rt);
   int yielded = 0;
+  if (self->uses_reserve) weir_budget_open_reserve(&loop->budget);
   int status = lua_resume(self->thread, NULL, 0, &yielded);
+  if (self->uses_reserve) weir_budget_close_reserve(&loop->budget);
   rt->running = NULL;
   rt->current = NULL;
   if (status != LUA_YIELD) {

@@ -23,6 +23,7 @@ struct worker {
   uint8_t origin;    /* error_origin */
   uint8_t verdict;   /* weir_outcome, from when the task's code has ended */
   bool error_is_old; /* its `retry_after` has been obeyed, here or in another task */
+  bool uses_reserve; /* of the budget, while it runs: its task has failed, and must still end */
   bool has_cleanups;
   bool warned;  /* that its task holds the loop */
   bool entered; /* its coroutine has begun */

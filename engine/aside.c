@@ -56,7 +56,9 @@ bool weir_aside_end(weir_fiber *fiber) {
     weir_aside_cut_short(task);
     return true;
   }
+  bool joining = fiber->wait.joining;
   weir_fiber_park(fiber, WEIR_WAIT_QUEUE, "its slot in", NULL);
+  fiber->wait.joining = joining;
   fiber->wait.subject = task->queue;
   fiber->wait.abort = abort_return;
   principal->returning = fiber;

@@ -42,8 +42,10 @@ typedef struct weir_wait {
   uint8_t former_kind; /* once it has ended */
   bool shielded;       /* cancellation does not interrupt it */
   bool joining;        /* nor does a deadlock: those it waits for get that */
+  bool ends_on_drain;  /* it is main that waits for room */
   bool aside;          /* its principal has given up its slots for it */
   bool deadlocked;     /* it was ended because nothing else could end it */
+  bool outlasted;      /* it lingered until nothing else was left to do */
 } weir_wait;
 
 struct weir_fiber {
@@ -55,6 +57,10 @@ struct weir_fiber {
   weir_wait wait;
   weir_list groups; /* those it has open */
   weir_timer timer; /* ends the wait */
+
+  /* Scratch space of cycle.c. */
+  weir_fiber *trail, *next_reached;
+  bool reached;
 
   /* Stepping aside, when this fiber's task is the principal. */
   size_t aside_waits;    /* its own and its members' */

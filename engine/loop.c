@@ -60,7 +60,9 @@ static void start_next_of_turn(weir_loop *loop) {
     weir_queue_stir(queue);
   }
   if (task) {
+    loop->starting = task;
     loop->host->start(loop, task);
+    loop->starting = NULL; /* if it has failed for want of a fiber */
   } else {
     loop->turn = NULL;
   }
@@ -134,6 +136,7 @@ static void idle(weir_loop *loop) {
 }
 
 void weir_loop_run(weir_loop *loop) {
+  bool owes_poll = false;
   while (loop->unfinished > 0) {
     loop->hurry = 0;
     loop->host->tend(loop, false);
@@ -141,14 +144,16 @@ void weir_loop_run(weir_loop *loop) {
     weir_loop_halt_latecomers(loop);
     if (!has_work(loop)) {
       if (loop->unfinished > 0) idle(loop);
+      owes_poll = false;
       continue;
     }
+    if (owes_poll) poll_once(loop, UV_RUN_NOWAIT);
+    owes_poll = true;
     loop->batch_left = BATCH;
     do {
       step(loop);
       loop->batch_left--;
     } while (has_work(loop) && !batch_over(loop));
-    if (has_work(loop)) poll_once(loop, UV_RUN_NOWAIT);
   }
 }
 

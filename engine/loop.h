@@ -28,6 +28,7 @@ struct weir_loop {
 
   weir_list ready;             /* fibers to resume, and queues that may have a task to start */
   weir_queue *turn;            /* the queue whose tasks are being started */
+  weir_task *starting;         /* admitted, and in the hands of the host until it has its fiber */
   int64_t credit;              /* starts left in this turn */
   int batch_left;              /* steps until the next poll */
   volatile sig_atomic_t hurry; /* set, even by a signal handler, to end the batch early */
@@ -35,7 +36,7 @@ struct weir_loop {
 
   weir_list queues;   /* those that have tasks */
   weir_queue spawned; /* unbounded: holds the tasks that are in no queue */
-  int64_t unfinished, last_id;
+  int64_t unfinished, settled, last_id;
 
   weir_list cascade; /* groups and needs whose cancellation is still to be passed on */
   bool cascading;

@@ -115,9 +115,11 @@ static void await(weir_queue *queue, weir_fiber *fiber, const char *label, weir_
   fiber->wait.subject = queue;
 }
 
-void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, int64_t bytes, bool again) {
+void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, const weir_task *task,
+                           bool again) {
   await(queue, fiber, "room in", again ? queue->producers.next : &queue->producers);
-  fiber->wait.bytes = bytes;
+  fiber->wait.bytes = task->bytes;
+  fiber->wait.ends_on_drain = task->from_main;
 }
 
 bool weir_queue_answer(weir_queue *queue, const weir_fiber *fiber, int64_t bytes) {

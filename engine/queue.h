@@ -74,9 +74,9 @@ void weir_queue_cancel(weir_queue *queue);
 bool weir_queue_full(const weir_queue *queue, int64_t bytes);
 bool weir_queue_overfull(const weir_queue *queue);
 
-/* Parks `fiber` until there may be room for `bytes`. When it runs again it calls
+/* Parks `fiber` until there may be room for `task`. When it runs again it calls
  * weir_queue_answer, and after using the room or leaving it, weir_queue_offer_room. */
-void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, int64_t bytes, bool again);
+void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, const weir_task *task, bool again);
 
 /* Whether there is room for the producer that has just woken. */
 bool weir_queue_answer(weir_queue *queue, const weir_fiber *fiber, int64_t bytes);

@@ -33,6 +33,8 @@ static void drain_task(weir_list *link) {
   if (task->from_main && task->attempts == 0) {
     weir_task_cancel(task, WEIR_DRAINED);
   } else if (task->fiber) {
+    if (weir_fiber_parked(task->fiber) && task->fiber->wait.ends_on_drain)
+      weir_fiber_wake(task->fiber);
     for (weir_scope *scope = task->fiber->scope; scope; scope = scope->outer) {
       if (scope->ends_on_drain) weir_scope_cancel(task->fiber, scope, WEIR_DRAINED);
     }
@@ -40,9 +42,8 @@ static void drain_task(weir_list *link) {
 }
 
 static void drain_queue(weir_list *link) {
-  weir_queue *queue = queue_at(link);
-  weir_fiber_wake_all(&queue->producers); /* main among them, to be refused */
-  weir_list_visit(&queue->tasks, drain_task);
+  weir_list_visit(&queue_at(link)->tasks, drain_task);
+  weir_queue_offer_room(queue_at(link));
 }
 
 static void on_grace_over(weir_timer *timer) {
@@ -57,6 +58,17 @@ void weir_loop_drain(weir_loop *loop, int64_t grace_ns) {
   int64_t due_ns = weir_clock_after(&loop->clock, grace_ns);
   weir_timer_start_background(&loop->clock, &loop->grace, due_ns, on_grace_over);
   weir_list_visit(&loop->queues, drain_queue);
+}
+
+bool weir_loop_outwait_queues(weir_fiber *fiber, bool again) {
+  weir_loop *loop = fiber->loop;
+  if (weir_loop_halted(loop) || (again && fiber->wait.outlasted)) return false;
+  weir_list_each (link, &loop->queues) {
+    if (queue_at(link) == &loop->spawned) continue;
+    weir_fiber_park(fiber, WEIR_WAIT_LINGER, "begun tasks to end", &queue_at(link)->joiners);
+    return true;
+  }
+  return false;
 }
 
 static weir_list *advance(const weir_list *link, bool backwards) {
@@ -80,8 +92,10 @@ static weir_fiber *find_waiting(weir_loop *loop, weir_wait_kind kind) {
 
 static bool wake_lingering(weir_loop *loop) {
   weir_fiber *fiber = find_waiting(loop, WEIR_WAIT_LINGER);
-  if (fiber) weir_fiber_wake(fiber);
-  return fiber != NULL;
+  if (!fiber) return false;
+  fiber->wait.outlasted = true;
+  weir_fiber_wake(fiber);
+  return true;
 }
 
 static void cancel_background(weir_loop *loop) {

@@ -13,6 +13,11 @@ static inline bool weir_loop_halted(const weir_loop *loop) { return loop->halted
  * `grace_ns`. `left_undone` tells whether any of this cost a task. */
 void weir_loop_drain(weir_loop *loop, int64_t grace_ns);
 
+/* Parks the fiber of a main task that a drain has ended until one more queue has run dry, since
+ * begun tasks may be using what its cleanups would remove. False once none is left, or if the wait
+ * before was ended by a halt or a standstill; `again` tells that there was one. */
+bool weir_loop_outwait_queues(weir_fiber *fiber, bool again);
+
 /* The rest is for loop.c. */
 
 /* Once the halted tasks are gone, cancels those that their cleanups left behind. */

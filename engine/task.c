@@ -95,6 +95,7 @@ void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift) {
 }
 
 void weir_task_begin(weir_task *task, weir_fiber *fiber) {
+  fiber->loop->starting = NULL;
   task->fiber = fiber;
   fiber->task = task;
   if (task->reason) weir_scope_cancel(fiber, &fiber->root, task->reason);
@@ -107,6 +108,7 @@ void weir_task_cancel(weir_task *task, weir_reason reason) {
     weir_scope_cancel(task->fiber, &task->fiber->root, task->reason);
     return;
   }
+  if (task == task->queue->loop->starting) return; /* weir_task_begin finds the reason */
   withdraw(task);
   if (weir_reason_is_cancellation(task->reason)) {
     weir_task_settle(task, WEIR_DROPPED);
@@ -119,6 +121,7 @@ void weir_task_cancel(weir_task *task, weir_reason reason) {
 void weir_task_settle(weir_task *task, weir_outcome outcome) {
   assert(!task->outcome && task->place == WEIR_NOWHERE);
   task->outcome = (uint8_t)outcome;
+  task->node.rank.minor = ++task->queue->loop->settled;
   if (task->reason && task->fiber) task->fiber->root = (weir_scope){0};
   if (task->terms) {
     weir_timer_stop(clock_of(task), &task->terms->deadline);
@@ -179,16 +182,6 @@ bool weir_task_finish(weir_task *task) {
   return awaited;
 }
 
-bool weir_task_closes_cycle(const weir_task *task, const weir_fiber *fiber) {
-  /* Nobody awaits most tasks; without this check a long line of awaits would be quadratic. */
-  if (weir_list_empty(&fiber->task->watchers)) return task == fiber->task;
-  while (task != fiber->task) {
-    if (!task->fiber || task->fiber->wait.kind != WEIR_WAIT_TASK) return false;
-    task = task->fiber->wait.subject;
-  }
-  return true;
-}
-
 void weir_task_await(weir_task *task, weir_fiber *fiber) {
   weir_fiber_park(fiber, WEIR_WAIT_TASK, "task", &task->watchers);
   fiber->wait.subject = task;
@@ -208,7 +201,8 @@ static void await_admission(weir_task *task) {
 }
 
 void weir_task_readmit(weir_task *task, int64_t pause_ns) {
-  assert(task->running && task->terms);
+  weir_aside_cut_short(task);
+  assert(task->running);
   weir_slots_release(task);
   await_admission(task);
   hold(task, pause_ns);

@@ -89,6 +89,9 @@ static inline weir_group *weir_task_group(const weir_task *task) {
   return task->terms ? task->terms->group : NULL;
 }
 
+/* Grows with the order in which tasks settle. A settled task has no other use for its rank. */
+static inline int64_t weir_task_end_order(const weir_task *task) { return task->node.rank.minor; }
+
 static inline weir_task *weir_task_of(weir_node *node) { return weir_owner(node, weir_task, node); }
 
 /* Adds the task to `queue`, at the very front if `unshift`. Room is the caller's concern.
@@ -106,9 +109,6 @@ void weir_task_settle(weir_task *task, weir_outcome outcome);
 
 /* Frees what a settled task held and wakes its watchers. Returns whether it was awaited. */
 bool weir_task_finish(weir_task *task);
-
-/* Whether `task` is the fiber's own, or awaits it, directly or not. */
-bool weir_task_closes_cycle(const weir_task *task, const weir_fiber *fiber);
 
 /* Parks `fiber` until the unfinished `task` has finished. */
 void weir_task_await(weir_task *task, weir_fiber *fiber);

@@ -27,7 +27,8 @@
 ---@field note_error fun(err: any): any a message handler that keeps the traceback for `rethrow`
 ---@field rethrow fun(err: any): any
 ---@field acts_for_main fun(): boolean
----@field was_drained fun(task: weir.Task): boolean
+---@field ending fun(task: weir.Task): weir.MemberState?, integer if it has ended: how, and how late among all tasks
+---@field stop_error fun(queue: weir.Queue): table? its `closed` error, if a failure has stopped it
 ---@field is_task fun(value: any): boolean
 ---@field is_drain fun(err: any): boolean
 ---@field is_refusal fun(err: any): boolean kind `closed`, or a drain's `cancelled`

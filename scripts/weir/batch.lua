@@ -113,7 +113,13 @@ end
 
 ---@async
 ---@param err any
-function Batch:__close(err) weir.shield(err == nil and Batch.close or flush, self) end
+function Batch:__close(err)
+  -- The tasks that a drain lets finish may still add items.
+  if core.is_drain(err) then
+    return weir.defer(function() flush(self) end)
+  end
+  weir.shield(err == nil and Batch.close or flush, self)
+end
 
 ---@param fn async fun(items: any[]): any[]?
 ---@param options { size: number?, wait: weir.Duration? }

@@ -17,6 +17,7 @@ local fs = {
   tempdir = tree.tempdir,
 }
 
+local READ_AND_WRITE, EXECUTE = tonumber("666", 8), tonumber("111", 8)
 local SMALLEST_READ, LARGEST_READ = 4 << 10, 1 << 20
 
 ---@async
@@ -102,8 +103,6 @@ function fs.append(path, data)
   must("append to", path, file:close())
 end
 
-local PLAIN_PERMISSIONS = tonumber("777", 8)
-
 ---@async
 ---@param from string
 ---@param to string
@@ -112,7 +111,7 @@ function fs.copy(from, to)
   local source <close> = driver.file()
   local status = must("read", from, source:open(from, "read"))
   ---@async
-  write_whole(to, status.mode & PLAIN_PERMISSIONS, function(file)
+  write_whole(to, status.mode & (READ_AND_WRITE | EXECUTE), function(file)
     for chunk in chunks_of(source, from, status) do
       write_all(file, to, chunk)
     end
@@ -153,7 +152,16 @@ end
 function fs.atomic(path, fn)
   if not support.is_callable(fn) then support.bad(fn, "fn", "a function") end
   ---@async
-  return replace(check_path(path), function(draft) return fn(draft) end)
+  return replace(check_path(path), function(draft, present)
+    local results = table.pack(fn(draft))
+    local made = present and present.type == "file" and driver.lstat(draft)
+    if present and made and made.type == "file" then
+      -- Who could read and write the old file stays; those readers may run the new one if it is a program.
+      local mode = present.mode & READ_AND_WRITE | made.mode & present.mode >> 2 & EXECUTE
+      if mode ~= made.mode then must("replace", path, driver.chmod(draft, mode)) end
+    end
+    return table.unpack(results, 1, results.n)
+  end)
 end
 
 return fs

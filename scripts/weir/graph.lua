@@ -65,7 +65,7 @@ end
 local function graph(queue, jobs, options)
   local group <close> = core.group(queue)
   local nodes = plan(jobs, support.options(options, { "targets" }).targets)
-  local run = { group = group, nodes = nodes, harvest = Harvest.new(), due = {}, spoilers = {} }
+  local run = { group = group, nodes = nodes, harvest = Harvest.new(queue), due = {}, spoilers = {} }
   for position, node in ipairs(nodes) do
     if node.unmet == 0 then table.insert(run.due, position) end
   end

@@ -3,14 +3,16 @@ local core = require "weir.core"
 
 ---@class weir.Harvest
 ---@field results table
+---@field private queue weir.Queue
 ---@field private failed weir.Task[]
 ---@field private cancelled? weir.Task
 ---@field private drained? boolean
 local Harvest = {}
 Harvest.__index = Harvest
 
+---@param queue weir.Queue
 ---@return weir.Harvest
-function Harvest.new() return setmetatable({ results = {}, failed = {} }, Harvest) end
+function Harvest.new(queue) return setmetatable({ queue = queue, results = {}, failed = {} }, Harvest) end
 
 ---@async
 ---@param task weir.Task
@@ -36,6 +38,7 @@ function Harvest:conclude(refusal)
   -- A drain comes first: any other error would end main, and so cut short the work that is still going on.
   if self.drained or core.is_drain(refusal) then core.raise_drained() end
   if #self.failed > 0 then core.raise_failed(self.failed, self.results) end
+  refusal = refusal or self.cancelled and core.stop_error(self.queue)
   if refusal then error(refusal, 0) end
   if self.cancelled then self.cancelled:await() end
   return self.results

@@ -2,6 +2,7 @@
 local Harvest = require "weir.harvest"
 local core = require "weir.core"
 local source = require "weir.source"
+local support = require "weir.support"
 local weir = require "weir"
 
 ---@async
@@ -9,9 +10,10 @@ local weir = require "weir"
 ---@param items weir.Source
 ---@param job weir.Job
 ---@return any[]
-local function map(queue, items, job)
+local function map(queue, items, job, ...)
+  if ... ~= nil then support.misuse "map takes a source and a job, and no more; options go in the job" end
   local group <close> = core.group(queue)
-  local read, chain, harvest = source.reader(items), weir.chain(job), Harvest.new()
+  local read, chain, harvest = source.reader(items), weir.chain(job), Harvest.new(queue)
   ---@async
   local refusal = read(function(index, item)
     group:push(index, chain, item)

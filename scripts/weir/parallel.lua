@@ -5,51 +5,62 @@ local weir = require "weir"
 
 local parallel = {}
 
--- A task in the list is only awaited, so it is this job that gets cancelled and not the task.
-local AWAIT = weir.chain {
+---Stands in the group for a task in the list, which is only awaited: the stand-in gets cancelled, not the task. It ends
+---as its task does, but sees no failure.
+local STAND_IN = weir.chain {
   ---@async
-  function(task) return task:await() end,
+  function(task)
+    core.join(task)
+    if core.ending(task) == "drained" and core.acts_for_main() then task:await() end
+    if task.state ~= "done" then weir.current():cancel() end
+  end,
   name = "await",
 }
 
----Starts nothing unless the whole list is good.
----@param group weir.Group
+---Runs the jobs until the group's policy ends them, and returns a task for each entry. Starts nothing unless the whole
+---list is good.
+---@async
 ---@param list table
-local function spawn_each(group, list)
+---@param policy "until failure"|"until first"
+---@return weir.Task[]
+local function run(list, policy)
   if type(list) ~= "table" then support.bad(list, "list", "a list of jobs") end
-  local jobs, count = {}, 0
+  local entries = {}
   for _ in pairs(list) do
-    count = count + 1
-    if list[count] == nil then support.bad(list, "list", "a list of jobs with no nil in it") end
-    jobs[count] = core.is_task(list[count]) and AWAIT or weir.chain(list[count])
+    local entry = list[#entries + 1]
+    if entry == nil then support.bad(list, "list", "a list of jobs with no nil in it") end
+    entries[#entries + 1] = core.is_task(entry) and entry or weir.chain(entry)
   end
-  for index, job in ipairs(jobs) do
-    if job == AWAIT then
-      group:spawn(index, job, list[index])
+  local group <close> = core.group(nil, policy)
+  for index, entry in ipairs(entries) do
+    if core.is_task(entry) then
+      group:spawn(index, STAND_IN, entry)
     else
-      group:spawn(index, job)
+      entries[index] = group:spawn(index, entry)
     end
   end
+  for member, index, state in group.next, group do
+    if state == "failed" then entries[index] = member end -- a stand-in does only in a deadlock
+  end
+  return entries
 end
 
----Waits for all members. Returns the first whose state is among `decisive`, or else one that a drain cut off.
----@async
----@param group weir.Group
+---The task that was the first to end in one of the `decisive` ways, or else one that a drain cut off. Other failures are
+---printed.
+---@param tasks weir.Task[]
 ---@param decisive table<string, boolean>
----@param results? table gets the first result of each one that is done
 ---@return weir.Task?
-local function conclude(group, decisive, results)
-  local first, drained
-  for task, index, state in group.next, group do
-    if not first and decisive[state] then
-      first = task
-    elseif state == "failed" then
-      core.dismiss(task)
-    elseif state == "drained" then
-      drained = task
-    elseif state == "done" and results then
-      results[index] = task:await()
+local function decide(tasks, decisive)
+  local first, earliest, drained = nil, math.maxinteger, nil
+  for _, task in ipairs(tasks) do
+    local ending, order = core.ending(task)
+    if ending == "drained" then drained = task end
+    if decisive[ending] and order < earliest then
+      first, earliest = task, order
     end
+  end
+  for _, task in ipairs(tasks) do
+    if task ~= first and task.state == "failed" then core.dismiss(task) end
   end
   return first or drained
 end
@@ -61,11 +72,13 @@ local WINS_RACE = { failed = true, cancelled = true, done = true }
 ---@param list (weir.Job|weir.Task)[]
 ---@return any[]
 function parallel.all(list)
-  local group <close> = core.group(nil, "until failure")
-  spawn_each(group, list)
-  local results = {}
-  local spoiler = conclude(group, SPOILS_ALL, results)
+  local tasks = run(list, "until failure")
+  local spoiler = decide(tasks, SPOILS_ALL)
   if spoiler then spoiler:await() end
+  local results = {}
+  for index, task in ipairs(tasks) do
+    results[index] = task:await()
+  end
   return results
 end
 
@@ -73,9 +86,7 @@ end
 ---@param list (weir.Job|weir.Task)[]
 ---@return any ...
 function parallel.race(list)
-  local group <close> = core.group(nil, "until first")
-  spawn_each(group, list)
-  local winner = conclude(group, WINS_RACE) or support.misuse "bad list: a race needs at least one job"
+  local winner = decide(run(list, "until first"), WINS_RACE) or support.misuse "bad list: a race needs at least one job"
   return winner:await()
 end
 

@@ -1,4 +1,5 @@
 -- weir.run, weir.capture, weir.quote and os.execute.
+local Input = require "weir.process.input"
 local Output = require "weir.process.output"
 local command = require "weir.process.command"
 local driver = require "weir.driver.process"
@@ -9,7 +10,7 @@ local process = {}
 
 local OPTIONS = { "cwd", "env", "stdin", "stdout", "stderr", "tag", "max_output", "check", "kill_after" }
 local DEFAULT_MAX_OUTPUT, DEFAULT_KILL_AFTER = 64 << 20, 2
-local STDIN, STDOUT, SIGPIPE = 0, 1, 13
+local STDIN, SIGPIPE = 0, 13
 
 local SHORTAGES = { EMFILE = true, ENFILE = true, EAGAIN = true }
 
@@ -69,39 +70,6 @@ local function start(child, stages, ...)
   return ONE_RUNNING
 end
 
----@param stdin any
----@return boolean|string target for the driver
----@return (async fun(): string?)? next_chunk
-local function open_input(stdin)
-  if stdin == nil then return "/dev/null" end
-  local path = command.file_of(stdin, "stdin")
-  if path then return path end
-  if support.is_callable(stdin) then return true, stdin end
-  if type(stdin) ~= "string" then support.bad(stdin, "stdin", "a string, an iterator of strings or { file = path }") end
-  return true, function()
-    local chunk = stdin
-    stdin = nil
-    return chunk
-  end
-end
-
----@async
----@param child weir.DriverCommand
----@param next_input? async fun(): string?
----@param stdout weir.Output
----@param stderr weir.Output
-local function converse(child, next_input, stdout, stderr)
-  for stream, chunk in child.next, child do
-    if stream ~= STDIN then
-      (stream == STDOUT and stdout or stderr):take(chunk)
-    elseif next_input then
-      local input = next_input()
-      if input ~= nil and type(input) ~= "string" then support.bad(input, "piece of stdin", "a string") end
-      child:feed(input)
-    end
-  end
-end
-
 ---Closing it stops a child that is still running, and passes on its last words.
 ---@class weir.Farewell
 ---@field child weir.DriverCommand
@@ -154,7 +122,7 @@ end
 ---@param stdout_option any
 ---@return weir.RunResult
 local function run(given, options, stdout_option)
-  local stages, variables = command.stages(given), command.variables(options.env)
+  local stages, variables = command.stages(given), command.variables(options.env, options.cwd ~= nil)
   local cwd = options.cwd ~= nil and command.check_text(options.cwd, "cwd") or nil
   local tag = options.tag ~= nil and command.check_text(options.tag, "tag") or nil
   local most = options.max_output == nil and DEFAULT_MAX_OUTPUT or support.size(options.max_output, "max_output")
@@ -163,14 +131,26 @@ local function run(given, options, stdout_option)
   if options.check ~= nil and type(options.check) ~= "boolean" then
     support.bad(options.check, "check", "true or false")
   end
-  local stdin, next_input = open_input(options.stdin)
+  local stdin <close> = Input.new(options.stdin)
   local stdout <close> = Output.new("stdout", stdout_option, tag, most)
   local stderr <close> = Output.new("stderr", options.stderr, tag, most)
 
+  local targets = { stdin.target, stdout.target, stderr.target }
+  for stream, target in ipairs(targets) do
+    targets[stream] = command.redirect(stages, stream, target, cwd ~= nil)
+  end
+
   local child <close> = driver.command(#stages, kill_after)
-  local _ <close> = start(child, stages, cwd, variables, stdin, stdout.target, stderr.target)
-  local _ <close> = setmetatable({ stdout, stderr, child = child }, Farewell)
-  converse(child, next_input, stdout, stderr)
+  local _ <close> = start(child, stages, cwd, variables, table.unpack(targets))
+  local outputs <close> = setmetatable({ stdout, stderr, child = child }, Farewell)
+  for stream, chunk in child.next, child do
+    if stream == STDIN then
+      stdin:give(child)
+    else
+      outputs[stream]:take(chunk)
+    end
+  end
+  stdin:finish()
 
   local stage = deciding_stage(child, #stages)
   local code, signal = child:status(stage)
@@ -179,12 +159,21 @@ local function run(given, options, stdout_option)
   return result
 end
 
+---@param options any
+---@return weir.RunOptions
+local function check_names(options)
+  if type(options) == "table" and (options.timeout ~= nil or options.retry ~= nil) then
+    support.misuse "'timeout' and 'retry' are options of a job, not of a command: { weir.run, timeout = ... }"
+  end
+  return support.options(options, OPTIONS)
+end
+
 ---@async
 ---@param given weir.Command
 ---@param options? weir.RunOptions
 ---@return weir.RunResult
 function process.run(given, options)
-  options = support.options(options, OPTIONS)
+  options = check_names(options)
   return run(given, options, options.stdout)
 end
 
@@ -193,7 +182,7 @@ end
 ---@param options? weir.RunOptions
 ---@return string
 function process.capture(given, options)
-  options = support.options(options, OPTIONS)
+  options = check_names(options)
   if options.stdout ~= nil and options.stdout ~= "capture" then
     support.misuse "weir.capture always captures stdout: use weir.run to send it elsewhere"
   end

@@ -26,6 +26,8 @@ local function read_iterator(iterator, visit)
   end
 end
 
+local NEED_MORE_VALUES = { [next] = true, [ipairs {}] = true }
+
 local source = {}
 
 ---Checks a source, and returns a function that visits its items. That function returns the error if the queue or
@@ -33,6 +35,7 @@ local source = {}
 ---@param items weir.Source
 ---@return async fun(visit: weir.Visit): table?
 function source.reader(items)
+  if NEED_MORE_VALUES[items] then support.misuse "bad source: pass the list itself, not pairs() or ipairs() of it" end
   local read = support.is_callable(items) and read_iterator or read_list
   if
     read == read_list and (type(items) ~= "table" or #items == 0 and next(items) ~= nil and not rawget(items, "n"))

@@ -35,8 +35,6 @@ local function feed(self, read, job)
   end)
 end
 
-local FEED = weir.chain { feed, name = "the source of a stream" }
-
 ---@async
 ---@param self weir.StreamState
 ---@return weir.Task? task
@@ -85,7 +83,7 @@ function Stream:__call()
     self.items[index], self.wake_feeder, self.given = nil, nil, self.given + 1
     if wake then wake() end
     -- What a drain has cancelled never began; the error at the end stands for it.
-    if not (self.drained and core.was_drained(task)) then return task, item, index end
+    if not (self.drained and core.ending(task) == "drained") then return task, item, index end
   end
 end
 
@@ -106,7 +104,9 @@ local function stream(queue, items, job, options)
   if ordered ~= nil and type(ordered) ~= "boolean" then support.bad(ordered, "ordered", "true or false") end
   local read, chain = source.reader(items), weir.chain(job)
   local self = { queue = queue, group = core.group(queue), items = {}, early = ordered and {} or nil, given = 0 }
-  self.feeder = self.group:spawn(FEEDER, FEED, self, read, chain)
+  ---@async
+  local function feeder() return feed(self, read, chain) end
+  self.feeder = self.group:spawn(FEEDER, { feeder, name = "the source of a stream" })
   return setmetatable(self, Stream)
 end
 

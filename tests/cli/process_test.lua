@@ -38,6 +38,56 @@ function TestRun.test_each_kind_of_input()
   lu.assertEquals(capture({ "head", "-c2" }, { stdin = function() return "y" end }), "yy")
 end
 
+function TestRun.test_the_child_is_heard_while_a_channel_has_no_input()
+  local input, heard = weir.channel(1), {}
+  input:send "1\n"
+  local function reply(line)
+    table.insert(heard, line)
+    if #heard < 3 then return input:send(line + 1 .. "\n") end
+    input:close()
+  end
+  run({ "cat" }, { stdin = input, stdout = reply })
+  lu.assertEquals(heard, { "1", "2", "3" })
+  raises("exit", run, "sleep 0.05; exit 3", { stdin = weir.channel() })
+end
+
+function TestRun.test_lines_as_input_get_their_newlines_back_and_their_errors_raised()
+  local path = fs.tempdir() .. "/list"
+  fs.write(path, "a\r\nb")
+  lu.assertEquals(capture({ "cat" }, { stdin = fs.lines(path) }), "a\nb\n")
+  fs.write(path, "\0")
+  raises("parse", capture, { "cat" }, { stdin = fs.lines(path) })
+end
+
+function TestRun.test_output_that_cannot_be_passed_on_raises()
+  local result = command.run({ "-e", "require('weir').run 'echo x'" }, { stdout = { file = "/dev/full" } })
+  lu.assertStrContains(command.expect(result, 1).stderr, "cannot write to stdout")
+end
+
+function TestRun.test_a_named_pipe_waits_for_its_other_end()
+  local path = fs.tempdir() .. "/pipe"
+  run { "mkfifo", path }
+  local reader = weir.spawn(capture, { "cat" }, { stdin = { file = path } })
+  run { "sleep", "0.05" }
+  run({ "echo", "late" }, { stdout = { file = path } })
+  lu.assertEquals(reader:await(), "late\n")
+end
+
+function TestRun.test_a_slow_reader_of_passed_on_output_holds_up_no_other_task()
+  local flag, count = fs.tempdir() .. "/flag", 0
+  local source = ("local weir = require 'weir' weir.spawn({ weir.fs.write, delay = 0.2 }, %q, '') weir.run 'seq 200000'"):format(
+    flag
+  )
+  local function on_line()
+    count = count + 1
+    while count == 1 and not fs.stat(flag) do
+      weir.sleep "5ms"
+    end
+  end
+  command.expect(command.run({ "-e", source }, { stdout = on_line }), 0)
+  lu.assertEquals(count, 200000)
+end
+
 function TestRun.test_each_kind_of_output()
   local path, lines = fs.tempdir() .. "/log", {}
   local both = "echo out >/dev/stdout; printf 'err\\n\\nrest' >&2"
@@ -45,7 +95,7 @@ function TestRun.test_each_kind_of_output()
     run(both, { stdout = "capture", stderr = "capture" }),
     { code = 0, stdout = "out\n", stderr = "err\n\nrest" }
   )
-  run("echo 1; echo 2 >&2; echo 3", { stdout = { file = path }, stderr = { file = path } })
+  run("echo 1; echo 2 >&2; echo 3", { stdout = { file = path }, stderr = { file = "/." .. path } })
   lu.assertEquals(fs.read(path), "1\n2\n3\n")
   local me = weir.current()
   local function on_line(line)
@@ -122,7 +172,7 @@ function TestRun.test_os_execute_keeps_luas_results_and_lets_others_run()
     { { os.execute "exit 3" }, { os.execute "kill $$" }, os.execute() },
     { { nil, "exit", 3 }, { nil, "signal", 15 }, true }
   )
-  local pipe = io.popen "exit 7"
+  local pipe = io.popen "exec timeout 9 sh -c 'exit 7'"
   run { "sleep", "0.05" }
   lu.assertEquals({ pipe:close() }, { nil, "exit", 7 })
 end

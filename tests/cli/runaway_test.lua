@@ -85,7 +85,27 @@ function TestInterrupts.test_timers_and_io_are_served_during_a_flood()
   lu.assertEquals(done, "\n")
 end
 
+function TestInterrupts.test_timers_that_are_always_due_do_not_starve_io()
+  local child = weir.spawn(weir.run, { "true" })
+  while child.state ~= "done" do
+    weir.sleep(1e-9)
+  end
+  lu.assertEquals(child:await().code, 0)
+end
+
 TestMemory = {}
+
+function TestMemory.test_a_waiting_cleanup_does_not_give_the_reserve_away()
+  local source = [[
+    weir.spawn(function() weir.defer(function() weir.sleep(5) end) weir.current():cancel() weir.yield() end)
+    weir.sleep(1)
+    local kept
+    weir.spawn(function()
+      weir.defer(function() print(#("x"):rep(2000)) end)
+      while true do kept = { kept } end
+    end):result()]]
+  expect(script(source, "--memory", "4M", "--virtual-time"), 0, "2000\n")
+end
 
 function TestMemory.test_the_task_that_asks_fails_and_its_neighbours_finish()
   local result = script(

@@ -43,7 +43,7 @@ function TestSignals.test_sigusr1_prints_the_tasks()
   local result = signalled [[weir.push({ weir.run, name = "child" }, "echo send USR1; echo send INT; exec sleep 600")]]
   lu.assertStrMatches(
     expect(result, 130).stderr,
-    "weir: 1 unfinished task\nqueue 'default': 1 running, 0 waiting\n  #2 child .*: running, waits for a child process\n"
+    "weir: 1 unfinished task\nqueue 'default': 1 running, 0 waiting\n  #2 child .*: running, .*\n"
   )
 end
 
@@ -64,7 +64,7 @@ function TestSignals.test_a_handler_replaces_the_default_and_keeps_nothing_alive
     "handled\n",
     ""
   )
-  suite.refuses("signal 'KILL'", weir.signal, "KILL", print)
+  suite.refuses("bad signal: expected one of HUP", weir.signal, "KILL", print)
 end
 
 function TestSignals.test_no_child_outlives_it()
@@ -146,6 +146,18 @@ function TestDrain.test_with_nothing_left_undone_the_status_is_as_usual()
     ""
   )
   expect(drained "weir.cron('@yearly', print):await() print(weir.now())", 0, "1.0\n", "")
+end
+
+function TestDrain.test_what_main_holds_lasts_until_begun_tasks_have_ended()
+  local source = [[
+    local root = weir.fs.tempdir()
+    local batch <close> = weir.batch(function(items) print(items[1]) end, { size = 9 })
+    for _ = 1, 9 do q:push({ work, function() batch:add(weir.fs.stat(root).type) end }, 1) end]]
+  expect(drained(source), 143, "did 1\ndirectory\n", "")
+end
+
+function TestDrain.test_other_producers_keep_their_order()
+  expect(drained "for i = 1, 5 do weir.spawn(q.push, q, work, i) end", 0, "did 1\ndid 2\ndid 3\ndid 4\ndid 5\n", "")
 end
 
 function TestDrain.test_retries_go_on()

@@ -36,6 +36,10 @@ end
 function TestMap.test_a_stopping_queue_gives_the_failure_and_a_cancelled_one_that()
   local stopping, cancelled = weir.queue { on_error = "stop", capacity = 1 }, weir.queue()
   lu.assertEquals(raises("failed", stopping.map, stopping, counter(100), failing "boom").cause, "boom")
+  stopping = weir.queue { on_error = "stop" }
+  local culprit = stopping:push(failing("other", 0.5))
+  lu.assertEquals(raises("closed", stopping.map, stopping, { 9 }, nap).cause, "other")
+  culprit:result()
   raises("cancelled", cancelled.map, cancelled, { cancelled }, cancelled.cancel)
 end
 
@@ -58,6 +62,8 @@ end
 function TestMap.test_bad_arguments()
   refuses("bad source", weir.map, { name = "value" }, print)
   refuses("bad source", weir.map, "text", print)
+  refuses("pass the list itself", weir.map, ipairs { 1 }, print)
+  refuses("options go in the job", weir.map, {}, print, { retry = 1 })
   refuses("bad job", weir.map, {}, nil)
   refuses("did you mean 'ordered'?", weir.stream, {}, print, { order = true })
 end

@@ -89,7 +89,11 @@ function TestFiles.test_atomic_leaves_the_old_file_unless_it_succeeds()
   raises("timeout", weir.timeout, 1, fs.atomic, path, make(weir.sleep))
   lu.assertFalse(pcall(fs.atomic, path, make(error)))
   lu.assertEquals({ fs.list(root), fs.read(path) }, { { "a.tar.gz" }, "a.tar.gz" })
-  lu.assertEquals({ fs.atomic(path, make(tostring)), fs.read(path) }, { "9", "new" })
+  weir.run { "chmod", "600", path }
+  lu.assertEquals(
+    { fs.atomic(path, make(tostring)), fs.read(path), fs.stat(path).mode },
+    { "9", "new", tonumber("600", 8) }
+  )
 end
 
 function TestFiles.test_stale()

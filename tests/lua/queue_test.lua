@@ -215,7 +215,43 @@ function TestEnding.test_a_queue_with_tasks_survives_collection()
   lu.assertEquals(task.state, "done")
 end
 
+function TestEnding.test_a_finalizer_may_cancel_it_or_bring_it_back()
+  local q = weir.queue { limit = math.huge, capacity = math.huge }
+  for _ = 1, 20000 do
+    q:push(weir.sleep, 1)
+  end
+  collectgarbage()
+  setmetatable({}, { __gc = function() q:cancel() end })
+  q:wait()
+  lu.assertEquals(q:stats().cancelled, 20000)
+
+  local revived
+  weir
+    .spawn(function()
+      local keyed = weir.queue { key_rate = 1 }
+      keyed:push({ type, key = "a" }, 1):await()
+      setmetatable({ keyed }, { __gc = function(holder) revived = holder[1]:push({ type, key = "b" }, 1) end })
+    end)
+    :await()
+  for _ = 1, 4 do
+    collectgarbage()
+    weir.sleep(0.5)
+  end
+  lu.assertEquals(revived.state, "done")
+end
+
 TestListeners = {}
+
+function TestListeners.test_a_stream_left_open_in_one_costs_no_slot()
+  local q = weir.queue { limit = 1 }
+  q:on("retry", function()
+    q:stream(function() q:push(weir.sleep, 1):await() end, print)
+    weir.yield()
+  end)
+  lu.assertEquals({ q:push({ failing "boom", retry = 1 }):result() }, { false, "boom" })
+  q:wait()
+  lu.assertEquals(q:stats().running, 0)
+end
 
 function TestListeners.test_they_run_in_the_slot_and_may_wait()
   local log, q = timeline(), weir.queue { limit = 1 }

@@ -148,6 +148,15 @@ function TestAllAndRace.test_a_task_in_the_list_is_only_awaited()
   lu.assertEquals(task.state, "done")
 end
 
+function TestAllAndRace.test_listed_tasks_count_in_the_order_that_they_ended()
+  local early, late = weir.spawn(tostring, "early"), weir.spawn(tostring, "late")
+  lu.assertEquals({ weir.race { late, early }, weir.race { late, early } }, { "early", "early" })
+  local q = weir.queue()
+  early, late = q:push(failing "early"), q:push(failing "late")
+  lu.assertEquals({ pcall(weir.all, { late, early }) }, { false, "early" })
+  q:wait()
+end
+
 function TestAllAndRace.test_deep_nesting_is_cancelled_without_recursion()
   local function nest(n)
     weir.all { n > 0 and function() nest(n - 1) end or function() weir.sleep(9) end }
@@ -171,6 +180,15 @@ function TestDeadlock.test_a_cycle_raises_at_once_in_the_latest_wait()
   lu.assertEquals(bystander.state, "running")
   bystander:cancel()
   raises("deadlock", me.await, me)
+end
+
+function TestDeadlock.test_a_cycle_through_all_does_not_wait_for_timers()
+  local log, me, ticking = timeline(), weir.current(), weir.every(1, weir.yield)
+  local other = weir.spawn(weir.all, { me })
+  raises("deadlock", other.await, other)
+  raises("deadlock", weir.all, { function() me:await() end })
+  log:at(0)
+  ticking:cancel()
 end
 
 function TestDeadlock.test_a_standstill_says_what_each_task_waits_for()

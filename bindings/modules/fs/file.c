@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <uv.h>
 
-#include "readiness.h"
+#include "../common/readiness.h"
 #include "request.h"
 
 enum { PIPE_READ_SIZE = 64 << 10, ENTRIES_SIZE = 16 << 10, LONGEST_ENTRY = NAME_MAX + 3 };
@@ -68,6 +68,10 @@ static int push_chunk(lua_State *L, const request *call) {
 
 static int read_when_ready(lua_State *L) {
   const file *self = lua_touserdata(L, 1);
+  /* Standard input blocks, and another task may have read what woke this one. */
+  if (!readiness_now(self->descriptor, UV_READABLE)) {
+    return readiness_wait(L, self->descriptor, UV_READABLE, read_when_ready);
+  }
   char chunk[PIPE_READ_SIZE];
   ssize_t length = read(self->descriptor, chunk, sizeof chunk);
   if (length >= 0) {

@@ -1,6 +1,6 @@
 #include "request.h"
 
-#include "../error_code.h"
+#include "../common/error_code.h"
 
 static void work(void *data) {
   request *self = data;

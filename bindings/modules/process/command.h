@@ -14,6 +14,7 @@ typedef struct command {
   pipe_end *pipes[3]; /* by the child's descriptor; NULL if there is none, or no longer */
   weir_op *op;        /* while its task waits */
   size_t written;     /* of the pending input */
+  bool asked;         /* for more input, which has not come yet */
   bool stderr_first;  /* which output is read next, so that neither starves */
   bool complete;      /* every stage and every output has ended by itself */
 } command;

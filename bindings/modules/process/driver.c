@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../common/readiness.h"
 #include "command.h"
 
 enum { PENDING_INPUT = 1, CLEANUP, COMMAND_VALUES = CLEANUP };
@@ -64,12 +65,12 @@ static bool read_output(lua_State *L, command *self, int stream) {
 /* Writes some of the pending input. Returns whether the child is ready for more than that. */
 static bool write_input(lua_State *L, command *self) {
   pipe_end *end = self->pipes[STDIN_FILENO];
-  if (!end || !end->ready) return false;
+  if (!end || !end->ready || self->asked) return false;
   size_t length = 0;
   lua_getiuservalue(L, 1, PENDING_INPUT);
   const char *input = lua_tolstring(L, -1, &length);
   lua_pop(L, 1);
-  if (self->written == length) return true;
+  if (self->written == length) return self->asked = true;
   end->ready = false;
   ssize_t count = write(end->descriptor, input + self->written, length - self->written);
   if (count >= 0) self->written += (size_t)count;
@@ -95,7 +96,7 @@ static int command_next(lua_State *L) {
     return 1;
   }
   for (int i = 0; i < 3; i++) {
-    if (self->pipes[i]) pipe_end_watch(self->pipes[i]);
+    if (self->pipes[i] && !self->pipes[i]->ready) pipe_end_watch(self->pipes[i]);
   }
   self->op = op;
   return weir_op_wait(L, op, LABEL, stop, self, command_next);
@@ -107,6 +108,8 @@ static int command_feed(lua_State *L) {
   if (lua_isnil(L, 2)) pipe_end_close(&self->pipes[STDIN_FILENO]);
   lua_setiuservalue(L, 1, PENDING_INPUT);
   self->written = 0;
+  self->asked = false;
+  command_notify(self);
   return 0;
 }
 
@@ -165,6 +168,13 @@ static int command_new(lua_State *L) {
   return 1;
 }
 
+/* (1 or 2) */
+static int await_room(lua_State *L) {
+  int descriptor = (int)luaL_checkinteger(L, 1);
+  if (readiness_now(descriptor, UV_WRITABLE)) return 0;
+  return readiness_wait(L, descriptor, UV_WRITABLE, await_room);
+}
+
 static int nursery_collect(lua_State *L) {
   nursery **home = lua_touserdata(L, 1);
   if (*home) nursery_close(*home);
@@ -198,6 +208,8 @@ WEIR_API int luaopen_weir_driver_process(lua_State *L) {
   lua_setfield(L, -2, "__index");
   lua_pushcclosure(L, command_new, 2);
   lua_setfield(L, -2, "command");
+  lua_pushcfunction(L, await_room);
+  lua_setfield(L, -2, "await_room");
   lua_pushinteger(L, MOST_STAGES);
   lua_setfield(L, -2, "most_stages");
   return 1;

@@ -106,7 +106,7 @@ static void on_child_signal(uv_signal_t *handle, int number) {
     family *owner = find_family(home, ended.si_pid, group);
     if (owner) {
       reap(owner);
-    } else if (group != getpgrp()) {
+    } else if (getsid(ended.si_pid) != getsid(0)) {
       waitpid(ended.si_pid, NULL, WNOHANG | WUNTRACED); /* a daemon that we have adopted */
     } else {
       break;

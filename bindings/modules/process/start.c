@@ -3,9 +3,10 @@
 #include <fcntl.h>
 #include <lauxlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "../error_code.h"
+#include "../common/error_code.h"
 #include "command.h"
 
 enum { COMMAND = 1, STAGES, DIRECTORY, VARIABLES, STDIO };
@@ -86,6 +87,13 @@ static int open_file(plumbing *pipes, int target, const char *path) {
   return 0;
 }
 
+static bool is_same_file(int a, int b) {
+  struct stat first;
+  struct stat second;
+  return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
 /* Each of the three is true for a pipe, false to inherit, or a path. */
 static int plumb(lua_State *L, command *self, plumbing *pipes, int stage_count) {
   for (int target = 0; target < 3; target++) {
@@ -94,12 +102,15 @@ static int plumb(lua_State *L, command *self, plumbing *pipes, int stage_count) 
     if (lua_type(L, index) != LUA_TSTRING) {
       pipes->stdio[target] = LAUNCH_INHERIT;
       if (lua_toboolean(L, index)) error = open_pipe_end(L, self, pipes, target);
-    } else if (target == STDERR_FILENO && lua_rawequal(L, index, index - 1)) {
-      pipes->stdio[target] = pipes->stdio[STDOUT_FILENO];
     } else {
       error = open_file(pipes, target, lua_tostring(L, index));
     }
     if (error) return error;
+  }
+  /* With two descriptors of one file, each stream would write over the other. */
+  if (lua_isstring(L, STDIO + STDOUT_FILENO) && lua_isstring(L, STDIO + STDERR_FILENO) &&
+      is_same_file(pipes->stdio[STDOUT_FILENO], pipes->stdio[STDERR_FILENO])) {
+    pipes->stdio[STDERR_FILENO] = pipes->stdio[STDOUT_FILENO];
   }
   for (int i = 0; i + 1 < stage_count; i++) {
     if (pipe2(pipes->between[i], O_CLOEXEC) != 0) return errno;

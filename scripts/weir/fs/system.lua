@@ -5,7 +5,7 @@ local support = require "weir.support"
 local system = {}
 
 ---Codes that say that a path leads nowhere.
-system.MISSING = { ENOENT = true, ENOTDIR = true }
+system.MISSING = { ENOENT = true, ENOTDIR = true, ELOOP = true }
 
 ---@param path any
 ---@param name? string

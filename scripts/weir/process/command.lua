@@ -1,6 +1,7 @@
 -- Checks what weir.run is given, and puts it in the driver's terms.
 local driver = require "weir.driver.process"
 local support = require "weir.support"
+local weir = require "weir"
 
 local command = {}
 
@@ -54,11 +55,12 @@ end
 
 ---Each name's "name=value", or false to remove it.
 ---@param env any
+---@param moves boolean the child has a directory of its own, so our PWD would mislead it
 ---@return table<string, string|false>?
-function command.variables(env)
-  if env == nil then return nil end
+function command.variables(env, moves)
+  if env == nil then return moves and { PWD = false } or nil end
   if type(env) ~= "table" then support.bad(env, "env", "a table of values by name") end
-  local variables = {}
+  local variables = moves and { PWD = false } or {}
   for name, value in pairs(env) do
     if type(name) ~= "string" or not name:find "^[^=%z]+$" then
       support.bad(name, "name in env", "a name with no '='")
@@ -74,7 +76,27 @@ end
 ---@return string?
 function command.file_of(option, name)
   if type(option) ~= "table" or getmetatable(option) then return nil end
-  return command.check_text(support.options(option, { "file" }).file, name .. ".file")
+  local path = command.check_text(support.options(option, { "file" }).file, name .. ".file")
+  return path ~= "" and path or support.bad(path, name .. ".file", "a file name")
+end
+
+local REDIRECTIONS = { 'exec "$@" <"$0"', 'exec "$@" >"$0"', 'exec "$@" 2>"$0"' }
+
+---Opening a named pipe waits for its other end, so a shell in the child does that, where it can be stopped.
+---@async
+---@param stages string[][] changed to that end
+---@param stream integer 1 to 3, for stdin to stderr
+---@param target boolean|string
+---@param moves boolean the child has a directory of its own
+---@return boolean|string target for the driver
+function command.redirect(stages, stream, target, moves)
+  if type(target) ~= "string" or target:find "^/dev/" then return target end
+  if (weir.fs.stat(target) or {}).type ~= "fifo" then return target end
+  if moves and target:sub(1, 1) ~= "/" then support.bad(target, "file", "a full path, for a named pipe with `cwd`") end
+  for i = stream == 2 and #stages or 1, stream == 1 and 1 or #stages do
+    stages[i] = { "/bin/sh", "-c", REDIRECTIONS[stream], target, table.unpack(stages[i]) }
+  end
+  return "/dev/null"
 end
 
 local LONGEST_SHOWN = 200

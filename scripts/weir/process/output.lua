@@ -1,6 +1,8 @@
 -- Where a child's stdout or stderr goes.
 local command = require "weir.process.command"
+local passing_on = require "weir.process.pass_on"
 local support = require "weir.support"
+local weir = require "weir"
 
 -- How much of the end of stderr an error gets.
 local TAIL_SIZE = 2048
@@ -17,19 +19,6 @@ local TAIL_SIZE = 2048
 ---@field private deliver? async fun(lines: string) gets whole lines, the last with its newline
 local Output = {}
 Output.__index = Output
-
-local OWN = { stdout = io.stdout, stderr = io.stderr }
-
----@param name "stdout"|"stderr"
----@param tag? string
----@return fun(lines: string)
-local function passing_on(name, tag)
-  local prefixed = tag and tag:gsub("%%", "%%%%") .. "%0"
-  return function(lines)
-    OWN[name]:write(prefixed and lines:gsub("[^\n]*\n", prefixed) or lines)
-    OWN[name]:flush()
-  end
-end
 
 ---@param fn async fun(line: string)
 ---@return async fun(lines: string)
@@ -58,7 +47,7 @@ function Output.new(name, option, tag, most)
   local self = { target = true, name = name, held = {}, size = 0, most = most, tail = name == "stderr" and "" or nil }
   self.whole = option == "capture" or option == "group"
   if option == nil or option == "group" then
-    self.deliver, self.passes_on = passing_on(name, tag), true
+    self.deliver, self.passes_on = passing_on(name, tag, self.whole), true
   elseif support.is_callable(option) then
     self.deliver = line_by_line(option)
   elseif option ~= "capture" then
@@ -118,7 +107,7 @@ end
 ---What a stopped child had said is still passed on.
 ---@async
 function Output:__close()
-  if self.passes_on then self:finish() end
+  if self.passes_on and self.size > 0 then weir.shield(self.finish, self) end
 end
 
 return Output

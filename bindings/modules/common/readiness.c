@@ -2,11 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <uv.h>
 
-#include "request.h"
+#include "error_code.h"
 
 typedef struct watcher {
   uv_poll_t poll;
@@ -41,13 +42,20 @@ static int watch(watcher *self, uv_loop_t *loop, int descriptor) {
   return -status;
 }
 
+bool readiness_now(int descriptor, int event) {
+  struct pollfd asked = {.fd = descriptor, .events = event == UV_READABLE ? POLLIN : POLLOUT};
+  return descriptor < 0 || poll(&asked, 1, 0) > 0;
+}
+
 int readiness_wait(lua_State *L, int descriptor, int event, lua_CFunction continuation) {
   weir_op *op = weir_op_prepare(L);
   watcher *self = malloc(sizeof *self);
   int error = self ? watch(self, weir_uv_loop(L), descriptor) : ENOMEM;
   if (error) {
     free(self);
-    return request_fail(L, error);
+    lua_pushnil(L);
+    push_error_code(L, error);
+    return 3;
   }
   self->op = op;
   self->poll.data = self;
