@@ -1,51 +1,45 @@
 #include "anchors.h"
 
-#include <string.h>
+#include "memory.h"
 
-enum { FEWEST_SLOTS = 32, NEVER_SHRUNK = 4096 };
+/* Empty shelves are kept up to this many places, which a full queue of the default size needs. */
+enum { SPARE_PLACES = 2048 };
 
-static int held_count(const anchors *all) { return all->capacity - all->vacant_count; }
-
-/* The table is only ever replaced whole: within its array part, a store cannot allocate. */
-static void resize(anchors *all, lua_State *L, int capacity) {
-  size_t owners_size = ((size_t)capacity + 1) * sizeof(int *);
-  lua_createtable(L, capacity, 0);
-  int **owners = lua_newuserdatauv(L, owners_size + (size_t)capacity * sizeof(int), 0);
-  if (held_count(all) > capacity) { /* finalizers have just run, and may have pushed tasks */
-    lua_pop(L, 2);
-    return;
-  }
-  memset(owners, 0, owners_size);
-  int count = 0;
-  for (int slot = 1; slot <= all->capacity; slot++) {
-    if (!all->owners[slot]) continue;
-    owners[++count] = all->owners[slot];
-    *owners[count] = count;
-    anchor_push(all, L, slot);
-    lua_rawseti(L, -3, count);
-  }
-  all->owners = owners;
-  all->vacant = (int *)(owners + capacity + 1);
-  all->capacity = capacity;
-  all->vacant_count = 0;
-  for (int slot = capacity; slot > count; slot--) all->vacant[all->vacant_count++] = slot;
-  lua_settop(all->desk, 0);
-  lua_xmove(L, all->desk, 2);
+static void reserve_desk(anchors *all, lua_State *L, int count) {
+  if (!lua_checkstack(all->desk, count + LUA_MINSTACK)) memory_raise(L);
 }
 
-void anchors_init(anchors *all, lua_State *L) {
+void anchors_init(anchors *all, lua_State *L, int reserved) {
   *all = (anchors){.desk = lua_newthread(L)};
-  resize(all, L, FEWEST_SLOTS);
+  weir_list_init(&all->roomy);
+  reserve_desk(all, L, reserved);
+  lua_settop(all->desk, reserved);
 }
 
 void anchors_grow(anchors *all, lua_State *L) {
-  while (all->vacant_count < 2) resize(all, L, 2 * all->capacity);
+  shelf *added = lua_newuserdatauv(L, sizeof *added, SHELF_SIZE);
+  reserve_desk(all, L, 1);
+  *added = (shelf){.index = all->first_gap, .vacant_count = SHELF_SIZE};
+  for (int place = 0; place < SHELF_SIZE; place++) added->vacant[place] = (uint8_t)place;
+  lua_xmove(L, all->desk, 1);
+  if (added->index) {
+    all->first_gap = (int)lua_tointeger(all->desk, added->index);
+    lua_replace(all->desk, added->index);
+  } else {
+    added->index = lua_gettop(all->desk);
+  }
+  weir_list_append(&all->roomy, &added->link);
+  all->vacant_count += SHELF_SIZE;
 }
 
-bool anchors_oversized(const anchors *all) {
-  return all->capacity > NEVER_SHRUNK && held_count(all) < all->capacity / 8;
-}
-
-void anchors_shrink(anchors *all, lua_State *L) {
-  resize(all, L, 2 * held_count(all) + FEWEST_SLOTS);
+void anchors_refile(anchors *all, shelf *emptier) {
+  if (emptier->vacant_count == 1) {
+    weir_list_append(&all->roomy, &emptier->link);
+  } else if (all->vacant_count > SPARE_PLACES) {
+    weir_list_remove(&emptier->link);
+    all->vacant_count -= SHELF_SIZE;
+    lua_pushinteger(all->desk, all->first_gap);
+    all->first_gap = emptier->index;
+    lua_replace(all->desk, emptier->index);
+  }
 }

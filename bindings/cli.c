@@ -152,6 +152,8 @@ int cli_run(int argc, char **argv) {
   fill_standard_descriptors();
   int status = parse(&settings, &self);
   if (status != GO_ON) return status;
-  if (settings.memory == 0) settings.memory = weir_platform_memory() / 2;
+#ifndef WEIR_SANITIZED /* or leaks would go unnoticed */
+  settings.then_exit = true;
+#endif
   return runtime_run(&settings, program_load, &self);
 }

@@ -62,7 +62,6 @@ static void add_wait(label *to, const listing *list, weir_fiber *fiber) {
   if (kind == WEIR_WAIT_TASK) add_task(to, list->L, wait->subject);
   if (kind == WEIR_WAIT_QUEUE) names_add_queue(to, wait->subject);
   add_time_left(to, &fiber->loop->clock, &fiber->timer);
-  if (fiber->task->terms) add_time_left(to, &fiber->loop->clock, &fiber->task->terms->hold);
 }
 
 static void add_obstacle(label *to, const listing *list, weir_task *core) {
@@ -74,9 +73,9 @@ static void add_obstacle(label *to, const listing *list, weir_task *core) {
     add_task(to, list->L, terms->needs[i].needed);
     return;
   }
-  if (terms && weir_timer_running(&terms->hold)) {
+  if (terms && weir_task_delayed(core)) {
     label_add(to, ", for the end of its delay");
-    add_time_left(to, &line->loop->clock, &terms->hold);
+    add_time_left(to, &line->loop->clock, &terms->timing->delay);
   } else if (line->paused) {
     label_add(to, ", for its queue to be resumed");
   } else if (terms && terms->lane && !weir_node_linked(&terms->lane->node)) {

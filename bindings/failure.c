@@ -22,7 +22,7 @@ typedef struct failure {
   int64_t print_at_ns;
   ledger *book; /* alive through the QUEUE value */
   uint64_t epoch;
-  int anchor;
+  anchor anchor;
   uint32_t attempts;
   bool seen;
   bool caused_elsewhere; /* by a failure in another ledger, which seeing this one must reach */
@@ -133,7 +133,7 @@ static void tally(lua_State *L, queue *owner, int error) {
 static void file(lua_State *L, failure *self, queue *owner) {
   runtime *rt = runtime_of(L);
   anchors_reserve(&rt->anchors, L);
-  anchor_hold(&rt->anchors, L, -1, &self->anchor);
+  self->anchor = anchor_hold(&rt->anchors, L, -1);
   self->seen = false;
   self->print_at_ns = weir_clock_after(&rt->loop.clock, WEIR_SECOND);
   weir_list_append(&rt->unprinted, &self->unprinted);

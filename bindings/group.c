@@ -12,7 +12,7 @@ enum { QUEUE = 1, CLEANUP, GROUP_VALUES = CLEANUP };
 /* A userdata, anchored while it is open. Its members stay anchored until they are taken. */
 typedef struct group {
   weir_group core;
-  int anchor;
+  anchor anchor;
 } group;
 
 static void release(runtime *rt, group *self) {
@@ -146,7 +146,7 @@ int group_new(lua_State *L) {
   weir_defer(L, 2);
   lua_setiuservalue(L, 2, CLEANUP);
   anchors_reserve(all, L);
-  anchor_hold(all, L, 2, &self->anchor);
+  self->anchor = anchor_hold(all, L, 2);
   weir_group_open(&self->core, &owner->fiber, target, policy);
   return 1;
 }

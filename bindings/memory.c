@@ -4,7 +4,7 @@
 #include "worker.h"
 
 /* Idle workers are kept up to this many, and beyond it for as long as there is work in sight. */
-enum { SPARE_WORKERS = 256 };
+enum { SPARE_WORKERS = 256, BALLAST = 512 << 10 };
 
 static void *allocate(void *data, void *block, size_t old_size, size_t size) {
   weir_budget *budget = data;
@@ -39,9 +39,13 @@ void memory_collect(lua_State *L) {
   weir_list_each (link, &loop->queues) weir_queue_offer_room(weir_owner(link, weir_queue, link));
 }
 
-static int shrink_anchors(lua_State *L) {
-  anchors_shrink(&runtime_of(L)->anchors, L);
-  return 0;
+/* The collector starts a cycle whenever the heap has doubled, which for a small one is all the
+ * time. This block is never touched, so it is no real memory, but the collector counts it. */
+void memory_add_ballast(lua_State *L) {
+  size_t cap = runtime_of(L)->settings.memory;
+  if (cap != 0 && cap < BALLAST * 100) return;
+  lua_newuserdatauv(L, BALLAST, 0);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &runtime_of(L)->loop.budget);
 }
 
 void memory_tend(runtime *rt, bool stuck) {
@@ -50,7 +54,6 @@ void memory_tend(runtime *rt, bool stuck) {
   if (rt->idle_count > SPARE_WORKERS + (size_t)loop->unfinished) {
     workers_trim(rt, SPARE_WORKERS + (size_t)loop->unfinished);
   }
-  if (anchors_oversized(&rt->anchors)) runtime_try(rt->main, shrink_anchors, 0, 0);
 }
 
 int memory_raise(lua_State *L) {
@@ -59,8 +62,8 @@ int memory_raise(lua_State *L) {
 }
 
 int memory_read(lua_State *L) {
-  const weir_budget *budget = &runtime_of(L)->loop.budget;
+  weir_budget *budget = &runtime_of(L)->loop.budget;
   lua_pushinteger(L, (lua_Integer)budget->used);
-  lua_pushinteger(L, (lua_Integer)budget->cap);
+  lua_pushinteger(L, (lua_Integer)weir_budget_cap(budget));
   return 2;
 }

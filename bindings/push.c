@@ -59,7 +59,7 @@ static task *make(lua_State *L, int index, const queue *target, bool member) {
 
 /* From here on the task is either submitted or abandoned. */
 static void hold(lua_State *L, runtime *rt, task *self, queue *target) {
-  anchor_hold(&rt->anchors, L, -1, &self->anchor);
+  self->anchor = anchor_hold(&rt->anchors, L, -1);
   queue_hold(L, target, QUEUE);
 }
 

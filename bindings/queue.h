@@ -21,7 +21,7 @@ struct queue {
   const void *tag; /* tells it from other userdata, faster than its metatable would */
   weir_queue core;
   ledger failures;
-  int anchor;
+  anchor anchor;
   size_t holds;      /* tasks and groups that keep it anchored */
   unsigned listened; /* a bit for each QUEUE_ON_ value that is set */
   bool finalized;    /* it has a `__gc` */
@@ -51,7 +51,7 @@ queue *queue_check(lua_State *L);
 
 /* Keeps the queue at `index` alive. The first hold takes an anchor that has been reserved. */
 static inline void queue_hold(lua_State *L, queue *self, int index) {
-  if (self && self->holds++ == 0) anchor_hold(&runtime_of(L)->anchors, L, index, &self->anchor);
+  if (self && self->holds++ == 0) self->anchor = anchor_hold(&runtime_of(L)->anchors, L, index);
 }
 
 static inline void queue_release(queue *self) {

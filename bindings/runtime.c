@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <lualib.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "control.h"
@@ -93,11 +94,27 @@ static void keep_libraries_loaded(lua_State *L) {
   lua_pop(L, 1);
 }
 
+static int exit_now(lua_State *L) { exit(runtime_of(L)->exit_status); }
+
+/* lua_close runs finalizers newest first, so this one is the last thing before it frees. */
+static void exit_after_finalizers(lua_State *L) {
+  lua_newtable(L);
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &runtime_of(L)->settings);
+  lua_pushcfunction(L, exit_now);
+  lua_setfield(L, -2, "__gc");
+  lua_pushvalue(L, -1);
+  lua_setmetatable(L, -2);
+  lua_pop(L, 1);
+}
+
 /* (load, data) */
 static int set_up(lua_State *L) {
   runtime *rt = runtime_of(L);
-  anchors_init(&rt->anchors, L);
+  anchors_init(&rt->anchors, L, SHARED_VALUES);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &rt->anchors);
+  if (rt->settings.then_exit) exit_after_finalizers(L);
+  memory_add_ballast(L);
   luaL_openlibs(L);
   keep_libraries_loaded(L);
   library_open(L);
@@ -135,6 +152,7 @@ static int run_loop(runtime *rt, lua_CFunction load, void *data) {
   weir_signals_open(&rt->loop);
   rt->main = memory_new_state(rt);
   int status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
+  rt->exit_status = status;
   if (rt->main) lua_close(rt->main);
   fflush(stdout); /* while a closed pipe is still harmless */
   weir_signals_close();

@@ -13,9 +13,9 @@ typedef struct queue queue;
 typedef struct task task;
 typedef struct worker worker;
 
-/* Values that are made once and kept in the registry. */
+/* Values that are made once. Each is at this index of the anchors' desk. */
 typedef enum shared_value {
-  TASK_METATABLE,
+  TASK_METATABLE = 1,
   CHAIN_METATABLE,
   QUEUE_METATABLE,
   FINALIZED_QUEUE_METATABLE,
@@ -24,16 +24,17 @@ typedef enum shared_value {
   MEMORY_FAILURE,
   DEFAULT_QUEUE,
   BUNDLED_MODULES,
-  SHARED_VALUES
+  SHARED_VALUES = BUNDLED_MODULES
 } shared_value;
 
 enum { JOB_OPTION_COUNT = 12, NO_EXIT_STATUS = -1 };
 
 typedef struct runtime_settings {
-  size_t memory;
+  size_t memory; /* or 0, for half of what the machine allows */
   int64_t default_limit;
   int64_t grace_ns;
   bool virtual_time, seeded;
+  bool then_exit; /* the process, which saves freeing everything one by one */
   double virtual_epoch;
   int64_t seed;
 } runtime_settings;
@@ -58,7 +59,6 @@ typedef struct runtime {
   worker *current;             /* whose task that is */
   lua_State *main;             /* runs no task; used for protected calls between them */
   anchors anchors;
-  int shared[SHARED_VALUES];
   const char *job_option_names[JOB_OPTION_COUNT]; /* interned, so that pointers compare */
   const void *commands[2];                        /* weir.run and weir.capture, once loaded */
 
@@ -86,7 +86,7 @@ static inline char **runtime_mark(lua_State *L) { return lua_getextraspace(L); }
 static inline bool coroutine_is_held(lua_State *L) { return (uintptr_t)*runtime_mark(L) & 1; }
 
 static inline runtime *runtime_of(lua_State *L) {
-  return (runtime *)(void *)(*runtime_mark(L) - coroutine_is_held(L));
+  return (runtime *)((uintptr_t)*runtime_mark(L) & ~(uintptr_t)1); // NOLINT(*-int-to-ptr)
 }
 
 static inline void coroutine_set_held(lua_State *L, bool held) {
@@ -96,12 +96,16 @@ static inline void coroutine_set_held(lua_State *L, bool held) {
 static inline runtime *runtime_of_loop(weir_loop *loop) { return weir_owner(loop, runtime, loop); }
 
 static inline void shared_push(lua_State *L, shared_value which) {
-  lua_rawgeti(L, LUA_REGISTRYINDEX, runtime_of(L)->shared[which]);
+  lua_State *desk = runtime_of(L)->anchors.desk;
+  lua_pushvalue(desk, (int)which);
+  lua_xmove(desk, L, 1);
 }
 
 /* Pops the value. */
 static inline void shared_set(lua_State *L, shared_value which) {
-  runtime_of(L)->shared[which] = luaL_ref(L, LUA_REGISTRYINDEX);
+  lua_State *desk = runtime_of(L)->anchors.desk;
+  lua_xmove(L, desk, 1);
+  lua_replace(desk, (int)which);
 }
 
 /* As luaL_checkstack, which would call a lack of memory a stack overflow. */

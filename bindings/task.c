@@ -116,7 +116,7 @@ void task_on_finished(weir_task *core, weir_queue *left) {
 
 void task_on_skipped(weir_task *core, const weir_need *failed) {
   const anchors *all = &runtime_of_loop(core->queue->loop)->anchors;
-  int cause = task_of(failed->needed)->anchor;
+  anchor cause = task_of(failed->needed)->anchor;
   if (!cause) return; /* it had finished before the push, which has seen to this */
   anchor_push(all, all->desk, task_of(core)->anchor);
   anchor_push(all, all->desk, cause);

@@ -24,12 +24,12 @@ enum { TASK_MOST_ROOM = 8, TASK_PACKED = UINT8_MAX };
 
 struct task {
   weir_task core;
-  int anchor;
+  anchor anchor;
   uint8_t room, count;
   bool holds_objects; /* among its values, which must then be let go of in time */
 };
 
-/* Follows a task that has options, and is itself followed by its needs and quota costs. */
+/* Follows a task that has options, and is itself followed by its timing, needs and quota costs. */
 typedef struct task_extras {
   weir_terms terms;
   int64_t timeout_ns; /* or WEIR_NEVER */

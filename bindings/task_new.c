@@ -124,21 +124,23 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
                                 int count) {
   int need_count = wanted->at[JOB_NEEDS] ? push_needs(L, wanted->at[JOB_NEEDS]) : 0;
   size_t quota_count = owner ? owner->core.quota_count : 0;
-  size_t size =
-      sizeof(task_extras) + (size_t)need_count * sizeof(weir_need) + quota_count * sizeof(double);
+  bool timed = wanted->delay_ns > 0 || wanted->deadline_ns != WEIR_NEVER;
+  size_t size = sizeof(task_extras) + timed * sizeof(weir_timing) +
+                (size_t)need_count * sizeof(weir_need) + quota_count * sizeof(double);
   task *self = create(L, wanted->body, first, count, size);
   task_extras *extras = (task_extras *)(self + 1);
-  weir_need *needs = (weir_need *)(extras + 1);
+  weir_timing *timing = (weir_timing *)(extras + 1);
+  weir_need *needs = (weir_need *)(timing + timed);
   double *quota_costs = (double *)(needs + need_count);
+  if (timed) *timing = (weir_timing){.delay_ns = wanted->delay_ns, .deadline_ns = wanted->deadline_ns};
   *extras = (task_extras){
       .terms.priority = wanted->priority,
-      .terms.slots = wanted->slots < WEIR_MOST_SLOTS ? wanted->slots : WEIR_MOST_SLOTS,
+      .terms.slots = wanted->slots < WEIR_MOST_SLOTS ? (int32_t)wanted->slots : WEIR_MOST_SLOTS,
       .terms.cost = wanted->cost,
       .terms.quota_costs = quota_costs,
-      .terms.delay_ns = wanted->delay_ns,
-      .terms.deadline_ns = wanted->deadline_ns,
+      .terms.timing = timed ? timing : NULL,
       .terms.needs = needs,
-      .terms.need_count = (size_t)need_count,
+      .terms.need_count = (uint32_t)need_count,
       .timeout_ns = wanted->timeout_ns,
       .retries = wanted->at[JOB_RETRY] != 0,
       .keyed = wanted->at[JOB_KEY] != 0,

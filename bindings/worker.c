@@ -147,7 +147,7 @@ static int create(lua_State *L) {
   coroutine_set_held(thread, true);
   lua_pushcfunction(thread, worker_main);
   anchors_reserve(&rt->anchors, L);
-  anchor_hold(&rt->anchors, L, -1, &self->anchor);
+  self->anchor = anchor_hold(&rt->anchors, L, -1);
   return 1;
 }
 

@@ -18,7 +18,7 @@ struct worker {
   weir_fiber fiber;
   lua_State *thread;
   lua_State *innermost; /* that one, or the script's own coroutine that is running inside it */
-  int anchor;
+  anchor anchor;
   unsigned pinned;   /* resumes under way that a wait could not yield through */
   uint8_t origin;    /* error_origin */
   uint8_t verdict;   /* weir_outcome, from when the task's code has ended */

@@ -5,18 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Size classes are malloc's own chunks, so a class wastes nothing that malloc would not. */
-enum { GRAIN = 16, HEADER = sizeof(size_t), LARGEST_RESERVE = 1 << 20 };
+#include "platform.h"
 
-#ifdef WEIR_SANITIZED
-enum { CACHE_SIZE = 0 }; /* a recycled block would hide a use after free */
-#else
-enum { CACHE_SIZE = 2 << 20 };
-#endif
+enum { LARGEST_RESERVE = 1 << 20, PROVISIONAL_CAP = 4 << 20, MALLOC_OVERHEAD = 16 };
 
-static size_t chunk_size(size_t size) { return (size + HEADER + GRAIN - 1) & ~(size_t)(GRAIN - 1); }
-
-static bool is_small(size_t chunk) { return chunk / GRAIN < WEIR_SIZE_CLASSES; }
+/* What a block counts for. Sizes that could overflow are beyond any cap. */
+static size_t weight(size_t size) {
+  if (size <= WEIR_LARGEST_SMALL) return weir_budget_round(size);
+  return size > SIZE_MAX / 2 ? size : weir_budget_round(size) + MALLOC_OVERHEAD;
+}
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
@@ -29,11 +26,27 @@ static void set_watermark(weir_budget *budget) {
 }
 
 void weir_budget_init(weir_budget *budget, size_t cap) {
-  *budget = (weir_budget){.cap = least(cap, SIZE_MAX / 4), .cache_room = CACHE_SIZE};
+  *budget = (weir_budget){.cap = cap ? least(cap, SIZE_MAX / 4) : PROVISIONAL_CAP, .cap_is_provisional = !cap};
+  weir_slabs_init(&budget->slabs);
   weir_budget_collected(budget);
 }
 
+size_t weir_budget_cap(weir_budget *budget) {
+  if (budget->cap_is_provisional) {
+    budget->cap_is_provisional = false;
+    budget->cap = least(weir_platform_memory() / 2, SIZE_MAX / 4);
+    weir_budget_collected(budget);
+  }
+  return budget->cap;
+}
+
+void weir_budget_close(weir_budget *budget) {
+  assert(budget->used == 0);
+  weir_slabs_close(&budget->slabs);
+}
+
 static bool may_pass_watermark(weir_budget *budget, size_t size) {
+  if (size <= weir_budget_cap(budget) && budget->used + size <= budget->watermark) return true;
   if (!budget->alarmed) {
     budget->alarmed = true;
     set_watermark(budget);
@@ -61,51 +74,49 @@ static void *refuse(weir_budget *budget, size_t charged) {
   return NULL;
 }
 
-void *weir_budget_alloc(weir_budget *budget, size_t size) {
-  size_t chunk = chunk_size(size);
-  if (chunk < size || !weir_budget_charge(budget, chunk)) return refuse(budget, 0);
-  void **block = is_small(chunk) ? budget->free_lists[chunk / GRAIN] : NULL;
-  if (block) {
-    budget->free_lists[chunk / GRAIN] = *block;
-    budget->cache_room += chunk;
-    return block;
-  }
-  block = malloc(CACHE_SIZE ? chunk - HEADER : size);
-  return block ? block : refuse(budget, chunk);
+/* Idle pages can serve no large block, and must not take the process far past its cap. */
+static void make_way(weir_budget *budget) {
+  if (budget->used + budget->slabs.idle_bytes > budget->cap) weir_slabs_trim(&budget->slabs);
 }
 
-void weir_budget_free(weir_budget *budget, void *block, size_t size) {
-  if (!block) return;
-  size_t chunk = chunk_size(size);
-  budget->used -= chunk;
-  if (is_small(chunk) && chunk <= budget->cache_room) {
-    *(void **)block = budget->free_lists[chunk / GRAIN];
-    budget->free_lists[chunk / GRAIN] = block;
-    budget->cache_room -= chunk;
-  } else {
-    free(block);
+/* `size` has been charged for. */
+static void *obtain(weir_budget *budget, size_t size) {
+  if (size > WEIR_LARGEST_SMALL) make_way(budget);
+  void *block = size > WEIR_LARGEST_SMALL ? malloc(size) : weir_slabs_take(&budget->slabs, weight(size));
+  return block ? block : refuse(budget, weight(size));
+}
+
+void *weir_budget_alloc_slowly(weir_budget *budget, size_t size) {
+  return weir_budget_charge(budget, weight(size)) ? obtain(budget, size) : refuse(budget, 0);
+}
+
+void weir_budget_free_large(weir_budget *budget, void *block, size_t size) {
+  budget->used -= weight(size);
+  free(block);
+}
+
+static void *resize_large(weir_budget *budget, void *block, size_t old_size, size_t size) {
+  if (size <= old_size) {
+    void *shrunk = realloc(block, size);
+    budget->used -= weight(old_size) - weight(size);
+    return shrunk ? shrunk : block;
   }
+  size_t growth = weight(size) - weight(old_size);
+  if (!weir_budget_charge(budget, growth)) return refuse(budget, 0);
+  make_way(budget);
+  void *grown = realloc(block, size);
+  return grown ? grown : refuse(budget, growth);
 }
 
 void *weir_budget_resize(weir_budget *budget, void *block, size_t old_size, size_t size) {
   if (!block) return weir_budget_alloc(budget, size);
-  size_t old_chunk = chunk_size(old_size);
-  size_t chunk = chunk_size(size);
-  if (size <= old_size) {
-    void *shrunk = realloc(block, chunk - HEADER);
-    budget->used -= old_chunk - chunk;
-    return shrunk ? shrunk : block;
-  }
-  if (is_small(old_chunk)) {
-    void *moved = weir_budget_alloc(budget, size);
-    if (!moved) return NULL;
-    memcpy(moved, block, old_size);
-    weir_budget_free(budget, block, old_size);
-    return moved;
-  }
-  if (chunk < size || !weir_budget_charge(budget, chunk - old_chunk)) return refuse(budget, 0);
-  void *grown = realloc(block, chunk - HEADER);
-  return grown ? grown : refuse(budget, chunk - old_chunk);
+  if (least(size, old_size) > WEIR_LARGEST_SMALL) return resize_large(budget, block, old_size, size);
+  if (size <= old_size) budget->used += weight(size);
+  void *moved = size <= old_size ? obtain(budget, size) : weir_budget_alloc(budget, size);
+  if (!moved) return NULL;
+  memcpy(moved, block, least(size, old_size));
+  weir_budget_free(budget, block, old_size);
+  return moved;
 }
 
 void weir_budget_open_reserve(weir_budget *budget) {
@@ -130,11 +141,6 @@ void weir_budget_collected(weir_budget *budget) {
 }
 
 void weir_budget_trim(weir_budget *budget) {
-  for (size_t size_class = 0; size_class < WEIR_SIZE_CLASSES; size_class++) {
-    for (void **block; (block = budget->free_lists[size_class]);) {
-      budget->free_lists[size_class] = *block;
-      budget->cache_room += size_class * GRAIN;
-      free(block);
-    }
-  }
+  weir_slabs_trim(&budget->slabs);
+  weir_platform_trim_heap();
 }

@@ -3,14 +3,12 @@
 #ifndef WEIR_BUDGET_H
 #define WEIR_BUDGET_H
 
-#include <stdbool.h>
-#include <stddef.h>
-
-enum { WEIR_SIZE_CLASSES = 64 };
+#include "slab.h"
 
 typedef struct weir_budget {
-  size_t used; /* bytes, with malloc's overhead */
+  size_t used; /* bytes, with what rounding and malloc add */
   size_t cap;
+  bool cap_is_provisional;
   size_t watermark;       /* growth up to here needs no further check */
   size_t alarm_at;        /* growth past this sets `alarmed` */
   unsigned reserve_users; /* while there is one, the last of the cap is granted too */
@@ -19,21 +17,55 @@ typedef struct weir_budget {
   bool tight;             /* the last one left more than three quarters in use */
   void (*on_alarm)(struct weir_budget *budget); /* optional; runs inside the allocator */
 
-  size_t cache_room; /* bytes that the free lists may still take; 0 bypasses them */
-  void *free_lists[WEIR_SIZE_CLASSES];
+  weir_slabs slabs;
 } weir_budget;
 
+/* A cap of 0 is half of what the machine allows. That is looked up only once it matters. */
 void weir_budget_init(weir_budget *budget, size_t cap);
+size_t weir_budget_cap(weir_budget *budget);
+
+/* All that it gave has been freed. */
+void weir_budget_close(weir_budget *budget);
 
 /* Counts memory that the caller got elsewhere. False, and nothing counted, at the cap. */
 bool weir_budget_charge(weir_budget *budget, size_t size);
 void weir_budget_refund(weir_budget *budget, size_t size);
 
-/* NULL at the cap, or if the system has no memory. `size` is not 0. */
-void *weir_budget_alloc(weir_budget *budget, size_t size);
-void weir_budget_free(weir_budget *budget, void *block, size_t size);
+#ifdef WEIR_SANITIZED
+enum { WEIR_LARGEST_SMALL = 0 }; /* a recycled block would hide a use after free */
+#else
+enum { WEIR_LARGEST_SMALL = WEIR_SLAB_LARGEST };
+#endif
 
-/* As realloc. Shrinking never fails. */
+static inline size_t weir_budget_round(size_t size) {
+  return (size + WEIR_SLAB_GRAIN - 1) & ~(size_t)(WEIR_SLAB_GRAIN - 1);
+}
+
+void *weir_budget_alloc_slowly(weir_budget *budget, size_t size);
+void weir_budget_free_large(weir_budget *budget, void *block, size_t size);
+
+/* NULL at the cap, or if the system has no memory. `size` is not 0. */
+static inline void *weir_budget_alloc(weir_budget *budget, size_t size) {
+  size_t rounded = weir_budget_round(size);
+  if (size > WEIR_LARGEST_SMALL || budget->used + rounded > budget->watermark ||
+      !weir_slabs_at_hand(&budget->slabs, rounded)) {
+    return weir_budget_alloc_slowly(budget, size);
+  }
+  budget->used += rounded;
+  return weir_slabs_take(&budget->slabs, rounded);
+}
+
+static inline void weir_budget_free(weir_budget *budget, void *block, size_t size) {
+  if (!block) return;
+  if (size > WEIR_LARGEST_SMALL) {
+    weir_budget_free_large(budget, block, size);
+  } else {
+    budget->used -= weir_budget_round(size);
+    weir_slabs_give(&budget->slabs, block, weir_budget_round(size));
+  }
+}
+
+/* As realloc. The cap never keeps a block from shrinking. */
 void *weir_budget_resize(weir_budget *budget, void *block, size_t old_size, size_t size);
 
 /* Between these, cleanups and error reports may use the part of the cap that tasks may not. */
@@ -48,7 +80,7 @@ static inline bool weir_budget_tight(const weir_budget *budget) {
   return budget->tight && budget->used > budget->cap / 4 * 3;
 }
 
-/* Gives the free lists back to the system. */
+/* Gives what has been freed back to the system. */
 void weir_budget_trim(weir_budget *budget);
 
 #endif

@@ -1,6 +1,5 @@
 #include "loop.h"
 
-#include <assert.h>
 #include <poll.h>
 
 #include "admission.h"
@@ -10,6 +9,8 @@
 /* Steps between polls: enough to make a poll's cost vanish, and over in a fraction of a
  * millisecond unless tasks are slow, in which case the host sets `hurry`. */
 enum { BATCH = 1024 };
+
+enum { SPARE_BYTES = 16 << 20 };
 
 static void on_alarm(uv_timer_t *alarm) { uv_stop(alarm->loop); }
 
@@ -41,8 +42,7 @@ void weir_loop_close(weir_loop *loop) {
   uv_run(&loop->uv, UV_RUN_DEFAULT);
   uv_loop_close(&loop->uv);
   weir_queue_free(&loop->spawned);
-  weir_budget_trim(&loop->budget);
-  assert(loop->budget.used == 0);
+  weir_budget_close(&loop->budget);
 }
 
 static bool has_work(const weir_loop *loop) { return loop->turn || !weir_list_empty(&loop->ready); }
@@ -105,6 +105,8 @@ static void poll_once(weir_loop *loop, uv_run_mode mode) {
 
 /* libuv's timers count whole milliseconds and can be early; the clock has the last word. */
 static void sleep_until(weir_loop *loop, int64_t due_ns) {
+  weir_slabs *slabs = &loop->budget.slabs;
+  if (slabs->idle_bytes > 2 * loop->budget.used + SPARE_BYTES) weir_slabs_trim(slabs); /* a burst is over */
   if (due_ns != WEIR_NEVER) {
     int64_t left_ns = due_ns - weir_clock_now(&loop->clock);
     if (left_ns <= 0) {

@@ -4,6 +4,7 @@
 #define WEIR_PLATFORM_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -12,6 +13,18 @@ uint64_t weir_platform_memory(void);
 
 /* Cores that the process may use, by its affinity and its cgroup's quota. */
 unsigned weir_platform_cores(void);
+
+enum { WEIR_REGION_SIZE = 2 << 20 };
+
+/* Zeroed memory, aligned to its size; or NULL. With `huge` it is one page where that is allowed. */
+void *weir_platform_map_region(bool huge);
+void weir_platform_unmap_region(void *region);
+
+/* Lets the system have the whole pages within this part of a region, which stays usable. */
+void weir_platform_discard(void *start, size_t size);
+
+/* Has malloc give back what is free. */
+void weir_platform_trim_heap(void);
 
 /* A periodic signal to the thread that opened it. Caller-owned. */
 typedef struct weir_ticker {

@@ -1,11 +1,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 #include <uv.h>
@@ -96,6 +98,36 @@ unsigned weir_platform_cores(void) {
   double quota = cgroup_limit("/cpu", cores_v1, cores_v2);
   while (cores > 1 && cores - 1 >= quota) cores--;
   return cores;
+}
+
+static size_t distance_up(const void *address, size_t alignment) {
+  return -(uintptr_t)address % alignment;
+}
+
+void *weir_platform_map_region(bool huge) {
+  size_t size = WEIR_REGION_SIZE;
+  char *mapped = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return NULL;
+  /* The upper one of two that fit, so that regions adjoin and count as one mapping. */
+  size_t before = distance_up(mapped + 1, size) + 1;
+  munmap(mapped, before);
+  if (before < size) munmap(mapped + before + size, size - before);
+  madvise(mapped + before, size, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  return mapped + before;
+}
+
+void weir_platform_unmap_region(void *region) { munmap(region, WEIR_REGION_SIZE); }
+
+void weir_platform_discard(void *start, size_t size) {
+  size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  size_t skipped = distance_up(start, page);
+  if (size >= skipped + page) madvise((char *)start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+}
+
+void weir_platform_trim_heap(void) {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 /* Ignored by default, so a debugger passes it on and a stray one is harmless. */

@@ -11,23 +11,27 @@
 
 static weir_clock *clock_of(const weir_task *task) { return &task->queue->loop->clock; }
 
-static void line_up_unless_held(weir_terms *terms) {
-  if (terms->unmet_needs > 0 || weir_timer_running(&terms->hold)) return;
-  weir_line_append(terms->task);
+static void line_up_unless_held(weir_task *task) {
+  if (task->terms->unmet_needs == 0 && !weir_task_delayed(task)) weir_line_append(task);
 }
 
-static void on_hold_over(weir_timer *timer) {
-  line_up_unless_held(weir_owner(timer, weir_terms, hold));
+static void on_delay_over(weir_timer *timer) {
+  line_up_unless_held(weir_owner(timer, weir_timing, delay)->task);
 }
 
 static void on_deadline(weir_timer *timer) {
-  weir_task_cancel(weir_owner(timer, weir_terms, deadline)->task, WEIR_DEADLINE);
+  weir_task_cancel(weir_owner(timer, weir_timing, deadline)->task, WEIR_DEADLINE);
 }
 
-static void hold(weir_task *task, int64_t delay_ns) {
-  if (delay_ns == 0) return;
+static void start_timers(weir_task *task, weir_timing *timing) {
   weir_clock *clock = clock_of(task);
-  weir_timer_start(clock, &task->terms->hold, weir_clock_after(clock, delay_ns), on_hold_over);
+  timing->task = task;
+  if (timing->deadline_ns != WEIR_NEVER) {
+    weir_timer_start(clock, &timing->deadline, weir_clock_after(clock, timing->deadline_ns), on_deadline);
+  }
+  if (timing->delay_ns > 0) {
+    weir_timer_start(clock, &timing->delay, weir_clock_after(clock, timing->delay_ns), on_delay_over);
+  }
 }
 
 /* Takes the task out of whatever would lead to its start. */
@@ -35,7 +39,7 @@ static void withdraw(weir_task *task) {
   weir_line_leave(task);
   weir_terms *terms = task->terms;
   if (!terms) return;
-  weir_timer_stop(clock_of(task), &terms->hold);
+  if (terms->timing) weir_timer_stop(clock_of(task), &terms->timing->delay);
   for (size_t i = 0; i < terms->need_count; i++) weir_list_remove(&terms->needs[i].entry.link);
 }
 
@@ -71,16 +75,11 @@ static void watch_needs(weir_task *task) {
 /* Returns whether the task may line up now. */
 static bool apply_terms(weir_task *task) {
   weir_terms *terms = task->terms;
-  weir_clock *clock = clock_of(task);
   terms->task = task;
-  if (terms->deadline_ns != WEIR_NEVER) {
-    int64_t due_ns = weir_clock_after(clock, terms->deadline_ns);
-    weir_timer_start(clock, &terms->deadline, due_ns, on_deadline);
-  }
-  hold(task, terms->delay_ns);
+  if (terms->timing) start_timers(task, terms->timing);
   if (terms->group) weir_group_add(terms->group, task);
   watch_needs(task);
-  return !task->reason && terms->unmet_needs == 0 && terms->delay_ns == 0;
+  return !task->reason && terms->unmet_needs == 0 && !weir_task_delayed(task);
 }
 
 void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift) {
@@ -124,7 +123,7 @@ void weir_task_settle(weir_task *task, weir_outcome outcome) {
   task->node.rank.minor = ++task->queue->loop->settled;
   if (task->reason && task->fiber) task->fiber->root = (weir_scope){0};
   if (task->terms) {
-    weir_timer_stop(clock_of(task), &task->terms->deadline);
+    if (task->terms->timing) weir_timer_stop(clock_of(task), &task->terms->timing->deadline);
     if (task->terms->group) weir_group_settle(task->terms->group, task);
   }
   weir_queue_settle(task->queue, task);
@@ -143,7 +142,7 @@ static bool notify_watchers(weir_task *task) {
       pass_on(task, need);
     } else if (!need->dependent->reason) {
       need->dependent->terms->unmet_needs--;
-      line_up_unless_held(need->dependent->terms);
+      line_up_unless_held(need->dependent);
     }
   }
   return awaited;
@@ -190,7 +189,7 @@ void weir_task_await(weir_task *task, weir_fiber *fiber) {
 }
 
 static void abort_admission(weir_fiber *fiber) {
-  withdraw(fiber->task);
+  weir_line_leave(fiber->task);
   weir_fiber_wake(fiber);
 }
 
@@ -200,13 +199,21 @@ static void await_admission(weir_task *task) {
   task->fiber->wait.abort = abort_admission;
 }
 
+static void on_pause_over(weir_timer *timer) {
+  weir_line_append(weir_owner(timer, weir_fiber, timer)->task);
+}
+
 void weir_task_readmit(weir_task *task, int64_t pause_ns) {
   weir_aside_cut_short(task);
   assert(task->running);
   weir_slots_release(task);
   await_admission(task);
-  hold(task, pause_ns);
-  line_up_unless_held(task->terms);
+  weir_clock *clock = clock_of(task);
+  if (pause_ns == 0) {
+    weir_line_append(task);
+  } else {
+    weir_timer_start(clock, &task->fiber->timer, weir_clock_after(clock, pause_ns), on_pause_over);
+  }
 }
 
 void weir_task_respend(weir_task *task) {

@@ -36,25 +36,31 @@ typedef struct weir_need {
   weir_task *needed, *dependent;
 } weir_need;
 
-/* What most tasks do without. The host fills in the first part; the rest starts zeroed. */
-typedef struct weir_terms {
-  int64_t priority;
-  int64_t slots; /* 1 to WEIR_MOST_SLOTS */
-  double cost;
-  const double *quota_costs; /* one for each of the queue's quotas, or NULL if it has none */
+/* The host fills in the first part of this and the next; the rest starts zeroed. */
+typedef struct weir_timing {
   int64_t delay_ns;
   int64_t deadline_ns; /* from the push, or WEIR_NEVER */
-  weir_lane *lane;     /* from weir_lane_acquire; released when the task finishes */
-  weir_group *group;
-  weir_need *needs; /* with `needed` set */
-  size_t need_count;
 
   weir_task *task;
-  size_t unmet_needs;
+  weir_timer delay, deadline;
+} weir_timing;
+
+/* What most tasks do without. */
+typedef struct weir_terms {
+  int64_t priority;
+  double cost;
+  const double *quota_costs; /* one for each of the queue's quotas */
+  weir_timing *timing;       /* or NULL */
+  weir_lane *lane;           /* from weir_lane_acquire; released when the task finishes */
+  weir_group *group;
+  weir_need *needs; /* with `needed` set */
+  uint32_t need_count;
+  int32_t slots; /* 1 to WEIR_MOST_SLOTS */
+
+  uint32_t unmet_needs;
+  weir_task *task;
   weir_listener *listener; /* for a signal; closed when the task finishes */
   weir_list member;        /* in the group */
-  weir_timer hold;         /* the delay, or a pause before a retry */
-  weir_timer deadline;
 } weir_terms;
 
 /* Starts zeroed. The host sets `terms`, `bytes` and `from_main`. */
@@ -91,6 +97,10 @@ static inline weir_group *weir_task_group(const weir_task *task) {
 
 /* Grows with the order in which tasks settle. A settled task has no other use for its rank. */
 static inline int64_t weir_task_end_order(const weir_task *task) { return task->node.rank.minor; }
+
+static inline bool weir_task_delayed(const weir_task *task) {
+  return task->terms && task->terms->timing && weir_timer_running(&task->terms->timing->delay);
+}
 
 static inline weir_task *weir_task_of(weir_node *node) { return weir_owner(node, weir_task, node); }
 

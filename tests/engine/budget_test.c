@@ -17,6 +17,7 @@ TEST(blocks_keep_their_contents_and_the_count_returns_to_zero) {
     size_t size = (size_t)draw(draw(8) == 0 ? 100000 : 1100) + 1;
     unsigned char *resized = weir_budget_resize(&budget, blocks[i], sizes[i], size);
     assert_true(budget.used <= CAP);
+    if (step % 1000 == 0) weir_budget_trim(&budget);
     if (!resized) {
       assert_true(size > sizes[i]);
       refusals++;
@@ -29,7 +30,28 @@ TEST(blocks_keep_their_contents_and_the_count_returns_to_zero) {
   for (int i = 0; i < BLOCKS; i++) weir_budget_free(&budget, blocks[i], sizes[i]);
   assert_true(refusals > 0);
   assert_int_equal(budget.used, 0);
-  weir_budget_trim(&budget);
+  weir_budget_close(&budget);
+}
+
+TEST(pages_that_empty_serve_another_size) {
+  enum { COUNT = 100000 };
+  static void *blocks[COUNT];
+  weir_slabs slabs;
+  weir_slabs_init(&slabs);
+  size_t regions = 0;
+  for (size_t size = 128; size >= 64; size -= WEIR_SLAB_GRAIN) {
+    for (int i = 0; i < COUNT; i++) blocks[i] = memset(weir_slabs_take(&slabs, size), i, size);
+    if (regions == 0) regions = slabs.regions;
+    for (int64_t step = 0; step < COUNT; step++) {
+      int64_t i = step * 7919 % COUNT;
+      assert_int_equal(((unsigned char *)blocks[i])[0], i & 0xFF);
+      assert_int_equal(((unsigned char *)blocks[i])[size - 1], i & 0xFF);
+      weir_slabs_give(&slabs, blocks[i], size);
+    }
+    if (size == 96) weir_slabs_trim(&slabs);
+  }
+  assert_int_equal(slabs.regions, regions);
+  weir_slabs_close(&slabs);
 }
 
 TEST(the_reserve_is_inside_the_cap) {
@@ -63,6 +85,7 @@ TEST(memory_is_tight_only_if_a_collection_did_not_help) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(blocks_keep_their_contents_and_the_count_returns_to_zero),
+      cmocka_unit_test(pages_that_empty_serve_another_size),
       cmocka_unit_test(the_reserve_is_inside_the_cap),
       cmocka_unit_test(memory_is_tight_only_if_a_collection_did_not_help),
   };

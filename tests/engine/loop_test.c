@@ -9,6 +9,7 @@
 typedef struct nap {
   weir_task task;
   weir_terms terms;
+  weir_timing timing;
   weir_need need;
   weir_fiber fiber;
   int64_t length_ns, began_ns;
@@ -70,7 +71,8 @@ static void prepare(int count, int64_t limit) {
   nap_count = count;
   naps = calloc((size_t)count, sizeof *naps);
   for (int i = 0; i < count; i++) {
-    naps[i].terms = (weir_terms){.slots = 1, .cost = 1, .deadline_ns = WEIR_NEVER};
+    naps[i].terms = (weir_terms){.slots = 1, .cost = 1, .timing = &naps[i].timing};
+    naps[i].timing.deadline_ns = WEIR_NEVER;
     naps[i].task.terms = &naps[i].terms;
     naps[i].length_ns = 1;
     naps[i].began_ns = -1;
@@ -131,8 +133,8 @@ TEST(keys_and_weights_keep_within_their_limits_and_leave_no_lane) {
   for (int i = 0; i < nap_count; i++) {
     int key = i % KEYS;
     naps[i].terms.lane = weir_lane_acquire(&queue, (weir_key){0, &key, sizeof key});
-    naps[i].terms.slots = 1 + draw(2);
-    naps[i].terms.delay_ns = draw(2) * draw(500);
+    naps[i].terms.slots = 1 + (int32_t)draw(2);
+    naps[i].timing.delay_ns = draw(2) * draw(500);
     naps[i].length_ns = 1 + draw(9);
   }
   submit_all();

@@ -33,7 +33,7 @@ static int spend_at_random(size_t memory) {
   }
   weir_quota_free(&quota, &budget);
   assert_int_equal(budget.used, 0);
-  weir_budget_trim(&budget);
+  weir_budget_close(&budget);
   return late;
 }
 
@@ -53,7 +53,7 @@ TEST(fractions_add_up) {
     weir_quota_spend(&quota, &budget, now_ns, 0.1);
   }
   weir_quota_free(&quota, &budget);
-  weir_budget_trim(&budget);
+  weir_budget_close(&budget);
 }
 
 int main(void) {
