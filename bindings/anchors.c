@@ -16,7 +16,7 @@ void anchors_init(anchors *all, lua_State *L, int reserved) {
   lua_settop(all->desk, reserved);
 }
 
-void anchors_grow(anchors *all, lua_State *L) {
+WEIR_OUT_OF_LINE void anchors_grow(anchors *all, lua_State *L) {
   shelf *added = lua_newuserdatauv(L, sizeof *added, SHELF_SIZE);
   reserve_desk(all, L, 1);
   *added = (shelf){.index = all->first_gap, .vacant_count = SHELF_SIZE};
@@ -32,7 +32,7 @@ void anchors_grow(anchors *all, lua_State *L) {
   all->vacant_count += SHELF_SIZE;
 }
 
-void anchors_refile(anchors *all, shelf *emptier) {
+WEIR_OUT_OF_LINE void anchors_refile(anchors *all, shelf *emptier) {
   if (emptier->vacant_count == 1) {
     weir_list_append(&all->roomy, &emptier->link);
   } else if (all->vacant_count > SPARE_PLACES) {

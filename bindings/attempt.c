@@ -26,7 +26,7 @@ static int proceed(lua_State *L, int status, lua_KContext next);
 
 static int begin(lua_State *L, attempts *state, worker *self) {
   lua_settop(L, NAME + state->arguments);
-  stack_reserve(L, state->arguments + LUA_MINSTACK);
+  if (state->arguments > 2) stack_reserve(L, state->arguments + LUA_MINSTACK);
   if (state->made++ > 0) traceback_forget(L, self);
   state->cleanup_mark = defer_mark(L, self);
   state->frame.scope = (weir_scope){0};
@@ -123,8 +123,7 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
 int attempts_run(lua_State *L, int64_t timeout_ns, bool whole) {
   wait_check_cancelled(L, worker_check(L));
   attempts *state = lua_newuserdatauv(L, sizeof *state, 0);
-  lua_pushcfunction(L, traceback_handler);
-  lua_rotate(L, STATE, 2);
+  lua_replace(L, STATE);
   *state = (attempts){
       .frame = {.name = lua_tostring(L, NAME), .timeout_ns = timeout_ns},
       .arguments = lua_gettop(L) - NAME,

@@ -5,7 +5,8 @@
 
 #include "runtime.h"
 
-/* Use as `return attempts_run(...)`, with a stack of: body, retry or nil, name or nil, arguments.
+/* Use as `return attempts_run(...)`, with a stack of: anything, traceback_handler, body, retry or
+ * nil, name or nil, arguments.
  * The attempts of a `whole` task give up its slot between them; those of a step keep it. */
 int attempts_run(lua_State *L, int64_t timeout_ns, bool whole);
 

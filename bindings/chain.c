@@ -3,6 +3,7 @@
 #include "attempt.h"
 #include "library.h"
 #include "task.h"
+#include "traceback.h"
 #include "wait.h"
 
 /* A chain is a userdata that holds a `job`. Its user values are what that refers to: each option
@@ -13,14 +14,16 @@ static int run_steps_from(lua_State *L, int status, lua_KContext position) {
   (void)status;
   const worker *self = runtime_of(L)->current;
   for (;; position++) {
-    stack_reserve(L, 1);
-    if (lua_rawgeti(L, lua_upvalueindex(1), position) == LUA_TNIL) break;
+    int count = lua_gettop(L);
+    if (count > LUA_MINSTACK / 2) stack_reserve(L, LUA_MINSTACK);
+    if (lua_rawgeti(L, lua_upvalueindex(1), position) == LUA_TNIL) {
+      lua_pop(L, 1);
+      return count;
+    }
     if (self) wait_check_cancelled(L, self); /* the step before may have hidden it */
-    lua_insert(L, 1);
-    lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, position + 1, run_steps_from);
+    if (count > 0) lua_insert(L, 1);
+    lua_callk(L, count, LUA_MULTRET, position + 1, run_steps_from);
   }
-  lua_pop(L, 1);
-  return lua_gettop(L);
 }
 
 static int run_steps(lua_State *L) { return run_steps_from(L, LUA_OK, 1); }
@@ -42,7 +45,7 @@ void chain_push(lua_State *L, const job *checked) {
 }
 
 static bool is_chain(lua_State *L, int index) {
-  return lua_type(L, index) == LUA_TUSERDATA && shared_is_metatable_of(L, CHAIN_METATABLE, index);
+  return shared_is_metatable_of(L, CHAIN_METATABLE, index);
 }
 
 bool chain_load(lua_State *L, int index, job *loaded) {
@@ -102,21 +105,22 @@ static int chain_call(lua_State *L) {
   }
   job_check_inner(L, &inner);
   job_compute(L, &inner, 2, count);
-  lua_copy(L, inner.body, 1);
+  lua_pushcfunction(L, traceback_handler);
+  lua_pushvalue(L, inner.body);
   push_option(L, &inner, JOB_RETRY);
   push_option(L, &inner, JOB_NAME);
-  lua_rotate(L, 2, 2);
-  lua_settop(L, 3 + count);
+  lua_rotate(L, 2, 4);
+  lua_settop(L, 5 + count);
   return attempts_run(L, inner.timeout_ns, false);
 }
 
 int chain_run_task(lua_State *L) {
   const task_extras *extras = task_extras_of(lua_touserdata(L, 1));
+  lua_pushcfunction(L, traceback_handler);
   lua_getiuservalue(L, 1, TASK_BODY);
   task_get(L, 1, TASK_RETRY);
   lua_pushnil(L);
   task_push_values(L, 1);
-  lua_remove(L, 1);
   return attempts_run(L, extras ? extras->timeout_ns : WEIR_NEVER, true);
 }
 

@@ -8,7 +8,8 @@
 
 enum { LONGEST_COMPARED = 40 };
 
-int weir_bad_value(lua_State *L, int index, const char *name, const char *expected) {
+WEIR_OUT_OF_LINE int weir_bad_value(lua_State *L, int index, const char *name,
+                                    const char *expected) {
   label given = {0};
   if (lua_checkstack(L, 4)) label_add_value(&given, L, index);
   return weir_misuse(L, "bad %s: expected %s, got %s", name, expected, given.text);

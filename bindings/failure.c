@@ -207,12 +207,12 @@ static void record_or_print(lua_State *L, int handle, const char *what) {
   if (rt->unprinted_count > MOST_UNPRINTED) print_oldest(rt);
 }
 
-void failure_record(lua_State *L, int handle) {
+WEIR_OUT_OF_LINE void failure_record(lua_State *L, int handle) {
   record_or_print(L, handle, NULL);
   task_store(L, handle, lua_touserdata(L, handle), 1);
 }
 
-void failure_record_beside(lua_State *L, const char *what) {
+WEIR_OUT_OF_LINE void failure_record_beside(lua_State *L, const char *what) {
   runtime *rt = runtime_of(L);
   weir_task *running = rt->current->fiber.task;
   int error = lua_gettop(L) - 1;

@@ -28,7 +28,7 @@ static void park_to_join(group *self, weir_fiber *fiber) {
   fiber->wait.shielded = fiber->wait.joining = true;
 }
 
-bool groups_join(worker *self) {
+WEIR_OUT_OF_LINE bool groups_join(worker *self) {
   while (!weir_list_empty(&self->fiber.groups)) {
     group *open = weir_owner(self->fiber.groups.prev, group, core.link);
     weir_group_cancel(&open->core);

@@ -29,8 +29,8 @@ void job_open(lua_State *L) {
   lua_rawsetp(L, LUA_REGISTRYINDEX, OPTION_NAMES);
 }
 
-static job_option check_option_name(lua_State *L, int index) {
-  if (lua_type(L, index) == LUA_TSTRING) {
+static job_option check_option_name(lua_State *L, int index, int type) {
+  if (type == LUA_TSTRING) {
     const char *name = lua_tostring(L, index);
     const char *const *interned = runtime_of(L)->job_option_names;
     for (int option = 0; option < JOB_OPTION_COUNT; option++) {
@@ -121,7 +121,7 @@ void job_take_option(lua_State *L, job *self, job_option option) {
 void job_compute(lua_State *L, job *self, int first, int count) {
   for (job_option option = JOB_NAME; self->computed >> option; option++) {
     if (!(self->computed >> option & 1)) continue;
-    stack_reserve(L, count + LUA_MINSTACK);
+    if (count > 1) stack_reserve(L, count + LUA_MINSTACK);
     lua_pushvalue(L, self->at[option]);
     for (int i = 0; i < count; i++) lua_pushvalue(L, first + i);
     lua_call(L, count, 1);
@@ -145,18 +145,16 @@ static lua_Integer read_options(lua_State *L, int table, job *self) {
   lua_Integer last_step = 0;
   lua_pushnil(L);
   while (lua_next(L, table)) {
-    lua_Integer position = lua_isinteger(L, -2) ? lua_tointeger(L, -2) : 0;
+    int key_type = lua_type(L, -2);
+    lua_Integer position = key_type == LUA_TNUMBER ? lua_tointeger(L, -2) : 0;
     if (position > 0) {
       if (position > last_step) last_step = position;
       lua_pop(L, 1);
       continue;
     }
-    job_option option = check_option_name(L, -2);
+    job_option option = check_option_name(L, -2, key_type);
     job_take_option(L, self, option);
-    if (self->at[option]) {
-      lua_insert(L, -2); /* lua_next wants the key on top */
-      self->at[option]--;
-    }
+    if (self->at[option]) lua_pushvalue(L, -2); /* lua_next wants the key on top */
   }
   return last_step;
 }
@@ -202,12 +200,13 @@ static void read_at_depth(lua_State *L, int index, job *self, int depth) {
   if (depth > DEEPEST_NESTING) {
     weir_misuse(L, "bad job: its steps are nested more than %d deep", DEEPEST_NESTING);
   }
-  stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
-  if (chain_load(L, index, self)) return;
+  stack_reserve(L, 2 * JOB_OPTION_COUNT + LUA_MINSTACK);
+  int type = lua_type(L, index);
+  if (type == LUA_TUSERDATA && chain_load(L, index, self)) return;
   *self = JOB_DEFAULTS;
   self->body = index;
   if (is_callable(L, index)) return;
-  if (!lua_istable(L, index)) weir_bad_value(L, index, "job", "a function or a table of steps");
+  if (type != LUA_TTABLE) weir_bad_value(L, index, "job", "a function or a table of steps");
   push_body(L, index, read_options(L, index, self), depth);
   self->body = lua_gettop(L);
 }

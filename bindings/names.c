@@ -145,7 +145,7 @@ static int fix_name(lua_State *L) {
   return 0;
 }
 
-void names_fix_command(lua_State *L, int handle) {
+WEIR_OUT_OF_LINE void names_fix_command(lua_State *L, int handle) {
   push_first_step(L, handle);
   bool runs_command = is_command(L, -1);
   lua_pop(L, 1);

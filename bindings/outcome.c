@@ -50,7 +50,7 @@ static bool is_own_cancellation(lua_State *L, weir_task *judged, int error) {
   return true;
 }
 
-void outcome_judge_error(lua_State *L, worker *self, int first, int status) {
+WEIR_OUT_OF_LINE void outcome_judge_error(lua_State *L, worker *self, int first, int status) {
   runtime *rt = runtime_of(L);
   weir_task *judged = self->fiber.task;
   if (status == LUA_ERRMEM) replace_with_memory_error(L, first);
@@ -79,7 +79,7 @@ static int push_reason(lua_State *L) {
 }
 
 /* The task was stopped, whatever its code made of that. */
-static void overturn(lua_State *L, worker *self, int first) {
+WEIR_OUT_OF_LINE static void overturn(lua_State *L, worker *self, int first) {
   bool cancelled = weir_reason_is_cancellation(self->fiber.task->reason);
   set_verdict(self, cancelled ? WEIR_DROPPED : WEIR_FAILED);
   if (cancelled) return;
@@ -94,7 +94,7 @@ void outcome_settle(lua_State *L, worker *self, int first) {
   task *settled = task_of(self->fiber.task);
   if (self->verdict == WEIR_SUCCEEDED && settled->core.reason) overturn(L, self, first);
   if (runtime_of(L)->commands[0]) names_fix_command(L, handle);
-  if (self->verdict == WEIR_SUCCEEDED && !task_store(L, handle, settled, lua_gettop(L) - handle)) {
+  if (self->verdict == WEIR_SUCCEEDED && !task_store(L, handle, settled, self->results)) {
     outcome_judge_error(L, self, first, LUA_ERRMEM);
   }
   if (self->verdict == WEIR_FAILED) failure_record(L, handle);

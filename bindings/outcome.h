@@ -11,9 +11,11 @@ void outcome_judge_error(lua_State *L, worker *self, int first, int status);
  * traceback. */
 static inline void outcome_judge(lua_State *L, worker *self, int first, int status) {
   self->verdict = WEIR_SUCCEEDED;
+  self->results = lua_gettop(L) - first + 1;
   if (status != LUA_OK && status != LUA_YIELD) {
     outcome_judge_error(L, self, first, status);
-  } else if (!lua_checkstack(L, 8)) { /* results take up a frame's spare room */
+  } else if (self->results > 4 && !lua_checkstack(L, LUA_MINSTACK - 6)) {
+    /* They have taken up the frame's spare room. */
     outcome_judge_error(L, self, first, LUA_ERRMEM);
   }
 }

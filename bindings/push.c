@@ -39,7 +39,7 @@ void push_closed_error(lua_State *L, const queue *target) {
   lua_setfield(L, -2, "cause");
 }
 
-static int refuse(lua_State *L, const queue *target, pusher who) {
+WEIR_OUT_OF_LINE static int refuse(lua_State *L, const queue *target, pusher who) {
   weir_loop *loop = &runtime_of(L)->loop;
   if (loop->draining && who.main) {
     loop->left_undone = true;
@@ -167,7 +167,7 @@ static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher wh
   return lua_yieldk(L, 0, 0, room_offered);
 }
 
-int push_back(lua_State *L) {
+WEIR_HOT int push_back(lua_State *L) {
   runtime *rt = runtime_of(L);
   queue *target = queue_check(L);
   pusher who;

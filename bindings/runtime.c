@@ -26,13 +26,13 @@ void stack_reserve(lua_State *L, int count) {
 
 bool shared_is_metatable_of(lua_State *L, shared_value which, int index) {
   if (!lua_getmetatable(L, index)) return false;
-  shared_push(L, which);
-  bool same = lua_rawequal(L, -1, -2);
-  lua_pop(L, 2);
+  bool same = lua_topointer(L, -1) == runtime_of(L)->shared_addresses[which];
+  lua_pop(L, 1);
   return same;
 }
 
-bool runtime_try(lua_State *L, lua_CFunction function, int arguments, int results) {
+WEIR_OUT_OF_LINE bool runtime_try(lua_State *L, lua_CFunction function, int arguments,
+                                  int results) {
   weir_budget *budget = &runtime_of(L)->loop.budget;
   lua_pushcfunction(L, function);
   lua_insert(L, -arguments - 1);

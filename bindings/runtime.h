@@ -59,6 +59,7 @@ typedef struct runtime {
   worker *current;             /* whose task that is */
   lua_State *main;             /* runs no task; used for protected calls between them */
   anchors anchors;
+  const void *shared_addresses[SHARED_VALUES + 1];
   const char *job_option_names[JOB_OPTION_COUNT]; /* interned, so that pointers compare */
   const void *commands[2];                        /* weir.run and weir.capture, once loaded */
 
@@ -104,6 +105,7 @@ static inline void shared_push(lua_State *L, shared_value which) {
 /* Pops the value. */
 static inline void shared_set(lua_State *L, shared_value which) {
   lua_State *desk = runtime_of(L)->anchors.desk;
+  runtime_of(L)->shared_addresses[which] = lua_topointer(L, -1);
   lua_xmove(L, desk, 1);
   lua_replace(desk, (int)which);
 }

@@ -44,7 +44,7 @@ void scope_push_error(lua_State *L, weir_scope *cancelled) {
   weir_push_error(L, "timeout", "%s", text.text);
 }
 
-int scope_raise(lua_State *L, weir_scope *cancelled) {
+WEIR_OUT_OF_LINE int scope_raise(lua_State *L, weir_scope *cancelled) {
   scope_push_error(L, cancelled);
   return lua_error(L);
 }

@@ -37,7 +37,7 @@ void task_set(lua_State *L, int handle, task_extra_value which) {
 }
 
 /* Slot 1 of a packed table is the count, since the values may be nil. */
-void task_pack(lua_State *L, int count) {
+WEIR_OUT_OF_LINE void task_pack(lua_State *L, int count) {
   lua_createtable(L, count + 1, 0);
   lua_insert(L, -count - 1);
   for (int i = count; i > 0; i--) lua_rawseti(L, -i - 1, i + 1);
@@ -98,14 +98,14 @@ bool task_store(lua_State *L, int handle, task *self, int count) {
 }
 
 /* A cancelled task's arguments go, and its error is only made if someone asks for it. */
-static void empty_cancelled(runtime *rt, task *self) {
+WEIR_OUT_OF_LINE static void empty_cancelled(runtime *rt, task *self) {
   lua_State *desk = rt->anchors.desk;
   anchor_push(&rt->anchors, desk, self->anchor);
   task_store(desk, lua_gettop(desk), self, 0);
   lua_pop(desk, 1);
 }
 
-void task_on_finished(weir_task *core, weir_queue *left) {
+WEIR_HOT void task_on_finished(weir_task *core, weir_queue *left) {
   runtime *rt = runtime_of_loop(left->loop);
   task *self = task_of(core);
   if (core->outcome == WEIR_DROPPED) empty_cancelled(rt, self);

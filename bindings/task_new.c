@@ -11,7 +11,7 @@ enum { MOST_ENTRIES_WEIGHED = 32 };
 /* Sums of declared bytes stay far from overflow. */
 #define MOST_BYTES (INT64_C(1) << 44)
 
-static int64_t weigh_table(lua_State *L, int table) {
+WEIR_OUT_OF_LINE static int64_t weigh_table(lua_State *L, int table) {
   int64_t bytes = 0;
   int entries = 0;
   for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
@@ -63,19 +63,16 @@ static void apply_defaults(lua_State *L, job *wanted, const queue *owner) {
 
 /* Puts them on the stack, which keeps them alive whatever happens to their list meanwhile. */
 static int push_needs(lua_State *L, int list) {
-  int count = 0;
-  lua_pushnil(L);
-  while (lua_next(L, list)) {
-    if (!lua_isinteger(L, -2)) weir_bad_value(L, list, "needs", "a list of tasks");
+  lua_Unsigned length = lua_rawlen(L, list);
+  int count = length < LUAI_MAXSTACK ? (int)length : LUAI_MAXSTACK;
+  if (count > 2) stack_reserve(L, count + LUA_MINSTACK);
+  for (int i = 1; i <= count; i++) {
+    lua_rawgeti(L, list, i);
     if (!task_test(L, -1)) weir_bad_value(L, -1, "needs", "only tasks in the list");
-    lua_Integer position = lua_tointeger(L, -2);
-    lua_insert(L, -2);
-    stack_reserve(L, LUA_MINSTACK);
-    if (position < 1 || (lua_Unsigned)position > lua_rawlen(L, list)) count = -1;
-    if (count >= 0) count++;
   }
-  if (count < 0 || (lua_Unsigned)count != lua_rawlen(L, list)) {
-    weir_misuse(L, "bad needs: the list has a nil in it");
+  if (count == 0) {
+    lua_pushnil(L);
+    if (lua_next(L, list)) weir_bad_value(L, list, "needs", "a list of tasks with no nil in it");
   }
   return count;
 }
@@ -132,7 +129,8 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
   weir_timing *timing = (weir_timing *)(extras + 1);
   weir_need *needs = (weir_need *)(timing + timed);
   double *quota_costs = (double *)(needs + need_count);
-  if (timed) *timing = (weir_timing){.delay_ns = wanted->delay_ns, .deadline_ns = wanted->deadline_ns};
+  if (timed)
+    *timing = (weir_timing){.delay_ns = wanted->delay_ns, .deadline_ns = wanted->deadline_ns};
   *extras = (task_extras){
       .terms.priority = wanted->priority,
       .terms.slots = wanted->slots < WEIR_MOST_SLOTS ? (int32_t)wanted->slots : WEIR_MOST_SLOTS,
@@ -159,12 +157,8 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
   return self;
 }
 
-task *task_new(lua_State *L, int index, const queue *owner, bool member) {
-  int count = lua_gettop(L) - index;
-  bool needs_extras = member || (owner && owner->gives_terms);
-  if (!needs_extras && lua_type(L, index) == LUA_TFUNCTION) {
-    return create(L, index, index + 1, count, 0);
-  }
+WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count,
+                                              const queue *owner, bool needs_extras) {
   if (count < 0) weir_bad_value(L, index, "job", "a function or a table of steps");
   job wanted;
   job_read(L, index, &wanted);
@@ -172,4 +166,13 @@ task *task_new(lua_State *L, int index, const queue *owner, bool member) {
   if (wanted.computed) job_compute(L, &wanted, index + 1, count);
   if (owner) apply_defaults(L, &wanted, owner);
   return create_with_extras(L, &wanted, owner, index + 1, count);
+}
+
+task *task_new(lua_State *L, int index, const queue *owner, bool member) {
+  int count = lua_gettop(L) - index;
+  bool needs_extras = member || (owner && owner->gives_terms);
+  if (needs_extras || lua_type(L, index) != LUA_TFUNCTION) {
+    return create_from_job(L, index, count, owner, needs_extras);
+  }
+  return create(L, index, index + 1, count, 0);
 }

@@ -135,7 +135,7 @@ int traceback_rethrow(lua_State *L) {
   return lua_error(L);
 }
 
-void traceback_forget(lua_State *L, worker *self) {
+WEIR_OUT_OF_LINE void traceback_forget(lua_State *L, worker *self) {
   lua_pushnil(L);
   lua_pushnil(L);
   keep(L, self, NO_ERROR_KEPT);

@@ -9,7 +9,7 @@ int wait_refuse(lua_State *L) {
                      "string.gsub or table.sort, a finalizer, or an option's function");
 }
 
-void wait_push_interruption(lua_State *L) {
+WEIR_OUT_OF_LINE void wait_push_interruption(lua_State *L) {
   weir_fiber *fiber = &runtime_of(L)->current->fiber;
   if (fiber->wait.deadlocked) {
     fiber->wait.deadlocked = false;

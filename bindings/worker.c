@@ -71,7 +71,7 @@ static void finish(lua_State *L, worker *self) {
 }
 
 /* Nothing here may raise: each step that can is a protected call, and has a way on without it. */
-static int work(lua_State *L, int status, lua_KContext next) {
+WEIR_HOT static int work(lua_State *L, int status, lua_KContext next) {
   runtime *rt = runtime_of(L);
   worker *self = rt->current;
   for (;;) {

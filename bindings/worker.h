@@ -19,6 +19,7 @@ struct worker {
   lua_State *thread;
   lua_State *innermost; /* that one, or the script's own coroutine that is running inside it */
   anchor anchor;
+  int results;       /* of its task, on its stack */
   unsigned pinned;   /* resumes under way that a wait could not yield through */
   uint8_t origin;    /* error_origin */
   uint8_t verdict;   /* weir_outcome, from when the task's code has ended */

@@ -54,7 +54,7 @@ static void enlist(weir_task *task, weir_heap *heap, weir_place place) {
 void weir_line_doom(weir_task *task) { enlist(task, &task->queue->doomed, WEIR_DOOMED); }
 
 /* Returning tasks take their key's place first, so that a full key holds up no other. */
-static void reopen_lane(weir_lane *lane) {
+WEIR_OUT_OF_LINE static void reopen_lane(weir_lane *lane) {
   for (weir_node *node; (node = weir_heap_first(&lane->returning));) {
     weir_task *task = weir_task_of(node);
     if (!weir_gate_fits(&lane->gate, &lane->queue->key_bounds, weir_task_slots(task))) break;
@@ -95,7 +95,7 @@ static void leave_line(weir_task *task) {
   if (was_first) weir_lane_refresh(lane);
 }
 
-void weir_line_leave(weir_task *task) {
+WEIR_OUT_OF_LINE void weir_line_leave(weir_task *task) {
   weir_queue *queue = task->queue;
   weir_lane *lane = weir_task_lane(task);
   switch ((weir_place)task->place) {
@@ -144,7 +144,7 @@ void weir_slots_release(weir_task *task) {
   weir_queue_stir(queue);
 }
 
-static void admit_returning(weir_queue *queue) {
+WEIR_OUT_OF_LINE static void admit_returning(weir_queue *queue) {
   for (weir_node *node; (node = weir_heap_first(&queue->returning));) {
     weir_task *task = weir_task_of(node);
     if (!weir_gate_fits(&queue->gate, &queue->bounds, weir_task_slots(task))) return;
@@ -164,7 +164,7 @@ static int64_t now(const weir_queue *queue, int64_t *now_ns) {
 }
 
 /* Whether the key lets `task` go. If not, the lane is hidden until it might. */
-static bool passes_lane(weir_lane *lane, const weir_task *task, int64_t *now_ns) {
+WEIR_OUT_OF_LINE static bool passes_lane(weir_lane *lane, const weir_task *task, int64_t *now_ns) {
   const weir_bounds *bounds = &lane->queue->key_bounds;
   if (!task->running && (!weir_heap_empty(&lane->returning) ||
                          !weir_gate_fits(&lane->gate, bounds, weir_task_slots(task)))) {
@@ -197,7 +197,7 @@ static bool has_slots_for(const weir_queue *queue, const weir_task *task) {
 static void on_due(weir_timer *timer) { weir_queue_stir(weir_owner(timer, weir_queue, timer)); }
 
 /* Spends the task's cost if every bound of the queue agrees, and else sets the timer. */
-static bool spend(weir_queue *queue, const weir_task *task, int64_t now_ns) {
+WEIR_OUT_OF_LINE static bool spend(weir_queue *queue, const weir_task *task, int64_t now_ns) {
   int64_t due_ns = weir_gate_due(&queue->gate, &queue->bounds, now_ns, cost_of(task));
   for (size_t i = 0; i < queue->quota_count; i++) {
     double cost = task->terms->quota_costs[i];

@@ -26,7 +26,8 @@ static void set_watermark(weir_budget *budget) {
 }
 
 void weir_budget_init(weir_budget *budget, size_t cap) {
-  *budget = (weir_budget){.cap = cap ? least(cap, SIZE_MAX / 4) : PROVISIONAL_CAP, .cap_is_provisional = !cap};
+  *budget = (weir_budget){.cap = cap ? least(cap, SIZE_MAX / 4) : PROVISIONAL_CAP,
+                          .cap_is_provisional = !cap};
   weir_slabs_init(&budget->slabs);
   weir_budget_collected(budget);
 }
@@ -82,15 +83,16 @@ static void make_way(weir_budget *budget) {
 /* `size` has been charged for. */
 static void *obtain(weir_budget *budget, size_t size) {
   if (size > WEIR_LARGEST_SMALL) make_way(budget);
-  void *block = size > WEIR_LARGEST_SMALL ? malloc(size) : weir_slabs_take(&budget->slabs, weight(size));
+  void *block =
+      size > WEIR_LARGEST_SMALL ? malloc(size) : weir_slabs_take(&budget->slabs, weight(size));
   return block ? block : refuse(budget, weight(size));
 }
 
-void *weir_budget_alloc_slowly(weir_budget *budget, size_t size) {
+WEIR_OUT_OF_LINE void *weir_budget_alloc_slowly(weir_budget *budget, size_t size) {
   return weir_budget_charge(budget, weight(size)) ? obtain(budget, size) : refuse(budget, 0);
 }
 
-void weir_budget_free_large(weir_budget *budget, void *block, size_t size) {
+WEIR_OUT_OF_LINE void weir_budget_free_large(weir_budget *budget, void *block, size_t size) {
   budget->used -= weight(size);
   free(block);
 }
@@ -108,9 +110,11 @@ static void *resize_large(weir_budget *budget, void *block, size_t old_size, siz
   return grown ? grown : refuse(budget, growth);
 }
 
-void *weir_budget_resize(weir_budget *budget, void *block, size_t old_size, size_t size) {
+WEIR_OUT_OF_LINE void *weir_budget_resize(weir_budget *budget, void *block, size_t old_size,
+                                          size_t size) {
   if (!block) return weir_budget_alloc(budget, size);
-  if (least(size, old_size) > WEIR_LARGEST_SMALL) return resize_large(budget, block, old_size, size);
+  if (least(size, old_size) > WEIR_LARGEST_SMALL)
+    return resize_large(budget, block, old_size, size);
   if (size <= old_size) budget->used += weight(size);
   void *moved = size <= old_size ? obtain(budget, size) : weir_budget_alloc(budget, size);
   if (!moved) return NULL;

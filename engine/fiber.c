@@ -28,7 +28,7 @@ void weir_fiber_yield(weir_fiber *fiber) {
   weir_list_append(&fiber->loop->ready, &fiber->entry.link);
 }
 
-void weir_fiber_wake(weir_fiber *fiber) {
+WEIR_OUT_OF_LINE void weir_fiber_wake(weir_fiber *fiber) {
   assert(weir_fiber_parked(fiber));
   weir_loop *loop = fiber->loop;
   weir_list_remove(&fiber->entry.link);

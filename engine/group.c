@@ -73,7 +73,7 @@ void weir_group_add(weir_group *group, weir_task *task) {
   weir_list_append(&group->fresh, &task->terms->member);
 }
 
-void weir_group_welcome(weir_group *group, weir_task *task) {
+WEIR_OUT_OF_LINE void weir_group_welcome(weir_group *group, weir_task *task) {
   if (group->cancelled) {
     weir_task_cancel(task, WEIR_CANCELLED);
   } else if (!weir_list_empty(&group->waiters) && weir_fiber_of(group->waiters.next)->wait.aside) {
@@ -81,7 +81,7 @@ void weir_group_welcome(weir_group *group, weir_task *task) {
   }
 }
 
-void weir_group_settle(weir_group *group, weir_task *task) {
+WEIR_OUT_OF_LINE void weir_group_settle(weir_group *group, weir_task *task) {
   if (group->cancelled || group->policy == WEIR_GROUP_KEEP_GOING) return;
   if (group->policy == WEIR_GROUP_UNTIL_FAILURE && task->outcome == WEIR_SUCCEEDED) return;
   /* What a drain has refused must not cut short the work that it lets finish. */
@@ -90,7 +90,7 @@ void weir_group_settle(weir_group *group, weir_task *task) {
   weir_group_cancel(group);
 }
 
-void weir_group_finish(weir_group *group, weir_task *task) {
+WEIR_OUT_OF_LINE void weir_group_finish(weir_group *group, weir_task *task) {
   weir_list *finished = &group->finished;
   /* Unstarted members that it cancelled have finished before it, but it was the first. */
   weir_list_move(task == group->decider ? finished->next : finished, &task->terms->member);

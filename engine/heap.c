@@ -1,5 +1,7 @@
 #include "heap.h"
 
+#include "hints.h"
+
 /* Joins two trees. The result's own `next` and `prev` are left to the caller. */
 static weir_node *meld(weir_node *a, weir_node *b) {
   if (!a || !b) return a ? a : b;
@@ -39,7 +41,7 @@ static void tree_add(weir_heap *heap, weir_node *tree) {
   heap->root->prev = heap->root; /* so that a lone root counts as linked */
 }
 
-static void tree_remove(weir_heap *heap, weir_node *node) {
+WEIR_OUT_OF_LINE static void tree_remove(weir_heap *heap, weir_node *node) {
   if (node == heap->root) {
     heap->root = NULL;
   } else {
@@ -68,7 +70,7 @@ static bool extends_run(const weir_heap *heap, weir_rank rank) {
   return !heap->tail || !weir_rank_before(rank, heap->tail->rank);
 }
 
-static void insert_out_of_order(weir_heap *heap, weir_node *node) {
+WEIR_OUT_OF_LINE static void insert_out_of_order(weir_heap *heap, weir_node *node) {
   if (weir_rank_before(node->rank, heap->head->rank)) {
     run_add(heap, node, NULL, heap->head);
     return;

@@ -85,7 +85,7 @@ static void retire(weir_lane *lane) {
 
 static void on_rested(weir_timer *timer) { retire(weir_owner(timer, weir_lane, timer)); }
 
-weir_lane *weir_lane_acquire(weir_queue *queue, weir_key key) {
+WEIR_OUT_OF_LINE weir_lane *weir_lane_acquire(weir_queue *queue, weir_key key) {
   weir_lanes *lanes = &queue->lanes;
   if (lanes->count >= lanes->capacity) {
     rehash(queue, lanes->capacity ? 2 * lanes->capacity : FEWEST_BUCKETS);
@@ -98,7 +98,7 @@ weir_lane *weir_lane_acquire(weir_queue *queue, weir_key key) {
   return lane;
 }
 
-void weir_lane_release(weir_lane *lane) {
+WEIR_OUT_OF_LINE void weir_lane_release(weir_lane *lane) {
   if (--lane->users > 0) return;
   weir_clock *clock = &lane->queue->loop->clock;
   int64_t rested_ns = weir_gate_rested_at(&lane->gate);
@@ -114,7 +114,7 @@ static void hide(weir_lane *lane) {
   weir_timer_stop(&lane->queue->loop->clock, &lane->timer);
 }
 
-void weir_lane_refresh(weir_lane *lane) {
+WEIR_OUT_OF_LINE void weir_lane_refresh(weir_lane *lane) {
   hide(lane);
   const weir_node *first = weir_heap_first(&lane->line);
   if (!first) return;

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "hints.h"
+
 #define weir_owner(pointer, type, field) ((type *)(void *)((char *)(pointer)-offsetof(type, field)))
 
 /* A head, after weir_list_init, or a link. A zeroed link is in no list. */

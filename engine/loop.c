@@ -106,7 +106,8 @@ static void poll_once(weir_loop *loop, uv_run_mode mode) {
 /* libuv's timers count whole milliseconds and can be early; the clock has the last word. */
 static void sleep_until(weir_loop *loop, int64_t due_ns) {
   weir_slabs *slabs = &loop->budget.slabs;
-  if (slabs->idle_bytes > 2 * loop->budget.used + SPARE_BYTES) weir_slabs_trim(slabs); /* a burst is over */
+  if (slabs->idle_bytes > 2 * loop->budget.used + SPARE_BYTES)
+    weir_slabs_trim(slabs); /* a burst is over */
   if (due_ns != WEIR_NEVER) {
     int64_t left_ns = due_ns - weir_clock_now(&loop->clock);
     if (left_ns <= 0) {
@@ -180,7 +181,7 @@ void weir_loop_ring(weir_loop *loop) {
   uv_async_send(&loop->doorbell);
 }
 
-void weir_loop_run_cascade(weir_loop *loop) {
+WEIR_OUT_OF_LINE void weir_loop_run_cascade(weir_loop *loop) {
   loop->cascading = true;
   for (weir_list *link; (link = weir_list_shift(&loop->cascade));) {
     weir_entry *entry = weir_owner(link, weir_entry, link);

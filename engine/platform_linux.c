@@ -121,7 +121,8 @@ void weir_platform_unmap_region(void *region) { munmap(region, WEIR_REGION_SIZE)
 void weir_platform_discard(void *start, size_t size) {
   size_t page = (size_t)sysconf(_SC_PAGESIZE);
   size_t skipped = distance_up(start, page);
-  if (size >= skipped + page) madvise((char *)start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+  if (size >= skipped + page)
+    madvise((char *)start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
 }
 
 void weir_platform_trim_heap(void) {

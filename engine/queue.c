@@ -86,7 +86,7 @@ static void cancel_task(weir_list *link) {
   weir_task_cancel(weir_owner(link, weir_task, link), WEIR_CANCELLED);
 }
 
-void weir_queue_cancel(weir_queue *queue) {
+WEIR_OUT_OF_LINE void weir_queue_cancel(weir_queue *queue) {
   if (queue->cancelled) return;
   queue->cancelled = true;
   weir_queue_close(queue);
@@ -166,7 +166,7 @@ void weir_queue_settle(weir_queue *queue, const weir_task *task) {
 }
 
 /* Nothing in the loop points at a queue without tasks, so its owner may drop it. */
-static void go_idle(weir_queue *queue) {
+WEIR_OUT_OF_LINE static void go_idle(weir_queue *queue) {
   weir_loop *loop = queue->loop;
   weir_list_remove(&queue->link);
   weir_list_remove(&queue->entry.link);

@@ -39,7 +39,7 @@ static weir_scope *reach(const weir_fiber *fiber, const weir_scope *scope) {
   return innermost;
 }
 
-void weir_scope_cancel(weir_fiber *fiber, weir_scope *scope, weir_reason reason) {
+WEIR_OUT_OF_LINE void weir_scope_cancel(weir_fiber *fiber, weir_scope *scope, weir_reason reason) {
   if (scope->cancelled) return;
   scope->reason = (uint8_t)reason;
   for (weir_scope *inner = reach(fiber, scope); inner != scope->outer; inner = inner->outer) {

@@ -52,7 +52,7 @@ static bool cut(weir_page *page, size_t size) {
   return page->free != NULL;
 }
 
-void *weir_slabs_refill(weir_slabs *slabs, size_t size) {
+WEIR_OUT_OF_LINE void *weir_slabs_refill(weir_slabs *slabs, size_t size) {
   size_t size_class = size / WEIR_SLAB_GRAIN;
   weir_page *page = slabs->current[size_class];
   if (!cut(page, size)) {
@@ -71,7 +71,7 @@ void *weir_slabs_refill(weir_slabs *slabs, size_t size) {
   return block;
 }
 
-void weir_slabs_refile(weir_slabs *slabs, weir_page *page, size_t size) {
+WEIR_OUT_OF_LINE void weir_slabs_refile(weir_slabs *slabs, weir_page *page, size_t size) {
   size_t size_class = size / WEIR_SLAB_GRAIN;
   if (page == slabs->current[size_class]) return;
   if (page->used > 0) {

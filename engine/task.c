@@ -27,10 +27,12 @@ static void start_timers(weir_task *task, weir_timing *timing) {
   weir_clock *clock = clock_of(task);
   timing->task = task;
   if (timing->deadline_ns != WEIR_NEVER) {
-    weir_timer_start(clock, &timing->deadline, weir_clock_after(clock, timing->deadline_ns), on_deadline);
+    weir_timer_start(clock, &timing->deadline, weir_clock_after(clock, timing->deadline_ns),
+                     on_deadline);
   }
   if (timing->delay_ns > 0) {
-    weir_timer_start(clock, &timing->delay, weir_clock_after(clock, timing->delay_ns), on_delay_over);
+    weir_timer_start(clock, &timing->delay, weir_clock_after(clock, timing->delay_ns),
+                     on_delay_over);
   }
 }
 
@@ -73,7 +75,7 @@ static void watch_needs(weir_task *task) {
 }
 
 /* Returns whether the task may line up now. */
-static bool apply_terms(weir_task *task) {
+WEIR_OUT_OF_LINE static bool apply_terms(weir_task *task) {
   weir_terms *terms = task->terms;
   terms->task = task;
   if (terms->timing) start_timers(task, terms->timing);
@@ -100,7 +102,7 @@ void weir_task_begin(weir_task *task, weir_fiber *fiber) {
   if (task->reason) weir_scope_cancel(fiber, &fiber->root, task->reason);
 }
 
-void weir_task_cancel(weir_task *task, weir_reason reason) {
+WEIR_OUT_OF_LINE void weir_task_cancel(weir_task *task, weir_reason reason) {
   if (task->outcome || task->place == WEIR_DOOMED) return;
   if (!task->reason) task->reason = (uint8_t)reason;
   if (task->fiber) {
@@ -129,7 +131,7 @@ void weir_task_settle(weir_task *task, weir_outcome outcome) {
   weir_queue_settle(task->queue, task);
 }
 
-static bool notify_watchers(weir_task *task) {
+WEIR_OUT_OF_LINE static bool notify_watchers(weir_task *task) {
   bool awaited = false;
   for (weir_list *link; (link = weir_list_shift(&task->watchers));) {
     if (weir_owner(link, weir_entry, link)->kind == WEIR_ENTRY_FIBER) {
@@ -163,7 +165,7 @@ bool weir_task_finish(weir_task *task) {
   weir_terms *terms = task->terms;
   if (task->fiber) leave_fiber(task);
   /* Watchers come first, so that they can act before the slot goes to another task. */
-  bool awaited = notify_watchers(task);
+  bool awaited = !weir_list_empty(&task->watchers) && notify_watchers(task);
   if (terms && terms->group) {
     weir_group_finish(terms->group, task);
     awaited = true;

@@ -108,9 +108,9 @@ static bool take_terms(cursor *text, double *seconds) {
 }
 
 bool weir_parse_duration(const char *text, size_t length, double *seconds) {
-  cursor bare = {text, text + length};
-  cursor terms = bare;
-  return (take_number(&bare, seconds) && at_end(&bare)) || take_terms(&terms, seconds);
+  cursor terms = {text, text + length};
+  cursor bare = terms;
+  return take_terms(&terms, seconds) || (take_number(&bare, seconds) && at_end(&bare));
 }
 
 bool weir_parse_size(const char *text, size_t length, double *bytes) {

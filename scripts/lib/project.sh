@@ -61,3 +61,12 @@ build() {
     }
   ) 9>"$directory/build.lock"
 }
+
+need_go() {
+  need_packages \
+    "golang-go=command -v go" \
+    "golang-golang-x-sync-dev=test -d /usr/share/gocode/src/golang.org/x/sync"
+}
+
+# Go with the distribution's libraries, and nothing fetched.
+debian_go() { GO111MODULE=off GOPATH=/usr/share/gocode GOCACHE=$root/build/go-cache CGO_ENABLED=0 go "$@"; }

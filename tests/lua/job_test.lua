@@ -132,7 +132,7 @@ function TestBadInput.test_jobs()
     ["bad name"] = { print, name = true },
     ["bad key"] = { print, key = 0 / 0 },
     ["bad needs"] = { print, needs = { "name" } },
-    ["the list has a nil in it"] = { print, needs = { [2] = weir.current() } },
+    ["no nil in it"] = { print, needs = { [2] = weir.current() } },
     ["bad retry:"] = { print, retry = true },
     ["bad retry.retries"] = { print, retry = { delay = 1 } },
     ["bad retry.jitter"] = { print, retry = { retries = 1, jitter = 2 } },

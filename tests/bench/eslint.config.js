@@ -1,0 +1,7 @@
+'use strict'
+const js = require('@eslint/js')
+
+module.exports = [{
+  ...js.configs.recommended,
+  languageOptions: { sourceType: 'commonjs', globals: Object.fromEntries(['console', 'process', 'setImmediate', 'setTimeout'].map(name => [name, 'readonly'])) }
+}]

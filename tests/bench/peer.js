@@ -1,0 +1,46 @@
+// The Node.js peer: fastq with callback workers. Usage: node peer.js WORKLOAD N
+'use strict'
+const fastq = require('fastq')
+
+const [workload, count] = process.argv.slice(2)
+const n = Number(count)
+const LIMIT = 64
+const WIDTH = 100
+let sum = 0
+process.on('exit', () => console.log(`checksum ${sum}`))
+
+function pushAll (limit, worker) {
+  const q = fastq(worker, limit)
+  for (let i = 1; i <= n; i++) q.push(i)
+}
+const add = (i, done) => { sum += i; done() }
+
+const workloads = {
+  dispatch: () => pushAll(LIMIT, add),
+  yield: () => pushAll(LIMIT, (i, done) => setImmediate(add, i, done)),
+  flood: () => workloads.yield(),
+  sleep: () => pushAll(n, (i, done) => setTimeout(add, 100, i, done)),
+
+  chain () {
+    const step = (k, v, done) => k < 5 ? setImmediate(step, k + 1, 2 * v + k, done) : add(2 * v + k, done)
+    pushAll(LIMIT, (i, done) => setImmediate(step, 1, i, done))
+  },
+
+  dag () {
+    const nodes = []
+    for (let i = 0; i < n; i++) {
+      const deps = i < WIDTH ? [] : [nodes[i - WIDTH], nodes[i - i % WIDTH - WIDTH + (i + 1) % WIDTH]]
+      nodes.push({ value: i + 1, deps, waiting: deps.length, next: [] })
+      for (const dep of deps) dep.next.push(nodes[i])
+    }
+    const finish = (node, done) => {
+      for (const dep of node.deps) node.value = (node.value + dep.value) % 1000003
+      sum += node.value
+      for (const next of node.next) if (--next.waiting === 0) q.push(next)
+      done()
+    }
+    const q = fastq((node, done) => setImmediate(finish, node, done), LIMIT)
+    for (const node of nodes.slice(0, WIDTH)) q.push(node)
+  }
+}
+workloads[workload]()

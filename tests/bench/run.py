@@ -1,0 +1,132 @@
+"""Runs weir and its peers in turns, checks their results, and prints the tables of docs/performance.md."""
+import argparse
+import os
+from pathlib import Path
+
+from measure import measure, typical
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parent.parent / "build"
+WEIR = BUILD / "weir"
+
+PROGRAMS = {
+    "weir": [WEIR, HERE / "workloads.lua"],
+    "fastq": ["node", HERE / "peer.js"],
+    "luv": ["lua5.4", HERE / "peer.lua"],
+    "errgroup": [BUILD / "bench/peer-go"],
+    "go-pool": [BUILD / "bench/peer-go"],
+    "make": ["bash", HERE / "peer.sh"],
+    "xargs": ["bash", HERE / "peer.sh"],
+}
+POOLS = ["fastq", "luv", "errgroup", "go-pool"]
+STARTERS = ["errgroup", "go-pool", "make", "xargs"]
+
+# name: (size, its peers, those that the target is about, the target, weir's variants of it)
+WORKLOADS = {
+    "dispatch": (1_000_000, POOLS, ["fastq", "luv", "errgroup"], 0.9, ["options"]),
+    "yield": (1_000_000, POOLS, POOLS, 0.8, []),
+    "chain": (200_000, POOLS, POOLS, 0.9, []),
+    "sleep": (100_000, POOLS, ["errgroup", "fastq"], 0.9, []),
+    "dag": (100_000, POOLS, ["luv", "fastq"], 0.6, []),
+    "flood": (10_000_000, POOLS, POOLS, 0.6, []),
+    "spawn": (5_000, STARTERS, STARTERS, 1.0, ["spawn_with_heap"]),
+    "start": (50, ["lua5.4"], ["lua5.4"], 0.9, []),
+}
+
+# (script, name, size), each also run at ten times that
+SCALED = [("workloads", "dispatch", 300_000), ("workloads", "chain", 100_000), ("workloads", "dag", 100_000),
+          ("bounds", "keys", 100_000), ("bounds", "graph_layers", 10_000), ("bounds", "graph_line", 10_000),
+          ("bounds", "graph_join", 10_000)]
+
+# (name, size, weir's options)
+BOUNDS = [("spin", 0, []), ("spin_in_pcall", 0, []), ("hog", 0, ["--memory", "64M"]), ("failures", 1_000_000, []),
+          ("rate", 20_000, []), ("rate", 100_000, []), ("idle", 3, []), ("stream", 10_000_000, []),
+          ("slow_stream", 10_000_000, [])]
+
+
+def checksum(workload, n):
+    if workload == "dag":
+        values = list(range(1, n + 1))
+        for i in range(100, n):
+            values[i] = (values[i] + values[i - 100] + values[i - i % 100 - 100 + (i + 1) % 100]) % 1000003
+        return sum(values)
+    total = n * (n + 1) // 2
+    return {"chain": 32 * total + 57 * n, "spawn": n}.get(workload, total)
+
+
+def in_turns(commands, runs, launches=0):
+    """The typical sample of each command. Taking turns gives all of them the same weather."""
+    samples = {name: [] for name in commands}
+    for _ in range(runs):
+        for name, command in commands.items():
+            env = dict(os.environ, PEER=str(name), NODE_PATH=BUILD / "bench/node_modules")
+            env.pop("NODE_EXTRA_CA_CERTS", None)  # Node would parse them at every start
+            samples[name].append(measure(command, env, launches))
+    return {name: typical(taken) for name, taken in samples.items()}
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(*cells):
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def cell(sample):
+    return f"{sample.wall_ms:.{2 if sample.wall_ms < 10 else 0}f} / {sample.rss_mib:.1f}"
+
+
+def compare(workload, runs):
+    n, peers, rivals, target, variants = WORKLOADS[workload]
+    if workload == "start":
+        results = in_turns({"weir": [WEIR, os.devnull], "lua5.4": ["lua5.4", os.devnull]}, runs, n)
+    else:
+        commands = {name: [*PROGRAMS[name], workload, str(n)] for name in ["weir", *peers]}
+        results = in_turns(commands | {name: [*PROGRAMS["weir"], name, str(n)] for name in variants}, runs)
+        for name, sample in results.items():
+            if sample.output != f"checksum {checksum(workload, n)}":
+                raise SystemExit(f"{name} has a wrong result in {workload}: {sample.output}")
+    ratio = results["weir"].wall_ms / min(results[name].wall_ms for name in rivals)
+    row(workload, cell(results["weir"]), ", ".join(f"{name} {cell(results[name])}" for name in peers),
+        f"{ratio:.2f}", f"{target} ({'met' if ratio <= target else 'missed'})")
+    for name in variants:
+        row(name, cell(results[name]), f"weir's {workload}", f"{results[name].wall_ms / results['weir'].wall_ms:.2f}", "")
+
+
+def scale(runs):
+    heading("Workload", "Size", "ms / MiB", "At ten times that", "Time ratio")
+    for script, name, n in SCALED:
+        small, large = in_turns({k: [WEIR, HERE / f"{script}.lua", name, str(k)] for k in (n, 10 * n)}, runs).values()
+        row(name, f"{n:,}", cell(small), cell(large), f"{large.wall_ms / small.wall_ms:.1f}")
+
+
+def bounds(runs):
+    heading("Workload", "Size", "ms / MiB", "CPU ms", "Result")
+    for name, n, options in BOUNDS:
+        sample = in_turns({name: [WEIR, *options, HERE / "bounds.lua", name, str(n)]}, runs)[name]
+        row(name, f"{n:,}" if n else "", cell(sample), f"{sample.cpu_ms:.0f}", sample.output)
+
+
+def main():
+    tables = {"scale": scale, "bounds": bounds}
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {' '.join([*WORKLOADS, *tables])} (default: all)")
+    parser.add_argument("--runs", type=int, default=5)
+    args = parser.parse_args()
+    names = args.names or [*WORKLOADS, *tables]
+    if args.runs < 1 or not set(names) <= {*WORKLOADS, *tables}:
+        parser.error("an unknown name, or fewer than one run")
+    if set(names) & set(WORKLOADS):
+        heading("Workload", "weir, ms / MiB", "Peers, ms / MiB", "Ratio", "Target")
+    for name in WORKLOADS:
+        if name in names:
+            compare(name, args.runs)
+    for name, table in tables.items():
+        if name in names:
+            table(args.runs)
+
+
+main()
