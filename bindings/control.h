@@ -14,7 +14,8 @@ int control_exit(lua_State *L);     /* os.exit([code]) */
 int control_stop(lua_State *L);     /* weir.stop() */
 int control_stopping(lua_State *L); /* weir.stopping() */
 
-/* core.listen(signal name, job) -> task. The job gets a function that waits for the signal. */
+/* core.listen(signal name, job) -> task. The job, which has a name, gets a function that
+ * waits for the signal. */
 int control_listen(lua_State *L);
 
 #endif

@@ -242,9 +242,13 @@ int push_member(lua_State *L, weir_group *group, lua_Integer tag) {
 
 task *push_main(lua_State *L) {
   runtime *rt = runtime_of(L);
-  task *self = make(L, 1, NULL, true);
+  lua_createtable(L, 1, 1);
+  lua_pushvalue(L, 1);
+  lua_rawseti(L, -2, 1);
   lua_pushliteral(L, "main");
-  task_set(L, -2, TASK_NAME);
+  lua_setfield(L, -2, "name");
+  lua_replace(L, 1);
+  task *self = make(L, 1, NULL, false);
   hold(L, rt, self, NULL);
   submit(L, rt, self, NULL, false);
   return self;

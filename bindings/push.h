@@ -16,7 +16,7 @@ int push_member(lua_State *L, weir_group *group, lua_Integer tag);
 /* Pushes the error with which the closed queue at index 1 refuses a task. */
 void push_closed_error(lua_State *L, const queue *target);
 
-/* (job, ...) */
+/* (function, ...) */
 task *push_main(lua_State *L);
 
 #endif

@@ -8,16 +8,10 @@
 #include "runtime.h"
 
 /* The user values are the job's body; then `room` for the arguments, later the results or the
- * failure; then, in a task with extras, those of task_extra_value. */
+ * failure; then those of task_extra_value, up to the last that its job calls for. */
 enum { TASK_BODY = 1, TASK_FIRST_VALUE };
 
-typedef enum task_extra_value {
-  TASK_NAME,
-  TASK_KEY,
-  TASK_RETRY,
-  TASK_CAUSE,
-  TASK_EXTRAS
-} task_extra_value;
+typedef enum task_extra_value { TASK_CAUSE, TASK_RETRY, TASK_KEY, TASK_NAME } task_extra_value;
 
 /* More values than there is room for lie in one table, and `count` is TASK_PACKED. */
 enum { TASK_MOST_ROOM = 8, TASK_PACKED = UINT8_MAX };
@@ -62,7 +56,7 @@ void task_open(lua_State *L);
 /* NULL if the value is no task. */
 task *task_test(lua_State *L, int index);
 
-/* Push an extra value, nil if the task has no extras, and give its type; pop one. */
+/* Push an extra value, nil if the task has no such, and give its type; pop one. */
 int task_get(lua_State *L, int handle, task_extra_value which);
 void task_set(lua_State *L, int handle, task_extra_value which);
 

@@ -25,11 +25,11 @@ WEIR_OUT_OF_LINE static int64_t weigh_table(lua_State *L, int table) {
 }
 
 /* Pushes a task that holds the body and the `count` arguments from `first` on. */
-static task *create(lua_State *L, int body, int first, int count, size_t extras_size) {
+static task *create(lua_State *L, int body, int first, int count, size_t extras_size,
+                    int extra_values) {
   bool packed = count > TASK_MOST_ROOM;
   int room = packed || count == 0 ? 1 : count;
-  task *self = lua_newuserdatauv(L, sizeof *self + extras_size,
-                                 TASK_BODY + room + (extras_size ? TASK_EXTRAS : 0));
+  task *self = lua_newuserdatauv(L, sizeof *self + extras_size, TASK_BODY + room + extra_values);
   *self = (task){.room = (uint8_t)room, .count = packed ? TASK_PACKED : (uint8_t)count};
   shared_push(L, TASK_METATABLE);
   lua_setmetatable(L, -2);
@@ -117,6 +117,13 @@ static void keep_option(lua_State *L, const job *wanted, job_option option, task
   task_set(L, -2, as);
 }
 
+static int count_extra_values(const job *wanted) {
+  if (wanted->at[JOB_NAME]) return TASK_NAME + 1;
+  if (wanted->at[JOB_KEY]) return TASK_KEY + 1;
+  if (wanted->at[JOB_RETRY]) return TASK_RETRY + 1;
+  return wanted->at[JOB_NEEDS] ? TASK_CAUSE + 1 : 0;
+}
+
 static task *create_with_extras(lua_State *L, const job *wanted, const queue *owner, int first,
                                 int count) {
   int need_count = wanted->at[JOB_NEEDS] ? push_needs(L, wanted->at[JOB_NEEDS]) : 0;
@@ -124,7 +131,7 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
   bool timed = wanted->delay_ns > 0 || wanted->deadline_ns != WEIR_NEVER;
   size_t size = sizeof(task_extras) + timed * sizeof(weir_timing) +
                 (size_t)need_count * sizeof(weir_need) + quota_count * sizeof(double);
-  task *self = create(L, wanted->body, first, count, size);
+  task *self = create(L, wanted->body, first, count, size, count_extra_values(wanted));
   task_extras *extras = (task_extras *)(self + 1);
   weir_timing *timing = (weir_timing *)(extras + 1);
   weir_need *needs = (weir_need *)(timing + timed);
@@ -162,7 +169,7 @@ WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count
   if (count < 0) weir_bad_value(L, index, "job", "a function or a table of steps");
   job wanted;
   job_read(L, index, &wanted);
-  if (!needs_extras && !wanted.given) return create(L, wanted.body, index + 1, count, 0);
+  if (!needs_extras && !wanted.given) return create(L, wanted.body, index + 1, count, 0, 0);
   if (wanted.computed) job_compute(L, &wanted, index + 1, count);
   if (owner) apply_defaults(L, &wanted, owner);
   return create_with_extras(L, &wanted, owner, index + 1, count);
@@ -174,5 +181,5 @@ task *task_new(lua_State *L, int index, const queue *owner, bool member) {
   if (needs_extras || lua_type(L, index) != LUA_TFUNCTION) {
     return create_from_job(L, index, count, owner, needs_extras);
   }
-  return create(L, index, index + 1, count, 0);
+  return create(L, index, index + 1, count, 0, 0);
 }

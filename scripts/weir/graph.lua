@@ -6,11 +6,16 @@ local support = require "weir.support"
 
 local function never_runs() end
 
+---@param a weir.Node
+---@param b weir.Node
+---@return boolean
+local function by_name(a, b) return a.name < b.name end
+
 ---@class weir.GraphRun
 ---@field group weir.Group
 ---@field nodes weir.Node[]
 ---@field harvest weir.Harvest
----@field due integer[] positions of the nodes to push
+---@field due weir.Node[] to be pushed
 ---@field spoilers table<weir.Node, weir.Task> for a node that will not run, the need that did not succeed
 
 ---@async
@@ -34,9 +39,9 @@ end
 local function push_due(run)
   local due = run.due
   run.due = {}
-  table.sort(due)
-  for _, position in ipairs(due) do
-    push(run, run.nodes[position])
+  table.sort(due, by_name)
+  for _, node in ipairs(due) do
+    push(run, node)
   end
 end
 
@@ -52,7 +57,7 @@ local function note_end(run, task, position, state)
     if not run.spoilers[dependent] then
       dependent.unmet = dependent.unmet - 1
       if state ~= "done" then run.spoilers[dependent] = task end
-      if state ~= "done" or dependent.unmet == 0 then table.insert(run.due, dependent.position) end
+      if state ~= "done" or dependent.unmet == 0 then table.insert(run.due, dependent) end
     end
   end
 end
@@ -66,8 +71,8 @@ local function graph(queue, jobs, options)
   local group <close> = core.group(queue)
   local nodes = plan(jobs, support.options(options, { "targets" }).targets)
   local run = { group = group, nodes = nodes, harvest = Harvest.new(queue), due = {}, spoilers = {} }
-  for position, node in ipairs(nodes) do
-    if node.unmet == 0 then table.insert(run.due, position) end
+  for _, node in ipairs(nodes) do
+    if node.unmet == 0 then table.insert(run.due, node) end
   end
   local refusal
   while true do

@@ -6,21 +6,21 @@ local weir = require "weir"
 ---@field name string
 ---@field job weir.Chain
 ---@field needs string[]
----@field position integer among those that run, by name
+---@field position integer among those that run
 ---@field dependents weir.Node[] among those that run
 ---@field unmet integer needs that have not succeeded yet
 
 local MOST_NAMES_SHOWN = 30
+local NAMES = "a list of node names"
 
 ---@param names any
----@param what string
----@return string[]
-local function check_names(names, what)
-  if type(names) ~= "table" then support.bad(names, what, "a list of node names") end
+---@return string[]?
+local function copy_names(names)
+  if type(names) ~= "table" then return nil end
   local copy = {}
   for _ in pairs(names) do
     local name = names[#copy + 1]
-    if type(name) ~= "string" then support.bad(names, what, "a list of node names") end
+    if type(name) ~= "string" then return nil end
     copy[#copy + 1] = name
   end
   return copy
@@ -37,7 +37,9 @@ local function read_node(name, job)
     for key, value in pairs(job) do
       copy[key] = value
     end
-    if copy.needs ~= nil then needs = check_names(copy.needs, ("needs of node '%s'"):format(name)) end
+    if copy.needs ~= nil then
+      needs = copy_names(copy.needs) or support.bad(copy.needs, ("needs of node '%s'"):format(name), NAMES)
+    end
     job, copy.needs = copy, nil
   elseif type(job) == "function" then
     job = { job, name = name }
@@ -50,13 +52,16 @@ end
 ---@param path weir.Node[] ends with a node that needs `first`, which is on it
 ---@param first weir.Node
 local function raise_cycle(path, first)
-  local names = {}
+  local cycle, least = {}, 1
   for _, node in ipairs(path) do
-    if node == first or #names > 0 then names[#names + 1] = node.name end
+    if node == first or #cycle > 0 then cycle[#cycle + 1] = node.name end
+    if #cycle > 0 and node.name < cycle[least] then least = #cycle end
   end
+  -- From its first name on, so that the message is the same in every run.
+  local names = table.move(cycle, 1, least - 1, #cycle - least + 2, table.move(cycle, least, #cycle, 1, {}))
   local shown = math.min(#names, MOST_NAMES_SHOWN)
   local rest = #names > shown and (" -> (%d more)"):format(#names - shown) or ""
-  support.misuse(("the graph has a cycle: %s%s -> %s"):format(table.concat(names, " -> ", 1, shown), rest, first.name))
+  support.misuse(("the graph has a cycle: %s%s -> %s"):format(table.concat(names, " -> ", 1, shown), rest, names[1]))
 end
 
 ---Adds to `reached` the root and all that it needs, depth first.
@@ -96,7 +101,7 @@ local function reach(nodes, names)
   return reached
 end
 
----The nodes that have to run, sorted by name and linked to their dependents.
+---The nodes that have to run, linked to their dependents.
 ---@param jobs table<string, weir.Job>
 ---@param targets? string[]
 ---@return weir.Node[]
@@ -106,22 +111,21 @@ local function plan(jobs, targets)
   for name, job in pairs(jobs) do
     nodes[name], names[#names + 1] = read_node(name, job), name
   end
-  table.sort(names)
   local wanted = reach(nodes, names)
-  if targets ~= nil then wanted = reach(nodes, check_names(targets, "targets")) end
+  if targets ~= nil then wanted = reach(nodes, copy_names(targets) or support.bad(targets, "targets", NAMES)) end
 
-  local sorted = {}
+  local running = {}
   for _, name in ipairs(names) do
     local node = nodes[name]
     if wanted[node] then
-      sorted[#sorted + 1] = node
-      node.position = #sorted
+      running[#running + 1] = node
+      node.position = #running
       for _, need in ipairs(node.needs) do
         table.insert(nodes[need].dependents, node)
       end
     end
   end
-  return sorted
+  return running
 end
 
 return plan
