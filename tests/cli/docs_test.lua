@@ -1,0 +1,33 @@
+local command = require "support.command"
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local fs = weir.fs
+
+local function samples(page) return fs.read(page):gmatch "```lua\n(.-)```" end
+
+TestDocs = {}
+
+function TestDocs.test_the_guides_samples_print_what_they_say()
+  local count = 0
+  for source in samples "docs/guide.md" do
+    local expected = {}
+    for line in source:gmatch "%-%-> ([^\n]*\n)" do
+      table.insert(expected, line)
+    end
+    command.expect(command.run({ "--virtual-time", "-" }, { stdin = source }), 0, table.concat(expected), "")
+    count = count + 1
+  end
+  lu.assertTrue(count > 0)
+end
+
+function TestDocs.test_the_readmes_sample_compresses_logs()
+  local root = fs.tempdir()
+  fs.write(root .. "/a.log", "text")
+  fs.write(root .. "/b.txt", "text")
+  command.expect(command.run({ "-", root }, { stdin = samples "README.md"() }), 0, ("gzip -- %s/a.log\n"):format(root), "")
+  lu.assertEquals(fs.list(root), { "a.log.gz", "b.txt" })
+end
+
+suite.run()
