@@ -83,8 +83,20 @@ static double to_quantity(lua_State *L, int index, text_parser *parse) {
   return parse(text, length, &value) ? value : NAN;
 }
 
+/* A job table is read at every push, and mostly has the same text as the time before. */
+static double read_duration(lua_State *L, int index) {
+  runtime *rt = runtime_of(L);
+  if (lua_topointer(L, index) != rt->shared_addresses[LAST_DURATION]) {
+    rt->last_duration = to_quantity(L, index, weir_parse_duration);
+    lua_pushvalue(L, index);
+    shared_set(L, LAST_DURATION);
+  }
+  return rt->last_duration;
+}
+
 double weir_check_duration(lua_State *L, int index, const char *name) {
-  double seconds = to_quantity(L, index, weir_parse_duration);
+  double seconds =
+      lua_type(L, index) == LUA_TSTRING ? read_duration(L, index) : to_quantity(L, index, NULL);
   if (!(seconds >= 0))
     weir_bad_value(L, index, name, "a duration such as 1.5, \"250ms\" or \"1h30m\"");
   return seconds;

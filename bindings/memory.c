@@ -4,7 +4,7 @@
 #include "worker.h"
 
 /* Idle workers are kept up to this many, and beyond it for as long as there is work in sight. */
-enum { SPARE_WORKERS = 256, BALLAST = 512 << 10 };
+enum { SPARE_WORKERS = 256 };
 
 static void *allocate(void *data, void *block, size_t old_size, size_t size) {
   weir_budget *budget = data;
@@ -37,15 +37,6 @@ void memory_collect(lua_State *L) {
   weir_budget_collected(&loop->budget);
   if (!was_tight) return;
   weir_list_each (link, &loop->queues) weir_queue_offer_room(weir_owner(link, weir_queue, link));
-}
-
-/* The collector starts a cycle whenever the heap has doubled, which for a small one is all the
- * time. This block is never touched, so it is no real memory, but the collector counts it. */
-void memory_add_ballast(lua_State *L) {
-  size_t cap = runtime_of(L)->settings.memory;
-  if (cap != 0 && cap < BALLAST * 100) return;
-  lua_newuserdatauv(L, BALLAST, 0);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &runtime_of(L)->loop.budget);
 }
 
 void memory_tend(runtime *rt, bool stuck) {

@@ -7,9 +7,6 @@
 /* NULL if there is no memory. */
 lua_State *memory_new_state(runtime *rt);
 
-/* Makes collections of a small heap rarer. May raise. */
-void memory_add_ballast(lua_State *L);
-
 /* A full collection, after which the budget knows whether memory is tight. */
 void memory_collect(lua_State *L);
 

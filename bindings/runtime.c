@@ -114,7 +114,6 @@ static int set_up(lua_State *L) {
   anchors_init(&rt->anchors, L, SHARED_VALUES);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &rt->anchors);
   if (rt->settings.then_exit) exit_after_finalizers(L);
-  memory_add_ballast(L);
   luaL_openlibs(L);
   keep_libraries_loaded(L);
   library_open(L);

@@ -13,7 +13,7 @@ typedef struct queue queue;
 typedef struct task task;
 typedef struct worker worker;
 
-/* Values that are made once. Each is at this index of the anchors' desk. */
+/* Values that the runtime keeps. Each is at this index of the anchors' desk. */
 typedef enum shared_value {
   TASK_METATABLE = 1,
   CHAIN_METATABLE,
@@ -23,6 +23,7 @@ typedef enum shared_value {
   DRAIN_ERROR_METATABLE,
   MEMORY_FAILURE,
   DEFAULT_QUEUE,
+  LAST_DURATION, /* the text of `last_duration` */
   BUNDLED_MODULES,
   SHARED_VALUES = BUNDLED_MODULES
 } shared_value;
@@ -60,6 +61,7 @@ typedef struct runtime {
   lua_State *main;             /* runs no task; used for protected calls between them */
   anchors anchors;
   const void *shared_addresses[SHARED_VALUES + 1];
+  double last_duration;
   const char *job_option_names[JOB_OPTION_COUNT]; /* interned, so that pointers compare */
   const void *commands[2];                        /* weir.run and weir.capture, once loaded */
 

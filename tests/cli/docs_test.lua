@@ -26,7 +26,12 @@ function TestDocs.test_the_readmes_sample_compresses_logs()
   local root = fs.tempdir()
   fs.write(root .. "/a.log", "text")
   fs.write(root .. "/b.txt", "text")
-  command.expect(command.run({ "-", root }, { stdin = samples "README.md"() }), 0, ("gzip -- %s/a.log\n"):format(root), "")
+  command.expect(
+    command.run({ "-", root }, { stdin = samples "README.md"() }),
+    0,
+    ("gzip -- %s/a.log\n"):format(root),
+    ""
+  )
   lu.assertEquals(fs.list(root), { "a.log.gz", "b.txt" })
 end
 

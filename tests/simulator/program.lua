@@ -226,25 +226,28 @@ end
 
 local function is_over() return weir.dump():find "^1 unfinished task\n" end
 
----Waits with no timer of its own, so that weir has to break what is stuck. That may pick this very wait.
-local function await_any(model)
-  local waited = weir.spawn(weir.yield)
-  for _, record in ipairs(model.records) do
-    local state = record.task and record.task.state
-    if state == "waiting" or state == "running" then waited = record.task end
-  end
-  local watcher = weir.spawn { weir.yield, needs = { waited } } -- it sees nothing unless it is itself seen
-  if pcall(watcher.result, watcher) then
-    model:expose(waited)
-    return
-  end
-  watcher:cancel()
+local function resume_all(model)
   for _, queue in ipairs(model.queues) do
     if not queue.paused then queue.handle:cancel() end
     queue.paused = false
     queue.handle:resume()
   end
-  model:expose(waited):cancel()
+end
+
+---Waits with no timer of its own, so that weir has to break what is stuck. That may pick this very wait.
+local function await_any(model)
+  local waited
+  for _, record in ipairs(model.records) do
+    local state = record.task and record.task.state
+    if state == "waiting" or state == "running" then waited = record.task end
+  end
+  -- A task is unknown here if its push was cut short before it returned.
+  if not waited then return resume_all(model) end
+  local watcher = weir.spawn { weir.yield, needs = { model:expose(waited) } }
+  if pcall(watcher.result, watcher) then return end
+  watcher:cancel()
+  waited:cancel()
+  resume_all(model)
 end
 
 local function run_out(model)
