@@ -43,7 +43,7 @@ TEST(late_timers_do_not_lower_the_rate) {
   weir_bucket bucket = {0};
   int64_t starts = 0;
   int64_t now_ns = WEIR_SECOND;
-  for (; now_ns < 2 * WEIR_SECOND; now_ns += WEIR_MILLISECOND + draw(WEIR_MILLISECOND / 2)) {
+  for (; now_ns < 2 * WEIR_SECOND; now_ns += WEIR_MILLISECOND + draw(8 * WEIR_MILLISECOND)) {
     for (; weir_bucket_due(&bucket, &rate, now_ns, 1) <= now_ns; starts++) {
       weir_bucket_spend(&bucket, &rate, now_ns, 1);
     }
