@@ -1,0 +1,219 @@
+/* Not jansson's writer, which would print 0.1 as 0.10000000000000001. */
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../common/writer.h"
+#include "json.h"
+
+enum { DEEPEST_NESTING = 2048 }; /* as jansson's reader */
+
+typedef struct name {
+  const char *text;
+  size_t length;
+} name;
+
+/* The way from the root to the value at hand, for messages. */
+typedef struct step {
+  const struct step *before;
+  const void *table;
+  name key;             /* in an object */
+  lua_Integer position; /* in an array */
+  int depth;
+} step;
+
+static void put_word(writer *out, const char *word) { put(out, word, strlen(word)); }
+
+static int refuse(lua_State *L, const step *at, const char *what) {
+  enum { MOST_SHOWN = 8 };
+  lua_pushliteral(L, "");
+  for (int shown = 0; at && shown < MOST_SHOWN; at = at->before, shown++) {
+    if (at->key.text) {
+      lua_pushfstring(L, ".%s", at->key.text);
+    } else {
+      lua_pushfstring(L, "[%I]", at->position);
+    }
+    lua_insert(L, -2);
+    lua_concat(L, 2);
+  }
+  return weir_misuse(L, "cannot encode %s as JSON, at %s%s", what, at ? ".." : "value",
+                     lua_tostring(L, -1));
+}
+
+/* The length of the UTF-8 sequence that begins here with a byte above 127, or 0 if it is invalid.
+ */
+static size_t sequence_length(const unsigned char *at, size_t left) {
+  size_t length = at[0] >= 0xF0 ? 4 : at[0] >= 0xE0 ? 3 : 2;
+  if (at[0] < 0xC2 || at[0] > 0xF4 || length > left) return 0;
+  unsigned long code = at[0] & (0xFFU >> (length + 1));
+  for (size_t i = 1; i < length; i++) {
+    if ((at[i] & 0xC0) != 0x80) return 0;
+    code = code << 6 | (at[i] & 0x3FU);
+  }
+  bool overlong = code < (length == 4 ? 0x10000U : length == 3 ? 0x800U : 0x80U);
+  return overlong || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF) ? 0 : length;
+}
+
+static void put_escape(writer *out, unsigned char byte) {
+  static const char plain[] = "\"\\\n\r\t\b\f";
+  const char *known = byte ? strchr(plain, byte) : NULL;
+  char escape[8];
+  if (known) {
+    snprintf(escape, sizeof escape, "\\%c", "\"\\nrtbf"[known - plain]);
+  } else {
+    snprintf(escape, sizeof escape, "\\u%04x", byte);
+  }
+  put_word(out, escape);
+}
+
+static void put_string(writer *out, name string, const step *at) {
+  const unsigned char *bytes = (const unsigned char *)string.text;
+  size_t written = 0;
+  put_word(out, "\"");
+  for (size_t i = 0; i < string.length;) {
+    size_t length = bytes[i] < 0x80 ? 1 : sequence_length(bytes + i, string.length - i);
+    if (length == 0) refuse(out->L, at, "a string that is not UTF-8");
+    if (bytes[i] < ' ' || bytes[i] == '"' || bytes[i] == '\\') {
+      put(out, string.text + written, i - written);
+      put_escape(out, bytes[i]);
+      written = i + 1;
+    }
+    i += length;
+  }
+  put(out, string.text + written, string.length - written);
+  put_word(out, "\"");
+}
+
+/* With the fewest of 15 to 17 digits that read back the same, and never as an integer. */
+static void put_float(writer *out, double number, const step *at) {
+  if (!isfinite(number)) refuse(out->L, at, "infinity or NaN");
+  char text[40];
+  for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+    snprintf(text, sizeof text, "%.*g", digits, number);
+    if (strtod(text, NULL) == number) break;
+  }
+  char *comma = strchr(text, ','); /* of a locale that the script has set */
+  if (comma) *comma = '.';
+  put_word(out, text);
+  if (!strpbrk(text, ".e")) put_word(out, ".0");
+}
+
+static void put_value(writer *out, const step *at);
+
+static void put_array(writer *out, step *inner, lua_Integer count) {
+  put_word(out, "[");
+  for (inner->position = 1; inner->position <= count; inner->position++) {
+    if (inner->position > 1) put_word(out, ",");
+    if (lua_rawgeti(out->L, -1, inner->position) == LUA_TNIL) {
+      refuse(out->L, inner, "a gap in an array (use json.null)");
+    }
+    put_value(out, inner);
+  }
+  put_word(out, "]");
+}
+
+static int compare_names(const void *left, const void *right) {
+  const name *a = left;
+  const name *b = right;
+  int order = memcmp(a->text, b->text, a->length < b->length ? a->length : b->length);
+  return order ? order : (a->length > b->length) - (a->length < b->length);
+}
+
+static void put_object(writer *out, step *inner, size_t count) {
+  lua_State *L = out->L;
+  name *keys = lua_newuserdatauv(L, count * sizeof *keys, 0);
+  size_t found = 0;
+  for (lua_pushnil(L); lua_next(L, -3); lua_pop(L, 1)) {
+    if (found == count || lua_type(L, -2) != LUA_TSTRING)
+      refuse(L, inner->before, "a table that is changing");
+    keys[found].text = lua_tolstring(L, -2, &keys[found].length);
+    found++;
+  }
+  qsort(keys, found, sizeof *keys, compare_names);
+  put_word(out, "{");
+  for (size_t i = 0; i < found; i++) {
+    inner->key = keys[i];
+    if (i > 0) put_word(out, ",");
+    put_string(out, keys[i], inner->before);
+    put_word(out, ":");
+    lua_pushlstring(L, keys[i].text, keys[i].length);
+    lua_rawget(L, -3);
+    put_value(out, inner);
+  }
+  put_word(out, "}");
+  lua_pop(L, 1);
+}
+
+static bool is_marked_as_array(lua_State *L) {
+  if (!lua_getmetatable(L, -1)) return false;
+  bool marked = lua_rawequal(L, -1, ARRAY_METATABLE);
+  lua_pop(L, 1);
+  return marked;
+}
+
+static void put_table(writer *out, const step *at) {
+  lua_State *L = out->L;
+  step inner = {.before = at, .table = lua_topointer(L, -1), .depth = at ? at->depth + 1 : 1};
+  if (inner.depth > DEEPEST_NESTING) {
+    bool is_cycle = false;
+    for (const step *outer = at; outer; outer = outer->before)
+      is_cycle |= outer->table == inner.table;
+    refuse(L, at, is_cycle ? "a table that contains itself" : "tables nested over 2048 deep");
+  }
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  size_t names = 0;
+  lua_Integer positions = 0;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    if (lua_type(L, -2) == LUA_TSTRING) {
+      names++;
+    } else if (lua_isinteger(L, -2) && lua_tointeger(L, -2) > 0) {
+      positions++;
+    } else {
+      refuse(L, at, "a key that is neither a string nor a position");
+    }
+  }
+  bool is_array = positions > 0 || is_marked_as_array(L);
+  if (is_array && names > 0) refuse(L, at, "an array that also has names");
+  if (is_array) {
+    put_array(out, &inner, positions);
+  } else {
+    put_object(out, &inner, names);
+  }
+}
+
+/* Pops it. */
+static void put_value(writer *out, const step *at) {
+  lua_State *L = out->L;
+  int type = lua_type(L, -1);
+  char digits[24];
+  name string;
+  if (type == LUA_TSTRING) {
+    string.text = lua_tolstring(L, -1, &string.length);
+    put_string(out, string, at);
+  } else if (lua_isinteger(L, -1)) {
+    snprintf(digits, sizeof digits, LUA_INTEGER_FMT, lua_tointeger(L, -1));
+    put_word(out, digits);
+  } else if (type == LUA_TNUMBER) {
+    put_float(out, lua_tonumber(L, -1), at);
+  } else if (type == LUA_TTABLE) {
+    put_table(out, at);
+  } else if (type == LUA_TBOOLEAN) {
+    put_word(out, lua_toboolean(L, -1) ? "true" : "false");
+  } else if (type == LUA_TNIL || lua_rawequal(L, -1, NULL_VALUE)) {
+    put_word(out, "null");
+  } else {
+    refuse(L, at, lua_pushfstring(L, "a %s", lua_typename(L, type)));
+  }
+  lua_pop(L, 1);
+}
+
+int encode_value(lua_State *L) {
+  writer out;
+  lua_settop(L, 1);
+  writer_open(&out, L);
+  lua_pushvalue(L, 1);
+  put_value(&out, NULL);
+  lua_pushlstring(L, out.text, out.length);
+  return 1;
+}

@@ -1,0 +1,51 @@
+-- Turns the cells of a row into a table by column name.
+local record = require "weir.csv.record"
+
+---@class weir.CsvColumns
+---@field private names (string|false)[] trimmed and in lower case; false for a column with no name
+---@field private metatable table of the rows
+local Columns = {}
+Columns.__index = Columns
+
+---@param name string
+---@return string
+local function normal(name) return (name:gsub("\u{A0}", " "):match "^%s*(.*%S)" or ""):lower() end
+
+---Nil and the problem if two have the same name.
+---@param header string[]
+---@return weir.CsvColumns?
+---@return string? problem
+function Columns.new(header)
+  local names, positions = {}, {}
+  for position, cell in ipairs(header) do
+    local name = normal(cell)
+    if positions[name] then
+      return nil, ("columns %d and %d are both called %q"):format(positions[name], position, name)
+    end
+    names[position] = name ~= "" and name
+    if name ~= "" then positions[name] = position end
+  end
+  local function find(row, key) return type(key) == "string" and rawget(row, normal(key)) or nil end
+  return setmetatable({ names = names, metatable = { __index = find } }, Columns), nil
+end
+
+---Nil and the problem if the cells do not fit the columns.
+---@param cells string[]
+---@return table<string, string>?
+---@return string? problem
+function Columns:row(cells)
+  local names, row = self.names, {}
+  for position = 1, math.max(#names, record.extent(cells)) do
+    local name, cell = names[position], cells[position]
+    if name == nil or name and not cell then
+      return nil, ("the row has %d cells, and the header %d"):format(#cells, #names)
+    elseif name then
+      row[name] = cell
+    elseif cell and cell:find "%S" then
+      row[position] = cell
+    end
+  end
+  return setmetatable(row, self.metatable), nil
+end
+
+return Columns

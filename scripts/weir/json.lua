@@ -1,0 +1,53 @@
+-- weir.json.
+local driver = require "weir.driver.json"
+local reader = require "weir.reader"
+local support = require "weir.support"
+local weir = require "weir"
+
+local json = { null = driver.null, encode = driver.encode }
+
+-- jansson's tree is outside --memory, and can be twenty times the size of the text.
+local LONGEST_TEXT = 64 << 20
+
+local BYTE_ORDER_MARK = "\xEF\xBB\xBF"
+
+---@param list? table
+---@return table
+function json.array(list)
+  if list ~= nil and type(list) ~= "table" then support.bad(list, "array", "a list") end
+  return setmetatable(list or {}, driver.array_metatable)
+end
+
+---@param text string
+---@return any
+function json.decode(text)
+  if type(text) ~= "string" then support.bad(text, "JSON text", "a string") end
+  if #text > LONGEST_TEXT then support.raise("parse", "bad JSON: the text is longer than 64 MiB", { line = 1 }) end
+  local value, cause, line, column = driver.decode(text:sub(1, 3) == BYTE_ORDER_MARK and text:sub(4) or text)
+  if value ~= nil then return value end
+  local message = ("bad JSON at line %d, column %d: %s"):format(line, column, cause)
+  return support.raise("parse", message, { line = line, column = column })
+end
+
+---@async
+---@param path string
+---@return fun(): any
+function json.lines(path)
+  local lines, number = weir.fs.lines(path), 0
+  ---@async
+  return reader.new(lines, function()
+    for line in lines do
+      number = number + 1
+      if line:find "%S" then
+        local value, cause, _, column = driver.decode(line)
+        if value ~= nil then return value end
+        local hint = number == 1 and cause:find "end of file$" and " (each line must be a whole value)" or ""
+        local message = ("%s:%d: bad JSON at column %d: %s%s"):format(path, number, column, cause, hint)
+        support.raise("parse", message, { path = path, line = number, column = column })
+      end
+    end
+    return nil
+  end)
+end
+
+return json

@@ -1,0 +1,80 @@
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local json, raises, random, refuses = weir.json, suite.raises, math.random, suite.refuses
+
+local function file_of(text)
+  local path = weir.fs.tempdir() .. "/values.jsonl"
+  weir.fs.write(path, text)
+  return path
+end
+
+local function random_value(depth)
+  local kind = random(depth < 4 and 7 or 5)
+  if kind == 1 then return random(0) end
+  if kind == 2 then return (random() - 0.5) * 10.0 ^ random(-300, 300) end
+  if kind == 3 then return utf8.char(random(0, 127), random(0, 0xD7FF), random(0xE000, 0x10FFFF)) end
+  if kind == 4 then return random(2) == 1 end
+  if kind == 5 then return json.null end
+  local container = kind == 6 and json.array() or {}
+  for i = 1, random(0, 4) do
+    container[kind == 6 and i or utf8.char(random(1, 300))] = random_value(depth + 1)
+  end
+  return container
+end
+
+TestJson = {}
+
+function TestJson.test_the_text_is_plain_and_sorted()
+  local value =
+    { b = { 0.1, 1.0, -0.0, 1e300, math.mininteger }, a = json.array(), ab = {}, ["é"] = 'q"\\\n\0', z = json.null }
+  local text = [[{"a":[],"ab":{},"b":[0.1,1.0,-0.0,1e+300,-9223372036854775808],"z":null,"é":"q\"\\\n\u0000"}]]
+  lu.assertEquals(json.encode(value), text)
+  lu.assertEquals(json.encode(json.decode("\u{FEFF} " .. text)), text)
+  lu.assertEquals({ json.decode "false", json.decode '"\\ud83d\\ude00"', json.encode(nil) }, { false, "😀", "null" })
+end
+
+function TestJson.test_random_values_survive_a_round_trip()
+  for _ = 1, 2000 do
+    local value = random_value(0)
+    local text = json.encode(value)
+    lu.assertEquals(json.decode(text), value)
+    lu.assertEquals(json.encode(json.decode(text)), text)
+  end
+end
+
+function TestJson.test_what_cannot_be_encoded_is_named_with_its_place()
+  local cycle = {}
+  cycle.again = cycle
+  refuses("cannot encode a function as JSON, at value.list[2].f", json.encode, { list = { 1, { f = print } } })
+  refuses("infinity or NaN", json.encode, 0 / 0)
+  refuses("a gap in an array (use json.null) as JSON, at value[2]", json.encode, { 1, nil, 3 })
+  refuses("a gap in an array", json.encode, { [1 << 60] = 1 })
+  refuses("an array that also has names", json.encode, { 1, a = 2 })
+  refuses("neither a string nor a position", json.encode, { [0] = 1 })
+  refuses("contains itself", json.encode, cycle)
+  for _, text in ipairs { "caf\xE9", "\xC0\x80", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE2\x82" } do
+    refuses("not UTF-8", json.encode, text)
+  end
+end
+
+function TestJson.test_broken_text_is_refused_with_its_place()
+  local err = raises("parse", json.decode, '{\n  "a": 1,\n}')
+  lu.assertEquals({ err.line, err.message:match "^bad JSON at line 3, column 1: " ~= nil }, { 3, true })
+  for _, text in ipairs { "", "1 2", "NaN", "9223372036854775808", '"\xFF"', ("["):rep(1e6), (" "):rep((64 << 20) + 1) } do
+    raises("parse", json.decode, text)
+  end
+  local deep = ("["):rep(2000) .. ("]"):rep(2000)
+  lu.assertEquals(json.encode(json.decode(deep)), deep)
+end
+
+function TestJson.test_lines()
+  local values = json.lines(file_of '\u{FEFF}{"a":1}\r\n\r\nfalse\r\nnull\r\n{"a":\r\n2')
+  lu.assertEquals({ values(), values(), values() }, { { a = 1 }, false, json.null })
+  lu.assertStrContains(raises("parse", values).message, "values.jsonl:5: bad JSON at column 5")
+  lu.assertEquals({ values(), (values()) }, { 2 })
+  lu.assertStrContains(raises("parse", json.lines(file_of "[\n1]")).message, "each line must be a whole value")
+end
+
+suite.run()
