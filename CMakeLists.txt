@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
 project(weir VERSION 0.1.0 DESCRIPTION "Task orchestration in plain Lua" LANGUAGES C)
 
-option(WEIR_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(WEIR_SANITIZE OFF CACHE STRING "ON for AddressSanitizer and UndefinedBehaviorSanitizer, or thread")
 option(WEIR_WERROR "Treat warnings as errors" OFF)
 option(WEIR_TESTS "Build the tests" OFF)
 
@@ -20,7 +20,11 @@ include(cmake/Dependencies.cmake)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes
                     $<$<BOOL:${WEIR_WERROR}>:-Werror>)
-if(WEIR_SANITIZE)
+if(WEIR_SANITIZE STREQUAL "thread")
+  add_compile_definitions(WEIR_SANITIZED)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+elseif(WEIR_SANITIZE)
   add_compile_definitions(WEIR_SANITIZED)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -4,9 +4,9 @@ target_include_directories(module_api INTERFACE include)
 target_link_libraries(module_api INTERFACE lua_headers uv_headers)
 
 # scripts/weir/fs/lines.lua becomes the bytecode of module weir.fs.lines.
-add_executable(embed tools/embed.c)
-target_include_directories(embed PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(embed PRIVATE module_api lua)
+add_executable(bundle tools/bundle.c)
+target_include_directories(bundle PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(bundle PRIVATE module_api lua)
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scripts/weir/*.lua)
 foreach(script IN LISTS scripts)
   file(RELATIVE_PATH module ${PROJECT_SOURCE_DIR}/scripts ${script})
@@ -14,7 +14,7 @@ foreach(script IN LISTS scripts)
   string(REPLACE "/" "." module ${module})
   list(APPEND modules_and_scripts ${module} ${script})
 endforeach()
-add_custom_command(OUTPUT chunks.c COMMAND embed chunks.c ${modules_and_scripts} DEPENDS embed ${scripts}
+add_custom_command(OUTPUT chunks.c COMMAND bundle chunks.c ${modules_and_scripts} DEPENDS bundle ${scripts}
                    COMMENT "Compiling scripts/weir" VERBATIM)
 
 set(drivers_directory ${CMAKE_INSTALL_LIBDIR}/weir)
@@ -31,14 +31,31 @@ add_executable(weir main.c)
 target_link_libraries(weir PRIVATE bindings)
 set_target_properties(weir PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS weir)
-install(FILES include/weir.h TYPE INCLUDE)
 
-foreach(driver IN ITEMS fs process)
+function(weir_driver driver)
   file(GLOB sources CONFIGURE_DEPENDS modules/${driver}/*.c modules/common/*.c)
   add_library(${driver}_driver MODULE ${sources})
-  target_link_libraries(${driver}_driver PRIVATE module_api)
-  set_target_properties(${driver}_driver PROPERTIES PREFIX "" OUTPUT_NAME ${driver}
+  target_link_libraries(${driver}_driver PRIVATE module_api ${ARGN})
+  set_target_properties(${driver}_driver PROPERTIES PREFIX "" OUTPUT_NAME weir_${driver}
                                                     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/drivers)
   add_dependencies(weir ${driver}_driver)
   install(TARGETS ${driver}_driver DESTINATION ${drivers_directory})
-endforeach()
+endfunction()
+
+weir_driver(fs)
+weir_driver(process)
+weir_driver(threads Threads::Threads)
+
+function(weir_optional_driver driver library package)
+  pkg_check_modules(${driver}_library IMPORTED_TARGET ${library})
+  if(${driver}_library_FOUND)
+    weir_driver(${driver} PkgConfig::${driver}_library)
+  else()
+    message(WARNING "weir.${driver} is left out: it needs ${library} (on Debian, ${package})")
+  endif()
+endfunction()
+
+weir_optional_driver(json jansson>=2.14 libjansson-dev)
+weir_optional_driver(http libcurl>=7.80 libcurl4-openssl-dev)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Library.cmake)

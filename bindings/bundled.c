@@ -14,7 +14,8 @@
 /* Where drivers lie, seen from the executable: in a build, and installed. */
 static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVERS};
 
-static const char *const PUBLIC_MODULES[] = {"weir.fs"};
+static const char *const PUBLIC_MODULES[] = {"weir.fs", "weir.json", "weir.csv", "weir.http",
+                                             "weir.threads"};
 
 static void push_module(lua_State *L, const char *name);
 
@@ -38,22 +39,37 @@ static void keep_environment(lua_State *L) {
   lua_rawsetp(L, LUA_REGISTRYINDEX, BUNDLED_CHUNKS);
 }
 
-static void push_driver_loader(lua_State *L, const char *driver) {
+/* Beside the executable if it is there; else wherever an embedding program's run path says. */
+static const char *push_driver_path(lua_State *L, const char *driver) {
   char home[PATH_MAX] = "";
   size_t size = sizeof home;
   char *slash = uv_exepath(home, &size) == 0 ? strrchr(home, '/') : NULL;
   if (slash) *slash = '\0';
-  const char *path = NULL;
   for (size_t i = 0; i < sizeof DRIVER_DIRECTORIES / sizeof *DRIVER_DIRECTORIES; i++) {
-    path = lua_pushfstring(L, "%s/%s/%s.so", home, DRIVER_DIRECTORIES[i], driver);
-    if (access(path, F_OK) == 0) break;
+    const char *path = lua_pushfstring(L, "%s/%s/weir_%s.so", home, DRIVER_DIRECTORIES[i], driver);
+    if (access(path, F_OK) == 0) return path;
   }
+  return lua_pushfstring(L, "weir_%s.so", driver);
+}
+
+static const char *advice_for(const char *driver) {
+  if (strcmp(driver, "json") == 0) {
+    return "; it needs jansson (on Debian libjansson4, and libjansson-dev when weir is built)";
+  }
+  if (strcmp(driver, "http") == 0) {
+    return "; it needs libcurl (on Debian libcurl4, and libcurl4-openssl-dev when weir is built)";
+  }
+  return "";
+}
+
+static void push_driver_loader(lua_State *L, const char *driver) {
   const char *entry = lua_pushfstring(L, "luaopen_weir_driver_%s", driver);
   /* It is never closed: libuv may call into it after the state has gone. */
-  void *library = dlopen(path, RTLD_NOW);
+  void *library = dlopen(push_driver_path(L, driver), RTLD_NOW);
   lua_CFunction loader = NULL;
   if (library) *(void **)&loader = dlsym(library, entry);
-  if (!loader) weir_misuse(L, "cannot load weir's %s module: %s", driver, dlerror());
+  if (!loader)
+    weir_misuse(L, "cannot load weir's %s module: %s%s", driver, dlerror(), advice_for(driver));
   lua_pushcfunction(L, loader);
 }
 

@@ -5,7 +5,7 @@
 
 #include "runtime.h"
 
-/* The bytecode of scripts/weir, made by tools/embed.c. It ends with a NULL name. */
+/* The bytecode of scripts/weir, made by tools/bundle.c. It ends with a NULL name. */
 typedef struct bundled_chunk {
   const char *name;
   const unsigned char *code;

@@ -123,7 +123,7 @@ static bool is_abbreviated(const char *word, int position) {
   return position >= 0 && strcspn(word + 2, "=") != strlen(LONG_OPTIONS[position].name);
 }
 
-static int parse(runtime_settings *settings, program *self) {
+static int take_options(runtime_settings *settings, program *self) {
   optind = 0;
   for (int next = 1;; next = optind) {
     int position = -1;
@@ -134,9 +134,27 @@ static int parse(runtime_settings *settings, program *self) {
     if (status != GO_ON) return status;
   }
   self->script = optind;
-  if (self->script < self->argc || self->chunk_count > 0) return GO_ON;
-  fprintf(stderr, "weir: no script given\n%s", USAGE);
-  return BAD_COMMAND_LINE;
+  return GO_ON;
+}
+
+/* getopt's state is global. */
+static int parse(runtime_settings *settings, program *self) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  *settings = (runtime_settings){.grace_ns = DEFAULT_GRACE_SECONDS * WEIR_SECOND};
+  pthread_mutex_lock(&lock);
+  int hosts_position = optind;
+  int status = take_options(settings, self);
+  optind = hosts_position;
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
+bool cli_read_settings(int argc, char **argv, runtime_settings *settings) {
+  program self = {.argc = argc, .argv = argv};
+  if (parse(settings, &self) != GO_ON) return false;
+  if (self.script == argc && self.chunk_count == 0) return true;
+  fputs("weir: the options of weir_run cannot name a script or code\n", stderr);
+  return false;
 }
 
 /* Or the next file opened would be taken for one of them. */
@@ -147,11 +165,16 @@ static void fill_standard_descriptors(void) {
 }
 
 int cli_run(int argc, char **argv) {
-  runtime_settings settings = {.grace_ns = DEFAULT_GRACE_SECONDS * WEIR_SECOND};
+  runtime_settings settings;
   program self = {.argc = argc, .argv = argv};
   fill_standard_descriptors();
   int status = parse(&settings, &self);
   if (status != GO_ON) return status;
+  if (self.script == argc && self.chunk_count == 0) {
+    fprintf(stderr, "weir: no script given\n%s", USAGE);
+    return BAD_COMMAND_LINE;
+  }
+  settings.has_signals = true;
 #ifndef WEIR_SANITIZED /* or leaks would go unnoticed */
   settings.then_exit = true;
 #endif

@@ -1,7 +1,6 @@
 #include "control.h"
 
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -28,7 +27,7 @@ static bool stdout_is_gone(void) {
 }
 
 void control_answer_signals(runtime *rt) {
-  for (int number; (number = weir_signals_take());) {
+  for (int number; rt->settings.has_signals && (number = weir_signals_take());) {
     if (number == SIGINT || (number == SIGPIPE && stdout_is_gone())) halt_with(rt, 128 + number);
     if (number == SIGTERM) weir_loop_drain(&rt->loop, rt->settings.grace_ns);
     if (number == SIGUSR1) dump_print(rt);
@@ -44,7 +43,7 @@ int control_exit_status(const runtime *rt) {
 int control_exit(lua_State *L) {
   runtime *rt = runtime_of(L);
   int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)(luaL_optinteger(L, 1, 0) & 0xFF);
-  if (rt->loop.unfinished == 0) exit(status); /* in a finalizer, after the last task */
+  if (rt->loop.unfinished == 0) rt->exit_status = status; /* in a finalizer, after the last task */
   halt_with(rt, status);
   error_push_reason(L, WEIR_CANCELLED);
   return lua_error(L);
@@ -94,6 +93,9 @@ static int listener_wait(lua_State *L) { return await_signal(L, LUA_OK, 0); }
 /* The listener is a value of the task, so it lives until the task's end has closed it. */
 int control_listen(lua_State *L) {
   int number = check_signal(L);
+  if (!runtime_of(L)->settings.has_signals) {
+    return weir_misuse(L, "signals belong to the program that embeds weir");
+  }
   lua_settop(L, 2);
   weir_listener *listener = lua_newuserdatauv(L, sizeof *listener, 0);
   lua_createtable(L, 0, 1);

@@ -83,6 +83,7 @@ static void answer_ticks(lua_State *L, runtime *rt, worker *self) {
   if (cancelled)
     cancelled->defiant += unanswered < turn_length(watch) ? unanswered : turn_length(watch);
   control_answer_signals(rt);
+  inbox_deliver(&rt->inbox);
   if (!rt->loop.clock.is_virtual) weir_clock_fire(&rt->loop.clock);
   if (turn_length(watch) >= WARN_AFTER && !self->warned && weir_loop_others_due(&rt->loop)) {
     warn(L, self);

@@ -86,6 +86,10 @@ static void push_weir(lua_State *L) {
       {"capture", "weir.process", "capture"},
       {"quote", "weir.process", "quote"},
       {"fs", "weir.fs", NULL},
+      {"json", "weir.json", NULL},
+      {"csv", "weir.csv", NULL},
+      {"http", "weir.http", NULL},
+      {"threads", "weir.threads", NULL},
       {"cores", "weir.cores", NULL},
       {NULL, NULL, NULL},
   };

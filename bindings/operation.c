@@ -1,8 +1,11 @@
 /* The waits of C modules, as weir.h describes them. An operation is its task's worker. */
 #include <assert.h>
+#include <stdatomic.h>
 
 #include "memory.h"
 #include "wait.h"
+
+const char weir_api_version_1 = 0;
 
 static worker *worker_behind(weir_op *op) { return (worker *)op; }
 
@@ -50,22 +53,49 @@ int weir_op_wait(lua_State *L, weir_op *op, const char *label, weir_cancel_fn *c
   return lua_yieldk(L, 0, 0, on_resumed);
 }
 
-void weir_op_finish(weir_op *op) {
-  worker *self = worker_behind(op);
+static void finish(worker *self) {
   assert(!self->op_finished);
   self->op_finished = true;
   if (weir_fiber_parked(&self->fiber)) weir_fiber_wake(&self->fiber);
+}
+
+static void finish_by_letter(letter *posted) { finish(weir_owner(posted, worker, op_letter)); }
+
+void weir_op_finish(weir_op *op) {
+  worker *self = worker_behind(op);
+  inbox *home = &runtime_of_loop(self->fiber.loop)->inbox;
+  if (pthread_equal(pthread_self(), home->reader)) {
+    finish(self);
+  } else {
+    self->op_letter.open = finish_by_letter;
+    inbox_post(home, &self->op_letter);
+  }
+}
+
+bool weir_charge(lua_State *L, size_t size) {
+  return weir_budget_charge(&runtime_of(L)->loop.budget, size);
+}
+
+void weir_refund(lua_State *L, size_t size) {
+  weir_budget_refund(&runtime_of(L)->loop.budget, size);
 }
 
 typedef struct pool_work {
   uv_work_t request;
   weir_op *op;
   void (*work)(void *data);
+  atomic_bool cancelled;
 } pool_work;
 
+static _Thread_local pool_work *work_of_this_thread;
+
 static void run_work(uv_work_t *request) {
-  weir_owner(request, pool_work, request)->work(request->data);
+  work_of_this_thread = weir_owner(request, pool_work, request);
+  work_of_this_thread->work(request->data);
+  work_of_this_thread = NULL;
 }
+
+bool weir_work_cancelled(void) { return work_of_this_thread && work_of_this_thread->cancelled; }
 
 static void end_work(uv_work_t *request, int status) {
   (void)status;
@@ -74,7 +104,11 @@ static void end_work(uv_work_t *request, int status) {
   weir_budget_free(&worker_behind(self->op)->fiber.loop->budget, self, sizeof *self);
 }
 
-static void cancel_work(void *data) { uv_cancel((uv_req_t *)&((pool_work *)data)->request); }
+static void cancel_work(void *data) {
+  pool_work *self = data;
+  self->cancelled = true;
+  uv_cancel((uv_req_t *)&self->request);
+}
 
 int weir_work(lua_State *L, const char *label, void (*work)(void *data), void *data,
               lua_CFunction continuation) {

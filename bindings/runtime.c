@@ -46,6 +46,7 @@ WEIR_OUT_OF_LINE bool runtime_try(lua_State *L, lua_CFunction function, int argu
 static void tend(weir_loop *loop, bool stuck) {
   runtime *rt = runtime_of_loop(loop);
   control_answer_signals(rt);
+  inbox_deliver(&rt->inbox);
   memory_tend(rt, stuck);
 }
 
@@ -148,19 +149,20 @@ static int fail_to_start(const char *why) {
 
 static int run_loop(runtime *rt, lua_CFunction load, void *data) {
   if (!interrupt_open(rt)) return fail_to_start(strerror(errno));
-  weir_signals_open(&rt->loop);
+  if (rt->settings.has_signals) weir_signals_open(&rt->loop);
   rt->main = memory_new_state(rt);
   int status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
   rt->exit_status = status;
   if (rt->main) lua_close(rt->main);
   fflush(stdout); /* while a closed pipe is still harmless */
-  weir_signals_close();
+  if (rt->settings.has_signals) weir_signals_close();
   interrupt_close(rt);
   return status;
 }
 
 int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data) {
   runtime rt = {.settings = *settings, .exit_status = NO_EXIT_STATUS};
+  inbox_init(&rt.inbox, &rt.loop);
   weir_list_init(&rt.idle_workers);
   weir_list_init(&rt.unprinted);
   int status = weir_loop_init(&rt.loop, &HOST, settings->memory);

@@ -7,6 +7,7 @@
 #include "anchors.h"
 #include "engine/loop.h"
 #include "engine/platform.h"
+#include "inbox.h"
 #include "weir.h"
 
 typedef struct queue queue;
@@ -35,7 +36,8 @@ typedef struct runtime_settings {
   int64_t default_limit;
   int64_t grace_ns;
   bool virtual_time, seeded;
-  bool then_exit; /* the process, which saves freeing everything one by one */
+  bool has_signals; /* the process's; only one runtime can */
+  bool then_exit;   /* the process, which saves freeing everything one by one */
   double virtual_epoch;
   int64_t seed;
 } runtime_settings;
@@ -65,6 +67,7 @@ typedef struct runtime {
   const char *job_option_names[JOB_OPTION_COUNT]; /* interned, so that pointers compare */
   const void *commands[2];                        /* weir.run and weir.capture, once loaded */
 
+  inbox inbox;
   weir_list idle_workers;
   size_t idle_count;
   watchdog watchdog;

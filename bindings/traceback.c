@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "chunk_name.h"
 #include "errors.h"
 #include "worker.h"
 

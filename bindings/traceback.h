@@ -8,9 +8,6 @@
 #include "label.h"
 #include "runtime.h"
 
-/* Chunks of weir's own Lua have names that begin with this. */
-#define BUNDLED_CHUNK_PREFIX "=weir:"
-
 /* What a worker knows of the error that it keeps. */
 typedef enum error_origin {
   NO_ERROR_KEPT,

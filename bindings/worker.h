@@ -31,6 +31,7 @@ struct worker {
 
   /* The module's operation that it waits for. */
   bool op_finished, op_is_cleanup;
+  letter op_letter;
   weir_cancel_fn *op_cancel;
   lua_CFunction op_continuation;
 };

@@ -6,7 +6,7 @@ enum { ROUNDING_NS = 1 };
 weir_rate weir_rate_make(const weir_clock *clock, double per_second, double burst) {
   double interval_ns = WEIR_SECOND / per_second;
   /* No gap gets shorter by more than 2 ms, and no second holds over 1% too much. */
-  double slack_ns = (interval_ns <= 2 * WEIR_MILLISECOND ? 10 : 2) * WEIR_MILLISECOND;
+  double slack_ns = (interval_ns <= 2.0 * WEIR_MILLISECOND ? 10.0 : 2.0) * WEIR_MILLISECOND;
   return (weir_rate){
       .interval_ns = interval_ns,
       .burst = burst,

@@ -1,5 +1,7 @@
 #include "slab.h"
 
+#include <assert.h>
+
 #include "platform.h"
 
 /* Blocks are cut a little at a time, so that a size that is rarely used touches little memory. */
@@ -66,6 +68,7 @@ WEIR_OUT_OF_LINE void *weir_slabs_refill(weir_slabs *slabs, size_t size) {
     slabs->current[size_class] = page;
   }
   void **block = page->free;
+  assert(block);
   page->free = *block;
   page->used++;
   return block;

@@ -6,7 +6,8 @@ function(weir_test name)
   set_property(TEST ${name} PROPERTY ENVIRONMENT
                "LUA_PATH_5_4=${CMAKE_CURRENT_SOURCE_DIR}/?.lua\;\;"
                "LUA_CPATH_5_4=${CMAKE_CURRENT_BINARY_DIR}/?.so\;\;"
-               "WEIR_BUILD=${PROJECT_BINARY_DIR}")
+               "no_proxy=127.0.0.1" "WEIR_BUILD=${PROJECT_BINARY_DIR}"
+               "WEIR_CFLAGS=$<$<BOOL:${WEIR_SANITIZE}>:-fsanitize=address,undefined>")
 endfunction()
 
 file(GLOB engine_tests CONFIGURE_DEPENDS engine/*_test.c)
@@ -18,8 +19,17 @@ foreach(source IN LISTS engine_tests)
   weir_test(engine/${name} ${name})
 endforeach()
 
+add_executable(embedding module/embedding.c)
+target_link_libraries(embedding PRIVATE library module_api lua uv PkgConfig::CMOCKA)
+weir_test(embedding embedding)
+
+# Never built here: this gives the linter their flags, and cli/install_test builds them as a user would.
+file(GLOB c_examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*/*.c)
+add_library(c_examples OBJECT EXCLUDE_FROM_ALL ${c_examples})
+target_link_libraries(c_examples PRIVATE module_api)
+
 add_library(probe MODULE module/probe.c)
-target_link_libraries(probe PRIVATE module_api)
+target_link_libraries(probe PRIVATE module_api Threads::Threads)
 set_target_properties(probe PROPERTIES PREFIX "")
 
 # Suites in lua/ run inside weir, on virtual time. Those in cli/ start weir and watch it from outside.

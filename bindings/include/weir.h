@@ -1,4 +1,5 @@
-/* weir.h: what a Lua C module needs in order to wait like weir's own functions.
+/* weir.h: what a Lua C module needs in order to wait like weir's own functions, and what a program
+ * needs in order to embed weir.
  *
  * Unless a function says otherwise, call it on the thread that runs the Lua state, from a
  * lua_CFunction or its continuation. Later versions only add to this file. */
@@ -6,6 +7,7 @@
 #define WEIR_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -14,6 +16,14 @@ extern "C" {
 #include <lua.h>
 
 #define WEIR_API __attribute__((visibility("default")))
+
+/* Grows with each release that adds to this file. */
+#define WEIR_API_VERSION 1
+
+/* Whatever includes this file refers to its version's symbol, so an older weir refuses to load it.
+ */
+WEIR_API extern const char weir_api_version_1;
+__attribute__((used)) static const char *const weir_api_version_needed = &weir_api_version_1;
 
 /* Waiting
  *
@@ -49,13 +59,35 @@ WEIR_API weir_op *weir_op_prepare_cleanup(lua_State *L);
 WEIR_API int weir_op_wait(lua_State *L, weir_op *op, const char *label, weir_cancel_fn *cancel,
                           void *data, lua_CFunction continuation);
 
-/* Ends the operation; call it exactly once, from the loop's thread. It only queues the task. */
+/* Ends the operation; call it exactly once, from any thread, even before weir_op_wait. It only
+ * queues the task, which keeps its slot and its stack until then. */
 WEIR_API void weir_op_finish(weir_op *op);
 
 /* Prepares, runs `work(data)` on libuv's thread pool, and waits as weir_op_wait does.
  * Cancellation skips work that has not begun, and waits for work that has. */
 WEIR_API int weir_work(lua_State *L, const char *label, void (*work)(void *data), void *data,
                        lua_CFunction continuation);
+
+/* For `work` to ask, on its own thread, whether its task has been cancelled and it should return.
+ */
+WEIR_API bool weir_work_cancelled(void);
+
+/* Lets another thread cancel the running task, even while that computes. Any thread may cancel
+ * until the handle is closed; the caller keeps the two apart. Only opening may raise. A finalizer
+ * may close it too. */
+typedef struct weir_remote weir_remote;
+WEIR_API weir_remote *weir_remote_open(lua_State *L);
+WEIR_API void weir_remote_cancel(weir_remote *remote);
+WEIR_API void weir_remote_close(weir_remote *remote);
+
+/* Memory. Userdata counts against `--memory` by itself; these are for what a module gets elsewhere.
+ * They never raise, and libuv callbacks and finalizers may call them too. */
+
+/* False, with nothing counted, if that would pass the cap. */
+WEIR_API bool weir_charge(lua_State *L, size_t size);
+
+/* Takes back all or part of what was charged. */
+WEIR_API void weir_refund(lua_State *L, size_t size);
 
 /* Cleanups */
 
@@ -85,6 +117,20 @@ WEIR_API double weir_check_size(lua_State *L, int index, const char *name);
 
 /* The value is absent, nil, or a table with no keys but `names`, a list that ends with NULL. */
 WEIR_API void weir_check_options(lua_State *L, int index, const char *const names[]);
+
+/* Embedding */
+
+/* Makes a Lua state and a loop, runs a main task on the calling thread until every task has ended,
+ * frees all of it, and returns the exit status. Errors are printed on stderr. Several threads may
+ * each be in a call of their own.
+ *
+ * `options` is NULL, or a list of the `weir` command's options that ends with NULL. `load` gets
+ * `data` as a light userdata, and returns the main task's function and its arguments, or raises; it
+ * cannot wait. `os.exit` ends only this call.
+ *
+ * The program keeps its signals, but for SIGURG and, once a command has been run, SIGCHLD. It
+ * should ignore SIGPIPE. */
+WEIR_API int weir_run(const char *const options[], lua_CFunction load, void *data);
 
 #ifdef __cplusplus
 }

@@ -66,7 +66,7 @@ function Task:cancel() end
 ---@field max_bytes? weir.Size
 ---@field rate? weir.Rate
 ---@field burst? number
----@field quota? weir.Rate|table<integer|string, weir.Rate|weir.Rate[]>
+---@field quota? weir.Rate|table rates, some under a name; a name may have a list
 ---@field key_limit? number
 ---@field key_rate? weir.Rate
 ---@field on_error? "continue"|"stop"
@@ -168,7 +168,71 @@ function Task:cancel() end
 ---@field stale async fun(output: string, inputs: string[]): boolean
 ---@field atomic async fun(path: string, fn: fun(temporary: string): ...): ...
 
+---@class weir.Json
+---@field encode fun(value: any): string
+---@field decode fun(text: string): any
+---@field lines async fun(path: string): fun(): any
+---@field array fun(list?: any[]): any[]
+---@field null userdata
+
+---@class weir.Csv
+---@field rows async fun(path: string, options?: { header: boolean|string[]?, separator: string? }): fun(): table?
+---@field format fun(list: any[]): string
+
+---@class weir.Url
+---@field scheme string
+---@field host string
+---@field port integer
+---@field path string
+---@field query? string
+---@field href string
+
+---@class weir.HttpOptions
+---@field method? string for `request`
+---@field url? string for `request`
+---@field headers? table<string, string|number>
+---@field query? table<string, any>
+---@field body? string|{ file: string }
+---@field json? any
+---@field form? table<string, any>
+---@field save? string
+---@field on_data? fun(chunk: string)
+---@field max_body? weir.Size
+---@field redirects? number
+---@field connect_timeout? weir.Duration
+---@field idle_timeout? weir.Duration
+---@field ca_file? string
+---@field check? boolean
+
+---@class weir.Response
+---@field status integer
+---@field headers table<string, string>
+---@field body string nil if it was streamed
+---@field url string
+---@field json fun(self: weir.Response): any
+
+---@alias weir.HttpCall async fun(url: string, options?: weir.HttpOptions): weir.Response
+
+---@class weir.Http
+---@field get weir.HttpCall
+---@field post weir.HttpCall
+---@field put weir.HttpCall
+---@field patch weir.HttpCall
+---@field delete weir.HttpCall
+---@field head weir.HttpCall
+---@field request async fun(options: weir.HttpOptions): weir.Response
+---@field url fun(text: string, base?: string): weir.Url?
+
+---@class weir.Threads
+---@field call async fun(self: weir.Threads, name: string, ...): ...
+---@field keyed fun(self: weir.Threads, key: string|number|boolean): weir.Threads
+---@field close async fun(self: weir.Threads)
+
 ---@class weir
+---@field http weir.Http
+---@field threads fun(module: string, options?: { size: integer? }): weir.Threads
+---@field json weir.Json
+---@field csv weir.Csv
 ---@field default weir.Queue
 ---@field cores integer
 ---@field fs weir.Fs

@@ -27,9 +27,9 @@ local function run(list, policy)
   if type(list) ~= "table" then support.bad(list, "list", "a list of jobs") end
   local entries = {}
   for _ in pairs(list) do
-    local entry = list[#entries + 1]
+    local entry = list[#entries + 1] ---@type any
     if entry == nil then support.bad(list, "list", "a list of jobs with no nil in it") end
-    entries[#entries + 1] = core.is_task(entry) and entry or weir.chain(entry)
+    entries[#entries + 1] = core.is_task(entry) and entry or weir.chain(entry --[[@as weir.Job]])
   end
   local group <close> = core.group(nil, policy)
   for index, entry in ipairs(entries) do
@@ -45,8 +45,8 @@ local function run(list, policy)
   return entries
 end
 
----The task that was the first to end in one of the `decisive` ways, or else one that a drain cut off. Other failures are
----printed.
+---The task that was the first to end in one of the `decisive` ways, or else one that a drain cut off. Other
+---failures are printed.
 ---@param tasks weir.Task[]
 ---@param decisive table<string, boolean>
 ---@return weir.Task?

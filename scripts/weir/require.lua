@@ -24,12 +24,22 @@ function Loading:__close()
 end
 
 ---@param name string
+---@param err any of a searcher
+---@return any
+local function explain(name, err)
+  local symbol = type(err) == "string" and err:match "undefined symbol: (weir_[%w_]+)"
+  if not symbol then return err end
+  return support.misuse(("module '%s' was built for a newer weir: this one has no %s"):format(name, symbol))
+end
+
+---@param name string
 ---@return function loader
 ---@return any data
 local function search(name)
   local complaints = {}
   for _, searcher in ipairs(package.searchers) do
-    local found, data = searcher(name)
+    local ok, found, data = pcall(searcher, name)
+    if not ok then error(explain(name, found), 0) end
     if type(found) == "function" then return found, data end
     if type(found) == "string" then complaints[#complaints + 1] = "\n\t" .. found end
   end

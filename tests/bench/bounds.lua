@@ -117,4 +117,20 @@ function run.graph_join()
   graph(function(i) return i == n and others or nil end)
 end
 
+function run.threads()
+  local function seconds_on(size)
+    local pool <close>, began = weir.threads("busy", { size = size }), weir.now()
+    weir.queue({ limit = 4 }):map({ n, n, n, n }, function(count) return pool:call("sum", count) end)
+    return weir.now() - began
+  end
+  print(("%.2f times as fast on two"):format(seconds_on(1) / seconds_on(2)))
+end
+
+function run.download()
+  weir.http.get(arg[3] .. "/bytes?size=" .. n, { save = arg[4] })
+  print(weir.fs.stat(arg[4]).size .. " bytes")
+end
+
+function run.upload() print(weir.http.put(arg[3] .. "/echo", { body = { file = arg[4] } }):json().size .. " bytes") end
+
 run[arg[1]]()

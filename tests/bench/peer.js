@@ -1,8 +1,8 @@
-// The Node.js peer: fastq with callback workers. Usage: node peer.js WORKLOAD N
+// The Node.js peers: fastq with callback workers, and undici. Usage: node peer.js WORKLOAD N [URL]
 'use strict'
 const fastq = require('fastq')
 
-const [workload, count] = process.argv.slice(2)
+const [workload, count, url] = process.argv.slice(2)
 const n = Number(count)
 const LIMIT = 64
 const WIDTH = 100
@@ -41,6 +41,20 @@ const workloads = {
     }
     const q = fastq((node, done) => setImmediate(finish, node, done), LIMIT)
     for (const node of nodes.slice(0, WIDTH)) q.push(node)
+  },
+
+  async http () {
+    const { origin, pathname: path } = new URL(url)
+    const pool = new (require('undici').Pool)(origin, { connections: LIMIT })
+    let left = n
+    await Promise.all(Array.from({ length: LIMIT }, async () => {
+      while (left-- > 0) {
+        const { statusCode, body } = await pool.request({ path, method: 'GET' })
+        const { byteLength } = await body.arrayBuffer()
+        if (statusCode === 200) sum += byteLength
+      }
+    }))
+    await pool.close()
   }
 }
 workloads[workload]()

@@ -1,9 +1,13 @@
 """Runs weir and its peers in turns, checks their results, and prints the tables of docs/performance.md."""
 import argparse
+import contextlib
+import json
 import os
+import tempfile
 from pathlib import Path
 
 from measure import measure, typical
+from servers import nginx, test_server
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent.parent / "build"
@@ -17,6 +21,8 @@ PROGRAMS = {
     "go-pool": [BUILD / "bench/peer-go"],
     "make": ["bash", HERE / "peer.sh"],
     "xargs": ["bash", HERE / "peer.sh"],
+    "curl": ["bash", HERE / "peer.sh"],
+    "undici": ["node", HERE / "peer.js"],
 }
 POOLS = ["fastq", "luv", "errgroup", "go-pool"]
 STARTERS = ["errgroup", "go-pool", "make", "xargs"]
@@ -30,6 +36,7 @@ WORKLOADS = {
     "dag": (100_000, POOLS, ["luv", "fastq"], 0.6, []),
     "flood": (10_000_000, POOLS, POOLS, 0.6, []),
     "spawn": (5_000, STARTERS, STARTERS, 1.0, ["spawn_with_heap"]),
+    "http": (50_000, ["undici", "curl", "go-pool"], ["undici", "curl"], 0.9, []),
     "start": (50, ["lua5.4"], ["lua5.4"], 0.9, []),
 }
 
@@ -41,7 +48,7 @@ SCALED = [("workloads", "dispatch", 300_000), ("workloads", "chain", 100_000), (
 # (name, size, weir's options)
 BOUNDS = [("spin", 0, []), ("spin_in_pcall", 0, []), ("hog", 0, ["--memory", "64M"]), ("failures", 1_000_000, []),
           ("rate", 20_000, []), ("rate", 100_000, []), ("idle", 3, []), ("stream", 10_000_000, []),
-          ("slow_stream", 10_000_000, [])]
+          ("slow_stream", 10_000_000, []), ("threads", 100_000_000, [])]
 
 
 def checksum(workload, n):
@@ -51,7 +58,7 @@ def checksum(workload, n):
             values[i] = (values[i] + values[i - 100] + values[i - i % 100 - 100 + (i + 1) % 100]) % 1000003
         return sum(values)
     total = n * (n + 1) // 2
-    return {"chain": 32 * total + 57 * n, "spawn": n}.get(workload, total)
+    return {"chain": 32 * total + 57 * n, "spawn": n, "http": 1024 * n}.get(workload, total)
 
 
 def in_turns(commands, runs, launches=0):
@@ -59,7 +66,8 @@ def in_turns(commands, runs, launches=0):
     samples = {name: [] for name in commands}
     for _ in range(runs):
         for name, command in commands.items():
-            env = dict(os.environ, PEER=str(name), NODE_PATH=BUILD / "bench/node_modules")
+            env = dict(os.environ, PEER=str(name), no_proxy="127.0.0.1",
+                       NODE_PATH=BUILD / "bench/node_modules")
             env.pop("NODE_EXTRA_CA_CERTS", None)  # Node would parse them at every start
             samples[name].append(measure(command, env, launches))
     return {name: typical(taken) for name, taken in samples.items()}
@@ -79,12 +87,12 @@ def cell(sample):
     return f"{sample.wall_ms:.{2 if sample.wall_ms < 10 else 0}f} / {sample.rss_mib:.1f}"
 
 
-def compare(workload, runs):
+def compare(workload, runs, url=""):
     n, peers, rivals, target, variants = WORKLOADS[workload]
     if workload == "start":
         results = in_turns({"weir": [WEIR, os.devnull], "lua5.4": ["lua5.4", os.devnull]}, runs, n)
     else:
-        commands = {name: [*PROGRAMS[name], workload, str(n)] for name in ["weir", *peers]}
+        commands = {name: [*PROGRAMS[name], workload, str(n), url] for name in ["weir", *peers]}
         results = in_turns(commands | {name: [*PROGRAMS["weir"], name, str(n)] for name in variants}, runs)
         for name, sample in results.items():
             if sample.output != f"checksum {checksum(workload, n)}":
@@ -93,7 +101,8 @@ def compare(workload, runs):
     row(workload, cell(results["weir"]), ", ".join(f"{name} {cell(results[name])}" for name in peers),
         f"{ratio:.2f}", f"{target} ({'met' if ratio <= target else 'missed'})")
     for name in variants:
-        row(name, cell(results[name]), f"weir's {workload}", f"{results[name].wall_ms / results['weir'].wall_ms:.2f}", "")
+        ratio = results[name].wall_ms / results["weir"].wall_ms
+        row(name, cell(results[name]), f"weir's {workload}", f"{ratio:.2f}", "")
 
 
 def scale(runs):
@@ -110,8 +119,30 @@ def bounds(runs):
         row(name, f"{n:,}" if n else "", cell(sample), f"{sample.cpu_ms:.0f}", sample.output)
 
 
+def transfers(_):
+    """One run of each: their figure is memory."""
+    heading("Workload", "Size", "ms / MiB", "Result")
+    with tempfile.TemporaryDirectory() as directory:
+        for name, n in [("download", 10**9), ("upload", 10**9)]:
+            with test_server() as url:
+                command = [WEIR, HERE / "bounds.lua", name, str(n), url, f"{directory}/file"]
+                sample = in_turns({name: command}, 1)[name]
+                row(name, f"{n:,}", cell(sample), sample.output)
+        for n in (20_000, 200_000):
+            Path(directory, "rows.csv").write_text("text\n" + "".join(f"row {i}\n" for i in range(n)))
+            with test_server() as url:
+                # The server's window is shorter, by the time that a request may spend on its way.
+                api = f"{url}/api?requests=4000&tokens=11000&period=0.9"
+                example = HERE / "../../examples/api_rows.lua"
+                command = [WEIR, example, f"{directory}/rows.csv", api, "4000/s", "11000/s"]
+                sample = in_turns({"api_rows": command}, 1)["api_rows"]
+                counts = in_turns({"counts": ["curl", "-s", f"{url}/counts"]}, 1)["counts"].output
+                result = f"{len(sample.output.splitlines())} answers, {json.loads(counts)['breaches']} breaches"
+                row("api_rows", f"{n:,}", cell(sample), result)
+
+
 def main():
-    tables = {"scale": scale, "bounds": bounds}
+    tables = {"scale": scale, "bounds": bounds, "transfers": transfers}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {' '.join([*WORKLOADS, *tables])} (default: all)")
     parser.add_argument("--runs", type=int, default=5)
@@ -123,7 +154,8 @@ def main():
         heading("Workload", "weir, ms / MiB", "Peers, ms / MiB", "Ratio", "Target")
     for name in WORKLOADS:
         if name in names:
-            compare(name, args.runs)
+            with nginx() if name == "http" else contextlib.nullcontext("") as url:
+                compare(name, args.runs, url)
     for name, table in tables.items():
         if name in names:
             table(args.runs)

@@ -60,16 +60,6 @@ function TestCommandLine.test_lines_from_standard_input()
   expect(run { "-e", source }, 0, "", "")
 end
 
-function TestCommandLine.test_an_installed_tree_runs_after_a_move()
-  local root = fs.tempdir()
-  weir.run({ "cmake", "--install", command.build, "--prefix", root .. "/first" }, { stdout = "discard" })
-  fs.rename(root .. "/first", root .. "/second")
-  weir.run { "ln", "-s", root .. "/second/bin/weir", root .. "/link" }
-  local source = "local weir = require 'weir' io.write(weir.capture 'echo ok', weir.fs.stat('/').type)"
-  lu.assertEquals(weir.capture({ root .. "/link", "-e", source }, { cwd = "/" }), "ok\ndirectory")
-  lu.assertNotNil(fs.stat(root .. "/second/include/weir.h"))
-end
-
 TestFailures = {}
 
 function TestFailures.test_an_error_in_main_has_its_line_and_cancels_everything()

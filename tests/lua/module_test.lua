@@ -27,6 +27,22 @@ function TestModule.test_virtual_time_stands_still_during_an_operation()
   lu.assertEquals(weir.timeout("1ms", probe.echo_after, "in time", "20ms"), "in time")
 end
 
+function TestModule.test_any_thread_may_finish_an_operation()
+  local numbers = {}
+  for i = 1, 300 do
+    numbers[i] = i
+  end
+  lu.assertEquals(weir.queue({ limit = 8 }):map(numbers, probe.echo_from_thread), numbers)
+end
+
+function TestModule.test_charges_count_against_the_cap()
+  local _, cap = weir.memory()
+  lu.assertEquals({ probe.charge(cap // 2), probe.charge(cap // 2) }, { true, false })
+  lu.assertTrue(weir.memory() > cap // 2)
+  probe.refund(cap // 2)
+  lu.assertTrue(weir.memory() < cap // 2)
+end
+
 function TestModule.test_misuse()
   suite.refuses("bad delay", probe.echo_after, 1, "soon")
   suite.refuses("cannot wait here", string.gsub, "5", ".", probe.square)

@@ -1,5 +1,6 @@
 /* A module on weir.h alone, for tests/lua/module_test.lua. */
 #include <lauxlib.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <uv.h>
 #include <weir.h>
@@ -42,6 +43,29 @@ static int echo_at_once(lua_State *L) {
   return weir_op_wait(L, op, "nothing", NULL, NULL, return_first);
 }
 
+static void *finish_elsewhere(void *op) {
+  weir_op_finish(op);
+  return NULL;
+}
+
+static int echo_from_thread(lua_State *L) {
+  weir_op *op = weir_op_prepare(L);
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, finish_elsewhere, op) != 0) return luaL_error(L, "no thread");
+  pthread_detach(thread);
+  return weir_op_wait(L, op, "a thread", NULL, NULL, return_first);
+}
+
+static int charge(lua_State *L) {
+  lua_pushboolean(L, weir_charge(L, (size_t)luaL_checkinteger(L, 1)));
+  return 1;
+}
+
+static int refund(lua_State *L) {
+  weir_refund(L, (size_t)luaL_checkinteger(L, 1));
+  return 0;
+}
+
 static void square_on_pool(void *number) { *(lua_Integer *)number *= *(lua_Integer *)number; }
 
 static int return_square(lua_State *L) {
@@ -64,9 +88,15 @@ static int yield_raw(lua_State *L) { return lua_yield(L, lua_gettop(L)); }
 
 WEIR_API int luaopen_probe(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"echo_after", echo_after}, {"echo_at_once", echo_at_once},
-      {"square", square},         {"cancellations", count_cancellations},
-      {"yield_raw", yield_raw},   {NULL, NULL},
+      {"echo_after", echo_after},
+      {"echo_at_once", echo_at_once},
+      {"square", square},
+      {"echo_from_thread", echo_from_thread},
+      {"charge", charge},
+      {"refund", refund},
+      {"cancellations", count_cancellations},
+      {"yield_raw", yield_raw},
+      {NULL, NULL},
   };
   luaL_newlib(L, functions);
   return 1;

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../common/out_of_memory.h"
 #include "../common/readiness.h"
 #include "command.h"
 
@@ -12,11 +13,6 @@ enum { NURSERY = 1, METATABLE };
 enum { READ_SIZE = 64 << 10 };
 
 static const char LABEL[] = "a child process";
-
-static int raise_out_of_memory(lua_State *L) {
-  lua_pushliteral(L, "not enough memory");
-  return lua_error(L);
-}
 
 void command_notify(void *data) {
   command *self = data;

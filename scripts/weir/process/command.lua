@@ -60,7 +60,7 @@ end
 function command.variables(env, moves)
   if env == nil then return moves and { PWD = false } or nil end
   if type(env) ~= "table" then support.bad(env, "env", "a table of values by name") end
-  local variables = moves and { PWD = false } or {}
+  local variables = moves and { PWD = false } or {} ---@type table<string, string|false>
   for name, value in pairs(env) do
     if type(name) ~= "string" or not name:find "^[^=%z]+$" then
       support.bad(name, "name in env", "a name with no '='")

@@ -1,9 +1,10 @@
 /* Compiles weir's own Lua into a C file, so that start-up parses and opens nothing.
- * usage: embed OUTPUT.c MODULE FILE [MODULE FILE ...] */
+ * usage: bundle OUTPUT.c MODULE FILE [MODULE FILE ...] */
 #include <lauxlib.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
-#include "bindings/traceback.h"
+#include "bindings/chunk_name.h"
 
 static int write_bytes(lua_State *L, const void *bytes, size_t size, void *out) {
   (void)L;

@@ -1,0 +1,154 @@
+#include "session.h"
+
+#include <stdlib.h>
+
+enum { WATCH_MS = 100, KEPT_CONNECTIONS = 256 };
+
+static void end(session *self, errand *ended, CURLcode result) {
+  session_remove(self, ended);
+  ended->on_end(ended, result);
+}
+
+static void drive(session *self, curl_socket_t socket, int events) {
+  int count = 0;
+  curl_multi_socket_action(self->multi, socket, events, &count);
+  for (const CURLMsg *message; (message = curl_multi_info_read(self->multi, &count));) {
+    char *ended = NULL;
+    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &ended);
+    end(self, (errand *)(void *)ended, message->data.result);
+  }
+}
+
+typedef struct socket_watch {
+  uv_poll_t poll;
+  curl_socket_t socket;
+} socket_watch;
+
+/* libuv reports an error with no events. libcurl must look all the same. */
+static void on_poll(uv_poll_t *poll, int status, int events) {
+  int ready =
+      (events & UV_READABLE ? CURL_CSELECT_IN : 0) | (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
+  drive(poll->data, ((socket_watch *)poll)->socket,
+        status < 0 ? CURL_CSELECT_IN | CURL_CSELECT_OUT : ready);
+}
+
+static void free_watch(uv_handle_t *poll) { free(poll); }
+
+static socket_watch *watch_socket(session *self, curl_socket_t socket) {
+  socket_watch *watch = malloc(sizeof *watch);
+  if (!watch || uv_poll_init_socket(self->alarm.loop, &watch->poll, socket) != 0) {
+    free(watch);
+    return NULL;
+  }
+  watch->poll.data = self;
+  watch->socket = socket;
+  curl_multi_assign(self->multi, socket, watch);
+  return watch;
+}
+
+/* A socket that cannot be watched is left to the transfer's timeouts: -1 would end all transfers.
+ */
+static int on_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, void *assigned) {
+  (void)easy;
+  if (wanted == CURL_POLL_REMOVE) {
+    if (assigned) uv_close(assigned, free_watch);
+    return 0;
+  }
+  socket_watch *watch = assigned ? assigned : watch_socket(data, socket);
+  int events =
+      (wanted & CURL_POLL_IN ? UV_READABLE : 0) | (wanted & CURL_POLL_OUT ? UV_WRITABLE : 0);
+  if (watch) uv_poll_start(&watch->poll, events, on_poll);
+  return 0;
+}
+
+static void on_alarm(uv_timer_t *alarm) { drive(alarm->data, CURL_SOCKET_TIMEOUT, 0); }
+
+static int on_timeout_change(CURLM *multi, long timeout_ms, void *data) {
+  (void)multi;
+  session *self = data;
+  if (timeout_ms < 0) return uv_timer_stop(&self->alarm);
+  uv_timer_start(&self->alarm, on_alarm, (uint64_t)timeout_ms, 0);
+  return 0;
+}
+
+static void on_watch(uv_timer_t *watch) {
+  session *self = watch->data;
+  uint64_t now_ms = uv_now(watch->loop);
+  bool was_held_up = now_ms - self->watched_ms > 3 * WATCH_MS; /* then data may be lying unread */
+  self->watched_ms = now_ms;
+  if (!self->first) uv_timer_stop(watch);
+  for (errand *each = self->first, *next; each && !was_held_up; each = next) {
+    next = each->next;
+    if (!each->paused && now_ms - each->alive_ms > each->idle_ms)
+      end(self, each, CURLE_OPERATION_TIMEDOUT);
+  }
+}
+
+session *session_open(uv_loop_t *loop) {
+  session *self = calloc(1, sizeof *self);
+  if (!self || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
+      !(self->multi = curl_multi_init())) {
+    free(self);
+    return NULL;
+  }
+  uv_timer_init(loop, &self->alarm);
+  uv_timer_init(loop, &self->watch);
+  self->alarm.data = self->watch.data = self;
+  self->open_timers = 2;
+  curl_multi_setopt(self->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
+  curl_multi_setopt(self->multi, CURLMOPT_SOCKETDATA, self);
+  curl_multi_setopt(self->multi, CURLMOPT_TIMERFUNCTION, on_timeout_change);
+  curl_multi_setopt(self->multi, CURLMOPT_TIMERDATA, self);
+  curl_multi_setopt(self->multi, CURLMOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS);
+  return self;
+}
+
+static void on_timer_closed(uv_handle_t *timer) {
+  session *self = timer->data;
+  if (--self->open_timers == 0) free(self);
+}
+
+void session_close(session *self) {
+  while (self->spare_count > 0) curl_easy_cleanup(self->spares[--self->spare_count]);
+  curl_multi_cleanup(self->multi);
+  uv_close((uv_handle_t *)&self->alarm, on_timer_closed);
+  uv_close((uv_handle_t *)&self->watch, on_timer_closed);
+}
+
+CURL *session_borrow(session *self) {
+  return self->spare_count > 0 ? self->spares[--self->spare_count] : curl_easy_init();
+}
+
+void session_return(session *self, CURL *easy) {
+  if (self->spare_count == SPARE_HANDLES) {
+    curl_easy_cleanup(easy);
+  } else {
+    curl_easy_reset(easy);
+    self->spares[self->spare_count++] = easy;
+  }
+}
+
+bool session_add(session *self, errand *added) {
+  curl_easy_setopt(added->easy, CURLOPT_PRIVATE, added);
+  if (curl_multi_add_handle(self->multi, added->easy) != CURLM_OK) return false;
+  uv_update_time(self->watch.loop);
+  added->alive_ms = uv_now(self->watch.loop);
+  added->active = true;
+  added->prev = NULL;
+  added->next = self->first;
+  if (added->next) added->next->prev = added;
+  self->first = added;
+  if (!uv_is_active((uv_handle_t *)&self->watch)) {
+    self->watched_ms = added->alive_ms;
+    uv_timer_start(&self->watch, on_watch, WATCH_MS, WATCH_MS);
+  }
+  return true;
+}
+
+void session_remove(session *self, errand *removed) {
+  if (!removed->active) return;
+  removed->active = false;
+  *(removed->prev ? &removed->prev->next : &self->first) = removed->next;
+  if (removed->next) removed->next->prev = removed->prev;
+  curl_multi_remove_handle(self->multi, removed->easy);
+}

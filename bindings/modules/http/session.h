@@ -1,0 +1,47 @@
+/* libcurl's multi interface on the libuv loop. It keeps the connections between transfers. */
+#ifndef HTTP_SESSION_H
+#define HTTP_SESSION_H
+
+#include <curl/curl.h>
+#include <stdbool.h>
+#include <uv.h>
+
+/* One transfer, as the session sees it. */
+typedef struct errand {
+  CURL *easy;
+  struct errand *next, *prev;
+  bool active, paused;
+  uint64_t idle_ms;  /* with no progress, after which it ends as timed out */
+  uint64_t alive_ms; /* the loop's time at its last progress; the owner moves it on */
+  /* Runs outside libcurl's callbacks, once the transfer has left the session. */
+  void (*on_end)(struct errand *self, CURLcode result);
+} errand;
+
+enum { SPARE_HANDLES = 64 };
+
+typedef struct session {
+  CURLM *multi;
+  uv_timer_t alarm; /* libcurl's */
+  uv_timer_t watch; /* looks for idle transfers */
+  uint64_t watched_ms;
+  int open_timers;
+  errand *first;
+  CURL *spares[SPARE_HANDLES];
+  int spare_count;
+} session;
+
+/* NULL if there is no memory. It is closed once it has no errands. */
+session *session_open(uv_loop_t *loop);
+void session_close(session *self);
+
+/* A handle with no options set, or NULL; and its return. Making one anew is slow. */
+CURL *session_borrow(session *self);
+void session_return(session *self, CURL *easy);
+
+/* False if there is no memory. */
+bool session_add(session *self, errand *added);
+
+/* Ends it without `on_end`, and closes a connection that it leaves half used. */
+void session_remove(session *self, errand *removed);
+
+#endif

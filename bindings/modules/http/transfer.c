@@ -1,0 +1,229 @@
+/* What a transfer receives, and its life. */
+#include "transfer.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "../common/error_code.h"
+#include "../common/out_of_memory.h"
+
+enum { REQUEST = 1, CLEANUP, TRANSFER_VALUES = CLEANUP };
+enum { SESSION = 1, METATABLE, MAIN_THREAD };
+enum { LONGEST_HEAD = 256 << 10, STREAM_BUFFER = 256 << 10 };
+
+static void notify(transfer *self) {
+  if (self->op) weir_op_finish(self->op);
+  self->op = NULL;
+}
+
+/* Returns what libcurl's callback is to. */
+static size_t keep(transfer *self, received *into, const char *bytes, size_t count, size_t most) {
+  transfer_note_progress(self);
+  size_t needed = into->length + count;
+  self->own_cause = "too long";
+  if (needed > most) return 0;
+  self->own_cause = "no memory";
+  if (needed > into->capacity) {
+    size_t capacity = needed + needed / 2 + 256;
+    if (!weir_charge(self->state, capacity - into->capacity)) return 0;
+    char *grown = realloc(into->bytes, capacity);
+    if (!grown) {
+      weir_refund(self->state, capacity - into->capacity);
+      return 0;
+    }
+    *into = (received){grown, into->length, capacity};
+  }
+  self->own_cause = NULL;
+  if (count > 0) memcpy(into->bytes + into->length, bytes, count);
+  into->length = needed;
+  return count;
+}
+
+static void drop(transfer *self, received *kept) {
+  weir_refund(self->state, kept->capacity);
+  free(kept->bytes);
+  *kept = (received){0};
+}
+
+static size_t on_header(char *line, size_t size, size_t count, void *data) {
+  transfer *self = data;
+  /* What came before was a proxy's answer, or an interim one. */
+  if (count > strlen("HTTP/") && memcmp(line, "HTTP/", strlen("HTTP/")) == 0) {
+    self->head.length = 0;
+    self->head_is_whole = false;
+  }
+  if (line[0] == '\r' || line[0] == '\n') self->head_is_whole = true;
+  return keep(self, &self->head, line, size * count, LONGEST_HEAD);
+}
+
+static size_t on_body(char *bytes, size_t size, size_t count, void *data) {
+  transfer *self = data;
+  if (!self->streams) return keep(self, &self->body, bytes, size * count, self->max_body);
+  self->errand.paused = self->body.length >= STREAM_BUFFER;
+  if (self->errand.paused) return CURL_WRITEFUNC_PAUSE;
+  notify(self);
+  return keep(self, &self->body, bytes, size * count, SIZE_MAX);
+}
+
+static void on_end(errand *ended, CURLcode result) {
+  transfer *self = (transfer *)ended;
+  self->ended = true;
+  /* libcurl takes a connection that ends inside the headers for an empty response. */
+  self->result = result == CURLE_OK && !self->head_is_whole ? CURLE_PARTIAL_FILE : result;
+  notify(self);
+}
+
+static void abandon(transfer *self, CURLcode result) {
+  session_remove(self->session, &self->errand);
+  on_end(&self->errand, result);
+}
+
+static void cancel(void *self) { abandon(self, CURLE_ABORTED_BY_CALLBACK); }
+
+static const char *cause_of(const transfer *self) {
+  if (self->own_cause) return self->own_cause;
+  switch (self->result) {
+    case CURLE_OPERATION_TIMEDOUT: return "timeout";
+    case CURLE_OUT_OF_MEMORY: return "no memory";
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_URL_MALFORMAT: return "refused";
+    default: return "network";
+  }
+}
+
+static int transfer_next(lua_State *L) {
+  transfer *self = lua_touserdata(L, 1);
+  if (self->ended && self->result != CURLE_OK) {
+    lua_pushnil(L);
+    lua_pushstring(L, cause_of(self));
+    lua_pushstring(L, self->message[0] ? self->message : curl_easy_strerror(self->result));
+    return 3;
+  }
+  if (!self->ended && !(self->streams && self->body.length > 0)) {
+    self->op = weir_op_prepare(L);
+    return weir_op_wait(L, self->op, "an HTTP response", cancel, self, transfer_next);
+  }
+  lua_pushlstring(L, self->body.bytes, self->body.length);
+  lua_pushboolean(L, self->ended);
+  self->body.length = 0;
+  if (self->errand.paused && !self->ended) {
+    self->errand.paused = false;
+    transfer_note_progress(self);
+    CURLcode result = curl_easy_pause(self->errand.easy, CURLPAUSE_CONT);
+    if (result != CURLE_OK) abandon(self, result);
+  }
+  return 2;
+}
+
+/* Adds "Name: value" to the table on top. Values of one name are joined. */
+static void add_header(lua_State *L, char *line, const char *end) {
+  char *colon = memchr(line, ':', (size_t)(end - line));
+  if (!colon || strncmp(line, "HTTP/", strlen("HTTP/")) == 0) return;
+  for (char *letter = line; letter < colon; letter++)
+    *letter = (char)tolower((unsigned char)*letter);
+  const char *value = colon + 1;
+  while (value < end && isspace((unsigned char)*value)) value++;
+  while (end > value && isspace((unsigned char)end[-1])) end--;
+  const char *name = lua_pushlstring(L, line, (size_t)(colon - line));
+  lua_pushvalue(L, -1);
+  bool is_single = strcmp(name, "location") == 0 || strcmp(name, "retry-after") == 0;
+  bool repeated = lua_rawget(L, -3) != LUA_TNIL && !is_single;
+  if (repeated) {
+    lua_pushstring(L, strcmp(name, "set-cookie") == 0 ? "\n" : ", "); /* a cookie may have commas */
+  } else {
+    lua_pop(L, 1);
+  }
+  lua_pushlstring(L, value, (size_t)(end - value));
+  if (repeated) lua_concat(L, 3);
+  lua_rawset(L, -3);
+}
+
+static int transfer_head(lua_State *L) {
+  const transfer *self = lua_touserdata(L, 1);
+  long status = 0;
+  curl_easy_getinfo(self->errand.easy, CURLINFO_RESPONSE_CODE, &status);
+  lua_pushinteger(L, status);
+  lua_createtable(L, 0, 8);
+  for (size_t at = 0; at < self->head.length;) {
+    char *line = self->head.bytes + at;
+    const char *end = memchr(line, '\n', self->head.length - at);
+    if (!end) break;
+    add_header(L, line, end);
+    at += (size_t)(end - line) + 1;
+  }
+  return 2;
+}
+
+static int transfer_close(lua_State *L) {
+  transfer *self = lua_touserdata(L, 1);
+  session_remove(self->session, &self->errand);
+  if (self->errand.easy) session_return(self->session, self->errand.easy);
+  curl_slist_free_all(self->headers);
+  if (self->upload >= 0) close(self->upload);
+  drop(self, &self->head);
+  drop(self, &self->body);
+  *self = (transfer){.state = self->state, .upload = -1, .ended = true};
+  lua_getiuservalue(L, 1, CLEANUP);
+  weir_undefer(L, -1);
+  return 0;
+}
+
+/* (request) */
+static int transfer_start(lua_State *L) {
+  weir_op_prepare(L); /* so that a cancelled task sends nothing */
+  transfer *self = lua_newuserdatauv(L, sizeof *self, TRANSFER_VALUES);
+  *self = (transfer){
+      .errand.on_end = on_end,
+      .session = *(session **)lua_touserdata(L, lua_upvalueindex(SESSION)),
+      .state = lua_tothread(L, lua_upvalueindex(MAIN_THREAD)),
+      .upload = -1,
+  };
+  lua_pushvalue(L, lua_upvalueindex(METATABLE));
+  lua_setmetatable(L, -2);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, REQUEST);
+  weir_defer(L, -1);
+  lua_setiuservalue(L, -2, CLEANUP);
+  CURL *easy = self->errand.easy = session_borrow(self->session);
+  if (!easy) return raise_out_of_memory(L);
+  int error = transfer_configure(L, 1, self);
+  if (error) {
+    push_error_code(L, error);
+    return 3;
+  }
+  curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+  curl_easy_setopt(easy, CURLOPT_HEADERDATA, self);
+  curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+  curl_easy_setopt(easy, CURLOPT_WRITEDATA, self);
+  return session_add(self->session, &self->errand) ? 1 : raise_out_of_memory(L);
+}
+
+static int session_collect(lua_State *L) {
+  session **box = lua_touserdata(L, 1);
+  if (*box) session_close(*box);
+  return 0;
+}
+
+void transfer_register(lua_State *L) {
+  static const luaL_Reg methods[] = {{"next", transfer_next},
+                                     {"head", transfer_head},
+                                     {"__close", transfer_close},
+                                     {"__gc", transfer_close},
+                                     {NULL, NULL}};
+  session **box = lua_newuserdatauv(L, sizeof(session *), 0);
+  *box = NULL;
+  lua_createtable(L, 0, 1);
+  lua_pushcfunction(L, session_collect);
+  lua_setfield(L, -2, "__gc");
+  lua_setmetatable(L, -2);
+  *box = session_open(weir_uv_loop(L));
+  if (!*box) raise_out_of_memory(L);
+  luaL_newlib(L, methods);
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -2, "__index");
+  lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+  lua_pushcclosure(L, transfer_start, MAIN_THREAD);
+  lua_setfield(L, -2, "start");
+}

@@ -1,0 +1,47 @@
+/* One request and its response. It follows no redirect: that is policy, and in Lua. */
+#ifndef HTTP_TRANSFER_H
+#define HTTP_TRANSFER_H
+
+#include <lauxlib.h>
+
+#include "session.h"
+#include "weir.h"
+
+/* Counted against the memory cap. */
+typedef struct received {
+  char *bytes;
+  size_t length, capacity;
+} received;
+
+/* A userdata. */
+typedef struct transfer {
+  errand errand;
+  session *session;
+  lua_State *state; /* the main one, for charges */
+  weir_op *op;      /* while its task waits */
+  struct curl_slist *headers;
+  int upload; /* a descriptor, or -1 */
+  curl_off_t sent;
+
+  bool streams;    /* the body is handed over as it comes, and a slow taker slows the server */
+  size_t max_body; /* if not */
+  received head, body;
+
+  bool head_is_whole, ended;
+  CURLcode result;
+  const char *own_cause; /* the code of a failure that libcurl only sees as a refused write */
+  char message[CURL_ERROR_SIZE];
+} transfer;
+
+/* Sets the handle up from the table at `index`, which scripts/types/http_driver.lua describes.
+ * Returns 0, or the errno of a file that cannot be sent. */
+int transfer_configure(lua_State *L, int index, transfer *self);
+
+static inline void transfer_note_progress(transfer *self) {
+  self->errand.alive_ms = uv_now(self->session->watch.loop);
+}
+
+/* Adds `transfer` to the driver's table, on top. */
+void transfer_register(lua_State *L);
+
+#endif

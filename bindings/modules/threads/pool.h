@@ -1,0 +1,64 @@
+/* Threads that each run a weir of their own, and the calls on their way to them.
+ * One lock guards all of a pool that changes. */
+#ifndef THREADS_POOL_H
+#define THREADS_POOL_H
+
+#include <pthread.h>
+
+#include "weir.h"
+
+typedef struct pool pool;
+typedef struct server server;
+
+/* A userdata of the caller's, who waits until `op` is finished. */
+typedef struct call {
+  struct call *next, *prev;
+  struct call_list *list; /* that it waits in, or NULL */
+  pool *pool;
+  server *server; /* once one has taken it */
+  weir_op *op;
+  const char *request; /* a string on the caller's stack */
+  size_t request_length;
+  char *reply; /* from malloc; NULL if there is none */
+  size_t reply_length;
+  bool cancelled;
+} call;
+
+typedef struct call_list {
+  call *first, *last;
+} call_list;
+
+struct server {
+  pool *pool;
+  pthread_t thread;
+  call_list keyed;
+  weir_op *idle; /* its wait for a call */
+  call *current;
+  weir_remote *remote; /* cancels the task that runs `current` */
+};
+
+/* A userdata. */
+struct pool {
+  pthread_mutex_t lock;
+  call_list shared;
+  const char *program,
+      *setup; /* strings that the userdata keeps: bytecode, and its packed arguments */
+  size_t program_length, setup_length;
+  char memory[32]; /* of each thread, as an option */
+  size_t charged;
+  bool closing;
+  int started, running, joined;
+  weir_op *closer; /* waits for the last thread to end */
+  server servers[];
+};
+
+/* The thread's function. */
+void *server_main(void *data);
+
+/* These need the lock. */
+void call_enlist(call *self, call_list *list);
+void call_delist(call *self);
+void calls_fail(call_list *list);
+void server_wake(server *self);
+
+#endif

@@ -1,0 +1,48 @@
+"""Private servers on 127.0.0.1. Each context gives a URL."""
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+NGINX = """daemon off; master_process off; pid nginx.pid; events {}
+http { access_log off; keepalive_requests 100000000; open_file_cache max=8; %s
+  server { listen 127.0.0.1:%d; root .; } }"""
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def test_server():
+    with running([sys.executable, Path(__file__).parent / "../support/server.py"], stdout=subprocess.PIPE) as process:
+        yield f"http://127.0.0.1:{int(process.stdout.readline())}"
+
+
+@contextlib.contextmanager
+def nginx():
+    """Serves one file of 1 KiB."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    paths = " ".join(f"{kind}_temp_path tmp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "nginx.conf").write_text(NGINX % (paths, port))
+        Path(home, "1k").write_bytes(b"x" * 1024)
+        env = dict(os.environ, PATH=os.environ["PATH"] + ":/usr/sbin")
+        with running(["nginx", "-p", home, "-c", "nginx.conf", "-e", "stderr"], env=env):
+            for _ in range(100):
+                time.sleep(0.05)
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+            yield f"http://127.0.0.1:{port}/1k"
