@@ -42,6 +42,7 @@ function(weir_driver driver)
   install(TARGETS ${driver}_driver DESTINATION ${drivers_directory})
 endfunction()
 
+weir_driver(codec)
 weir_driver(fs)
 weir_driver(process)
 weir_driver(threads Threads::Threads)

@@ -7,6 +7,7 @@
 
 #include "core.h"
 #include "library.h"
+#include "modules/common/private.h"
 #include "support.h"
 
 #define DRIVER_PREFIX "weir.driver."
@@ -21,6 +22,11 @@ static void push_module(lua_State *L, const char *name);
 
 static int require_bundled(lua_State *L) {
   push_module(L, luaL_checkstring(L, 1));
+  return 1;
+}
+
+static int preload_public(lua_State *L) {
+  push_module(L, lua_touserdata(L, lua_upvalueindex(1)));
   return 1;
 }
 
@@ -167,10 +173,13 @@ void bundled_open(lua_State *L) {
   lua_newtable(L);
   shared_set(L, BUNDLED_MODULES);
   keep_environment(L);
+  lua_pushcfunction(L, require_bundled);
+  lua_setfield(L, LUA_REGISTRYINDEX, PRIVATE_REQUIRE);
   lua_register(L, "require", require_any);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   for (size_t i = 0; i < sizeof PUBLIC_MODULES / sizeof *PUBLIC_MODULES; i++) {
-    lua_pushcfunction(L, require_bundled);
+    lua_pushlightuserdata(L, (void *)PUBLIC_MODULES[i]);
+    lua_pushcclosure(L, preload_public, 1);
     lua_setfield(L, -2, PUBLIC_MODULES[i]);
   }
   lua_pop(L, 1);

@@ -150,5 +150,9 @@ int core_open(lua_State *L) {
   luaL_newlib(L, functions);
   lua_pushboolean(L, runtime_of(L)->loop.clock.is_virtual);
   lua_setfield(L, -2, "virtual_time");
+  lua_pushboolean(L, runtime_of(L)->settings.full_sync);
+  lua_setfield(L, -2, "full_sync");
+  shared_push(L, ERROR_METATABLE);
+  lua_setfield(L, -2, "error_metatable");
   return 1;
 }

@@ -102,8 +102,10 @@ void errors_open(lua_State *L) {
       {"__concat", error_concat},
       {NULL, NULL},
   };
-  luaL_newlib(L, metamethods);
-  shared_set(L, ERROR_METATABLE);
-  luaL_newlib(L, metamethods);
-  shared_set(L, DRAIN_ERROR_METATABLE);
+  for (shared_value which = ERROR_METATABLE; which <= DRAIN_ERROR_METATABLE; which++) {
+    luaL_newlib(L, metamethods);
+    lua_pushliteral(L, "weir.error");
+    lua_setfield(L, -2, "__name");
+    shared_set(L, which);
+  }
 }

@@ -2,6 +2,7 @@
 
 #include "engine/group.h"
 #include "errors.h"
+#include "modules/common/object.h"
 #include "push.h"
 #include "queue.h"
 #include "task.h"
@@ -114,21 +115,10 @@ static int poll_or_wait(lua_State *L, int status, lua_KContext unused) {
 /* g:next(): as poll, but waits while there are members. */
 static int group_next(lua_State *L) { return poll_or_wait(L, LUA_OK, 0); }
 
-static void set_metatable(lua_State *L) {
-  static const luaL_Reg methods[] = {
-      {"push", group_push},   {"spawn", group_spawn},   {"poll", group_poll}, {"next", group_next},
-      {"close", group_close}, {"__close", group_close}, {NULL, NULL},
-  };
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, methods) == LUA_TNIL) {
-    lua_pop(L, 1);
-    luaL_newlib(L, methods);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -2, "__index");
-    lua_pushvalue(L, -1);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, methods);
-  }
-  lua_setmetatable(L, -2);
-}
+static const luaL_Reg METHODS[] = {
+    {"push", group_push},   {"spawn", group_spawn},   {"poll", group_poll}, {"next", group_next},
+    {"close", group_close}, {"__close", group_close}, {NULL, NULL},
+};
 
 int group_new(lua_State *L) {
   static const char *const policies[] = {"keep going", "until failure", "until first", NULL};
@@ -140,7 +130,7 @@ int group_new(lua_State *L) {
   lua_settop(L, 1);
   group *self = lua_newuserdatauv(L, sizeof *self, GROUP_VALUES);
   *self = (group){.core.cancelled = true};
-  set_metatable(L);
+  set_methods(L, METHODS);
   lua_pushvalue(L, 1);
   lua_setiuservalue(L, 2, QUEUE);
   weir_defer(L, 2);

@@ -36,8 +36,10 @@ typedef struct runtime_settings {
   int64_t default_limit;
   int64_t grace_ns;
   bool virtual_time, seeded;
-  bool has_signals; /* the process's; only one runtime can */
-  bool then_exit;   /* the process, which saves freeing everything one by one */
+  bool full_sync;
+  const char *resume; /* the path, or NULL */
+  bool has_signals;   /* the process's; only one runtime can */
+  bool then_exit;     /* the process, which saves freeing everything one by one */
   double virtual_epoch;
   int64_t seed;
 } runtime_settings;

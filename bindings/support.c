@@ -53,6 +53,19 @@ static int support_raise(lua_State *L) {
   return lua_error(L);
 }
 
+static int check_self(lua_State *L) {
+  lua_settop(L, 1);
+  if (lua_getmetatable(L, 1) && lua_rawequal(L, 2, lua_upvalueindex(1))) return 0;
+  const char *what = lua_tostring(L, lua_upvalueindex(2));
+  return weir_bad_value(L, 1, "self", lua_pushfstring(L, "%s (call its methods with ':')", what));
+}
+
+/* (metatable, what) */
+static int support_self_check(lua_State *L) {
+  lua_pushcclosure(L, check_self, 2);
+  return 1;
+}
+
 static int support_is_callable(lua_State *L) {
   lua_pushboolean(L, lua_isfunction(L, 1) || luaL_getmetafield(L, 1, "__call") != LUA_TNIL);
   return 1;
@@ -78,6 +91,7 @@ int support_open(lua_State *L) {
       {"defer", support_defer},
       {"undefer", support_undefer},
       {"bad", support_bad},
+      {"self_check", support_self_check},
       {"is_callable", support_is_callable},
       {NULL, NULL},
   };

@@ -5,19 +5,15 @@
 ---@field call async fun(self: weir.DriverPool, thread: integer?, request: string): string? nil if the pool is closed
 ---@field close async fun(self: weir.DriverPool, abort?: boolean) serves or aborts its calls, and waits for its threads
 
----What a thread's program gets, before its packed arguments.
+---What a thread's main task gets, before the pool's setup.
 ---@class weir.DriverPort
 ---@field take async fun(): true? waits for the next call; nil once the pool is closed
 ---@field begin fun(): string its request; from now on, cancelling the call cancels the running task
 ---@field finish fun() no longer
 ---@field reply fun(bytes: string)
----@field pack fun(...): string
----@field unpack fun(bytes: string): ...
 
 ---@class weir.driver.threads
----@field pool fun(size: integer, share: integer, program: string, setup: string): weir.DriverPool? nil without threads
----@field pack fun(...): string
----@field unpack fun(bytes: string): ...
+---@field pool fun(size: integer, memory: integer, charged: integer, setup: string): weir.DriverPool? nil without threads
 local driver = {}
 
 return driver

@@ -53,10 +53,7 @@ local function start(self, load)
   self.open, self.last = load, load.task
 end
 
----@param self any
-local function check_self(self)
-  if getmetatable(self) ~= Batch then support.bad(self, "self", "a batch (call its methods with ':')") end
-end
+local check_self = support.self_check(Batch, "a batch")
 
 ---@async
 ---@param self weir.BatchState

@@ -13,10 +13,7 @@ local support = require "weir.support"
 local Channel = { __name = "weir.channel" }
 Channel.__index = Channel
 
----@param self any
-local function check_self(self)
-  if getmetatable(self) ~= Channel then support.bad(self, "self", "a channel (call its methods with ':')") end
-end
+local check_self = support.self_check(Channel, "a channel")
 
 ---@async
 ---@param value any

@@ -1,4 +1,5 @@
 -- weir.http.
+local Response = require("weir.http.response").Response
 local driver = require "weir.driver.http"
 local request = require "weir.http.request"
 local support = require "weir.support"
@@ -17,13 +18,6 @@ local REQUEST_OPTIONS = { "method", "url", table.unpack(OPTIONS) }
 local DEFAULT_REDIRECTS = 10
 local REDIRECTS = { [301] = true, [302] = true, [303] = true, [307] = true, [308] = true }
 local KINDS = { network = "io", refused = "io", timeout = "timeout", ["too long"] = "memory", ["no memory"] = "memory" }
-
-local Response = {}
-Response.__index = Response
-
----@param self weir.Response
----@return any
-function Response.json(self) return weir.json.decode(self.body) end
 
 ---@param sent weir.Request
 ---@param kind string

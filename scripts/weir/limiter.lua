@@ -9,6 +9,8 @@ local weir = require "weir"
 local Limiter = { __name = "weir.limiter" }
 Limiter.__index = Limiter
 
+local check_limiter = support.self_check(Limiter, "a limiter")
+
 ---@async
 ---@param try_spend fun(cost: number): number
 ---@param cost number
@@ -23,7 +25,7 @@ end
 ---@async
 ---@param cost? number
 function Limiter:take(cost)
-  if getmetatable(self) ~= Limiter then support.bad(self, "self", "a limiter (call its methods with ':')") end
+  check_limiter(self)
   local turn = self.turn:acquire()
   -- Not <close>, which a script's coroutine skips when it dies.
   local ok, err = pcall(spend, self.try_spend, cost == nil and 1 or cost)

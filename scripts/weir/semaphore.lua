@@ -10,14 +10,18 @@ local support = require "weir.support"
 local Semaphore = { __name = "weir.semaphore" }
 Semaphore.__index = Semaphore
 
+local check_semaphore = support.self_check(Semaphore, "a semaphore")
+
 ---@class weir.GuardState
 ---@field semaphore weir.SemaphoreState
 ---@field count number 0 once it is released
 local Guard = { __name = "weir.guard" }
 Guard.__index = Guard
 
+local check_guard = support.self_check(Guard, "a guard")
+
 function Guard:release()
-  if getmetatable(self) ~= Guard then support.bad(self, "self", "a guard (call its methods with ':')") end
+  check_guard(self)
   local semaphore = self.semaphore
   semaphore.held, self.count = semaphore.held - self.count, 0
   semaphore.waiters:nudge()
@@ -29,7 +33,7 @@ Guard.__close = Guard.release
 ---@param count? integer
 ---@return weir.GuardState
 function Semaphore:acquire(count)
-  if getmetatable(self) ~= Semaphore then support.bad(self, "self", "a semaphore (call its methods with ':')") end
+  check_semaphore(self)
   local wanted = count == nil and 1 or core.count(count, "count", 1)
   if wanted > self.permits or wanted == math.huge then
     support.misuse(("bad count: %s can never be acquired from a semaphore of %s"):format(wanted, self.permits))

@@ -1,6 +1,6 @@
 -- weir.threads.
 local core = require "weir.core"
-local driver = require "weir.driver.threads"
+local pool = require "weir.threads.pool"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -8,46 +8,6 @@ local MOST_THREADS = 1024
 
 -- A pool's threads share this part of what is left of --memory, but each has at least a megabyte.
 local POOL_SHARE, LEAST_SHARE = 1 / 4, 1 << 20
-
----A thread's main task. It goes there as bytecode, so it can use no local of this file.
----@async
----@param port weir.DriverPort
----@param setup string
-local function serve(port, setup)
-  local own = require "weir"
-  local name
-  name, package.path, package.cpath = port.unpack(setup)
-  local function dispatch(method, ...)
-    local module = require(name)
-    local fn = type(module) == "table" and module[method]
-    if not fn then error(("module '%s' has no function '%s'"):format(name, method), 0) end
-    return port.pack(true, fn(...))
-  end
-  local function run() return dispatch(port.unpack(port.begin())) end
-  while port.take() do
-    local ok, result = own.spawn(run):result()
-    port.finish()
-    if not ok then
-      local copied, bytes = pcall(port.pack, false, result, type(result) == "table" and getmetatable(result) ~= nil)
-      result = copied and bytes or port.pack(false, tostring(result))
-    end
-    port.reply(result)
-  end
-  os.exit(0)
-end
-
-local PROGRAM = string.dump(serve)
-
----@param ok boolean
----@return any ...
-local function deliver(ok, ...)
-  if ok then return ... end
-  local err, had_metatable = ...
-  if had_metatable and type(err.kind) == "string" and type(err.message) == "string" then
-    support.raise(err.kind, err.message, err)
-  end
-  error(err, 0)
-end
 
 ---A pool, or one thread of it.
 ---@class weir.ThreadsState
@@ -57,10 +17,7 @@ end
 local Threads = { __name = "weir.threads" }
 Threads.__index = Threads
 
----@param self any
-local function check_self(self)
-  if getmetatable(self) ~= Threads then support.bad(self, "self", "a pool (call its methods with ':')") end
-end
+local check_self = support.self_check(Threads, "a pool")
 
 ---@async
 ---@param method string
@@ -68,8 +25,7 @@ end
 function Threads:call(method, ...)
   check_self(self)
   if type(method) ~= "string" then support.bad(method, "function name", "a string") end
-  local reply = self.pool:call(self.thread, driver.pack(method, ...))
-  return deliver(driver.unpack(reply or support.raise("closed", "the pool is closed, or a thread of it has ended")))
+  return pool.call(self.pool, self.thread, method, ...)
 end
 
 ---@param key string|number|boolean
@@ -114,11 +70,8 @@ local function new(module, options)
   if not size or size > MOST_THREADS then return support.bad(wanted, "size", "at most " .. MOST_THREADS) end
   local used, cap = weir.memory()
   local share = math.max(math.floor((cap - used) * POOL_SHARE / size), LEAST_SHARE)
-  local pool = driver.pool(size, share, PROGRAM, driver.pack(module, package.path, package.cpath))
-  return setmetatable(
-    { pool = pool or support.raise("io", "cannot start a thread", { code = "EAGAIN" }), size = size },
-    Threads
-  )
+  local threads = pool.start(module, { size = size, memory = share, charged = size * share })
+  return setmetatable({ pool = threads, size = size }, Threads)
 end
 
 return new

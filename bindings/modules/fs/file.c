@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "../common/object.h"
 #include "../common/readiness.h"
 #include "request.h"
 
@@ -185,14 +186,6 @@ int file_new(lua_State *L) {
   };
   file *self = lua_newuserdatauv(L, sizeof *self, 0);
   *self = (file){.in_use = PTHREAD_MUTEX_INITIALIZER, .descriptor = -1};
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, methods) == LUA_TNIL) {
-    lua_pop(L, 1);
-    luaL_newlib(L, methods);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -2, "__index");
-    lua_pushvalue(L, -1);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, methods);
-  }
-  lua_setmetatable(L, -2);
+  set_methods(L, methods);
   return 1;
 }

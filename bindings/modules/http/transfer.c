@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "../common/error_code.h"
+#include "../common/object.h"
 #include "../common/out_of_memory.h"
 
 enum { REQUEST = 1, CLEANUP, TRANSFER_VALUES = CLEANUP };
@@ -212,12 +213,7 @@ void transfer_register(lua_State *L) {
                                      {"__close", transfer_close},
                                      {"__gc", transfer_close},
                                      {NULL, NULL}};
-  session **box = lua_newuserdatauv(L, sizeof(session *), 0);
-  *box = NULL;
-  lua_createtable(L, 0, 1);
-  lua_pushcfunction(L, session_collect);
-  lua_setfield(L, -2, "__gc");
-  lua_setmetatable(L, -2);
+  session **box = push_box(L, session_collect);
   *box = session_open(weir_uv_loop(L));
   if (!*box) raise_out_of_memory(L);
   luaL_newlib(L, methods);

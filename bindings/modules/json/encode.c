@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../common/out_of_memory.h"
 #include "../common/writer.h"
 #include "json.h"
 
@@ -161,7 +162,7 @@ static void put_table(writer *out, const step *at) {
       is_cycle |= outer->table == inner.table;
     refuse(L, at, is_cycle ? "a table that contains itself" : "tables nested over 2048 deep");
   }
-  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  if (!lua_checkstack(L, LUA_MINSTACK)) raise_out_of_memory(L);
   size_t names = 0;
   lua_Integer positions = 0;
   for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {

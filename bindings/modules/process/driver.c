@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../common/object.h"
 #include "../common/out_of_memory.h"
 #include "../common/readiness.h"
 #include "command.h"
@@ -178,12 +179,7 @@ static int nursery_collect(lua_State *L) {
 }
 
 static void push_nursery(lua_State *L) {
-  nursery **home = lua_newuserdatauv(L, sizeof(nursery *), 0);
-  *home = NULL;
-  lua_createtable(L, 0, 1);
-  lua_pushcfunction(L, nursery_collect);
-  lua_setfield(L, -2, "__gc");
-  lua_setmetatable(L, -2);
+  nursery **home = push_box(L, nursery_collect);
   *home = nursery_open(weir_uv_loop(L));
   if (!*home) raise_out_of_memory(L);
 }

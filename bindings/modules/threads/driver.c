@@ -3,10 +3,7 @@
 #include <stdlib.h>
 
 #include "../common/out_of_memory.h"
-#include "codec.h"
 #include "pool.h"
-
-enum { PROGRAM = 1, SETUP, POOL_VALUES = SETUP };
 
 static const char LABEL[] = "a thread";
 
@@ -103,23 +100,20 @@ static int pool_close(lua_State *L) {
   return begin_closing(self, op) ? weir_op_wait(L, op, LABEL, abort_calls, self, pool_collect) : 0;
 }
 
-/* (size, bytes for each thread, program, setup) */
+/* (size, bytes for each thread, bytes to charge, setup) */
 static int pool_new(lua_State *L) {
   int size = (int)luaL_checkinteger(L, 1);
-  size_t share = (size_t)luaL_checkinteger(L, 2);
-  pool *self = lua_newuserdatauv(L, sizeof *self + (size_t)size * sizeof(server), POOL_VALUES);
+  size_t charge = (size_t)luaL_checkinteger(L, 3);
+  pool *self = lua_newuserdatauv(L, sizeof *self + (size_t)size * sizeof(server), 1);
   *self = (pool){.lock = PTHREAD_MUTEX_INITIALIZER};
-  self->program = luaL_checklstring(L, 3, &self->program_length);
   self->setup = luaL_checklstring(L, 4, &self->setup_length);
-  snprintf(self->memory, sizeof self->memory, "--memory=%zu", share);
-  for (int value = PROGRAM; value <= POOL_VALUES; value++) {
-    lua_pushvalue(L, 2 + value);
-    lua_setiuservalue(L, -2, value);
-  }
+  snprintf(self->memory, sizeof self->memory, "--memory=%lld", luaL_checkinteger(L, 2));
+  lua_pushvalue(L, 4);
+  lua_setiuservalue(L, -2, 1);
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_setmetatable(L, -2);
-  if (!weir_charge(L, (size_t)size * share)) return raise_out_of_memory(L);
-  self->charged = (size_t)size * share;
+  if (!weir_charge(L, charge)) return raise_out_of_memory(L);
+  self->charged = charge;
 
   pthread_mutex_lock(&self->lock);
   for (; self->started < size; self->started++, self->running++) {
@@ -132,12 +126,10 @@ static int pool_new(lua_State *L) {
 }
 
 WEIR_API int luaopen_weir_driver_threads(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"pack", codec_pack}, {"unpack", codec_unpack}, {NULL, NULL}};
   static const luaL_Reg methods[] = {
       {"call", pool_call}, {"close", pool_close}, {"__gc", pool_collect}, {NULL, NULL}};
   static const luaL_Reg call_metamethods[] = {{"__gc", call_release}, {NULL, NULL}};
-  luaL_newlib(L, functions);
+  lua_newtable(L);
   lua_newtable(L);
   luaL_newlib(L, call_metamethods);
   luaL_setfuncs(L, methods, 1);

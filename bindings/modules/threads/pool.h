@@ -41,9 +41,8 @@ struct server {
 struct pool {
   pthread_mutex_t lock;
   call_list shared;
-  const char *program,
-      *setup; /* strings that the userdata keeps: bytecode, and its packed arguments */
-  size_t program_length, setup_length;
+  const char *setup; /* a string that the userdata keeps */
+  size_t setup_length;
   char memory[32]; /* of each thread, as an option */
   size_t charged;
   bool closing;

@@ -1,10 +1,10 @@
-/* A pool's threads. Each runs the pool's program, with a port through which it serves calls. */
+/* A pool's threads. Each runs threads/serve.lua, with a port through which it serves calls. */
 #include <assert.h>
 #include <lauxlib.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "codec.h"
+#include "../common/private.h"
 #include "pool.h"
 
 void call_enlist(call *self, call_list *list) {
@@ -92,14 +92,14 @@ static int port_reply(lua_State *L) {
   return 0;
 }
 
-/* Returns the program, its port and its packed arguments. */
+/* Returns the main task's function, its port and the pool's setup. */
 static int load(lua_State *L) {
   static const luaL_Reg port[] = {
-      {"take", port_take},   {"begin", port_begin}, {"finish", port_end},     {"__gc", port_end},
-      {"reply", port_reply}, {"pack", codec_pack},  {"unpack", codec_unpack}, {NULL, NULL},
+      {"take", port_take}, {"begin", port_begin}, {"finish", port_end},
+      {"__gc", port_end},  {"reply", port_reply}, {NULL, NULL},
   };
   const pool *home = ((server *)lua_touserdata(L, 1))->pool;
-  if (luaL_loadbufferx(L, home->program, home->program_length, NULL, "b") != LUA_OK) lua_error(L);
+  push_private(L, "weir.threads.serve", "serve");
   lua_newtable(L);
   lua_pushvalue(L, 1);
   luaL_setfuncs(L, port, 1);

@@ -3,13 +3,17 @@ local record = require "weir.csv.record"
 
 ---@class weir.CsvColumns
 ---@field private names (string|false)[] trimmed and in lower case; false for a column with no name
----@field private metatable table of the rows
 local Columns = {}
 Columns.__index = Columns
 
 ---@param name string
 ---@return string
 local function normal(name) return (name:gsub("\u{A0}", " "):match "^%s*(.*%S)" or ""):lower() end
+
+Columns.Row = {
+  __name = "weir.csv.row",
+  __index = function(row, key) return type(key) == "string" and rawget(row, normal(key)) or nil end,
+}
 
 ---Nil and the problem if two have the same name.
 ---@param header string[]
@@ -25,8 +29,7 @@ function Columns.new(header)
     names[position] = name ~= "" and name
     if name ~= "" then positions[name] = position end
   end
-  local function find(row, key) return type(key) == "string" and rawget(row, normal(key)) or nil end
-  return setmetatable({ names = names, metatable = { __index = find } }, Columns), nil
+  return setmetatable({ names = names }, Columns), nil
 end
 
 ---Nil and the problem if the cells do not fit the columns.
@@ -45,7 +48,7 @@ function Columns:row(cells)
       row[position] = cell
     end
   end
-  return setmetatable(row, self.metatable), nil
+  return setmetatable(row, Columns.Row), nil
 end
 
 return Columns

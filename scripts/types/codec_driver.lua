@@ -1,0 +1,10 @@
+---@meta weir.driver.codec
+-- What bindings/modules/codec gives to weir's own Lua.
+
+---@class weir.driver.codec
+---@field store fun(noun: string, ...): string raises, with `noun` in the path, for what would not come back exactly
+---@field copy fun(...): string for a thread: of any size, and without a script's own metatables
+---@field decode fun(bytes: string?): ... raises kind `parse` if they are damaged
+local driver = {}
+
+return driver

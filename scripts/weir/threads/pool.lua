@@ -1,0 +1,40 @@
+-- Starts threads that each serve a module, and calls its functions.
+local codec = require "weir.driver.codec"
+local driver = require "weir.driver.threads"
+local support = require "weir.support"
+
+local pool = {}
+
+---@class weir.PoolSettings
+---@field size integer
+---@field memory integer of each thread
+---@field charged integer against the caller's --memory, for all of them
+---@field private? boolean the module is one of weir's own
+
+---@param module string
+---@param settings weir.PoolSettings
+---@return weir.DriverPool
+function pool.start(module, settings)
+  local setup = codec.copy(module, settings.private, package.path, package.cpath)
+  return driver.pool(settings.size, settings.memory, settings.charged, setup)
+    or support.raise("io", "cannot start a thread", { code = "EAGAIN" })
+end
+
+---@param ok boolean
+---@return any ...
+local function deliver(ok, ...)
+  if not ok then error(..., 0) end
+  return ...
+end
+
+---@async
+---@param threads weir.DriverPool
+---@param thread? integer
+---@param method string
+---@return any ...
+function pool.call(threads, thread, method, ...)
+  local reply = threads:call(thread, codec.copy(method, ...))
+  return deliver(codec.decode(reply or support.raise("closed", "the pool is closed, or a thread of it has ended")))
+end
+
+return pool

@@ -1,0 +1,30 @@
+-- The main task of a pool's thread.
+local codec = require "weir.driver.codec"
+local weir = require "weir"
+
+---@async
+---@param port weir.DriverPort
+---@param setup string
+local function serve(port, setup)
+  local name, is_private
+  name, is_private, package.path, package.cpath = codec.decode(setup)
+  local function dispatch(method, ...)
+    local module = (is_private and require or _G.require)(name)
+    local fn = type(module) == "table" and module[method]
+    if not fn then error(("module '%s' has no function '%s'"):format(name, method), 0) end
+    return codec.copy(true, fn(...))
+  end
+  local function run() return dispatch(codec.decode(port.begin())) end
+  while port.take() do
+    local ok, result = weir.spawn(run):result()
+    port.finish()
+    if not ok then
+      local copied, bytes = pcall(codec.copy, false, result)
+      result = copied and bytes or codec.copy(false, tostring(result))
+    end
+    port.reply(result)
+  end
+  os.exit(0)
+end
+
+return { serve = serve }
