@@ -47,16 +47,20 @@ weir_driver(fs)
 weir_driver(process)
 weir_driver(threads Threads::Threads)
 
-function(weir_optional_driver driver library package)
-  pkg_check_modules(${driver}_library IMPORTED_TARGET ${library})
+# `libraries` is a list for pkg-config. Further arguments are sources that it shares with other drivers.
+function(weir_optional_driver driver libraries packages)
+  pkg_check_modules(${driver}_library IMPORTED_TARGET ${libraries})
   if(${driver}_library_FOUND)
-    weir_driver(${driver} PkgConfig::${driver}_library)
+    weir_driver(${driver} PkgConfig::${driver}_library Threads::Threads)
+    target_sources(${driver}_driver PRIVATE ${ARGN})
   else()
-    message(WARNING "weir.${driver} is left out: it needs ${library} (on Debian, ${package})")
+    message(WARNING "weir's ${driver} module is left out: it needs ${libraries} (on Debian, ${packages})")
   endif()
 endfunction()
 
 weir_optional_driver(json jansson>=2.14 libjansson-dev)
 weir_optional_driver(http libcurl>=7.80 libcurl4-openssl-dev)
+weir_optional_driver(sqlite "sqlite3>=3.35;libsodium" "libsqlite3-dev and libsodium-dev" modules/codec/read.c
+                     modules/codec/write.c)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Library.cmake)

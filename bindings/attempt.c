@@ -30,6 +30,7 @@ static int begin(lua_State *L, attempts *state, worker *self) {
   if (state->made++ > 0) traceback_forget(L, self);
   state->cleanup_mark = defer_mark(L, self);
   state->frame.scope = (weir_scope){0};
+  state->frame.claims_before_this = runtime_of(L)->claim_count;
   lua_pushvalue(L, BODY);
   for (int i = 0; i < state->arguments; i++) lua_pushvalue(L, ARGUMENTS + i);
   frame_enter(L, &state->frame);
@@ -125,7 +126,9 @@ int attempts_run(lua_State *L, int64_t timeout_ns, bool whole) {
   attempts *state = lua_newuserdatauv(L, sizeof *state, 0);
   lua_replace(L, STATE);
   *state = (attempts){
-      .frame = {.name = lua_tostring(L, NAME), .timeout_ns = timeout_ns},
+      .frame = {.name = lua_tostring(L, NAME),
+                .timeout_ns = timeout_ns,
+                .claims_before_first = runtime_of(L)->claim_count},
       .arguments = lua_gettop(L) - NAME,
       .whole = whole,
   };

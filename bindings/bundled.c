@@ -15,8 +15,8 @@
 /* Where drivers lie, seen from the executable: in a build, and installed. */
 static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVERS};
 
-static const char *const PUBLIC_MODULES[] = {"weir.fs", "weir.json", "weir.csv", "weir.http",
-                                             "weir.threads"};
+static const char *const PUBLIC_MODULES[] = {"weir.fs",   "weir.json",    "weir.csv",
+                                             "weir.http", "weir.threads", "weir.jobs"};
 
 static void push_module(lua_State *L, const char *name);
 
@@ -64,6 +64,11 @@ static const char *advice_for(const char *driver) {
   }
   if (strcmp(driver, "http") == 0) {
     return "; it needs libcurl (on Debian libcurl4, and libcurl4-openssl-dev when weir is built)";
+  }
+  if (strcmp(driver, "sqlite") == 0) {
+    return "; it needs SQLite and libsodium (on Debian libsqlite3-0 and libsodium23, and "
+           "libsqlite3-dev and "
+           "libsodium-dev when weir is built)";
   }
   return "";
 }

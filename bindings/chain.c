@@ -2,6 +2,7 @@
 
 #include "attempt.h"
 #include "library.h"
+#include "record.h"
 #include "task.h"
 #include "traceback.h"
 #include "wait.h"
@@ -93,13 +94,14 @@ static void push_option(lua_State *L, const job *from, job_option option) {
 }
 
 /* (chain, ...) */
-static int chain_call(lua_State *L) {
+static int call_unrecorded(lua_State *L) {
   int count = lua_gettop(L) - 1;
   job inner = JOB_DEFAULTS;
   stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
   chain_load(L, 1, &inner);
-  if (!inner.given) {
+  if (!(inner.given & ~(1U << JOB_RECORD))) {
     lua_replace(L, 1);
+    lua_settop(L, 1 + count);
     lua_callk(L, count, LUA_MULTRET, 0, library_return_all);
     return lua_gettop(L);
   }
@@ -114,7 +116,36 @@ static int chain_call(lua_State *L) {
   return attempts_run(L, inner.timeout_ns, false);
 }
 
-int chain_run_task(lua_State *L) {
+/* (chain, ...) */
+static int chain_call(lua_State *L) {
+  const job *self = lua_touserdata(L, 1);
+  if (!self->at[JOB_RECORD] || !record_is_on(L)) return call_unrecorded(L);
+  job_check_inner(L, self);
+  int count = lua_gettop(L) - 1;
+  lua_getiuservalue(L, 1, JOB_RECORD + 1);
+  record_identify(L, count + 2, 2, count);
+  lua_insert(L, -2);
+  lua_pushcfunction(L, call_unrecorded);
+  lua_rotate(L, 1, 3);
+  return record_run_step(L);
+}
+
+int chain_step(lua_State *L) {
+  int count = lua_gettop(L) - 2;
+  job checked;
+  lua_settop(L, count < 0 ? 2 : count + 2);
+  job_read(L, 2, &checked);
+  lua_pushvalue(L, 1);
+  job_take_option(L, &checked, JOB_RECORD);
+  chain_push(L, &checked);
+  lua_replace(L, 2);
+  lua_settop(L, count + 2);
+  lua_remove(L, 1);
+  return chain_call(L);
+}
+
+/* (task) */
+static int run_attempts(lua_State *L) {
   const task_extras *extras = task_extras_of(lua_touserdata(L, 1));
   lua_pushcfunction(L, traceback_handler);
   lua_getiuservalue(L, 1, TASK_BODY);
@@ -122,6 +153,22 @@ int chain_run_task(lua_State *L) {
   lua_pushnil(L);
   task_push_values(L, 1);
   return attempts_run(L, extras ? extras->timeout_ns : WEIR_NEVER, true);
+}
+
+int chain_run_task(lua_State *L) {
+  const task_extras *extras = task_extras_of(lua_touserdata(L, 1));
+  if (!extras || !extras->recorded) return run_attempts(L);
+  task_get(L, 1, TASK_IDENTITY);
+  task_get(L, 1, TASK_LABEL);
+  if (task_needs_attempts(extras)) {
+    lua_pushcfunction(L, run_attempts);
+    lua_pushvalue(L, 1);
+  } else {
+    lua_getiuservalue(L, 1, TASK_BODY);
+    task_push_values(L, 1);
+  }
+  lua_remove(L, 1);
+  return record_run_task(L);
 }
 
 void chain_open(lua_State *L) {

@@ -9,6 +9,9 @@ void chain_open(lua_State *L);
 /* weir.chain(job) */
 int chain_new(lua_State *L);
 
+/* weir.step(label, job, ...) */
+int chain_step(lua_State *L);
+
 /* Pushes a chain: a job that has been read, as a callable. */
 void chain_push(lua_State *L, const job *checked);
 

@@ -15,6 +15,8 @@ enum { GO_ON = -1, LEAST_MEMORY = 256 << 10, DEFAULT_GRACE_SECONDS = 10 };
 
 static const char USAGE[] =
     "usage: weir [options] script.lua [args]\n"
+    "       weir state FILE [forget LABEL]\n"
+    "       weir jobs STORE stats|list|show|retry|cancel|purge [...]\n"
     "\n"
     "Runs the script as the main task, and ends when every task has ended.\n"
     "\n"
@@ -23,16 +25,20 @@ static const char USAGE[] =
     "  -j N                   the limit of the default queue (3)\n"
     "  --memory SIZE          the most memory to use (half of what there is)\n"
     "  --grace DURATION       how long SIGTERM lets begun tasks go on (10s)\n"
+    "  --resume FILE          keep the results of recorded tasks there, and reuse them\n"
+    "  --sync normal|full     what is stored survives a kill (normal), or power loss too\n"
     "  --virtual-time[=TIME]  jump the clock whenever all tasks wait; start it at\n"
     "                         TIME, such as 2026-03-08T00:00:00Z\n"
     "  --seed N               make jitter and math.random repeat\n"
     "  --version, --help\n";
 
-enum { MEMORY = 256, GRACE, VIRTUAL_TIME, SEED, VERSION };
+enum { MEMORY = 256, GRACE, RESUME, SYNC, VIRTUAL_TIME, SEED, VERSION };
 
 static const struct option LONG_OPTIONS[] = {
     {"memory", required_argument, NULL, MEMORY},
     {"grace", required_argument, NULL, GRACE},
+    {"resume", required_argument, NULL, RESUME},
+    {"sync", required_argument, NULL, SYNC},
     {"virtual-time", optional_argument, NULL, VIRTUAL_TIME},
     {"seed", required_argument, NULL, SEED},
     {"version", no_argument, NULL, VERSION},
@@ -108,6 +114,13 @@ static int take_option(int option, const char *word, runtime_settings *settings,
       return parse_integer(optarg, &settings->seed) ? GO_ON : bad_value("--seed", "an integer");
     case MEMORY: return take_memory(settings);
     case GRACE: return take_grace(settings);
+    case RESUME:
+      settings->resume = optarg;
+      return *optarg ? GO_ON : bad_value("--resume", "a path");
+    case SYNC:
+      settings->full_sync = strcasecmp(optarg, "full") == 0;
+      if (settings->full_sync || strcasecmp(optarg, "normal") == 0) return GO_ON;
+      return bad_value("--sync", "normal or full");
     case VIRTUAL_TIME: return take_virtual_time(settings);
     case VERSION:
       printf("weir %s (%s, libuv %s)\n", WEIR_VERSION, LUA_RELEASE, uv_version_string());

@@ -9,6 +9,7 @@
 #include "group.h"
 #include "push.h"
 #include "queue.h"
+#include "record.h"
 #include "suspend.h"
 #include "task.h"
 #include "traceback.h"
@@ -91,6 +92,22 @@ static int core_count(lua_State *L) {
   return 1;
 }
 
+static int core_error_text(lua_State *L) {
+  lua_settop(L, 1);
+  error_push_text(L, 1);
+  return 1;
+}
+
+static int core_rate(lua_State *L) {
+  lua_pushnumber(L, check_rate(L, 1, luaL_checkstring(L, 2)));
+  return 1;
+}
+
+static int core_is_inside(lua_State *L) {
+  lua_pushboolean(L, queue_is_own(L, queue_check(L)));
+  return 1;
+}
+
 static int core_window(lua_State *L) {
   const weir_queue *target = &queue_check(L)->core;
   lua_pushnumber(L, (double)target->capacity + (double)target->bounds.limit);
@@ -145,6 +162,10 @@ int core_open(lua_State *L) {
       {"rethrow", core_rethrow},
       {"join", task_join},
       {"count", core_count},
+      {"rate", core_rate},
+      {"error_text", core_error_text},
+      {"is_inside", core_is_inside},
+      {"record_in", record_turn_on},
       {NULL, NULL},
   };
   luaL_newlib(L, functions);

@@ -62,15 +62,15 @@ static void on_tick(weir_ticker *ticker, int ticks) {
 static void warn(lua_State *L, worker *hog) {
   label name = {0};
   label line = {0};
+  hog->warned = true;
+  if (!traceback_add_line(&line, L)) return; /* weir's own work, as on the thread of a store */
   anchor_push(&runtime_of(L)->anchors, L, task_of(hog->fiber.task)->anchor);
   names_add_task(&name, L, -1);
   names_add_argument(&name, L, -1);
   lua_pop(L, 1);
-  if (traceback_add_line(&line, L)) label_add(&line, ": ");
   fprintf(stderr,
-          "weir: %swarning: task %s has held the loop for over 250 ms while others are due\n",
+          "weir: %s: warning: task %s has held the loop for over 250 ms while others are due\n",
           line.text, name.text);
-  hog->warned = true;
 }
 
 /* Does for the loop what cannot wait until this task does. */

@@ -1,5 +1,7 @@
 #include "job.h"
 
+#include <string.h>
+
 #include "bundled.h"
 #include "chain.h"
 #include "check.h"
@@ -42,6 +44,14 @@ static job_option check_option_name(lua_State *L, int index, int type) {
 
 static void check_text(lua_State *L, const char *name) {
   if (!lua_tostring(L, -1)) weir_bad_value(L, -1, name, "a string");
+}
+
+static void check_label(lua_State *L) {
+  size_t length = 0;
+  const char *text = lua_tolstring(L, -1, &length);
+  if (length == 0 || strlen(text) != length) {
+    weir_bad_value(L, -1, "record", "a label: a string that is not empty and has no NUL");
+  }
 }
 
 /* A number stays as it is; a table is replaced with a checked copy. */
@@ -89,7 +99,7 @@ static bool check_value(lua_State *L, job *self, job_option option) {
   const char *name = OPTION_NAMES[option];
   switch (option) {
     case JOB_NAME: check_text(L, name); return true;
-    case JOB_RECORD: check_text(L, name); return false;
+    case JOB_RECORD: check_label(L); return true;
     case JOB_RETRY: check_retry(L); return true;
     case JOB_NEEDS: check_needs(L); return true;
     case JOB_KEY: check_key(L); return true;

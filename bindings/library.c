@@ -52,23 +52,12 @@ static int os_execute(lua_State *L) {
 
 static void push_weir(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"queue", queue_new},
-      {"chain", chain_new},
-      {"spawn", push_spawn},
-      {"current", task_current},
-      {"timeout", scope_timeout},
-      {"shield", scope_shield},
-      {"defer", defer_add},
-      {"suspend", suspend_for_wake},
-      {"sleep", wait_sleep},
-      {"yield", wait_yield},
-      {"now", read_now},
-      {"time", read_time},
-      {"memory", memory_read},
-      {"dump", dump_text},
-      {"stop", control_stop},
-      {"stopping", control_stopping},
-      {NULL, NULL},
+      {"queue", queue_new},     {"chain", chain_new},           {"step", chain_step},
+      {"spawn", push_spawn},    {"current", task_current},      {"timeout", scope_timeout},
+      {"shield", scope_shield}, {"defer", defer_add},           {"suspend", suspend_for_wake},
+      {"sleep", wait_sleep},    {"yield", wait_yield},          {"now", read_now},
+      {"time", read_time},      {"memory", memory_read},        {"dump", dump_text},
+      {"stop", control_stop},   {"stopping", control_stopping}, {NULL, NULL},
   };
   static const char *const on_default[] = {"push", "unshift", "limit",  "rate",
                                            "wait", "map",     "stream", "graph"};
@@ -90,6 +79,8 @@ static void push_weir(lua_State *L) {
       {"csv", "weir.csv", NULL},
       {"http", "weir.http", NULL},
       {"threads", "weir.threads", NULL},
+      {"resume", "weir.resume", "open"},
+      {"jobs", "weir.jobs", NULL},
       {"cores", "weir.cores", NULL},
       {NULL, NULL, NULL},
   };

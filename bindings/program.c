@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime.h"
+#include "bundled.h"
 
 static void set_arg(lua_State *L, const program *self) {
   int zero = self->script < self->argc ? self->script : 0;
@@ -34,6 +34,11 @@ static void search_beside(lua_State *L, const char *script) {
 }
 
 static void load_script(lua_State *L, const char *script) {
+  if (strcmp(script, "state") == 0 || strcmp(script, "jobs") == 0) {
+    bundled_push_field(L, lua_pushfstring(L, "weir.commands.%s", script), "main");
+    lua_remove(L, -2);
+    return;
+  }
   bool from_stdin = strcmp(script, "-") == 0;
   int status = luaL_loadfile(L, from_stdin ? NULL : script);
   if (status == LUA_ERRFILE) runtime_of(L)->exit_status = BAD_COMMAND_LINE;

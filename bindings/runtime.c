@@ -11,6 +11,7 @@
 #include "interrupt.h"
 #include "library.h"
 #include "memory.h"
+#include "prelude.h"
 #include "push.h"
 #include "queue.h"
 #include "task.h"
@@ -120,6 +121,7 @@ static int set_up(lua_State *L) {
   library_open(L);
   seed(L, rt);
   lua_call(L, 1, LUA_MULTRET);
+  prelude_attach(L);
   rt->main_task = &push_main(L)->core;
   return 0;
 }

@@ -25,6 +25,7 @@ typedef enum shared_value {
   MEMORY_FAILURE,
   DEFAULT_QUEUE,
   LAST_DURATION, /* the text of `last_duration` */
+  JOURNAL,       /* once weir.resume has opened one */
   BUNDLED_MODULES,
   SHARED_VALUES = BUNDLED_MODULES
 } shared_value;
@@ -78,6 +79,9 @@ typedef struct runtime {
   size_t unprinted_count;
   weir_timer print_timer;
   int64_t unseen;
+
+  anchor claims; /* see record.c */
+  int64_t claim_count;
 
   const weir_task *main_task; /* until it has finished */
   bool main_failed;

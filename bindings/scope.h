@@ -12,6 +12,12 @@ typedef struct frame {
   const lua_State *thread; /* which must not yield to its resumer while this is open */
   const char *name;        /* of the step, or NULL */
   int64_t timeout_ns;      /* or WEIR_NEVER */
+
+  /* For record.c. */
+  const char *identity; /* of a recorded task or step, else NULL */
+  size_t identity_length;
+  anchor claims;                                   /* made in it */
+  int64_t claims_before_first, claims_before_this; /* of attempts: how many the run had made */
 } frame;
 
 /* `self` has its name, timeout and the scope's flags set, and the rest zeroed. Never raises. */

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include <lauxlib.h>
+#include <string.h>
 
 #include "weir.h"
 
@@ -53,6 +54,17 @@ static int support_raise(lua_State *L) {
   return lua_error(L);
 }
 
+/* (value [, name]) */
+static int support_path(lua_State *L) {
+  size_t length = 0;
+  const char *path = lua_type(L, 1) == LUA_TSTRING ? lua_tolstring(L, 1, &length) : "";
+  if (length == 0 || strlen(path) != length) {
+    weir_bad_value(L, 1, luaL_optstring(L, 2, "path"), "a file name");
+  }
+  lua_settop(L, 1);
+  return 1;
+}
+
 static int check_self(lua_State *L) {
   lua_settop(L, 1);
   if (lua_getmetatable(L, 1) && lua_rawequal(L, 2, lua_upvalueindex(1))) return 0;
@@ -91,6 +103,7 @@ int support_open(lua_State *L) {
       {"defer", support_defer},
       {"undefer", support_undefer},
       {"bad", support_bad},
+      {"path", support_path},
       {"self_check", support_self_check},
       {"is_callable", support_is_callable},
       {NULL, NULL},

@@ -11,7 +11,14 @@
  * failure; then those of task_extra_value, up to the last that its job calls for. */
 enum { TASK_BODY = 1, TASK_FIRST_VALUE };
 
-typedef enum task_extra_value { TASK_CAUSE, TASK_RETRY, TASK_KEY, TASK_NAME } task_extra_value;
+typedef enum task_extra_value {
+  TASK_CAUSE,
+  TASK_RETRY,
+  TASK_KEY,
+  TASK_NAME,
+  TASK_LABEL,
+  TASK_IDENTITY
+} task_extra_value;
 
 /* More values than there is room for lie in one table, and `count` is TASK_PACKED. */
 enum { TASK_MOST_ROOM = 8, TASK_PACKED = UINT8_MAX };
@@ -27,7 +34,7 @@ struct task {
 typedef struct task_extras {
   weir_terms terms;
   int64_t timeout_ns; /* or WEIR_NEVER */
-  bool retries, keyed;
+  bool retries, keyed, recorded;
   lua_Integer tag; /* for the group that it is in */
 } task_extras;
 
@@ -38,11 +45,15 @@ static inline task_extras *task_extras_of(const task *self) {
   return self->core.terms ? weir_owner(self->core.terms, task_extras, terms) : NULL;
 }
 
+static inline bool task_needs_attempts(const task_extras *extras) {
+  return extras->timeout_ns != WEIR_NEVER || extras->retries;
+}
+
 /* Whether running it is one plain call, as task_push_call sets up. */
 static inline bool task_is_simple(const task *self) {
   const task_extras *extras = task_extras_of(self);
   return self->count != TASK_PACKED &&
-         (!extras || (extras->timeout_ns == WEIR_NEVER && !extras->retries));
+         (!extras || !(task_needs_attempts(extras) || extras->recorded));
 }
 
 /* Pushes the body and the unpacked arguments, and returns the number of those. Never raises. */

@@ -4,6 +4,7 @@
 #include "job.h"
 #include "label.h"
 #include "queue.h"
+#include "record.h"
 
 /* Tables with more entries than this are not looked into for the default of `bytes`. */
 enum { MOST_ENTRIES_WEIGHED = 32 };
@@ -118,6 +119,7 @@ static void keep_option(lua_State *L, const job *wanted, job_option option, task
 }
 
 static int count_extra_values(const job *wanted) {
+  if (wanted->at[JOB_RECORD]) return TASK_IDENTITY + 1;
   if (wanted->at[JOB_NAME]) return TASK_NAME + 1;
   if (wanted->at[JOB_KEY]) return TASK_KEY + 1;
   if (wanted->at[JOB_RETRY]) return TASK_RETRY + 1;
@@ -164,6 +166,19 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
   return self;
 }
 
+static task *create_recorded(lua_State *L, job *wanted, const queue *owner, int first, int count) {
+  bool may_be_kept = record_identify(L, wanted->at[JOB_RECORD], first, count);
+  int identity = lua_gettop(L);
+  if (may_be_kept) wanted->delay_ns = 0;
+  task *self = create_with_extras(L, wanted, owner, first, count);
+  task_extras_of(self)->recorded = true;
+  if (may_be_kept) self->core.terms->excuse = WEIR_EXCUSE_GRANTED;
+  keep_option(L, wanted, JOB_RECORD, TASK_LABEL);
+  lua_pushvalue(L, identity);
+  task_set(L, -2, TASK_IDENTITY);
+  return self;
+}
+
 WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count,
                                               const queue *owner, bool needs_extras) {
   if (count < 0) weir_bad_value(L, index, "job", "a function or a table of steps");
@@ -172,6 +187,10 @@ WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count
   if (!needs_extras && !wanted.given) return create(L, wanted.body, index + 1, count, 0, 0);
   if (wanted.computed) job_compute(L, &wanted, index + 1, count);
   if (owner) apply_defaults(L, &wanted, owner);
+  if (wanted.at[JOB_RECORD]) {
+    if (record_is_on(L)) return create_recorded(L, &wanted, owner, index + 1, count);
+    wanted.at[JOB_RECORD] = 0;
+  }
   return create_with_extras(L, &wanted, owner, index + 1, count);
 }
 

@@ -13,16 +13,27 @@
 /* Places at the front are set aside in blocks, within which they count up. */
 enum { FRONT_BLOCK = 1 << 20 };
 
+/* No limit bounds their fibers and results, so this does. */
+enum { MOST_EXCUSES_IN_USE = 128 };
+
 void weir_queue_stir(weir_queue *queue) {
   if (weir_list_linked(&queue->entry.link) || queue->unfinished == 0) return;
   weir_list_append(&queue->loop->ready, &queue->entry.link);
+}
+
+static void enlist(weir_task *task, weir_heap *heap, weir_place place) {
+  task->place = (uint8_t)place;
+  weir_heap_insert(heap, &task->node, (weir_rank){0, ++task->queue->back});
+  weir_queue_stir(task->queue);
 }
 
 static void line_up(weir_task *task, weir_rank rank) {
   assert(task->place == WEIR_NOWHERE);
   weir_lane *lane = weir_task_lane(task);
   task->place = WEIR_IN_LINE;
-  if (lane) {
+  if (task->terms && task->terms->excuse) {
+    enlist(task, &task->queue->excused, WEIR_EXCUSED);
+  } else if (lane) {
     weir_heap_insert(&lane->line, &task->node, rank);
     if (weir_heap_first(&lane->line) == &task->node) weir_lane_refresh(lane);
   } else {
@@ -43,12 +54,6 @@ void weir_line_unshift(weir_task *task) {
 
 void weir_line_respend(weir_task *task) {
   line_up(task, (weir_rank){RESPENDING, ++task->queue->back});
-}
-
-static void enlist(weir_task *task, weir_heap *heap, weir_place place) {
-  task->place = (uint8_t)place;
-  weir_heap_insert(heap, &task->node, (weir_rank){0, ++task->queue->back});
-  weir_queue_stir(task->queue);
 }
 
 void weir_line_doom(weir_task *task) { enlist(task, &task->queue->doomed, WEIR_DOOMED); }
@@ -102,6 +107,7 @@ WEIR_OUT_OF_LINE void weir_line_leave(weir_task *task) {
     case WEIR_NOWHERE: return;
     case WEIR_IN_LINE: leave_line(task); break;
     case WEIR_DOOMED: weir_heap_remove(&queue->doomed, &task->node); break;
+    case WEIR_EXCUSED: weir_heap_remove(&queue->excused, &task->node); break;
     case WEIR_RETURNING_TO_KEY:
       weir_heap_remove(&lane->returning, &task->node);
       reopen_lane(lane);
@@ -234,10 +240,24 @@ static weir_task *admit(weir_queue *queue) {
   return task;
 }
 
+void weir_excuse_end(weir_task *task) {
+  if (task->terms->excuse == WEIR_EXCUSE_IN_USE) task->queue->excuses_in_use--;
+  task->terms->excuse = WEIR_NO_EXCUSE;
+  weir_queue_stir(task->queue);
+}
+
+static weir_task *take_first(weir_heap *heap) {
+  weir_task *task = weir_task_of(weir_heap_first(heap));
+  weir_line_leave(task);
+  return task;
+}
+
 weir_task *weir_queue_next(weir_queue *queue) {
-  if (!weir_heap_empty(&queue->doomed)) {
-    weir_task *task = weir_task_of(weir_heap_first(&queue->doomed));
-    weir_line_leave(task);
+  if (!weir_heap_empty(&queue->doomed)) return take_first(&queue->doomed);
+  if (!weir_heap_empty(&queue->excused) && queue->excuses_in_use < MOST_EXCUSES_IN_USE) {
+    weir_task *task = take_first(&queue->excused);
+    task->terms->excuse = WEIR_EXCUSE_IN_USE;
+    queue->excuses_in_use++;
     return task;
   }
   if (!weir_heap_empty(&queue->returning)) admit_returning(queue);

@@ -29,6 +29,9 @@ void weir_line_promote(weir_task *task, int64_t *front);
 /* Does nothing if the task is nowhere. */
 void weir_line_leave(weir_task *task);
 
+/* The task, which has an excuse, needs it no longer. */
+void weir_excuse_end(weir_task *task);
+
 /* Takes a task's slots whether they are free or not; gives them back. */
 void weir_slots_take(weir_task *task);
 void weir_slots_release(weir_task *task);

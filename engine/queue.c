@@ -157,7 +157,7 @@ void weir_queue_add(weir_queue *queue, weir_task *task) {
 void weir_queue_settle(weir_queue *queue, const weir_task *task) {
   queue->settled[task->outcome]++;
   if (task->outcome == WEIR_SUCCEEDED) {
-    if (adapts_to(queue, task)) grow(queue);
+    if (adapts_to(queue, task) && task->attempts > 0) grow(queue);
   } else if (task->outcome == WEIR_FAILED) {
     if (queue->stop_on_failure) weir_queue_cancel(queue);
   } else if (task->reason == WEIR_DRAINED) {

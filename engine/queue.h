@@ -34,7 +34,8 @@ struct weir_queue {
   weir_lanes lanes;
   weir_heap line;       /* tasks without a key */
   weir_heap open_lanes; /* lanes that have tasks and may not be blocked */
-  weir_heap returning, doomed;
+  weir_heap returning, doomed, excused;
+  int excuses_in_use;
   weir_timer timer;    /* when the first in line is due */
   int64_t back, front; /* the last places in line given out at either end */
 

@@ -6,7 +6,8 @@
 
 enum { SIGNAL_COUNT = 32 };
 
-static const int ALWAYS_CAUGHT[] = {SIGINT, SIGTERM, SIGUSR1, SIGPIPE};
+/* The last two only so that the write fails, and not the process. */
+static const int ALWAYS_CAUGHT[] = {SIGINT, SIGTERM, SIGUSR1, SIGPIPE, SIGXFSZ};
 
 static struct {
   weir_loop *loop;

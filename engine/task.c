@@ -126,6 +126,7 @@ void weir_task_settle(weir_task *task, weir_outcome outcome) {
   if (task->reason && task->fiber) task->fiber->root = (weir_scope){0};
   if (task->terms) {
     if (task->terms->timing) weir_timer_stop(clock_of(task), &task->terms->timing->deadline);
+    if (task->terms->excuse) weir_excuse_end(task);
     if (task->terms->group) weir_group_settle(task->terms->group, task);
   }
   weir_queue_settle(task->queue, task);
@@ -207,8 +208,11 @@ static void on_pause_over(weir_timer *timer) {
 
 void weir_task_readmit(weir_task *task, int64_t pause_ns) {
   weir_aside_cut_short(task);
-  assert(task->running);
-  weir_slots_release(task);
+  if (task->running) {
+    weir_slots_release(task);
+  } else {
+    weir_excuse_end(task);
+  }
   await_admission(task);
   weir_clock *clock = clock_of(task);
   if (pause_ns == 0) {

@@ -26,9 +26,14 @@ typedef enum weir_place {
   WEIR_NOWHERE,
   WEIR_IN_LINE,
   WEIR_DOOMED,           /* it will fail unstarted, and only needs a fiber to do so */
+  WEIR_EXCUSED,          /* see weir_excuse */
   WEIR_RETURNING_TO_KEY, /* back from aside */
   WEIR_RETURNING,        /* and it has its key's place again */
 } weir_place;
+
+/* A task that only has to fetch its result begins past all bounds, with no slot and at no cost. If
+ * it finds that it must run after all, it calls weir_task_readmit. */
+typedef enum weir_excuse { WEIR_NO_EXCUSE, WEIR_EXCUSE_GRANTED, WEIR_EXCUSE_IN_USE } weir_excuse;
 
 /* An edge from a task to one that it needs. */
 typedef struct weir_need {
@@ -55,7 +60,8 @@ typedef struct weir_terms {
   weir_group *group;
   weir_need *needs; /* with `needed` set */
   uint32_t need_count;
-  int32_t slots; /* 1 to WEIR_MOST_SLOTS */
+  int32_t slots;  /* 1 to WEIR_MOST_SLOTS */
+  uint8_t excuse; /* weir_excuse */
 
   uint32_t unmet_needs;
   weir_task *task;

@@ -1,5 +1,6 @@
 -- Sends each row of a CSV file to an API, under request and token quotas, and prints the answers as JSON Lines in the
 -- order of the rows. A 429 holds back all requests for as long as its Retry-After says.
+-- Answers are kept in rows.csv.db, so running it again after a crash asks only for those that are missing.
 --   weir examples/api_rows.lua rows.csv https://api.example.org/ask 500/min 90000/min > answers.jsonl
 local weir = require "weir"
 
@@ -9,9 +10,13 @@ if not tokens then
   os.exit(2)
 end
 
+weir.resume(path .. ".db")
+
+local api = weir.http.url(url) or error(url .. " is no http or https URL", 0)
 local q = weir.queue { limit = 32, quota = { requests, tokens = tokens }, retry = 5, timeout = "2m" }
 local ask = weir.chain {
   function(row) return weir.http.post(url, { json = row }):json() end,
+  record = "ask " .. api.host .. api.path,
   cost = function(row) return { tokens = #(row.text or error(path .. " has no column called text", 0)) // 4 + 1 } end,
 }
 

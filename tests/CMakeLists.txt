@@ -23,8 +23,8 @@ add_executable(embedding module/embedding.c)
 target_link_libraries(embedding PRIVATE library module_api lua uv PkgConfig::CMOCKA)
 weir_test(embedding embedding)
 
-# Never built here: this gives the linter their flags, and cli/install_test builds them as a user would.
-file(GLOB c_examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*/*.c)
+# Never built here: this gives the linter their flags, and cli/install_test and scripts/bench build them.
+file(GLOB c_examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*/*.c bench/*.c)
 add_library(c_examples OBJECT EXCLUDE_FROM_ALL ${c_examples})
 target_link_libraries(c_examples PRIVATE module_api)
 

@@ -13,6 +13,12 @@
 
 ---@class weir.core
 ---@field virtual_time boolean
+---@field full_sync boolean
+---@field error_metatable table
+---@field record_in fun(journal: weir.Journal)
+---@field error_text fun(err: any): string
+---@field rate fun(value: any, name: string): number per second, or raises
+---@field is_inside fun(queue: weir.Queue): boolean the running task, or the one that it acts for, is in it
 ---@field group fun(queue?: weir.Queue, policy?: "until failure"|"until first"): weir.Group
 ---@field join async fun(task: weir.Task) waits for it without seeing a failure
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
@@ -40,7 +46,7 @@ local core = {}
 ---@async
 ---@param start fun(wake: function): function?
 ---@param label string what it waits for, in dumps
----@param kind? "background"|"linger"
+---@param kind? "callback"|"background"|"linger"
 ---@param longest? number seconds
 ---@return any ...
 function core.suspend(start, label, kind, longest) end

@@ -9,6 +9,7 @@
 ---@field misuse fun(message: string): any raises at the script's line
 ---@field bad fun(value: any, name: string, expected: string): any likewise
 ---@field self_check fun(metatable: table, what: string): fun(self: any) it raises for any other value
+---@field path fun(value: any, name?: string): string the value; raises unless it can name a file
 ---@field raise fun(kind: string, message: string, fields?: table): any
 ---@field defer fun(cleanup: any): userdata calls it, or its `__close`, when the attempt ends
 ---@field undefer fun(handle: userdata?)

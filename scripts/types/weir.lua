@@ -228,7 +228,70 @@ function Task:cancel() end
 ---@field keyed fun(self: weir.Threads, key: string|number|boolean): weir.Threads
 ---@field close async fun(self: weir.Threads)
 
+---@alias weir.StoredJob string|weir.StoredJobTable
+
+---@class weir.StoredJobTable
+---@field [integer] weir.StoredJob
+---@field name? string|fun(...): string
+---@field timeout? weir.Duration
+---@field retry? number|weir.RetryOptions
+---@field delay? weir.Duration
+---@field priority? integer|fun(...): integer
+---@field key? string|number|function
+---@field unique? string|number|function
+
+---@class weir.StoredTask
+---@field id integer
+---@field state? weir.StoredState
+---@field name? string
+---@field key? string
+---@field attempts? integer
+---@field traceback? string
+---@field await async fun(self: weir.StoredTask): ...
+---@field result async fun(self: weir.StoredTask): boolean, ...
+---@field cancel async fun(self: weir.StoredTask)
+
+---@class weir.StoredQueueOptions
+---@field limit? number
+---@field rate? weir.Rate
+---@field key_limit? number
+---@field capacity? number
+---@field keep? weir.Duration
+
+---@class weir.WorkOptions
+---@field limit? number|{ min: integer?, max: number }
+---@field lease? weir.Duration
+---@field until_empty? boolean
+
+---@class weir.StoredStats
+---@field waiting integer
+---@field running integer
+---@field done integer
+---@field failed integer
+---@field cancelled integer
+---@field retried integer
+---@field bytes integer
+---@field limit number
+---@field paused boolean
+
+---@class weir.StoredQueue
+---@field push async fun(self: weir.StoredQueue, job: weir.StoredJob, ...): weir.StoredTask
+---@field unshift async fun(self: weir.StoredQueue, job: weir.StoredJob, ...): weir.StoredTask
+---@field push_all async fun(self: weir.StoredQueue, source: weir.Source, job: weir.StoredJob): integer
+---@field work async fun(self: weir.StoredQueue, handlers: table<string, weir.Job>, options?: weir.WorkOptions)
+---@field stats async fun(self: weir.StoredQueue): weir.StoredStats
+---@field pause async fun(self: weir.StoredQueue)
+---@field resume async fun(self: weir.StoredQueue)
+---@field get async fun(self: weir.StoredQueue, id: integer): weir.StoredTask?
+
+---@class weir.Store
+---@field queue async fun(self: weir.Store, name: string, options?: weir.StoredQueueOptions): weir.StoredQueue
+---@field close async fun(self: weir.Store)
+
 ---@class weir
+---@field jobs { open: async fun(address: string): weir.Store }
+---@field resume async fun(path: string)
+---@field step async fun(label: string, job: weir.Job, ...): ...
 ---@field http weir.Http
 ---@field threads fun(module: string, options?: { size: integer? }): weir.Threads
 ---@field json weir.Json

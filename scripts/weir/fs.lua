@@ -5,7 +5,7 @@ local support = require "weir.support"
 local system = require "weir.fs.system"
 local tree = require "weir.fs.tree"
 
-local check_path, must = system.check_path, system.must
+local check_path, must = support.path, system.must
 
 local fs = {
   lines = require "weir.fs.lines",

@@ -139,7 +139,7 @@ local function check_policy(options)
   if type(redirects) ~= "number" or redirects < 0 or redirects ~= redirects // 1 then
     support.bad(redirects, "redirects", "a whole number from 0 on")
   end
-  if options.save ~= nil then request.check_path(options.save, "save") end
+  if options.save ~= nil then support.path(options.save, "save") end
   if options.on_data ~= nil and not support.is_callable(options.on_data) then
     support.bad(options.on_data, "on_data", "a function")
   end

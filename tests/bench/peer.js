@@ -1,4 +1,4 @@
-// The Node.js peers: fastq with callback workers, and undici. Usage: node peer.js WORKLOAD N [URL]
+// The Node.js peers: fastq with callback workers, undici and BullMQ. Usage: node peer.js WORKLOAD N [URL]
 'use strict'
 const fastq = require('fastq')
 
@@ -55,6 +55,24 @@ const workloads = {
       }
     }))
     await pool.close()
+  },
+
+  async jobs () {
+    const bullmq = require('bullmq')
+    const { hostname, port } = new URL(url)
+    const connection = { host: hostname, port: Number(port) }
+    const queue = new bullmq.Queue(`bench-${process.pid}`, { connection, defaultJobOptions: { removeOnComplete: true } })
+    let batch = []
+    for (let i = 1; i <= n; i++) {
+      if (batch.push({ name: 'add', data: i }) < 1000 && i < n) continue
+      await queue.addBulk(batch)
+      batch = []
+    }
+    const worker = new bullmq.Worker(queue.name, async ({ data }) => { sum += data }, { connection, concurrency: LIMIT })
+    let completed = 0
+    worker.on('completed', () => {
+      if (++completed === n) worker.close().then(() => queue.close())
+    })
   }
 }
 workloads[workload]()

@@ -3,11 +3,12 @@ import argparse
 import contextlib
 import json
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 
 from measure import measure, typical
-from servers import nginx, test_server
+from servers import nginx, redis, test_server
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent.parent / "build"
@@ -61,7 +62,7 @@ def checksum(workload, n):
     return {"chain": 32 * total + 57 * n, "spawn": n, "http": 1024 * n}.get(workload, total)
 
 
-def in_turns(commands, runs, launches=0):
+def in_turns(commands, runs, launches=0, before_each=lambda: None):
     """The typical sample of each command. Taking turns gives all of them the same weather."""
     samples = {name: [] for name in commands}
     for _ in range(runs):
@@ -69,6 +70,7 @@ def in_turns(commands, runs, launches=0):
             env = dict(os.environ, PEER=str(name), no_proxy="127.0.0.1",
                        NODE_PATH=BUILD / "bench/node_modules")
             env.pop("NODE_EXTRA_CA_CERTS", None)  # Node would parse them at every start
+            before_each()
             samples[name].append(measure(command, env, launches))
     return {name: typical(taken) for name, taken in samples.items()}
 
@@ -87,6 +89,12 @@ def cell(sample):
     return f"{sample.wall_ms:.{2 if sample.wall_ms < 10 else 0}f} / {sample.rss_mib:.1f}"
 
 
+def verify(results, workload, n):
+    for name, sample in results.items():
+        if sample.output != f"checksum {checksum(workload, n)}":
+            raise SystemExit(f"{name} has a wrong result in {workload}: {sample.output}")
+
+
 def compare(workload, runs, url=""):
     n, peers, rivals, target, variants = WORKLOADS[workload]
     if workload == "start":
@@ -94,9 +102,7 @@ def compare(workload, runs, url=""):
     else:
         commands = {name: [*PROGRAMS[name], workload, str(n), url] for name in ["weir", *peers]}
         results = in_turns(commands | {name: [*PROGRAMS["weir"], name, str(n)] for name in variants}, runs)
-        for name, sample in results.items():
-            if sample.output != f"checksum {checksum(workload, n)}":
-                raise SystemExit(f"{name} has a wrong result in {workload}: {sample.output}")
+        verify(results, workload, n)
     ratio = results["weir"].wall_ms / min(results[name].wall_ms for name in rivals)
     row(workload, cell(results["weir"]), ", ".join(f"{name} {cell(results[name])}" for name in peers),
         f"{ratio:.2f}", f"{target} ({'met' if ratio <= target else 'missed'})")
@@ -130,6 +136,7 @@ def transfers(_):
                 row(name, f"{n:,}", cell(sample), sample.output)
         for n in (20_000, 200_000):
             Path(directory, "rows.csv").write_text("text\n" + "".join(f"row {i}\n" for i in range(n)))
+            Path(directory, "rows.csv.db").unlink(missing_ok=True)
             with test_server() as url:
                 # The server's window is shorter, by the time that a request may spend on its way.
                 api = f"{url}/api?requests=4000&tokens=11000&period=0.9"
@@ -141,8 +148,39 @@ def transfers(_):
                 row("api_rows", f"{n:,}", cell(sample), result)
 
 
+def durable(runs):
+    heading("Workload", "Size", "weir, ms / MiB", "Peer, ms / MiB", "weir's rate to the peer's", "Target")
+    with tempfile.TemporaryDirectory() as directory, redis() as url:
+        file = Path(directory, "file.db")
+
+        def clear():
+            for path in Path(directory).iterdir():
+                path.unlink()
+
+        inserts = BUILD / "bench/inserts"
+        for workload, n, target, peers in [
+            ("record", 500_000, 0.5, {kind: [inserts, kind, "500000", file] for kind in ("append", "keyed")}),
+            ("jobs", 50_000, 3, {"BullMQ": ["node", HERE / "peer.js", "jobs", "50000", url]}),
+        ]:
+            results = in_turns({"weir": [*PROGRAMS["weir"], workload, str(n), file]} | peers, runs, before_each=clear)
+            verify(results, workload, n)
+            for name in peers:
+                ratio = results[name].wall_ms / results["weir"].wall_ms
+                row(workload, f"{n:,}", cell(results["weir"]), f"{name} {cell(results[name])}", f"{ratio:.2f}",
+                    f"{target} ({'met' if ratio >= target else 'missed'})")
+
+        heading("Workload", "Size", "ms / MiB", "Result")
+        for name, n in [("resume", 1_000_000), ("backlog", 1_000_000), ("keyed_backlog", 1_000_000)]:
+            clear()
+            command = [WEIR, HERE / "durable.lua", name, str(n), file]
+            if name == "resume":
+                subprocess.run([*command, "die"], check=False)
+            sample = in_turns({name: command}, 1)[name]
+            row(name, f"{n:,}", cell(sample), sample.output)
+
+
 def main():
-    tables = {"scale": scale, "bounds": bounds, "transfers": transfers}
+    tables = {"scale": scale, "bounds": bounds, "transfers": transfers, "durable": durable}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {' '.join([*WORKLOADS, *tables])} (default: all)")
     parser.add_argument("--runs", type=int, default=5)

@@ -28,21 +28,38 @@ def test_server():
         yield f"http://127.0.0.1:{int(process.stdout.readline())}"
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def await_port(port):
+    for _ in range(100):
+        time.sleep(0.05)
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+
+
 @contextlib.contextmanager
 def nginx():
     """Serves one file of 1 KiB."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     paths = " ".join(f"{kind}_temp_path tmp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     with tempfile.TemporaryDirectory() as home:
         Path(home, "nginx.conf").write_text(NGINX % (paths, port))
         Path(home, "1k").write_bytes(b"x" * 1024)
         env = dict(os.environ, PATH=os.environ["PATH"] + ":/usr/sbin")
         with running(["nginx", "-p", home, "-c", "nginx.conf", "-e", "stderr"], env=env):
-            for _ in range(100):
-                time.sleep(0.05)
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
+            await_port(port)
             yield f"http://127.0.0.1:{port}/1k"
+
+
+@contextlib.contextmanager
+def redis():
+    """With no persistence."""
+    port = free_port()
+    with running(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], stdout=subprocess.DEVNULL):
+        await_port(port)
+        yield f"redis://127.0.0.1:{port}"

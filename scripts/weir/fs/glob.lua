@@ -1,5 +1,6 @@
 -- fs.glob.
 local driver = require "weir.driver.fs"
+local support = require "weir.support"
 local system = require "weir.fs.system"
 
 ---@async
@@ -51,7 +52,7 @@ end
 ---@return string[]
 local function glob(pattern)
   local segments = {}
-  for segment in system.check_path(pattern, "pattern"):gmatch "[^/]+" do
+  for segment in support.path(pattern, "pattern"):gmatch "[^/]+" do
     segments[#segments + 1] = segment
   end
   if pattern:sub(-1) == "/" then segments[#segments + 1] = "" end -- which only a directory has

@@ -124,7 +124,7 @@ end
 ---@param path string
 ---@return weir.Iterator
 local function lines(path)
-  local from_stdin = system.check_path(path) == "-"
+  local from_stdin = support.path(path) == "-"
   local file = driver.file()
   local reader =
     { path = from_stdin and "stdin" or path, file = file, undecoded = "", pieces = {}, length = 0, count = 0 }

@@ -7,16 +7,6 @@ local system = {}
 ---Codes that say that a path leads nowhere.
 system.MISSING = { ENOENT = true, ENOTDIR = true, ELOOP = true }
 
----@param path any
----@param name? string
----@return string
-function system.check_path(path, name)
-  if type(path) ~= "string" or path == "" or path:find("\0", 1, true) then
-    support.bad(path, name or "path", "a file name")
-  end
-  return path
-end
-
 ---Returns `result` unless it is nil; then raises kind `io`.
 ---@generic T
 ---@param action string as in "cannot ACTION"

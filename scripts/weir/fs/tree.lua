@@ -13,7 +13,7 @@ local FOR_ALL, FOR_OWNER = tonumber("777", 8), tonumber("700", 8)
 ---@param path string
 ---@return string[]
 function tree.list(path)
-  local entries = system.must("list", path, system.entries(system.check_path(path)))
+  local entries = system.must("list", path, system.entries(support.path(path)))
   return system.sorted_keys(entries)
 end
 
@@ -38,7 +38,7 @@ end
 ---@return weir.Iterator
 function tree.walk(root)
   local stack = {}
-  stack_entries(stack, root, system.must("list", root, system.entries(system.check_path(root))))
+  stack_entries(stack, root, system.must("list", root, system.entries(support.path(root))))
   ---@async
   return iterator.new(function()
     local files = {}
@@ -58,7 +58,7 @@ end
 ---@async
 ---@param path string
 function tree.mkdir(path)
-  local made, code, text = driver.mkdir(system.check_path(path), FOR_ALL)
+  local made, code, text = driver.mkdir(support.path(path), FOR_ALL)
   local parent = code == "ENOENT" and path:match "^(.*[^/])/+[^/]+/*$"
   if parent then
     tree.mkdir(parent)
@@ -90,7 +90,7 @@ function tree.remove(path, options)
   local recursive = support.options(options, { "recursive" }).recursive
   if recursive ~= nil and type(recursive) ~= "boolean" then support.bad(recursive, "recursive", "true or false") end
   -- With a slash at its end, a link would stand for the directory that it leads to.
-  local bare = system.check_path(path):match "^(.*[^/])/*$"
+  local bare = support.path(path):match "^(.*[^/])/*$"
   -- The system refuses these too, but only after all that is in them has gone.
   if not bare or ("/" .. bare):find "/%.%.?$" then support.bad(path, "path", "one that is not '/', '.' or '..'") end
   local status = system.unless_missing("remove", path, driver.lstat(bare))

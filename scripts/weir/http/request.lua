@@ -13,14 +13,6 @@ local TOKEN = "^[%w!#$%%&'*+.^_`|~-]+$"
 local DEFAULT_MAX_BODY, DEFAULT_CONNECT_TIMEOUT, DEFAULT_IDLE_TIMEOUT = 64 << 20, 30, 600
 local WITH_BODY = { POST = true, PUT = true, PATCH = true }
 
----@param value any
----@param name string
----@return string
-function request.check_path(value, name)
-  if type(value) ~= "string" or not value:find "^%Z+$" then support.bad(value, name, "a file name") end
-  return value
-end
-
 ---@param given any
 ---@return table<string, string>
 local function check_headers(given)
@@ -50,7 +42,7 @@ local function set_body(self, options)
   elseif options.form ~= nil then
     self.body, content_type = url.encode(options.form, "form"), "application/x-www-form-urlencoded"
   elseif type(body) == "table" then
-    self.body_file = request.check_path(support.options(body, { "file" }).file, "body.file")
+    self.body_file = support.path(support.options(body, { "file" }).file, "body.file")
   elseif body == nil or type(body) == "string" then
     self.body = body or WITH_BODY[self.method] and "" or nil
   else
@@ -109,7 +101,7 @@ function request.new(method, address, options)
     max_body = options.max_body == nil and DEFAULT_MAX_BODY or support.size(options.max_body, "max_body"),
     connect_timeout = duration(options.connect_timeout, "connect_timeout", DEFAULT_CONNECT_TIMEOUT),
     idle_timeout = duration(options.idle_timeout, "idle_timeout", DEFAULT_IDLE_TIMEOUT),
-    ca_file = options.ca_file ~= nil and request.check_path(options.ca_file, "ca_file") or nil,
+    ca_file = options.ca_file ~= nil and support.path(options.ca_file, "ca_file") or nil,
   }
   if streams and self.method == "HEAD" then support.misuse "a HEAD request has no body to save or stream" end
   set_body(self, options)

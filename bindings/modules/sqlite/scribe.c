@@ -1,0 +1,167 @@
+#include "scribe.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Starting a statement costs more than a row does. */
+enum { ROWS_AT_ONCE = 8 };
+
+static bool prepare(scribe *self, sqlite3_stmt **statement, const char *sql) {
+  return sqlite3_prepare_v2(self->file.handle, sql, -1, statement, NULL) == SQLITE_OK ||
+         database_blame_sqlite(&self->file);
+}
+
+static bool fail_for_memory(scribe *self) {
+  return database_fail(&self->file, ENOMEM, "not enough memory");
+}
+
+static bool read_identities(scribe *self, row_index *index) {
+  sqlite3_stmt *scan = NULL;
+  if (!prepare(self, &scan, "SELECT id, identity FROM records")) return false;
+  int status = 0;
+  while ((status = sqlite3_step(scan)) == SQLITE_ROW) {
+    int64_t row = sqlite3_column_int64(scan, 0);
+    const unsigned char *identity = sqlite3_column_blob(scan, 1);
+    if (row < 1 || row > UINT32_MAX || sqlite3_column_bytes(scan, 1) != IDENTITY_SIZE) {
+      return database_fail(&self->file, 0, "it is damaged, at record %lld", (long long)row);
+    }
+    if (weir_work_cancelled()) return database_fail(&self->file, ECANCELED, "cancelled");
+    if (!index_add(index, identity, (uint32_t)row)) return fail_for_memory(self);
+  }
+  return status == SQLITE_DONE || database_blame_sqlite(&self->file);
+}
+
+static bool prepare_inserts(scribe *self) {
+  char sql[64 + ROWS_AT_ONCE * 8] = "INSERT INTO records (label, identity, value) VALUES (?,?,?)";
+  if (!prepare(self, &self->insert_one, sql)) return false;
+  size_t length = strlen(sql);
+  for (int row = 1; row < ROWS_AT_ONCE; row++) length += (size_t)sprintf(sql + length, ",(?,?,?)");
+  return prepare(self, &self->insert_many, sql);
+}
+
+/* Either one or ROWS_AT_ONCE. Their ids count up from the largest that there is. */
+static bool keep(scribe *self, errand **asked, int count) {
+  sqlite3_stmt *insert = count == 1 ? self->insert_one : self->insert_many;
+  for (int i = 0; i < count; i++) {
+    const errand *each = asked[i];
+    sqlite3_bind_text64(insert, 3 * i + 1, each->label, each->label_length, SQLITE_STATIC,
+                        SQLITE_UTF8);
+    sqlite3_bind_blob(insert, 3 * i + 2, each->identity, IDENTITY_SIZE, SQLITE_STATIC);
+    sqlite3_bind_blob64(insert, 3 * i + 3, each->value, each->length, SQLITE_STATIC);
+  }
+  bool kept = sqlite3_step(insert) == SQLITE_DONE || database_blame_sqlite(&self->file);
+  sqlite3_reset(insert);
+  int64_t last = sqlite3_last_insert_rowid(self->file.handle);
+  for (int i = 0; i < count; i++) asked[i]->rows[0] = (uint32_t)(last - count + 1 + i);
+  return kept && (last <= UINT32_MAX || database_fail(&self->file, EFBIG, "it holds 2^32 records"));
+}
+
+static bool keep_all(scribe *self, errand *batch) {
+  errand *gathered[ROWS_AT_ONCE];
+  int count = 0;
+  for (errand *each = batch; each; each = each->next) {
+    if (each->label) gathered[count++] = each;
+    if (count < ROWS_AT_ONCE) continue;
+    if (!keep(self, gathered, count)) return false;
+    count = 0;
+  }
+  for (int i = 0; i < count; i++) {
+    if (!keep(self, &gathered[i], 1)) return false;
+  }
+  return true;
+}
+
+static bool load_row(scribe *self, errand *asked, uint32_t row) {
+  sqlite3_stmt *select = self->select;
+  sqlite3_bind_int64(select, 1, row);
+  sqlite3_bind_blob(select, 2, asked->identity, IDENTITY_SIZE, SQLITE_STATIC);
+  int status = sqlite3_step(select);
+  if (status != SQLITE_ROW) return status == SQLITE_DONE || database_blame_sqlite(&self->file);
+  const void *bytes = sqlite3_column_blob(select, 0);
+  asked->length = bytes ? (size_t)sqlite3_column_bytes(select, 0) : 0;
+  asked->value = malloc(asked->length + 1);
+  if (!asked->value) return fail_for_memory(self);
+  if (bytes) memcpy(asked->value, bytes, asked->length);
+  return true;
+}
+
+static bool load(scribe *self, errand *asked) {
+  bool read = true;
+  for (int i = 0; read && !asked->value && i < MOST_CANDIDATES && asked->rows[i]; i++) {
+    read = load_row(self, asked, asked->rows[i]);
+    sqlite3_reset(self->select);
+  }
+  return read;
+}
+
+static void note_failure(scribe *self, errand *failed) {
+  if (!self->failure.text[0]) self->failure = self->file.problem;
+  failed->failed = true;
+}
+
+/* Loads go inside the transaction too, where they need no locks of their own. */
+static void serve(scribe *self, errand *batch) {
+  bool writing = database_begin(&self->file);
+  for (errand *each = batch; each; each = each->next) {
+    if (each->label || load(self, each)) continue;
+    note_failure(self, each);
+    writing = false; /* SQLite may have ended the transaction */
+  }
+  writing = writing && keep_all(self, batch) && database_commit(&self->file);
+  if (!writing) database_roll_back(&self->file);
+  for (errand *next = batch, *each; (each = next);) {
+    next = each->next;
+    if (each->label && !writing) note_failure(self, each);
+    weir_op_finish(each->op);
+  }
+}
+
+static void *run(void *data) {
+  scribe *self = data;
+  for (;;) {
+    pthread_mutex_lock(&self->lock);
+    while (!self->first && !self->stopping) pthread_cond_wait(&self->stirred, &self->lock);
+    errand *batch = self->first;
+    self->first = NULL;
+    self->end = &self->first;
+    pthread_mutex_unlock(&self->lock);
+    if (!batch) return NULL;
+    serve(self, batch);
+  }
+}
+
+bool scribe_start(scribe *self, row_index *index) {
+  self->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  self->stirred = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+  self->end = &self->first;
+  if (!database_open(&self->file)) return false;
+  bool ready =
+      read_identities(self, index) && prepare_inserts(self) &&
+      prepare(self, &self->select, "SELECT value FROM records WHERE id = ? AND identity = ?");
+  self->started = ready && (pthread_create(&self->thread, NULL, run, self) == 0 ||
+                            database_fail(&self->file, EAGAIN, "cannot start a thread"));
+  if (!self->started) database_close(&self->file);
+  return self->started;
+}
+
+void scribe_ask(scribe *self, errand *asked) {
+  pthread_mutex_lock(&self->lock);
+  bool was_idle = !self->first;
+  *self->end = asked;
+  self->end = &asked->next;
+  pthread_mutex_unlock(&self->lock);
+  if (was_idle) pthread_cond_signal(&self->stirred);
+}
+
+void scribe_stop(scribe *self) {
+  if (!self->started) return;
+  pthread_mutex_lock(&self->lock);
+  self->stopping = true;
+  pthread_mutex_unlock(&self->lock);
+  pthread_cond_signal(&self->stirred);
+  pthread_join(self->thread, NULL);
+  self->started = false;
+  database_close(&self->file);
+}

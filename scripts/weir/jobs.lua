@@ -1,0 +1,85 @@
+-- weir.jobs: opens a store, and names its queues.
+local Link = require "weir.jobs.link"
+local core = require "weir.core"
+local new_queue = require "weir.jobs.queue"
+local support = require "weir.support"
+local weir = require "weir"
+
+---@class weir.StoreState
+---@field package link weir.Link
+---@field package queues table<string, { handle: weir.StoredQueueHandle, state: weir.StoredQueueState }>
+local Store = { __name = "weir.store" }
+Store.__index = Store
+
+local check_self = support.self_check(Store, "a job store")
+
+---@param value any
+---@param name string
+---@return number
+local function check_bound(value, name) return core.count(value, name, 1) end
+
+local CHECKS =
+  { limit = check_bound, rate = core.rate, key_limit = check_bound, capacity = check_bound, keep = support.duration }
+
+---@async
+---@param name string
+---@param options? weir.StoredQueueOptions
+---@return weir.StoredQueueHandle
+function Store:queue(name, options)
+  check_self(self)
+  if type(name) ~= "string" or not name:find "^[^%c]+$" or #name > 200 then
+    support.bad(name, "queue name", "a string of 1 to 200 bytes, with no control character")
+  end
+  local settings = {}
+  for option, value in pairs(support.options(options, { "limit", "rate", "key_limit", "capacity", "keep" })) do
+    settings[option] = CHECKS[option](value, option)
+  end
+  self.link:call("define", name, settings)
+  if not self.queues[name] then
+    local handle, state = new_queue(self.link, name)
+    self.queues[name] = { handle = handle, state = state }
+  end
+  self.queues[name].state.work:ring()
+  self.queues[name].state.room:ring()
+  return self.queues[name].handle
+end
+
+---Workers go first, while they can still give their jobs back. In a drain they end by themselves.
+---@async
+---@param self weir.StoreState
+local function close(self)
+  local workers = {}
+  for _, queue in pairs(self.queues) do
+    for _, task in pairs(queue.state.workers) do
+      table.insert(workers, task)
+      if not weir.stopping() then task:cancel() end
+    end
+  end
+  for _, task in ipairs(workers) do
+    core.join(task)
+  end
+  self.link:close()
+end
+
+---@async
+function Store:close()
+  check_self(self)
+  weir.shield(close, self)
+end
+
+---@async
+---@param err any
+function Store:__close(err)
+  -- The tasks that a drain lets finish may still push.
+  if core.is_drain(err) then
+    return weir.defer(function() close(self) end)
+  end
+  self:close()
+end
+
+---@async
+---@param address string
+---@return weir.StoreState
+local function open(address) return setmetatable({ link = Link.open(address, true), queues = {} }, Store) end
+
+return { open = open }

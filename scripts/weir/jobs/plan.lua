@@ -1,0 +1,143 @@
+-- A stored job's description: checked and encoded by whoever pushes it, and made runnable by a worker.
+local codec = require "weir.driver.codec"
+local core = require "weir.core"
+local retry = require "weir.retry"
+local support = require "weir.support"
+local weir = require "weir"
+
+local plan = {}
+
+local STEP_OPTIONS = { "name", "timeout", "retry" }
+local JOB_OPTIONS = { "name", "timeout", "retry", "priority", "key", "delay", "unique" }
+local DEEPEST_NESTING = 40
+
+---A step with its options. The top one's `name` is stored beside it, since it may differ from job to job.
+---@class weir.Plan
+---@field [integer] string|weir.Plan
+---@field name? string
+---@field timeout? number
+---@field retry? number|weir.RetryPolicy
+
+---@param value any
+---@return number|weir.RetryPolicy
+local function check_retry(value)
+  if type(value) ~= "table" then return core.count(value, "retry", 0) end
+  if value.when then support.misuse "bad retry.when: a function cannot be stored; raise with `retryable = false`" end
+  return retry.policy(value)
+end
+
+---@param value any
+---@param name string
+---@return string
+local function check_text(value, name)
+  if type(value) == "number" then return tostring(math.tointeger(value) or value) end
+  return type(value) == "string" and value or support.bad(value, name, "a string")
+end
+
+---@param job any
+---@param options string[]
+---@param depth integer
+---@return weir.Plan
+local function check(job, options, depth)
+  if type(job) ~= "table" then support.bad(job, "stored job", "the name of a handler, or a table of such steps") end
+  if depth > DEEPEST_NESTING then support.misuse "bad job: its steps are nested more than 40 deep" end
+  local checked, named, last = {}, {}, 0
+  for key, value in pairs(job) do
+    if math.type(key) == "integer" and key > 0 then
+      last = math.max(last, key)
+    else
+      named[key] = value
+    end
+  end
+  support.options(named, options)
+  if last == 0 then support.misuse "bad job: it has no steps, or its only step is nil" end
+  for position = 1, last do
+    local step = type(job[position]) == "string" and { job[position] } or check(job[position], STEP_OPTIONS, depth + 1)
+    if step.name or step.timeout or step.retry then
+      table.insert(checked, step)
+    else
+      table.move(step, 1, #step, #checked + 1, checked)
+    end
+  end
+  checked.name = depth > 1 and job.name ~= nil and check_text(job.name, "name") or nil
+  checked.timeout = job.timeout ~= nil and support.duration(job.timeout, "timeout") or nil
+  checked.retry = job.retry ~= nil and check_retry(job.retry) or nil
+  return checked
+end
+
+---@param value any
+---@return integer
+local function check_priority(value)
+  local priority = type(value) == "number" and math.tointeger(value)
+  return priority and priority >= -1 << 31 and priority < 1 << 31 and priority
+    or support.bad(value, "priority", "an integer of 32 bits")
+end
+
+---@param option any
+---@param name string
+---@param checker fun(value: any, name: string): any
+---@return any
+local function compute(option, name, checker, ...)
+  if type(option) == "function" then option = option(...) end
+  if option ~= nil then return checker(option, name) end
+end
+
+---Checks a job once. The function that it returns makes one to store, from the arguments.
+---@param job weir.StoredJob
+---@return fun(...): weir.NewJob
+function plan.maker(job)
+  if type(job) == "string" then job = { job } end
+  local checked = check(job, JOB_OPTIONS, 1)
+  local bytes, first = codec.store("job", checked), checked
+  repeat
+    first = first[1].name or first[1] --[[@as any]]
+  until type(first) == "string"
+  local delay = job.delay ~= nil and support.duration(job.delay, "delay") or nil
+  return function(...)
+    return {
+      plan = bytes,
+      arguments = codec.store("argument", ...),
+      delay = delay,
+      name = compute(job.name, "name", check_text, ...) or first,
+      priority = compute(job.priority, "priority", check_priority, ...),
+      key = compute(job.key, "key", check_text, ...),
+      unique = compute(job.unique, "unique", check_text, ...),
+    }
+  end
+end
+
+---@param step string|weir.Plan
+---@param handlers table<string, weir.Chain>
+---@return function|weir.Chain
+local function bind(step, handlers)
+  if type(step) == "string" then
+    return handlers[step]
+      or function()
+        support.raise("failed", ("its worker has no handler called '%s'"):format(step), { retryable = false })
+      end
+  end
+  local job = { name = step.name, timeout = step.timeout, retry = step.retry }
+  for position, inner in ipairs(step) do
+    job[position] = bind(inner, handlers)
+  end
+  return weir.chain(job)
+end
+
+---@class weir.BoundPlan
+---@field [integer] function|weir.Chain
+---@field timeout? number
+---@field retry? number|weir.RetryPolicy
+
+---Raises if the bytes are damaged.
+---@param bytes string
+---@param handlers table<string, weir.Chain>
+---@return weir.BoundPlan
+function plan.bind(bytes, handlers)
+  local bound = check(codec.decode(bytes), STEP_OPTIONS, 1) --[[@as table]]
+  for position, step in ipairs(bound) do
+    bound[position] = bind(step, handlers)
+  end
+  return bound
+end
+
+return plan

@@ -1,0 +1,219 @@
+-- sq:work. One task trades with the store: the jobs that have ended, for as many new ones as it has slots free.
+-- Each job is a task of an ordinary queue.
+local codec = require "weir.driver.codec"
+local core = require "weir.core"
+local outcome = require "weir.jobs.outcome"
+local plan = require "weir.jobs.plan"
+local present = require "weir.present"
+local retry = require "weir.retry"
+local rules = require "weir.jobs.rules"
+local weir = require "weir"
+
+-- Seconds that a worker which is being stopped waits for a store that is away.
+local LEAVING_PATIENCE = 3
+
+---@class weir.HeldJob: weir.ClaimedJob
+---@field worker integer under whose lease
+---@field task weir.Task
+---@field retry? number|weir.RetryPolicy
+
+---@class weir.Worker
+---@field queue weir.StoredQueueState
+---@field slots weir.Queue
+---@field handlers table<string, weir.Chain>
+---@field lease number
+---@field until_empty boolean
+---@field private id? integer
+---@field private plans table<string, weir.BoundPlan>
+---@field private held table<integer, weir.HeldJob> by tag
+---@field private last_tag integer
+---@field private reports weir.JobReport[] not yet in the store
+---@field private ring function
+local Worker = {}
+Worker.__index = Worker
+
+---@param settings table the public fields
+---@return weir.Worker
+function Worker.new(settings)
+  local self = setmetatable(settings, Worker)
+  self.plans, self.held, self.last_tag, self.reports = setmetatable({}, { __mode = "v" }), {}, 0, {}
+  self.ring = function() self.queue.work:ring() end
+  self.slots:on("failed", function() return true end) -- the store keeps it
+  return self
+end
+
+---Another attempt would only end the same way.
+---@param job weir.HeldJob
+---@return string
+local function encode_results(job, ...)
+  local policy = job.retry
+  job.retry = nil
+  local bytes = codec.store("result", ...)
+  job.retry = policy
+  return bytes
+end
+
+---@private
+---@async
+---@param job weir.HeldJob
+---@param steps weir.BoundPlan
+---@return string results
+function Worker:run_steps(job, steps)
+  local bytes = job.arguments
+  for step = job.step, #steps do
+    if step > job.step and not self.queue.link:call("advance", self.queue.name, job.worker, job.id, step, bytes) then
+      job.task:cancel()
+    end
+    core.check_cancelled()
+    bytes = encode_results(job, steps[step](codec.decode(bytes)))
+  end
+  return bytes
+end
+
+---The body of a job's task.
+---@async
+---@param self weir.Worker
+---@param job weir.HeldJob
+---@return string results
+local function perform(self, job)
+  weir.defer(self.ring)
+  local steps = self.plans[job.plan] or plan.bind(job.plan, self.handlers)
+  self.plans[job.plan], job.retry = steps, steps.retry
+  if steps.timeout then return weir.timeout(steps.timeout, self.run_steps, self, job, steps) end
+  return self:run_steps(job, steps)
+end
+
+---@private
+---@async
+---@param job weir.HeldJob
+---@return weir.JobReport
+function Worker:report_failure(job)
+  local _, err = job.task:result()
+  local traceback, attempt = job.task.traceback, job.failures + 1
+  local pause = job.retry and retry.pause(job.retry, err, attempt)
+  local hold = type(err) == "table" and type(err.retry_after) == "number" and err.retry_after > 0 and err.retry_after
+  if not pause then
+    local heading = ("weir: job %d (%s) of '%s' failed"):format(job.id, job.name, self.queue.name)
+    local attempts = attempt > 1 and (" after %d attempts"):format(attempt) or ""
+    local text = ("%s%s: %s\n%s"):format(
+      heading,
+      attempts,
+      core.error_text(err),
+      traceback:find "\n" and traceback or ""
+    )
+    io.stderr:write(present.lines(text:gsub("\n?$", "\n", 1)))
+  end
+  return {
+    id = job.id,
+    state = "failed",
+    outcome = outcome.encode_failure(err, traceback),
+    pause = pause,
+    hold = hold or nil,
+  }
+end
+
+---@private
+---@async
+---@param job weir.HeldJob
+---@param state weir.MemberState
+function Worker:note_end(job, state)
+  if job.worker ~= self.id then return end
+  local report = state == "failed" and self:report_failure(job)
+    or { id = job.id, state = state, outcome = state == "done" and job.task:await() or nil }
+  table.insert(self.reports, report)
+end
+
+---@private
+---@async
+---@param most integer
+---@return weir.Trade
+function Worker:trade(most)
+  local queue = self.queue
+  local trade = queue.link:call("trade", queue.name, self.id, self.reports, most)
+  for _, report in ipairs(self.reports) do
+    queue:announce_end(report.id)
+  end
+  self.reports = {}
+  return trade
+end
+
+---@private
+function Worker:give_up_lease()
+  io.stderr:write(
+    ("weir: a worker of '%s' has outlived its lease; its jobs went to others, and their results here are refused\n"):format(
+      present.line(self.queue.name)
+    )
+  )
+  for _, job in pairs(self.held) do
+    job.task:cancel()
+  end
+  self.id = nil
+end
+
+---@private
+---@async
+---@param group weir.Group
+---@param trade weir.Trade
+function Worker:take_on(group, trade)
+  local cancelled = {}
+  for _, id in ipairs(trade.cancelled) do
+    cancelled[id] = true
+  end
+  for _, job in pairs(trade.cancelled[1] and self.held or {}) do
+    if cancelled[job.id] and job.task.state == "waiting" then self.ring() end -- it has no cleanup yet to do that
+    if cancelled[job.id] then job.task:cancel() end
+  end
+  for _, job in ipairs(trade.jobs) do
+    ---@cast job weir.HeldJob
+    self.last_tag, job.worker = self.last_tag + 1, self.id
+    job.task = group:push(self.last_tag, { perform, name = job.name, key = job.key }, self, job)
+    self.held[self.last_tag] = job
+  end
+  if trade.jobs[1] then self.queue.room:ring() end
+end
+
+---Hands in what has ended by itself, and gives the rest back. If the store cannot be told, the lease runs out.
+---@private
+---@async
+function Worker:leave()
+  if not self.id then return end
+  for _, job in pairs(self.held) do
+    if job.task.state ~= "cancelled" then self:note_end(job, job.task.state) end
+  end
+  if self.reports[1] then pcall(weir.timeout, LEAVING_PATIENCE, self.trade, self, 0) end
+  pcall(weir.timeout, LEAVING_PATIENCE, self.queue.link.call, self.queue.link, "resign", self.queue.name, self.id)
+  self.ring()
+end
+
+---@async
+function Worker:run()
+  weir.defer(function() self:leave() end)
+  local group <close> = core.group(self.slots)
+  local queue, misses = self.queue, 0
+  while true do
+    local heard = queue.work.rings
+    for _, tag, state in group.poll, group do
+      self:note_end(self.held[tag], state)
+      self.held[tag] = nil
+    end
+    if weir.stopping() and not next(self.held) then return end
+    self.id = self.id or queue.link:call("enlist", queue.name, self.lease)
+    local free = weir.stopping() and 0 or math.min(self.slots:limit() - #self.slots, rules.MOST_AT_ONCE)
+    misses = self.reports[1] and 0 or misses + 1
+    local trade = self:trade(free)
+    if trade.lost then
+      self:give_up_lease()
+    else
+      self:take_on(group, trade)
+      if self.until_empty and trade.unfinished == 0 then return end
+      if trade.jobs[1] then misses = 0 end
+      queue.work:wait(
+        heard,
+        misses,
+        #trade.jobs < free and trade.wait or #trade.jobs == rules.MOST_AT_ONCE and 0 or nil
+      )
+    end
+  end
+end
+
+return Worker

@@ -1,0 +1,107 @@
+-- Makes a script's values fit to be shown: as text on a terminal, or as JSON.
+local weir = require "weir"
+
+local present = {}
+
+local DEEPEST_NESTING = 20
+
+---@param bytes string
+---@return string
+local function escape(bytes)
+  return (bytes:gsub(".", function(byte) return ("\\x%02x"):format(byte:byte()) end))
+end
+
+---Bytes that are not UTF-8 become `\xff`.
+---@param text string
+---@return string
+function present.unicode(text)
+  local pieces, from = {}, 1
+  while true do
+    local _, bad = utf8.len(text, from)
+    if not bad then return from == 1 and text or table.concat(pieces) .. text:sub(from) end
+    pieces[#pieces + 1], from = text:sub(from, bad - 1) .. escape(text:sub(bad, bad)), bad + 1
+  end
+end
+
+---So do control characters, but for line breaks and tabs.
+---@param text string
+---@return string
+function present.lines(text)
+  return (present.unicode(text):gsub("[\0-\8\11-\31\127]", escape):gsub("\xC2[\x80-\x9F]", escape))
+end
+
+---And those too.
+---@param text string
+---@return string
+function present.line(text) return (present.lines(text):gsub("[\t\n]", escape)) end
+
+---@param list table
+---@return boolean
+local function is_list(list)
+  local count = 0
+  for _ in next, list do
+    count = count + 1
+    if rawget(list, count) == nil then return false end
+  end
+  return count > 0 or getmetatable(list) == getmetatable(weir.json.array())
+end
+
+---@param value any
+---@param outer table<table, true>
+---@param depth integer
+---@return any
+local function plain(value, outer, depth)
+  local kind = type(value)
+  if value == nil or value == weir.json.null then return weir.json.null end
+  if kind == "boolean" or kind == "number" and value - value == 0 then return value end
+  if kind ~= "table" then return present.unicode(tostring(value)) end
+  if outer[value] or depth > DEEPEST_NESTING then return "..." end
+  local listed = is_list(value)
+  local copy = listed and weir.json.array() or {}
+  outer[value] = true
+  for key, entry in next, value do
+    copy[listed and key or present.unicode(tostring(key))] = plain(entry, outer, depth + 1)
+  end
+  outer[value] = nil
+  return copy
+end
+
+---A copy that weir.json can encode. What JSON has no form for becomes a string.
+---@param value any
+---@return any
+function present.plain(value) return plain(value, {}, 1) end
+
+---Likewise for several values, of which some may be nil.
+---@return any[]
+function present.values(...)
+  local values, list = table.pack(...), weir.json.array()
+  for i = 1, values.n do
+    list[i] = present.plain(values[i])
+  end
+  return list
+end
+
+---Rows as lines of aligned columns. Numbers go to the right.
+---@param rows (string|number)[][]
+---@return string
+function present.columns(rows)
+  local widths, numeric, lines = {}, {}, {}
+  for _, row in ipairs(rows) do
+    for column, cell in ipairs(row) do
+      widths[column] = math.max(widths[column] or 0, utf8.len(present.line(tostring(cell))))
+      numeric[column] = numeric[column] or type(cell) == "number"
+    end
+  end
+  for i, row in ipairs(rows) do
+    local cells = {}
+    for column, cell in ipairs(row) do
+      local text = present.line(tostring(cell))
+      local padding = (" "):rep(widths[column] - utf8.len(text))
+      cells[column] = numeric[column] and padding .. text or column < #row and text .. padding or text
+    end
+    lines[i] = table.concat(cells, "  ") .. "\n"
+  end
+  return table.concat(lines)
+end
+
+return present
