@@ -216,6 +216,7 @@ WEIR_OUT_OF_LINE void failure_record_beside(lua_State *L, const char *what) {
   runtime *rt = runtime_of(L);
   weir_task *running = rt->current->fiber.task;
   int error = lua_gettop(L) - 1;
+  rt->current->failed_beside = true;
   if (lua_type(L, error) == LUA_TSTRING && !strcmp(lua_tostring(L, error), "not enough memory")) {
     failure_push_memory_error(L);
     lua_replace(L, error);

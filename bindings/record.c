@@ -4,6 +4,8 @@
 
 #include "defer.h"
 #include "engine/group.h"
+#include "library.h"
+#include "task.h"
 #include "traceback.h"
 #include "wait.h"
 
@@ -19,19 +21,33 @@ static void push_method(lua_State *L, const char *name) {
   lua_insert(L, -2);
 }
 
+static weir_task *owner_of(weir_scope *root) { return weir_owner(root, weir_fiber, root)->task; }
+
 /* The jobs of `all`, `map` and their kind count as inside their caller. */
 static weir_scope *enclosing(weir_scope *scope) {
   if (scope->outer) return scope->outer;
-  const weir_group *group = weir_task_group(weir_owner(scope, weir_fiber, root)->task);
+  const weir_group *group = weir_task_group(owner_of(scope));
   return group ? group->scope : NULL;
 }
 
-/* The innermost recorded task or step, or NULL. */
-static frame *find_recorded(weir_scope *scope) {
+/* Pushes the identity of the innermost recorded task or step, or nil. Returns its claims. */
+static anchor *push_scope(lua_State *L, weir_scope *scope) {
   for (; scope; scope = enclosing(scope)) {
-    if (frame_of(scope) && frame_of(scope)->identity) return frame_of(scope);
+    frame *step = frame_of(scope);
+    if (step && step->identity) {
+      lua_pushlstring(L, step->identity, step->identity_length);
+      return &step->claims;
+    }
+    const task *whole = step ? NULL : task_of(owner_of(scope));
+    if (whole && whole->core.terms && task_extras_of(whole)->recorded) {
+      anchor_push(&runtime_of(L)->anchors, L, whole->anchor);
+      task_get(L, -1, TASK_IDENTITY);
+      lua_remove(L, -2);
+      return &task_extras_of(whole)->claims;
+    }
   }
-  return NULL;
+  lua_pushnil(L);
+  return &runtime_of(L)->claims;
 }
 
 /* A use of a label with no arguments. */
@@ -42,7 +58,7 @@ typedef struct claim {
 
 static int64_t outermost_task_id(weir_scope *scope) {
   while (enclosing(scope)) scope = enclosing(scope);
-  return weir_owner(scope, weir_fiber, root)->task->id;
+  return owner_of(scope)->id;
 }
 
 /* A retry comes past the same labels again, and that is what they are for. */
@@ -69,9 +85,9 @@ static void push_claims(lua_State *L, anchor *claims) {
   *claims = anchor_hold(all, L, -1);
 }
 
-static void claim_label(lua_State *L, int label_index, weir_scope *scope, frame *recorded) {
+static void claim_label(lua_State *L, int label_index, weir_scope *scope, anchor *claims) {
   runtime *rt = runtime_of(L);
-  push_claims(L, recorded ? &recorded->claims : &rt->claims);
+  push_claims(L, claims);
   claim made;
   if (lua_getfield(L, -1, lua_tostring(L, label_index)) != LUA_TNIL) {
     memcpy(&made, lua_tostring(L, -1), sizeof made);
@@ -90,15 +106,10 @@ static void claim_label(lua_State *L, int label_index, weir_scope *scope, frame 
 
 bool record_identify(lua_State *L, int label_index, int first, int count) {
   weir_scope *scope = worker_check(L)->fiber.scope;
-  frame *recorded = find_recorded(scope);
   stack_reserve(L, count + LUA_MINSTACK);
-  if (count == 0) claim_label(L, label_index, scope, recorded);
   push_method(L, "identify");
-  if (recorded) {
-    lua_pushlstring(L, recorded->identity, recorded->identity_length);
-  } else {
-    lua_pushnil(L);
-  }
+  anchor *claims = push_scope(L, scope);
+  if (count == 0) claim_label(L, label_index, scope, claims);
   lua_pushvalue(L, label_index);
   for (int i = 0; i < count; i++) lua_pushvalue(L, first + i);
   lua_call(L, count + 3, 2);
@@ -107,89 +118,98 @@ bool record_identify(lua_State *L, int label_index, int first, int count) {
   return may_be_kept;
 }
 
-typedef enum phase { LOOKED, ADMITTED, ENDED, CLEANED } phase;
+/* The stack of both runs. The results take the place of the call. */
+enum { IDENTITY = 1, LABEL, CALL };
 
-typedef struct recording {
-  frame frame;
-  int call_size; /* the function and its arguments */
-  bool whole;
-} recording;
-
-/* The stack. The results take the place of the call. */
-enum { STATE = 1, HANDLER, IDENTITY, LABEL, CALL };
-
-static int proceed(lua_State *L, int status, lua_KContext next);
-
-static int call(lua_State *L, recording *state) {
-  state->frame.identity = lua_tolstring(L, IDENTITY, &state->frame.identity_length);
-  frame_enter(L, &state->frame);
-  return lua_pcallk(L, state->call_size - 1, LUA_MULTRET, HANDLER, ENDED, proceed);
-}
-
-static void end_call(lua_State *L, recording *state, int status) {
-  if (state->frame.claims) anchor_drop(&runtime_of(L)->anchors, &state->frame.claims);
-  bool succeeded = frame_leave(L, &state->frame, status);
-  stack_reserve(L, 4);
-  if (!succeeded) {
-    traceback_push(L, -1);
-    traceback_rethrow(L);
-  }
-  wait_end(L); /* what it returns after hiding a cancellation may be anything */
-}
-
-static int return_results(lua_State *L, int status, lua_KContext below) {
-  (void)status;
-  return lua_gettop(L) - (int)below;
-}
-
-static int proceed(lua_State *L, int status, lua_KContext next) {
-  recording *state = lua_touserdata(L, STATE);
-  worker *self = runtime_of(L)->current;
-  switch ((phase)next) {
-    case LOOKED:
-      if (lua_gettop(L) >= CALL + state->call_size) {
-        stack_reserve(L, 4);
-        wait_end(L);
-        return lua_gettop(L) - (CALL + state->call_size);
-      }
-      if (state->whole && !self->fiber.task->running) { /* it had only seemed to be kept */
-        weir_task_readmit(wait_check(L)->fiber.task, 0);
-        return lua_yieldk(L, 0, ADMITTED, proceed);
-      }
-      /* fall through */
-    case ADMITTED:
-      wait_end(L);
-      status = call(L, state);
-      /* fall through */
-    case ENDED:
-      end_call(L, state, status);
-      if (state->whole && self->has_cleanups) {
-        lua_pushcfunction(L, defer_run_all);
-        lua_callk(L, 0, 0, CLEANED, proceed);
-      }
-      /* fall through */
-    case CLEANED: break;
-  }
-  push_method(L, "keep");
-  lua_rotate(L, IDENTITY, 2);
-  lua_callk(L, lua_gettop(L) - IDENTITY, LUA_MULTRET, HANDLER, return_results);
-  return return_results(L, LUA_OK, HANDLER);
-}
-
-static int run(lua_State *L, bool whole) {
+static void look_up(lua_State *L, int call_end, lua_KFunction then) {
   wait_check(L); /* now, not once the work is done */
-  recording *state = lua_newuserdatauv(L, sizeof *state, 0);
-  lua_pushcfunction(L, traceback_handler);
-  lua_rotate(L, STATE, 2);
-  *state = (recording){
-      .frame.timeout_ns = WEIR_NEVER, .call_size = lua_gettop(L) - LABEL, .whole = whole};
   push_method(L, "load");
   lua_pushvalue(L, IDENTITY);
   lua_pushvalue(L, LABEL);
-  lua_callk(L, 3, LUA_MULTRET, LOOKED, proceed);
-  return proceed(L, LUA_OK, LOOKED);
+  lua_callk(L, 3, LUA_MULTRET, call_end, then);
 }
 
-int record_run_step(lua_State *L) { return run(L, false); }
+/* Any number of results may have used up the stack. What a call returns after hiding a
+ * cancellation may be anything. */
+static void end_call(lua_State *L) {
+  stack_reserve(L, 4);
+  wait_end(L);
+}
 
-int record_run_task(lua_State *L) { return run(L, true); }
+static int keep(lua_State *L) {
+  push_method(L, "keep");
+  lua_rotate(L, IDENTITY, 2);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, library_return_all);
+  return lua_gettop(L);
+}
+
+static int step_ended(lua_State *L, int status, lua_KContext unused) {
+  (void)unused;
+  frame *own = lua_touserdata(L, CALL);
+  if (own->claims) anchor_drop(&runtime_of(L)->anchors, &own->claims);
+  if (!frame_leave(L, own, status)) {
+    stack_reserve(L, 4);
+    traceback_push(L, -1);
+    return traceback_rethrow(L);
+  }
+  end_call(L);
+  lua_rotate(L, CALL, -2);
+  lua_pop(L, 2);
+  return keep(L);
+}
+
+static int step_looked_up(lua_State *L, int status, lua_KContext call_end) {
+  (void)status;
+  end_call(L);
+  if (lua_gettop(L) > call_end) return lua_gettop(L) - (int)call_end - 1;
+  frame *own = lua_newuserdatauv(L, sizeof *own, 0);
+  *own = (frame){.timeout_ns = WEIR_NEVER};
+  own->identity = lua_tolstring(L, IDENTITY, &own->identity_length);
+  lua_pushcfunction(L, traceback_handler);
+  lua_rotate(L, CALL, 2);
+  frame_enter(L, own);
+  return step_ended(L, lua_pcallk(L, (int)call_end - CALL, LUA_MULTRET, CALL + 1, 0, step_ended),
+                    0);
+}
+
+int record_run_step(lua_State *L) {
+  int call_end = lua_gettop(L);
+  look_up(L, call_end, step_looked_up);
+  return step_looked_up(L, LUA_OK, call_end);
+}
+
+/* A cleanup may be what completes the work, so a task is not kept if one has failed. */
+static int task_cleaned(lua_State *L, int status, lua_KContext unused) {
+  (void)status;
+  (void)unused;
+  return runtime_of(L)->current->failed_beside ? lua_gettop(L) - LABEL : keep(L);
+}
+
+static int task_ended(lua_State *L, int status, lua_KContext unused) {
+  worker *self = runtime_of(L)->current;
+  end_call(L);
+  self->failed_beside = false;
+  if (self->has_cleanups) {
+    lua_pushcfunction(L, defer_run_all);
+    lua_callk(L, 0, 0, 0, task_cleaned);
+  }
+  return task_cleaned(L, status, unused);
+}
+
+static int task_looked_up(lua_State *L, int status, lua_KContext call_end) {
+  weir_task *running = runtime_of(L)->current->fiber.task;
+  end_call(L);
+  if (lua_gettop(L) > call_end) return lua_gettop(L) - (int)call_end - 1;
+  if (!running->running) { /* it had only seemed to be kept */
+    weir_task_readmit(running, 0);
+    return lua_yieldk(L, 0, call_end, task_looked_up);
+  }
+  lua_callk(L, (int)call_end - CALL, LUA_MULTRET, 0, task_ended);
+  return task_ended(L, status, 0);
+}
+
+int record_run_task(lua_State *L) {
+  int call_end = lua_gettop(L);
+  look_up(L, call_end, task_looked_up);
+  return task_looked_up(L, LUA_OK, call_end);
+}

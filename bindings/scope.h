@@ -14,7 +14,7 @@ typedef struct frame {
   int64_t timeout_ns;      /* or WEIR_NEVER */
 
   /* For record.c. */
-  const char *identity; /* of a recorded task or step, else NULL */
+  const char *identity; /* of a recorded step, else NULL */
   size_t identity_length;
   anchor claims;                                   /* made in it */
   int64_t claims_before_first, claims_before_this; /* of attempts: how many the run had made */

@@ -110,6 +110,8 @@ WEIR_HOT void task_on_finished(weir_task *core, weir_queue *left) {
   task *self = task_of(core);
   if (core->outcome == WEIR_DROPPED) empty_cancelled(rt, self);
   if (core == rt->main_task) rt->main_task = NULL;
+  if (core->terms && task_extras_of(self)->claims)
+    anchor_drop(&rt->anchors, &task_extras_of(self)->claims);
   if (!weir_task_group(core)) anchor_drop(&rt->anchors, &self->anchor); /* else the group does */
   queue_release(queue_of(left));
 }

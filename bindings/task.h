@@ -35,6 +35,7 @@ typedef struct task_extras {
   weir_terms terms;
   int64_t timeout_ns; /* or WEIR_NEVER */
   bool retries, keyed, recorded;
+  anchor claims;   /* see record.c */
   lua_Integer tag; /* for the group that it is in */
 } task_extras;
 

@@ -26,8 +26,9 @@ struct worker {
   bool error_is_old; /* its `retry_after` has been obeyed, here or in another task */
   bool uses_reserve; /* of the budget, while it runs: its task has failed, and must still end */
   bool has_cleanups;
-  bool warned;  /* that its task holds the loop */
-  bool entered; /* its coroutine has begun */
+  bool failed_beside; /* a cleanup or a listener has; whoever wants to know clears it first */
+  bool warned;        /* that its task holds the loop */
+  bool entered;       /* its coroutine has begun */
 
   /* The module's operation that it waits for. */
   bool op_finished, op_is_cleanup;

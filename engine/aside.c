@@ -27,6 +27,8 @@ weir_fiber *weir_aside_begin(weir_fiber *fiber, const weir_queue *queue) {
   } else if (task->running && task->place == WEIR_NOWHERE) {
     task->aside = true;
     weir_slots_release(task);
+  } else if (task->terms && task->terms->excuse) {
+    weir_excuse_end(task);
   }
   return principal;
 }

@@ -126,7 +126,6 @@ void weir_task_settle(weir_task *task, weir_outcome outcome) {
   if (task->reason && task->fiber) task->fiber->root = (weir_scope){0};
   if (task->terms) {
     if (task->terms->timing) weir_timer_stop(clock_of(task), &task->terms->timing->deadline);
-    if (task->terms->excuse) weir_excuse_end(task);
     if (task->terms->group) weir_group_settle(task->terms->group, task);
   }
   weir_queue_settle(task->queue, task);
@@ -172,6 +171,7 @@ bool weir_task_finish(weir_task *task) {
     awaited = true;
   }
   if (task->running) weir_slots_release(task);
+  if (terms && terms->excuse) weir_excuse_end(task);
   if (terms && terms->lane) {
     weir_lane_release(terms->lane);
     terms->lane = NULL;

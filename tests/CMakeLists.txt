@@ -23,9 +23,10 @@ add_executable(embedding module/embedding.c)
 target_link_libraries(embedding PRIVATE library module_api lua uv PkgConfig::CMOCKA)
 weir_test(embedding embedding)
 
-# Never built here: this gives the linter their flags, and cli/install_test and scripts/bench build them.
-file(GLOB c_examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*/*.c bench/*.c)
+# Never built here: this gives the linter their flags, and cli/install_test and the scripts build them.
+file(GLOB c_examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*/*.c bench/*.c fuzz/*.c)
 add_library(c_examples OBJECT EXCLUDE_FROM_ALL ${c_examples})
+target_include_directories(c_examples PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(c_examples PRIVATE module_api)
 
 add_library(probe MODULE module/probe.c)
@@ -44,6 +45,8 @@ foreach(suite IN LISTS suites)
 endforeach()
 
 weir_test(simulator weir --virtual-time tests/simulator/main.lua 1 500)
+
+weir_test(crash weir tests/crash/main.lua 12)
 
 add_executable(sweep sweep/sweep.c)
 target_link_libraries(sweep PRIVATE bindings)

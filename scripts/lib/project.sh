@@ -49,6 +49,18 @@ need_build_packages() {
     "libuv1-dev=pkg-config --exists libuv"
 }
 
+need_test_packages() {
+  need_packages \
+    "lua-unit=test -e /usr/share/lua/5.4/luaunit.lua || lua -e 'require \"luaunit\"'" \
+    "libcmocka-dev=pkg-config --exists cmocka" \
+    "lua-lpeg=compgen -G '/usr/lib*/*/lua/5.4/lpeg.so' || lua -e 'require \"lpeg\"'" \
+    "lua-cjson=compgen -G '/usr/lib*/*/lua/5.4/cjson.so' || lua -e 'require \"cjson\"'" \
+    "sqlite3=command -v sqlite3" \
+    "openssl=command -v openssl" \
+    "python3=python3 -c 'import zoneinfo'" \
+    "tzdata=test -e /usr/share/zoneinfo/Europe/Paris"
+}
+
 # build DIRECTORY TARGET [CMAKE OPTION...]: quiet unless it fails. Several may be started at once.
 build() {
   local directory=$root/$1 target=$2

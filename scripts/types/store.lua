@@ -17,16 +17,16 @@
 ---@class weir.StoreOperations
 ---@field queues fun(): string[] sorted; its request names no queue
 ---@field define fun(Q, settings: weir.StoredSettings): true changes those that are given
----@field pause fun(Q, paused: boolean): true
+---@field pause fun(Q, paused: boolean): true resuming also ends all holds
 ---@field stats fun(Q): weir.StoredStats
 ---@field push fun(Q, jobs: weir.NewJob[], past_capacity?: boolean): integer[] the ids of as many as there is room for
----@field get fun(Q, id: integer): weir.JobRecord|false
+---@field get fun(Q, id: integer, whole?: boolean): weir.JobRecord|false
 ---@field list fun(Q, state: weir.StoredState, most: integer, cursor: any): { jobs: weir.JobRecord[], cursor: any }
 ---@field cancel fun(Q, id: integer): boolean a running job ends when its worker reports it, or is lost
 ---@field retry fun(Q, id: integer): boolean puts a failed or cancelled job back, at the step where it was
 ---@field purge fun(Q, state: weir.StoredState, most: integer): integer removes ended jobs
 ---@field enlist fun(Q, lease: number): integer a worker's id, never given out again
----@field renew fun(Q, worker: integer): boolean false once its jobs have gone to others
+---@field renew fun(Q, worker: integer, lease: number): boolean false once its jobs have gone to others
 ---@field trade fun(Q, worker: integer, reports: weir.JobReport[], most: integer): weir.Trade reports, then claims
 ---@field advance fun(Q, worker: integer, id: integer, step: integer, arguments: string): boolean false if not to go on
 ---@field resign fun(Q, worker: integer): true puts its jobs back, with no attempt counted
@@ -55,7 +55,7 @@
 ---@field key? string
 ---@field plan string
 ---@field step integer the next one, from 1
----@field arguments string of that step
+---@field arguments? string of that step; left out of a job that is not small, as is its outcome
 ---@field failures integer attempts that have failed
 
 ---@class weir.JobRecord: weir.ClaimedJob

@@ -273,6 +273,7 @@ function Task:cancel() end
 ---@field bytes integer
 ---@field limit number
 ---@field paused boolean
+---@field held number seconds
 
 ---@class weir.StoredQueue
 ---@field push async fun(self: weir.StoredQueue, job: weir.StoredJob, ...): weir.StoredTask

@@ -21,6 +21,12 @@ local function check_bound(value, name) return core.count(value, name, 1) end
 local CHECKS =
   { limit = check_bound, rate = core.rate, key_limit = check_bound, capacity = check_bound, keep = support.duration }
 
+-- stylua: ignore
+local LOCAL_ONLY = {
+  burst = true, quota = true, key_rate = true, max_bytes = true, on_error = true,
+  retry = true, timeout = true, deadline = true,
+}
+
 ---@async
 ---@param name string
 ---@param options? weir.StoredQueueOptions
@@ -29,6 +35,9 @@ function Store:queue(name, options)
   check_self(self)
   if type(name) ~= "string" or not name:find "^[^%c]+$" or #name > 200 then
     support.bad(name, "queue name", "a string of 1 to 200 bytes, with no control character")
+  end
+  for option in pairs(type(options) == "table" and options or {}) do
+    if LOCAL_ONLY[option] then support.misuse(("option '%s' is not for stored queues"):format(option)) end
   end
   local settings = {}
   for option, value in pairs(support.options(options, { "limit", "rate", "key_limit", "capacity", "keep" })) do
@@ -64,6 +73,9 @@ end
 ---@async
 function Store:close()
   check_self(self)
+  for _, queue in pairs(self.queues) do
+    if queue.state:is_own() then support.misuse "a handler cannot close its own store; see weir.stop()" end
+  end
   weir.shield(close, self)
 end
 

@@ -35,4 +35,14 @@ function TestDocs.test_the_readmes_sample_compresses_logs()
   lu.assertEquals(fs.list(root), { "a.log.gz", "b.txt" })
 end
 
+function TestDocs.test_the_durable_samples_run_twice()
+  local directory, outputs = fs.tempdir(), {}
+  for _ = 1, 2 do
+    for source in samples "docs/durable.md" do
+      table.insert(outputs, command.expect(command.run({ "-" }, { stdin = source, cwd = directory }), 0).stdout)
+    end
+  end
+  lu.assertEquals(outputs, { "2\n", "12\n", "2\n", "12\n" })
+end
+
 suite.run()

@@ -190,6 +190,24 @@ function TestExamples.test_api_rows_keeps_to_the_quotas_and_the_order()
   lu.assertEquals({ counts.breaches, counts.calls }, { 0, 91 })
 end
 
+function TestExamples.test_api_rows_survives_a_kill_and_pays_for_no_finished_row_twice()
+  local site, path, rows, expected = serve(), fs.tempdir() .. "/rows.csv", { "text\n" }, {}
+  for i = 1, 1500 do
+    rows[i + 1], expected[i] = ("row %d\n"):format(i), ('{"answer":"ROW %d","row":%d}\n'):format(i, i)
+  end
+  fs.write(path, table.concat(rows))
+  local words = { "examples/api_rows.lua", path, site .. "/api?requests=9999&tokens=99999&period=1", "500/s", "9999/s" }
+  local first <close> = command.launch { command.weir, table.unpack(words) }
+  first:next_line()
+  lu.assertEquals(first:kill().signal, 9)
+  local _, kept = next(weir.json.decode(command.run({ "state", path .. ".db", "--json" }).stdout))
+  local paid = http.get(site .. "/counts"):json().calls - 1 -- one was refused
+  lu.assertTrue(kept > 0 and kept < 1500 and paid - kept <= 32)
+  words[3] = serve() .. words[3]:match "/api.*"
+  command.expect(command.run(words), 0, table.concat(expected))
+  lu.assertEquals(http.get(words[3]:match "(.*)/api" .. "/counts"):json().calls - 1, 1500 - kept)
+end
+
 function TestExamples.test_crawl_visits_each_allowed_page_once()
   local site, lines = serve(), {}
   for line in command.expect(command.run { "examples/crawl.lua", site .. "/site/" }, 0, nil, "").stdout:gmatch "[^\n]+" do

@@ -23,6 +23,12 @@ function TestThreads.test_values_are_copied_exactly()
   lu.assertEquals(weir.queue({ limit = 8 }):map(numbers, function(n) return pool:call("echo", n) end), numbers)
 end
 
+function TestThreads.test_json_values_cross_and_other_metatables_stay_behind()
+  local pool <close>, text = pool_of(1), '{"a":[],"b":null}'
+  lu.assertEquals(weir.json.encode(pool:call("echo", weir.json.decode(text))), text)
+  lu.assertNil(getmetatable(pool:call("echo", setmetatable({}, {}))))
+end
+
 function TestThreads.test_errors()
   local pool <close>, cycle = pool_of(1), {}
   cycle.again = cycle

@@ -2,7 +2,7 @@
 local lu = require "luaunit"
 local weir = require "weir"
 
-local command = { build = os.getenv "WEIR_BUILD" or "build" }
+local command = { build = os.getenv "WEIR_BUILD" or os.getenv "PWD" .. "/build" }
 command.weir = command.build .. "/weir"
 
 ---Runs weir with these arguments. Never raises for its status; a hang ends as a timeout.
@@ -39,6 +39,68 @@ function command.signalled(source, ...)
   local result = command.run(arguments, { stdin = prelude .. source, stdout = on_line })
   result.stdout = table.concat(lines)
   return result
+end
+
+local Running = {}
+Running.__index = Running
+
+---Starts a program in the background. As a <close> variable it is killed.
+function command.launch(words)
+  local self = setmetatable({ input = weir.channel(math.huge), lines = weir.channel(math.huge) }, Running)
+  self.task = weir.spawn(function()
+    weir.defer(function() self.lines:close() end)
+    local options =
+      { stdin = self.input, stdout = function(line) self.lines:send(line) end, stderr = "capture", check = false }
+    return weir.run({ "/bin/sh", "-c", 'echo $$ && exec "$@"', "sh", table.unpack(words) }, options)
+  end)
+  self.pid = tonumber(self.lines:receive())
+  return self
+end
+
+---Likewise a script, with these options.
+function command.start(source, ...)
+  local words = { command.weir, ... }
+  table.insert(words, "-e" .. 'local weir = require "weir" ' .. source)
+  return command.launch(words)
+end
+
+function Running:next_line()
+  return weir.timeout("1m", self.lines) or error("it has ended: " .. self.task:await().stderr)
+end
+
+function Running:expect(line) lu.assertEquals(self:next_line(), line) end
+
+function Running:send(line) self.input:send(line .. "\n") end
+
+function Running:signal(name) weir.run { "/bin/sh", "-c", 'kill -s "$0" "$1"', name, self.pid } end
+
+---Waits for its end. `stdout` has the lines that were not read.
+function Running:finish()
+  self.input:close()
+  local result = weir.timeout("1m", self.task.await, self.task)
+  result.stdout = ""
+  for line in self.lines do
+    result.stdout = result.stdout .. line .. "\n"
+  end
+  return result
+end
+
+function Running:kill()
+  if self.task.state == "running" then pcall(self.signal, self, "KILL") end
+  return self:finish()
+end
+
+Running.__close = function(self) weir.shield(self.kill, self) end
+
+function command.sql(path, statements) weir.run({ "sqlite3", "-bail", path, statements }, { stdout = "discard" }) end
+
+---Holds SQLite's write lock on a file, or weir's own, until it is closed.
+function command.lock(path, kind)
+  local holder =
+    command.launch(kind == "flock" and { "flock", "--no-fork", path .. "-lock", "cat" } or { "sqlite3", "-bail", path })
+  holder:send(kind == "flock" and "locked" or ".timeout 10000\nBEGIN EXCLUSIVE; SELECT 'locked';")
+  holder:expect "locked"
+  return holder
 end
 
 ---Checks the status and, if given, all of stdout and stderr.

@@ -45,6 +45,9 @@ function suite.failing(err, seconds)
   end
 end
 
+---One of weir's own modules, which scripts cannot require.
+suite.private = debug.getregistry()["weir.require"]
+
 ---A value for <close> that calls `fn`.
 function suite.on_close(fn) return setmetatable({}, { __close = fn }) end
 

@@ -87,6 +87,16 @@ static bool execute(database *self, const char *sql) {
          database_blame_sqlite(self);
 }
 
+/* SQLite's own handler counts its sleeps, which weir's interrupt timer cuts short. */
+static int on_busy(void *data, int count) {
+  database *self = data;
+  if (count == 0) self->busy_since_ns = uv_hrtime();
+  uv_sleep(1);
+  bool may_try_later = self->is_sound && !self->settings.exclusive;
+  uint64_t patience_ms = may_try_later ? WRITE_PATIENCE_MS : OPEN_PATIENCE_MS;
+  return (uv_hrtime() - self->busy_since_ns) / 1000000 < patience_ms;
+}
+
 static bool open_handle(database *self) {
   const database_settings *settings = &self->settings;
   /* SQLite would take ":memory:" and "file:..." for something else. */
@@ -102,7 +112,7 @@ static bool open_handle(database *self) {
   sqlite3_db_config(self->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
   sqlite3_db_config(self->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
   sqlite3_db_config(self->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-  sqlite3_busy_timeout(self->handle, OPEN_PATIENCE_MS);
+  sqlite3_busy_handler(self->handle, on_busy, self);
   lock_init(&self->lock, sqlite3_db_filename(self->handle, "main"));
   return true;
 }
@@ -135,22 +145,23 @@ static bool check_format(database *self, int64_t application_id, int64_t version
                        (long long)version, settings->version);
 }
 
+static bool has_contents(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && status.st_size > 0;
+}
+
 static bool check_header(database *self) {
   static const char magic[] = "SQLite format 3";
   unsigned char header[HEADER_SIZE] = {0};
+  bool is_empty = !has_contents(self->settings.path); /* to SQLite, so is a file of one byte */
+  if (is_empty && self->settings.create) return true;
   int64_t size = read_header(self, header);
-  if (size == 0 && self->settings.create) return true;
   if (memcmp(header, magic, sizeof magic) != 0) {
     return database_fail(self, 0, "it is not %s of weir's", self->settings.what);
   }
   if (size < HEADER_SIZE) return database_fail(self, 0, "it is truncated");
   return check_format(self, big_endian(header + APPLICATION_AT, 4),
                       big_endian(header + VERSION_AT, 4));
-}
-
-static bool has_contents(const char *path) {
-  struct stat status;
-  return stat(path, &status) == 0 && status.st_size > 0;
 }
 
 /* SQLite itself reads a cut last page as zeros. After a crash, the pages may be in a log. */
@@ -217,9 +228,7 @@ static bool open_for_writing(database *self) {
     return false;
   }
   self->is_sound = true;
-  if (settings->exclusive) return true;
-  sqlite3_busy_timeout(self->handle, WRITE_PATIENCE_MS);
-  lock_release(&self->lock);
+  if (!settings->exclusive) lock_release(&self->lock);
   return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include <lauxlib.h>
 #include <sqlite3.h>
+#include <stdint.h>
 
 #include "lock.h"
 #include "weir.h"
@@ -26,6 +27,7 @@ typedef struct database {
   sqlite3 *handle;
   sqlite3_stmt *begin, *commit;
   side_lock lock;
+  uint64_t busy_since_ns;
   bool is_sound;   /* it has been checked, so closing it may write to it */
   problem problem; /* why a function here last returned false */
 } database;

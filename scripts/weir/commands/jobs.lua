@@ -134,7 +134,11 @@ end
 ---@async
 function run.show(call)
   local jobs = {}
-  each_named(call, function(queue, record) table.insert(jobs, view(queue, record)) end)
+  ---@async
+  each_named(
+    call,
+    function(queue, record) table.insert(jobs, view(queue, call.link:complete(queue, record) or record)) end
+  )
   if call.json then return common.print_json(jobs[2] and jobs or jobs[1]) end
   for i, job in ipairs(jobs) do
     io.write(i > 1 and "\n" or "")
@@ -230,7 +234,8 @@ local function read_call(words, options, refuse)
     call.ids[#call.ids + 1], options.queue = id or nil, options.queue or not id and word or nil
   end
   if options.state then
-    call.states = only(form.states, options.state) or refuse(("%s is not for --state %s"):format(name, options.state))
+    call.states = only(form.states, options.state)
+      or refuse(("bad --state: %s takes %s"):format(name, form.states[1] and table.concat(form.states, ", ") or "none"))
   end
   if form.ids and (call.ids[1] ~= nil) == (options.state ~= nil) then
     refuse(form.states[1] and "expected either ids or --state" or "expected an id")

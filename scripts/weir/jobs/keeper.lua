@@ -21,7 +21,7 @@ local function keep_renewing(queue, worker, lease)
   repeat
     weir.sleep(pause)
     -- The worker meets any error itself, in its next request.
-    local ok, replies = pcall(backend.apply, backend, { { "renew", queue, worker } })
+    local ok, replies = pcall(backend.apply, backend, { { "renew", queue, worker, lease } })
     local answered = ok and replies
     pause = math.min(lease / RENEWALS_A_LEASE, answered and math.huge or RETRY_PAUSE)
   until answered and not replies[1]

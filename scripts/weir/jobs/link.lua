@@ -62,7 +62,7 @@ end
 function Link:carry(load, previous)
   if previous then await_arrival(previous) end
   weir.yield()
-  self.boarding = false
+  if self.boarding == load then self.boarding = false end
   local replies, reason = pool.call(self.thread, nil, "apply", load.requests, core.virtual_time and weir.time() or nil)
   if reason and not self.away then io.stderr:write(("weir: waiting for '%s': %s\n"):format(self.address, reason)) end
   self.away = reason ~= nil
@@ -72,10 +72,11 @@ end
 ---@private
 ---@async
 ---@param request weir.StoreRequest
+---@param alone boolean
 ---@return weir.RequestLoad
 ---@return integer position
-function Link:ride(request)
-  local load = self.boarding
+function Link:ride(request, alone)
+  local load = not alone and self.boarding
   if load then
     table.insert(load.requests, request)
     local position = #load.requests
@@ -84,7 +85,7 @@ function Link:ride(request)
   end
   local previous = self.latest
   load = { requests = { request }, wakes = {}, arrived = false, ok = false, replies = false }
-  self.boarding, self.latest = load, load
+  self.boarding, self.latest = not alone and load, load
   load.ok, load.replies = pcall(self.carry, self, load, previous)
   load.arrived = true
   if self.boarding == load then self.boarding = false end
@@ -105,15 +106,23 @@ function Link:raise_closed() support.raise("closed", ("the job store '%s' is clo
 ---@return any
 function Link:call(operation, queue, ...)
   local request = { operation, queue, ... }
+  local alone = operation == "get" and request[4] == true
   while true do
     core.check_cancelled()
     if self.closed then self:raise_closed() end
-    local load, position = weir.shield(self.ride, self, request)
+    local load, position = weir.shield(self.ride, self, request, alone)
     if not load.ok then error(load.replies, 0) end
     if load.replies then return load.replies[position] end
     weir.sleep(RETRY_PAUSE)
   end
 end
+
+---The job with all its values, or false if it has gone meanwhile.
+---@async
+---@param queue string
+---@param job weir.ClaimedJob
+---@return weir.JobRecord|false
+function Link:complete(queue, job) return job.arguments and job or self:call("get", queue, job.id, true) end
 
 ---Call it shielded.
 ---@async

@@ -17,10 +17,11 @@ function outcome.error(kind, message) return setmetatable({ kind = kind, message
 function outcome.encode_failure(err, traceback)
   local storable, bytes = pcall(codec.store, "error", err, traceback)
   if storable then return bytes end
-  if type(err) ~= "table" then return codec.store("error", core.error_text(err), traceback) end
-  local kept = outcome.error("failed", core.error_text(err))
+  local text = core.error_text(err):sub(1, rules.SMALL)
+  if type(err) ~= "table" then return codec.store("error", text, traceback) end
+  local kept = outcome.error("failed", text)
   for key, value in next, err do
-    if key ~= "message" and pcall(codec.store, "error", key, value) then kept[key] = value end
+    if key ~= "message" and pcall(codec.store, "error", { [key] = value }) then kept[key] = value end
   end
   return codec.store("error", kept, traceback)
 end

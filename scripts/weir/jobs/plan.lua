@@ -9,6 +9,8 @@ local plan = {}
 
 local STEP_OPTIONS = { "name", "timeout", "retry" }
 local JOB_OPTIONS = { "name", "timeout", "retry", "priority", "key", "delay", "unique" }
+local WHOLE_ONLY = { priority = true, key = true, delay = true, unique = true }
+local LOCAL_ONLY = { record = true, deadline = true, needs = true, cost = true, slots = true, bytes = true }
 local DEEPEST_NESTING = 40
 
 ---A step with its options. The top one's `name` is stored beside it, since it may differ from job to job.
@@ -48,6 +50,11 @@ local function check(job, options, depth)
     else
       named[key] = value
     end
+  end
+  for option in pairs(named) do
+    local is_inner = depth > 1 and WHOLE_ONLY[option]
+    if is_inner then support.misuse(("option '%s' applies to a whole job, not to a step inside one"):format(option)) end
+    if LOCAL_ONLY[option] then support.misuse(("option '%s' is not for stored jobs"):format(option)) end
   end
   support.options(named, options)
   if last == 0 then support.misuse "bad job: it has no steps, or its only step is nil" end

@@ -19,6 +19,7 @@ local DEFAULT_LEASE, SHORTEST_LEASE = 30, 0.1
 ---@field workers table<weir.Worker, weir.Task>
 ---@field work weir.Bell for workers
 ---@field room weir.Bell for producers
+---@field warned? boolean
 ---@field private ends table<integer, weir.Bell> for those who await a job
 local State = {}
 State.__index = State
@@ -45,22 +46,26 @@ function State:is_own()
   return false
 end
 
+local function refuse_in_drain()
+  if weir.stopping() and core.acts_for_main() then core.raise_drained() end
+end
+
 ---Stores the jobs in order, waiting for room. Returns the id of the last.
 ---@async
 ---@param jobs weir.NewJob[]
 ---@param past_capacity boolean
 ---@return integer
 function State:store(jobs, past_capacity)
-  local misses = 0
+  local stored, offered, misses = 0, #jobs, 0
   while true do
     local heard = self.room.rings
-    local ids = self.link:call("push", self.name, misses > 0 and { jobs[1] } or jobs, past_capacity)
+    local offer = table.move(jobs, stored + 1, math.min(stored + offered, #jobs), 1, {})
+    local ids = self.link:call("push", self.name, offer, past_capacity)
     if ids[1] then self.work:ring() end
-    if #ids == #jobs then return ids[#ids] end
-    if ids[1] then
-      jobs, misses = table.move(jobs, #ids + 1, #jobs, 1, {}), 0
-    else
-      misses = misses + 1
+    stored, offered, misses = stored + #ids, 2 * #ids + 1, ids[1] and 0 or misses + 1
+    if stored == #jobs then return ids[#ids] end
+    if #ids < #offer then
+      refuse_in_drain()
       self.room:wait(heard, misses)
     end
   end
@@ -85,6 +90,7 @@ end
 ---@return weir.StoredTask
 function Queue:push(job, ...)
   local state = state_of(self)
+  refuse_in_drain()
   return new_task(state, state:store({ plan.maker(job)(...) }, state:is_own()))
 end
 
@@ -95,6 +101,7 @@ function Queue:unshift(job, ...)
   local state = state_of(self)
   local made = plan.maker(job)(...)
   made.front = true
+  refuse_in_drain()
   return new_task(state, state:store({ made }, true))
 end
 
@@ -107,20 +114,17 @@ function Queue:push_all(items, job)
   local state = state_of(self)
   local read, make, is_own = source.reader(items), plan.maker(job), state:is_own()
   local pending, bytes, count, ended = {}, 0, 0, false
-  local reader = Waitlist.new(
-    "its job store",
-    function() return #pending < rules.MOST_AT_ONCE and bytes < rules.MOST_BYTES_AT_ONCE end
-  )
+  local function has_room() return ended or #pending < rules.MOST_AT_ONCE and bytes < rules.MOST_BYTES_AT_ONCE end
+  local reader = Waitlist.new("its job store", has_room)
   local sender = Waitlist.new("its source", function() return ended or pending[1] end)
-  ---@async
-  local function add(_, item)
-    local made = make(item)
-    reader:wait()
-    pending[#pending + 1], bytes = made, bytes + #made.arguments
+  local function finish()
+    ended = true
+    reader:nudge()
     sender:nudge()
   end
   ---@async
   local function send()
+    weir.defer(finish)
     repeat
       sender:wait()
       local load = pending
@@ -129,19 +133,21 @@ function Queue:push_all(items, job)
       if load[1] then state:store(load, is_own) end
     until ended and not pending[1]
   end
-  local group <close> = core.group(nil, "until failure")
+  local group <close> = core.group()
   local sending = group:spawn(0, { send, name = "push_all" })
-  -- An error in the source is raised once all that came before it is stored.
   ---@async
-  local reading = group:spawn(1, function()
-    local _, refusal = xpcall(read, core.note_error, add)
-    ended = true
+  local function add(index, item)
+    local ok, made = xpcall(make, core.note_error, item)
+    if not ok then core.rethrow(type(made) == "string" and ("%s (in item %d)"):format(made, index) or made) end
+    reader:wait()
+    if ended then sending:await() end
+    pending[#pending + 1], bytes = made, bytes + #made.arguments
     sender:nudge()
-    core.join(sending)
-    if refusal then core.rethrow(refusal) end
-  end)
+  end
+  local _, problem = xpcall(read, core.note_error, add)
+  finish()
   sending:await()
-  reading:await()
+  if problem then core.rethrow(problem) end
   return count
 end
 

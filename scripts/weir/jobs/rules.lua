@@ -8,6 +8,10 @@ return {
   -- Seconds of lateness that a rate makes up for.
   CATCH_UP = 0.01,
 
+  -- Bytes. A larger job's values travel only when they are asked for, and alone, so that it can run nothing else out of
+  -- memory.
+  SMALL = 16 << 10,
+
   -- In one step of a store, which every other process has to wait for.
   MOST_AT_ONCE = 1000,
   MOST_BYTES_AT_ONCE = 4 << 20,

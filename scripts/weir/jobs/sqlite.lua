@@ -10,11 +10,10 @@ local SCHEMA = [[
     id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
     slots NOT NULL DEFAULT 9e999, rate NOT NULL DEFAULT 9e999, key_limit NOT NULL DEFAULT 9e999,
     capacity NOT NULL DEFAULT 9e999, keep NOT NULL DEFAULT 604800, paused NOT NULL DEFAULT 0,
-    next_start NOT NULL DEFAULT 0, last_turn NOT NULL DEFAULT 0,
+    next_start NOT NULL DEFAULT 0, held_until NOT NULL DEFAULT 0, last_turn NOT NULL DEFAULT 0,
     waiting NOT NULL DEFAULT 0, running NOT NULL DEFAULT 0, done NOT NULL DEFAULT 0, failed NOT NULL DEFAULT 0,
     cancelled NOT NULL DEFAULT 0, retried NOT NULL DEFAULT 0, bytes NOT NULL DEFAULT 0);
-  CREATE TABLE workers (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, queue INTEGER NOT NULL, lease REAL NOT NULL, expires REAL NOT NULL);
+  CREATE TABLE workers (id INTEGER PRIMARY KEY AUTOINCREMENT, queue INTEGER NOT NULL, expires REAL NOT NULL);
   CREATE TABLE holds (queue INTEGER, key TEXT, ends REAL NOT NULL, PRIMARY KEY (queue, key)) WITHOUT ROWID;
   CREATE TABLE jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT, queue INTEGER NOT NULL, state TEXT NOT NULL,
@@ -32,8 +31,9 @@ local SCHEMA = [[
   CREATE UNIQUE INDEX by_uniq ON jobs (queue, uniq) WHERE uniq NOT NULL;
 ]]
 
--- While the file was locked nobody could renew a lease, so all get this long to do it.
-local AMNESTY = 1
+-- Seconds. While the file is locked nobody can renew a lease, so after a stall all get a moment to do it. The stall may
+-- be this process's own, if it was frozen.
+local STALL, AMNESTY = 0.1, 0.5
 
 ---@class weir.SqliteStore: weir.Backend
 ---@field private db weir.Connection
@@ -73,11 +73,11 @@ end
 ---@return any[]
 function Store:transact(requests, now)
   local lines, replies, clock = {}, {}, weir.time()
+  local may_reap = weir.now() >= self.amnesty_ends
   for i, request in ipairs(requests) do
     local name = request[2]
     if name and not lines[name] then lines[name] = Line.load(self.db, name, now or clock, clock) end
-    replies[i] = not name and queue_names(self.db)
-      or operations.run(request, lines[name], weir.now() >= self.amnesty_ends)
+    replies[i] = not name and queue_names(self.db) or operations.run(request, lines[name], may_reap)
   end
   for _, line in pairs(lines) do
     line:save()
@@ -91,12 +91,12 @@ end
 ---@return any[]? replies
 ---@return string? away
 function Store:apply(requests, now)
+  local began = weir.now()
   local begun, reason = self.db:begin()
-  if not begun then
-    self.amnesty_ends = weir.now() + AMNESTY
-    return nil, reason
-  end
+  if not begun or weir.now() - began > STALL then self.amnesty_ends = weir.now() + AMNESTY end
+  if not begun then return nil, reason end
   local ok, replies = pcall(self.transact, self, requests, now)
+  if weir.now() - began > STALL then self.amnesty_ends = weir.now() + AMNESTY end
   if ok then return replies, nil end
   self.db:roll_back()
   error(replies, 0)

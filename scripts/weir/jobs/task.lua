@@ -1,7 +1,12 @@
 -- The handle of a stored job. It holds only the id: all else is read from the store when it is asked for.
 local codec = require "weir.driver.codec"
+local core = require "weir.core"
 local outcome = require "weir.jobs.outcome"
+local present = require "weir.present"
 local support = require "weir.support"
+local weir = require "weir"
+
+local WARN_AFTER = 5 -- seconds
 
 local Task = { __name = "weir.stored_task" }
 local methods = {}
@@ -26,7 +31,8 @@ function Task:__index(key)
   if not FIELDS[key] then return methods[key] end
   local record = fetch(self)
   if not record or key ~= "traceback" then return record and record[key] or nil end
-  return record.state == "failed" and select(2, outcome.decode_failure(record)) or nil
+  record = record.state == "failed" and queues[self].link:complete(queues[self].name, record)
+  return record and select(2, outcome.decode_failure(record)) or nil
 end
 
 ---@return string
@@ -36,21 +42,38 @@ function Task:__tostring() return ("job %d of '%s'"):format(self.id, queues[self
 ---@return boolean
 function Task:__eq(other) return queues[self] == queues[other] and self.id == other.id end
 
+---@param self weir.StoredTask
+---@param queue weir.StoredQueueState
+---@param seconds number
+local function mind_long_wait(self, queue, seconds)
+  if weir.stopping() and core.acts_for_main() then core.raise_drained() end
+  if seconds < WARN_AFTER or queue.warned or not queue:is_own() then return end
+  queue.warned = true
+  local warning = "weir: warning: a handler waits for %s, its own queue, and keeps its slot meanwhile; "
+    .. "if all handlers do so, that job never starts\n"
+  io.stderr:write(present.lines(warning:format(self)))
+end
+
 ---@async
 ---@return boolean ok
 ---@return any ...
 function methods:result()
   check_self(self)
-  local bell = queues[self]:bell_of(self.id)
+  local queue, began = queues[self], weir.now()
+  local bell = queue:bell_of(self.id)
   for misses = 0, math.maxinteger do
     local heard = bell.rings
     local record = fetch(self)
+    if record and (record.state == "done" or record.state == "failed") then
+      record = queue.link:complete(queue.name, record)
+    end
     if not record then
       return support.raise("closed", ("%s has ended and is no longer kept; see the queue's `keep`"):format(self))
     end
     if record.state == "done" then return true, codec.decode(record.outcome) end
     if record.state == "failed" then return false, (outcome.decode_failure(record)) end
     if record.state == "cancelled" then break end
+    if record.state == "waiting" then mind_long_wait(self, queue, weir.now() - began) end
     bell:wait(heard, misses)
   end
   return false, outcome.error("cancelled", "cancelled")

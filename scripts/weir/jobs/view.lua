@@ -61,7 +61,9 @@ local function view(queue, record)
     pushed = instant(record.pushed),
     [record.state == "waiting" and "due" or "ended"] = instant(record.at),
   }
-  if record.state == "done" then
+  if not record.arguments then
+    shown.arguments = "(large)"
+  elseif record.state == "done" then
     shown.results = values(record.outcome)
   elseif record.state == "failed" or record.outcome then
     local _, err, traceback = pcall(outcome.decode_failure, record)

@@ -59,7 +59,7 @@ end
 ---@param steps weir.BoundPlan
 ---@return string results
 function Worker:run_steps(job, steps)
-  local bytes = job.arguments
+  local bytes = (self.queue.link:complete(self.queue.name, job) or job).arguments
   for step = job.step, #steps do
     if step > job.step and not self.queue.link:call("advance", self.queue.name, job.worker, job.id, step, bytes) then
       job.task:cancel()
@@ -83,6 +83,17 @@ local function perform(self, job)
   return self:run_steps(job, steps)
 end
 
+---@async
+---@param job weir.HeldJob
+---@param err any
+---@return number? pause before its retry
+---@return number? hold
+local function weigh_failure(job, err)
+  local hold = type(err) == "table" and err.retry_after
+  return job.retry and retry.pause(job.retry, err, job.failures + 1),
+    type(hold) == "number" and hold > 0 and hold or nil
+end
+
 ---@private
 ---@async
 ---@param job weir.HeldJob
@@ -90,8 +101,8 @@ end
 function Worker:report_failure(job)
   local _, err = job.task:result()
   local traceback, attempt = job.task.traceback, job.failures + 1
-  local pause = job.retry and retry.pause(job.retry, err, attempt)
-  local hold = type(err) == "table" and type(err.retry_after) == "number" and err.retry_after > 0 and err.retry_after
+  -- An error is the script's own value, and even looking at it may raise.
+  local _, pause, hold = xpcall(weigh_failure, function() end, job, err)
   if not pause then
     local heading = ("weir: job %d (%s) of '%s' failed"):format(job.id, job.name, self.queue.name)
     local attempts = attempt > 1 and (" after %d attempts"):format(attempt) or ""
@@ -108,7 +119,7 @@ function Worker:report_failure(job)
     state = "failed",
     outcome = outcome.encode_failure(err, traceback),
     pause = pause,
-    hold = hold or nil,
+    hold = hold,
   }
 end
 
@@ -166,7 +177,9 @@ function Worker:take_on(group, trade)
   for _, job in ipairs(trade.jobs) do
     ---@cast job weir.HeldJob
     self.last_tag, job.worker = self.last_tag + 1, self.id
-    job.task = group:push(self.last_tag, { perform, name = job.name, key = job.key }, self, job)
+    ---@async
+    local function body() return perform(self, job) end
+    job.task = group:push(self.last_tag, { body, name = job.name, key = job.key }, job.id)
     self.held[self.last_tag] = job
   end
   if trade.jobs[1] then self.queue.room:ring() end
@@ -178,7 +191,7 @@ end
 function Worker:leave()
   if not self.id then return end
   for _, job in pairs(self.held) do
-    if job.task.state ~= "cancelled" then self:note_end(job, job.task.state) end
+    if job.task.state ~= "cancelled" then pcall(self.note_end, self, job, job.task.state) end
   end
   if self.reports[1] then pcall(weir.timeout, LEAVING_PATIENCE, self.trade, self, 0) end
   pcall(weir.timeout, LEAVING_PATIENCE, self.queue.link.call, self.queue.link, "resign", self.queue.name, self.id)

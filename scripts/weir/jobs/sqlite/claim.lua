@@ -4,8 +4,8 @@ local rules = require "weir.jobs.rules"
 
 local DUE = Line.ROW .. "INDEXED BY by_time WHERE queue = ? AND state = 'delayed' AND at <= ? ORDER BY at LIMIT ?"
 
-local FIRST = [[SELECT id, key, losses, name, plan, step, arguments, failures FROM jobs INDEXED BY by_turn
-  WHERE queue = ? AND state = 'ready' AND losses < ? ORDER BY rank, turn LIMIT 1]]
+local FIRST = [[SELECT id, key, losses, name, plan, step, iif(length(arguments) <= ?3, arguments, NULL), failures
+  FROM jobs INDEXED BY by_turn WHERE queue = ?1 AND state = 'ready' AND losses < ?2 ORDER BY rank, turn LIMIT 1]]
 
 ---Lines up what has come due. Returns when more will.
 ---@param line weir.Line
@@ -58,9 +58,11 @@ local function claim(line, worker, most)
   local due = ripen(line)
   for _ = 1, rules.MOST_AT_ONCE do
     if #jobs >= most or line.paused == 1 or line.running >= line.slots then return jobs, due end
-    local id, key, losses, name, plan, step, arguments, failures = db:first(FIRST, line.id, too_many_losses)
+    local id, key, losses, name, plan, step, arguments, failures =
+      db:first(FIRST, line.id, too_many_losses, rules.SMALL)
     if not id then return jobs, due end
-    if line.next_start > line.now then return jobs, math.min(due, line.next_start) end
+    local opens = math.max(line.next_start, line.held_until)
+    if opens > line.now then return jobs, math.min(due, opens) end
     if losses >= rules.SUSPECT_LOSSES and holds_suspect(line, worker) then
       too_many_losses = rules.SUSPECT_LOSSES
     elseif key and is_blocked(line, key) then
@@ -72,7 +74,7 @@ local function claim(line, worker, most)
       spend_token(line)
       jobs[#jobs + 1] =
         { id = id, name = name, key = key, plan = plan, step = step, arguments = arguments, failures = failures }
-      bytes = bytes + #arguments
+      bytes = bytes + #(arguments or "")
       if bytes >= rules.MOST_BYTES_AT_ONCE then break end
     end
   end

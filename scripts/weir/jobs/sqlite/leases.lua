@@ -8,15 +8,16 @@ local leases = {}
 ---@param lease number
 ---@return integer
 function leases.enlist(line, lease)
-  local sql = "INSERT INTO workers (queue, lease, expires) VALUES (?, ?, ?)"
-  return (select(2, line.db:change(sql, line.id, lease, line.clock + lease)))
+  local sql = "INSERT INTO workers (queue, expires) VALUES (?, ?)"
+  return (select(2, line.db:change(sql, line.id, line.clock + lease)))
 end
 
 ---@param line weir.Line
 ---@param worker integer
+---@param lease number
 ---@return boolean
-function leases.renew(line, worker)
-  return line.db:change("UPDATE workers SET expires = ? + lease WHERE id = ?", line.clock, worker) > 0
+function leases.renew(line, worker, lease)
+  return line.db:change("UPDATE workers SET expires = ? WHERE id = ?", line.clock + lease, worker) > 0
 end
 
 ---@param line weir.Line
@@ -84,7 +85,7 @@ end
 ---@param ends number
 local function hold_back(line, key, ends)
   if not key then
-    line.next_start = math.max(line.next_start, ends)
+    line.held_until = math.max(line.held_until, ends)
     return
   end
   local sql = "INSERT INTO holds VALUES (?1, ?2, ?3) ON CONFLICT (queue, key) DO UPDATE SET ends = max(ends, ?3)"

@@ -22,6 +22,7 @@
 ---@field keep number
 ---@field paused integer
 ---@field next_start number
+---@field held_until number
 ---@field last_turn integer
 ---@field tidied? boolean
 ---@field private saved table
@@ -43,7 +44,7 @@ Line.PUBLIC_STATES = {
 
 -- stylua: ignore
 local CHANGING = {
-  "slots", "rate", "key_limit", "capacity", "keep", "paused", "next_start", "last_turn",
+  "slots", "rate", "key_limit", "capacity", "keep", "paused", "next_start", "held_until", "last_turn",
   "waiting", "running", "done", "failed", "cancelled", "retried", "bytes",
 }
 local SAVE = ("UPDATE queues SET %s = ? WHERE id = ?"):format(table.concat(CHANGING, " = ?, "))
@@ -77,7 +78,9 @@ end
 ---@param state string
 function Line:count_move(job, state)
   local from, to = Line.PUBLIC_STATES[job.state], Line.PUBLIC_STATES[state]
-  self[from], self[to] = self[from] - 1, self[to] + 1
+  if from ~= to then
+    self[from], self[to] = self[from] - 1, self[to] + 1
+  end
 end
 
 ---@return integer

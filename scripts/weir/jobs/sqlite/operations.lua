@@ -6,8 +6,10 @@ local rules = require "weir.jobs.rules"
 
 local ENDED = { done = true, failed = true, cancelled = true }
 
-local RECORD = [[SELECT id, state, name, key, uniq AS "unique", plan, step, arguments, outcome, attempts, failures,
-  pushed, at FROM jobs ]]
+-- Its first parameter is the most bytes that are wanted.
+local RECORD = [[SELECT id, state, name, key, uniq AS "unique", plan, step, attempts, failures, pushed, at,
+  iif(length(arguments) + ifnull(length(outcome), 0) <= ?1, arguments, NULL) AS arguments,
+  iif(length(arguments) + ifnull(length(outcome), 0) <= ?1, outcome, NULL) AS outcome FROM jobs ]]
 
 local op = { enlist = leases.enlist, renew = leases.renew, advance = leases.advance, resign = leases.resign }
 
@@ -34,13 +36,16 @@ end
 ---@return true
 function op.pause(line, paused)
   line.paused = paused and 1 or 0
+  if paused then return true end
+  line.held_until = 0
+  line.db:change("UPDATE holds SET ends = 0 WHERE queue = ?", line.id)
   return true
 end
 
 ---@param line weir.Line
 ---@return weir.StoredStats
 function op.stats(line)
-  local stats = { limit = line.slots, paused = line.paused == 1 }
+  local stats = { limit = line.slots, paused = line.paused == 1, held = math.max(line.held_until - line.now, 0) }
   for _, name in ipairs { "waiting", "running", "done", "failed", "cancelled", "retried", "bytes" } do
     stats[name] = line[name]
   end
@@ -109,15 +114,19 @@ end
 
 ---@param line weir.Line
 ---@param id integer
+---@param whole? boolean
 ---@return weir.JobRecord|false
-function op.get(line, id) return publish(line.db:rows(RECORD .. "WHERE id = ? AND queue = ?", id, line.id))[1] or false end
+function op.get(line, id, whole)
+  local sql = RECORD .. "WHERE id = ? AND queue = ?"
+  return publish(line.db:rows(sql, whole and math.huge or rules.SMALL, id, line.id))[1] or false
+end
 
 local LISTS = {
-  waiting = RECORD .. [[NOT INDEXED WHERE queue = ?1 AND state IN ('ready', 'parked', 'delayed') AND id > ?3
-    ORDER BY id LIMIT ?2]],
-  running = RECORD .. "INDEXED BY by_worker WHERE queue = ?1 AND worker NOT NULL AND id > ?3 ORDER BY id LIMIT ?2",
-  ended = RECORD .. [[INDEXED BY by_time WHERE queue = ?1 AND state = ?5 AND at <= ?4 AND (at < ?4 OR id < ?3)
-    ORDER BY at DESC, id DESC LIMIT ?2]],
+  waiting = RECORD .. [[NOT INDEXED WHERE queue = ?2 AND state IN ('ready', 'parked', 'delayed') AND id > ?4
+    ORDER BY id LIMIT ?3]],
+  running = RECORD .. "INDEXED BY by_worker WHERE queue = ?2 AND worker NOT NULL AND id > ?4 ORDER BY id LIMIT ?3",
+  ended = RECORD .. [[INDEXED BY by_time WHERE queue = ?2 AND state = ?6 AND at <= ?5 AND (at < ?5 OR id < ?4)
+    ORDER BY at DESC, id DESC LIMIT ?3]],
 }
 
 ---Unfinished jobs come oldest first, and ended ones latest first.
@@ -128,7 +137,8 @@ local LISTS = {
 ---@return { jobs: weir.JobRecord[], cursor: any }
 function op.list(line, state, most, cursor)
   cursor = cursor or { id = 0, at = math.huge }
-  local jobs = publish(line.db:rows(LISTS[state] or LISTS.ended, line.id, most, cursor.id, cursor.at, state))
+  local jobs =
+    publish(line.db:rows(LISTS[state] or LISTS.ended, rules.SMALL, line.id, most, cursor.id, cursor.at, state))
   return { jobs = jobs, cursor = jobs[most] and { id = jobs[most].id, at = jobs[most].at } }
 end
 

@@ -1,0 +1,224 @@
+-- Stored jobs, with workers that are processes of their own.
+local command = require "support.command"
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local expect, fs, run, script, start = command.expect, weir.fs, command.run, command.script, command.start
+
+---A queue, and a script's first line that opens the same as `q`.
+local function new_queue()
+  local path = fs.tempdir() .. "/jobs.db"
+  local store = weir.jobs.open(path)
+  weir.defer(function() store:close() end)
+  local prelude = ("io.stdout:setvbuf 'line' local store <close> = weir.jobs.open %q local q = store:queue 'q' "):format(
+    path
+  )
+  return store:queue "q", prelude, path
+end
+
+TestLeases = {}
+
+function TestLeases.test_a_frozen_workers_late_result_is_refused()
+  local q, prelude, path = new_queue()
+  local task = q:push "work"
+  local worker <close> = start(prelude .. [[
+    local function work() print "began" io.read() return "late" end
+    q:work({ work = work }, { lease = "500ms", until_empty = true })
+  ]])
+  worker:expect "began"
+  do
+    local _ <close> = command.lock(path, "flock") -- so that it is not frozen inside a commit
+    worker:signal "STOP"
+  end
+  q:work({ work = function() return "in time" end }, { until_empty = true })
+  worker:send "go on"
+  worker:signal "CONT"
+  lu.assertStrContains(expect(worker:finish(), 0).stderr, "has outlived its lease")
+  lu.assertEquals({ task:await(), task.attempts, q:stats().done }, { "in time", 2, 1 })
+end
+
+function TestLeases.test_a_computing_worker_keeps_its_lease()
+  local q, prelude = new_queue()
+  local task = q:push "work"
+  local worker <close> = start(prelude .. [[
+    local function work() print "began" local began = weir.now() repeat until weir.now() - began > 2.5 return "computed" end
+    q:work({ work = work }, { lease = "1s", until_empty = true })
+  ]])
+  worker:expect "began"
+  q:work({ work = function() return "stolen" end }, { until_empty = true })
+  lu.assertEquals({ task:await(), task.attempts }, { "computed", 1 })
+  expect(worker:finish(), 0)
+end
+
+function TestLeases.test_a_killed_workers_chain_goes_on_from_its_step()
+  local q, prelude = new_queue()
+  local task = q:push({ "first", "second" }, "a")
+  local worker <close> = start(
+    prelude .. "q:work({ first = string.upper, second = function() print 'second' io.read() end }, { lease = 0.2 })"
+  )
+  worker:expect "second"
+  worker:kill()
+  q:work({ first = error, second = function(text) return text .. "b" end }, { until_empty = true })
+  lu.assertEquals(task:await(), "Ab")
+end
+
+function TestLeases.test_a_job_too_large_for_its_worker_fails_alone()
+  local q, prelude = new_queue()
+  local large, small = q:push("work", ("x"):rep(8e6)), q:push("work", "x")
+  expect(script(prelude .. "q:work({ work = string.len }, { until_empty = true })", "--memory", "6M"), 0)
+  lu.assertEquals({ select(2, large:result()).kind, small:await() }, { "memory", 1 })
+end
+
+function TestLeases.test_a_handler_that_waits_for_its_own_queue_gets_a_warning()
+  local q, prelude = new_queue()
+  q:push "outer"
+  local source = "pcall(weir.timeout, 60, q.work, q, { outer = function() q:push('inner'):await() end }, { limit = 1 })"
+  lu.assertStrMatches(
+    expect(script(prelude .. source, "--virtual-time"), 0).stderr,
+    "weir: warning: a handler waits for job 2 [^\n]*\n"
+  )
+end
+
+TestStopping = {}
+
+function TestStopping.test_a_drain_ends_mains_pushes_and_waits()
+  for _, call in ipairs { "q:push 'a'", "q:push_all({ 1 }, 'a')", "q:get(1):await()" } do
+    local q, prelude = new_queue()
+    q:push "a"
+    expect(script(prelude .. "weir.stop() " .. call, "--grace", "1h"), 143, "", "")
+    lu.assertEquals(#q, 1)
+  end
+end
+
+local SLOW_WORKER =
+  "q:work({ work = function() print 'began' repeat weir.sleep(0.01) until weir.stopping() end }, { limit = 1 })"
+
+function TestStopping.test_sigterm_finishes_the_running_job_and_claims_no_other()
+  local q, prelude = new_queue()
+  local first, second = q:push { "work", "work" }, q:push "work"
+  local worker <close> = start(prelude .. SLOW_WORKER .. " print 'returned'")
+  worker:expect "began"
+  worker:signal "TERM"
+  expect(worker:finish(), 0, "began\nreturned\n", "")
+  lu.assertEquals({ first.state, second.state, second.attempts }, { "done", "waiting", 0 })
+end
+
+function TestStopping.test_sigint_gives_jobs_back_at_once()
+  local q, prelude = new_queue()
+  local task = q:push "work"
+  local worker <close> = start(prelude .. SLOW_WORKER)
+  worker:expect "began"
+  worker:signal "INT"
+  expect(worker:finish(), 130, "", "")
+  lu.assertEquals({ task.state, task.attempts }, { "waiting", 0 })
+end
+
+function TestStopping.test_calls_wait_for_a_locked_store_and_say_so_once()
+  local q, prelude, path = new_queue()
+  local producer <close> = start(prelude .. [[
+    print "open" io.read()
+    print(select(2, pcall(weir.timeout, 0.5, q.push, q, "dropped")).kind)
+    q:push "kept"
+  ]])
+  producer:expect "open"
+  do
+    local _ <close> = command.lock(path)
+    producer:send "go on"
+    producer:expect "timeout"
+  end
+  expect(producer:finish(), 0, "", ("weir: waiting for '%s': it is locked by another program\n"):format(path))
+  lu.assertEquals({ #q, q:get(1).name }, { 1, "kept" })
+end
+
+TestCommand = {}
+
+local function with_history()
+  local q, prelude, path = new_queue()
+  q:push("upper", "a")
+  q:push({ "upper", "fail", key = "k" }, "\27[2J\255")
+  local worked = script(
+    prelude .. "q:work({ upper = string.upper, fail = function(text) error(text, 0) end }, { until_empty = true })"
+  )
+  lu.assertStrMatches(
+    expect(worked, 0).stderr,
+    "weir: job 2 %(upper%) of 'q' failed: \\x1b%[2J\\xff\nstack traceback:\n\tstdin:1: .*\n"
+  )
+  q:push "later"
+  return function(...) return run { "jobs", path, ... } end, q, path
+end
+
+local function json(result) return weir.json.decode(expect(result, 0).stdout) end
+
+function TestCommand.test_stats_list_and_show()
+  local jobs = with_history()
+  expect(
+    jobs "stats",
+    0,
+    "queue  waiting  running  done  failed  cancelled  retried\nq            1        0     1       1          0        0\n"
+  )
+  lu.assertEquals(json(jobs("stats", "--json")).q.failed, 1)
+  lu.assertEquals(#json(jobs("list", "q", "--json")), 3)
+  lu.assertEquals(json(jobs("list", "--state=running", "--json")), {})
+  lu.assertStrContains(jobs("list", "--limit", "2").stderr, "there are more")
+  lu.assertEquals(json(jobs("show", "1", "--json")).results, { "A" })
+  local failed = json(jobs("show", "2", "--json"))
+  lu.assertEquals(
+    { failed.steps, failed.step, failed.key, failed.error },
+    { { "upper", "fail" }, 2, "k", "\27[2J\\xff" }
+  )
+  for _, result in ipairs { jobs "list", jobs("show", "2") } do
+    lu.assertStrContains(result.stdout, "\\x1b[2J\\xff")
+    lu.assertNotStrContains(result.stdout, "\27")
+  end
+end
+
+function TestCommand.test_retry_cancel_and_purge()
+  local jobs, q = with_history()
+  expect(jobs("retry", "1"), 1, "retried 0 jobs\n", "weir: job 1 cannot be retried: it is done\n")
+  expect(jobs("retry", "2", "9"), 1, "", "weir: there is no job 9\n")
+  expect(jobs("retry", "--state", "failed"), 0, "retried 1 job\n")
+  expect(jobs("cancel", "3", "--json"), 0, '{"cancelled":1}\n')
+  expect(jobs "purge", 0, "purged 2 jobs\n")
+  lu.assertEquals({ q:get(1), q:get(2).state, q:get(3) }, { nil, "waiting", nil })
+end
+
+function TestCommand.test_bad_command_lines()
+  local jobs, _, path = with_history()
+  for _, words in ipairs {
+    {},
+    { "stat" },
+    { "retry" },
+    { "show" },
+    { "list", "--all" },
+    { "purge", "--state", "waiting" },
+    { "list", "--limit" },
+  } do
+    lu.assertStrContains(expect(jobs(table.unpack(words)), 2, "").stderr, "see weir jobs --help")
+  end
+  expect(jobs("stats", "other"), 1, "", "weir: there is no queue 'other'\n")
+  expect(run { "jobs", path .. "x", "stats" }, 1)
+  lu.assertNil(fs.stat(path .. "x"))
+end
+
+function TestCommand.test_a_damaged_job_fails_alone()
+  local q, _, path = new_queue()
+  q:push_all({ 1, 2, 3 }, "work")
+  command.sql(path, "UPDATE jobs SET plan = x'ff' WHERE id = 1; UPDATE jobs SET arguments = x'' WHERE id = 2")
+  q:work({ work = tostring }, { until_empty = true })
+  lu.assertEquals(
+    { select(2, q:get(1):result()).kind, select(2, q:get(2):result()).kind, q:get(3):await() },
+    { "parse", "parse", "3" }
+  )
+  lu.assertStrContains(expect(run { "jobs", path, "list" }, 0).stdout, "(damaged)")
+end
+
+function TestCommand.test_the_mailer_example()
+  local directory = fs.tempdir()
+  local function mailer(...) expect(run { "examples/mailer.lua", directory .. "/mail.db", ... }, 0, "", "") end
+  mailer("push", "a@example.org", "../b@example.org", "a@example.org")
+  mailer("work", directory .. "/out")
+  lu.assertEquals(fs.list(directory .. "/out"), { "..%2Fb@example.org.eml", "a@example.org.eml" })
+end
+
+suite.run()
