@@ -3,11 +3,14 @@ add_library(module_api INTERFACE)
 target_include_directories(module_api INTERFACE include)
 target_link_libraries(module_api INTERFACE lua_headers uv_headers)
 
-# scripts/weir/fs/lines.lua becomes the bytecode of module weir.fs.lines.
+# scripts/weir/fs/lines.lua becomes the bytecode of module weir.fs.lines, and dashboard/page.css module
+# weir.dashboard.page.css.
 add_executable(bundle tools/bundle.c)
 target_include_directories(bundle PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bundle PRIVATE module_api lua)
-file(GLOB_RECURSE scripts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scripts/weir/*.lua)
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scripts/weir/*.lua
+     ${PROJECT_SOURCE_DIR}/scripts/weir/*.html ${PROJECT_SOURCE_DIR}/scripts/weir/*.css
+     ${PROJECT_SOURCE_DIR}/scripts/weir/*.js)
 foreach(script IN LISTS scripts)
   file(RELATIVE_PATH module ${PROJECT_SOURCE_DIR}/scripts ${script})
   string(REGEX REPLACE "\\.lua$" "" module ${module})

@@ -39,7 +39,8 @@ static anchor *push_scope(lua_State *L, weir_scope *scope) {
       return &step->claims;
     }
     const task *whole = step ? NULL : task_of(owner_of(scope));
-    if (whole && whole->core.terms && task_extras_of(whole)->recorded) {
+    /* Its listeners come after its end: what they push must not depend on who found it. */
+    if (whole && whole->core.terms && task_extras_of(whole)->recorded && !whole->core.outcome) {
       anchor_push(&runtime_of(L)->anchors, L, whole->anchor);
       task_get(L, -1, TASK_IDENTITY);
       lua_remove(L, -2);

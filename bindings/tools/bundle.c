@@ -1,8 +1,10 @@
-/* Compiles weir's own Lua into a C file, so that start-up parses and opens nothing.
+/* Compiles weir's own Lua into a C file, so that start-up parses and opens nothing. Any other file
+ * becomes a module that is its text.
  * usage: bundle OUTPUT.c MODULE FILE [MODULE FILE ...] */
 #include <lauxlib.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "bindings/chunk_name.h"
 
@@ -21,6 +23,16 @@ static const char *read_piece(lua_State *L, void *file, size_t *size) {
   return piece;
 }
 
+static int push_text(lua_State *L, FILE *file, const char *name) {
+  luaL_Buffer source;
+  luaL_buffinit(L, &source);
+  luaL_addstring(&source, "return [========[\n");
+  for (int byte; (byte = getc(file)) != EOF;) luaL_addchar(&source, (char)byte);
+  luaL_addstring(&source, "]========]");
+  luaL_pushresult(&source);
+  return luaL_loadbuffer(L, lua_tostring(L, -1), lua_rawlen(L, -1), name);
+}
+
 static bool compile(lua_State *L, const char *module, const char *path) {
   FILE *file = fopen(path, "r");
   if (!file) {
@@ -28,7 +40,8 @@ static bool compile(lua_State *L, const char *module, const char *path) {
     return false;
   }
   const char *name = lua_pushfstring(L, BUNDLED_CHUNK_PREFIX "%s", module);
-  int status = lua_load(L, read_piece, file, name, "t");
+  bool is_lua = strcmp(strrchr(path, '.'), ".lua") == 0;
+  int status = is_lua ? lua_load(L, read_piece, file, name, "t") : push_text(L, file, name);
   fclose(file);
   if (status != LUA_OK) fprintf(stderr, "%s: %s\n", path, lua_tostring(L, -1));
   return status == LUA_OK;

@@ -226,6 +226,17 @@ function TestScopes.test_those_in_its_cleanups_too()
   lu.assertEquals(undone, { 1, 2, 3 })
 end
 
+function TestScopes.test_what_listeners_push_is_not_scoped_by_whoever_found_it()
+  local visit, runs = count_runs(function(page) return page < 3 and 3 or nil end)
+  local q, job = weir.queue(), { visit, record = "page" }
+  q:on("done", function(_, link) return link and q:push(job, link) end)
+  for first = 1, 2 do
+    q:push(job, first)
+    q:wait()
+  end
+  lu.assertEquals(runs.count, 3)
+end
+
 function TestScopes.test_a_label_twice_with_no_arguments_raises()
   weir.step("bare", os.clock)
   refuses("the label 'bare' is used twice with no arguments", weir.step, "bare", os.clock)

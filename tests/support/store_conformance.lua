@@ -348,6 +348,23 @@ return function(new_address)
     lu.assertEquals({ counts(q), task.attempts, order_of(q) }, { "waiting=2", 0, "A b" })
   end
 
+  function tests.test_no_moment_of_cancelling_a_worker_costs_a_job()
+    local q = open():queue "q"
+    q:push_all({ 1, 2, 3 }, "hang")
+    for yields = 0, 12 do
+      local started = weir.channel(3)
+      local worker = weir.spawn(q.work, q, { hang = function() return started:send(true), weir.sleep "1h" end })
+      started:receive()
+      q:resume()
+      for _ = 1, yields do
+        weir.yield()
+      end
+      worker:cancel()
+      worker:result()
+      lu.assertEquals(counts(q), "waiting=3")
+    end
+  end
+
   function tests.test_a_lost_workers_jobs_return_and_its_results_are_refused()
     local q, _, address = two_views { limit = 1 }
     local task = q:push("note", "again")

@@ -204,6 +204,7 @@ function Worker:run()
   local group <close> = core.group(self.slots)
   local queue, misses = self.queue, 0
   while true do
+    core.check_cancelled() -- or the jobs that were cancelled with it would be reported as such
     local heard = queue.work.rings
     for _, tag, state in group.poll, group do
       self:note_end(self.held[tag], state)
