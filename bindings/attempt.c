@@ -7,6 +7,7 @@
 #include "outcome.h"
 #include "traceback.h"
 #include "wait.h"
+#include "watch.h"
 
 typedef struct attempts {
   frame frame;
@@ -111,6 +112,7 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
       if (lua_isnil(L, -1)) return give_up(L, self, error);
       state->pause_ns = check_time(L, -1, "retry_after");
       self->fiber.task->queue->retried++;
+      if (self->fiber.loop->watched) watch_retry(L, error, state->pause_ns, state->whole);
       lua_pushcfunction(L, listeners_tell_retry);
       lua_pushvalue(L, error);
       lua_pushvalue(L, -3);

@@ -15,8 +15,8 @@
 /* Where drivers lie, seen from the executable: in a build, and installed. */
 static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVERS};
 
-static const char *const PUBLIC_MODULES[] = {"weir.fs",   "weir.json",    "weir.csv",
-                                             "weir.http", "weir.threads", "weir.jobs"};
+static const char *const PUBLIC_MODULES[] = {"weir.fs",      "weir.json", "weir.csv", "weir.http",
+                                             "weir.threads", "weir.jobs", "weir.log"};
 
 static void push_module(lua_State *L, const char *name);
 
@@ -58,17 +58,19 @@ static const char *push_driver_path(lua_State *L, const char *driver) {
   return lua_pushfstring(L, "weir_%s.so", driver);
 }
 
-static const char *advice_for(const char *driver) {
-  if (strcmp(driver, "json") == 0) {
-    return "; it needs jansson (on Debian libjansson4, and libjansson-dev when weir is built)";
-  }
-  if (strcmp(driver, "http") == 0) {
-    return "; it needs libcurl (on Debian libcurl4, and libcurl4-openssl-dev when weir is built)";
-  }
-  if (strcmp(driver, "sqlite") == 0) {
-    return "; it needs SQLite and libsodium (on Debian libsqlite3-0 and libsodium23, and "
-           "libsqlite3-dev and "
-           "libsodium-dev when weir is built)";
+static const char *advice_for(lua_State *L, const char *driver) {
+  static const struct {
+    const char *driver, *library, *packages;
+  } needs[] = {
+      {"json", "jansson", "libjansson-dev"},
+      {"http", "libcurl", "libcurl4-openssl-dev"},
+      {"httpd", "libmicrohttpd", "libmicrohttpd-dev"},
+      {"sqlite", "SQLite and libsodium", "libsqlite3-dev and libsodium-dev"},
+  };
+  for (size_t i = 0; i < sizeof needs / sizeof *needs; i++) {
+    if (strcmp(driver, needs[i].driver) != 0) continue;
+    return lua_pushfstring(L, "; it needs %s, both here and when weir is built (on Debian, %s)",
+                           needs[i].library, needs[i].packages);
   }
   return "";
 }
@@ -80,7 +82,7 @@ static void push_driver_loader(lua_State *L, const char *driver) {
   lua_CFunction loader = NULL;
   if (library) *(void **)&loader = dlsym(library, entry);
   if (!loader)
-    weir_misuse(L, "cannot load weir's %s module: %s%s", driver, dlerror(), advice_for(driver));
+    weir_misuse(L, "cannot load weir's %s module: %s%s", driver, dlerror(), advice_for(L, driver));
   lua_pushcfunction(L, loader);
 }
 

@@ -16,7 +16,7 @@ enum { GO_ON = -1, LEAST_MEMORY = 256 << 10, DEFAULT_GRACE_SECONDS = 10 };
 static const char USAGE[] =
     "usage: weir [options] script.lua [args]\n"
     "       weir state FILE [forget LABEL]\n"
-    "       weir jobs STORE stats|list|show|retry|cancel|purge [...]\n"
+    "       weir jobs STORE stats|list|show|retry|cancel|purge|dashboard [...]\n"
     "\n"
     "Runs the script as the main task, and ends when every task has ended.\n"
     "\n"
@@ -27,18 +27,44 @@ static const char USAGE[] =
     "  --grace DURATION       how long SIGTERM lets begun tasks go on (10s)\n"
     "  --resume FILE          keep the results of recorded tasks there, and reuse them\n"
     "  --sync normal|full     what is stored survives a kill (normal), or power loss too\n"
+    "  --progress             show progress on a terminal at once, not after a second\n"
+    "  --no-progress          never\n"
+    "  --summary              at the end, print counts, times and what held each queue back\n"
+    "  --log FILE             append a line of JSON for each task event and weir.log call\n"
+    "  --trace FILE           write a trace that Perfetto opens\n"
+    "  --listen [HOST:]PORT   serve the dashboard, /metrics and /healthz\n"
     "  --virtual-time[=TIME]  jump the clock whenever all tasks wait; start it at\n"
     "                         TIME, such as 2026-03-08T00:00:00Z\n"
     "  --seed N               make jitter and math.random repeat\n"
     "  --version, --help\n";
 
-enum { MEMORY = 256, GRACE, RESUME, SYNC, VIRTUAL_TIME, SEED, VERSION };
+enum {
+  MEMORY = 256,
+  GRACE,
+  RESUME,
+  SYNC,
+  PROGRESS,
+  NO_PROGRESS,
+  SUMMARY,
+  LOG,
+  TRACE,
+  LISTEN,
+  VIRTUAL_TIME,
+  SEED,
+  VERSION
+};
 
 static const struct option LONG_OPTIONS[] = {
     {"memory", required_argument, NULL, MEMORY},
     {"grace", required_argument, NULL, GRACE},
     {"resume", required_argument, NULL, RESUME},
     {"sync", required_argument, NULL, SYNC},
+    {"progress", no_argument, NULL, PROGRESS},
+    {"no-progress", no_argument, NULL, NO_PROGRESS},
+    {"summary", no_argument, NULL, SUMMARY},
+    {"log", required_argument, NULL, LOG},
+    {"trace", required_argument, NULL, TRACE},
+    {"listen", required_argument, NULL, LISTEN},
     {"virtual-time", optional_argument, NULL, VIRTUAL_TIME},
     {"seed", required_argument, NULL, SEED},
     {"version", no_argument, NULL, VERSION},
@@ -99,6 +125,20 @@ static int take_virtual_time(runtime_settings *settings) {
   return bad_value("--virtual-time", "a time such as 2026-03-08T00:00:00Z");
 }
 
+static int take_path(const char **path, const char *option) {
+  *path = optarg;
+  return *optarg ? GO_ON : bad_value(option, "a path");
+}
+
+static int take_address(runtime_settings *settings) {
+  const char *colon = strrchr(optarg, ':');
+  const char *digits = colon ? colon + 1 : optarg;
+  int64_t port = 0;
+  settings->listen = optarg;
+  bool is_port = strspn(digits, "0123456789") == strlen(digits) && parse_integer(digits, &port);
+  return is_port && port <= UINT16_MAX ? GO_ON : bad_value("--listen", "[HOST:]PORT, such as 9090");
+}
+
 static int take_option(int option, const char *word, runtime_settings *settings, program *self) {
   switch (option) {
     case 'e':
@@ -114,9 +154,13 @@ static int take_option(int option, const char *word, runtime_settings *settings,
       return parse_integer(optarg, &settings->seed) ? GO_ON : bad_value("--seed", "an integer");
     case MEMORY: return take_memory(settings);
     case GRACE: return take_grace(settings);
-    case RESUME:
-      settings->resume = optarg;
-      return *optarg ? GO_ON : bad_value("--resume", "a path");
+    case RESUME: return take_path(&settings->resume, "--resume");
+    case LOG: return take_path(&settings->log, "--log");
+    case TRACE: return take_path(&settings->trace, "--trace");
+    case LISTEN: return take_address(settings);
+    case SUMMARY: settings->summary = true; return GO_ON;
+    case PROGRESS: settings->progress = PROGRESS_AT_ONCE; return GO_ON;
+    case NO_PROGRESS: settings->progress = PROGRESS_NEVER; return GO_ON;
     case SYNC:
       settings->full_sync = strcasecmp(optarg, "full") == 0;
       if (settings->full_sync || strcasecmp(optarg, "normal") == 0) return GO_ON;

@@ -14,6 +14,7 @@
 #include "task.h"
 #include "traceback.h"
 #include "wait.h"
+#include "watch.h"
 
 int core_count_cores(lua_State *L) {
   lua_pushinteger(L, weir_platform_cores());
@@ -169,6 +170,7 @@ int core_open(lua_State *L) {
       {NULL, NULL},
   };
   luaL_newlib(L, functions);
+  watch_register(L);
   lua_pushboolean(L, runtime_of(L)->loop.clock.is_virtual);
   lua_setfield(L, -2, "virtual_time");
   lua_pushboolean(L, runtime_of(L)->settings.full_sync);

@@ -7,6 +7,7 @@
 #include "names.h"
 #include "queue.h"
 #include "scope.h"
+#include "screen.h"
 #include "task.h"
 #include "traceback.h"
 
@@ -87,16 +88,24 @@ static void add_obstacle(label *to, const listing *list, weir_task *core) {
   }
 }
 
+static void add_doing(label *to, const listing *list, weir_task *core) {
+  if (core->fiber) {
+    add_place(to, core->fiber);
+    add_wait(to, list, core->fiber);
+  } else {
+    add_obstacle(to, list, core);
+  }
+}
+
+void dump_add_doing(label *to, lua_State *L, weir_task *core) {
+  add_doing(to, &(listing){.L = L}, core);
+}
+
 static void list_task(const listing *list, weir_task *core) {
   label name = {0};
   label doing = {0};
   add_task(&name, list->L, core);
-  if (core->fiber) {
-    add_place(&doing, core->fiber);
-    add_wait(&doing, list, core->fiber);
-  } else {
-    add_obstacle(&doing, list, core);
-  }
+  add_doing(&doing, list, core);
   fprintf(list->out, "\n  %s: %s%s", name.text, task_state(core), doing.text);
 }
 
@@ -170,6 +179,7 @@ static const char *push_listing(listing list, void (*write)(const listing *list)
 }
 
 void dump_print(runtime *rt) {
+  screen_wipe();
   fflush(stdout);
   fputs("weir: ", stderr);
   list_all(&(listing){.L = rt->main, .out = stderr, .most = INT64_MAX});

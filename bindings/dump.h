@@ -2,6 +2,7 @@
 #ifndef BINDINGS_DUMP_H
 #define BINDINGS_DUMP_H
 
+#include "label.h"
 #include "runtime.h"
 
 /* Never raises. */
@@ -14,5 +15,8 @@ int dump_text(lua_State *L);
  * await of `awaited` that would close a cycle. */
 void dump_push_standstill(lua_State *L);
 int dump_raise_cycle(lua_State *L, weir_task *awaited);
+
+/* Adds what follows a task's state in a dump: where it is, and what it waits for. */
+void dump_add_doing(label *to, lua_State *L, weir_task *core);
 
 #endif

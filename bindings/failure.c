@@ -9,6 +9,7 @@
 #include "report.h"
 #include "task.h"
 #include "traceback.h"
+#include "watch.h"
 #include "worker.h"
 
 /* Beyond MOST_UNPRINTED, failures are printed before their second is over, to bound memory. */
@@ -61,6 +62,12 @@ void failure_push_memory_error(lua_State *L) {
   failure_push_error(L, -1);
   lua_remove(L, -2);
 }
+
+const char *failure_title(lua_State *L, int index) {
+  return ((const failure *)lua_touserdata(L, index))->title;
+}
+
+void failure_push_own_traceback(lua_State *L, int index) { lua_getiuservalue(L, index, TRACEBACK); }
 
 void failure_push_traceback(lua_State *L, int index) {
   if (lua_getiuservalue(L, index, TRACEBACK) == LUA_TSTRING) return;
@@ -223,6 +230,7 @@ WEIR_OUT_OF_LINE void failure_record_beside(lua_State *L, const char *what) {
   }
   /* That is os.exit in a cleanup, or a halt that has reached a listener. */
   if (!weir_loop_halted(&rt->loop) || !error_is(L, error, "cancelled")) {
+    if (rt->loop.watched) watch_side_failure(L, error);
     anchor_push(&rt->anchors, L, task_of(running)->anchor);
     lua_insert(L, error);
     record_or_print(L, error, what);

@@ -30,6 +30,10 @@ void failure_deliver(lua_State *L);
 
 void failure_push_error(lua_State *L, int index);
 void failure_push_traceback(lua_State *L, int index);
+void failure_push_own_traceback(lua_State *L, int index); /* nil if it has none; never raises */
+
+/* The task's name, with its first argument. */
+const char *failure_title(lua_State *L, int index);
 
 /* Pushes the error for a task that needed the failed task at `handle`. */
 void failure_push_skipped(lua_State *L, int handle);

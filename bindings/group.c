@@ -14,12 +14,21 @@ enum { QUEUE = 1, CLEANUP, GROUP_VALUES = CLEANUP };
 typedef struct group {
   weir_group core;
   anchor anchor;
+  enum { UNSAID, KNOWN, UNKNOWN } size; /* for progress */
+  int64_t promised;                     /* members still to come */
 } group;
+
+static void withdraw_promise(group *self) {
+  queue *fed = queue_of(self->core.queue);
+  fed->promised -= self->promised;
+  *(self->size == KNOWN ? &fed->promises : &fed->unknown_sources) -= 1;
+}
 
 static void release(runtime *rt, group *self) {
   for (weir_task *member; (member = weir_group_take(&self->core));) {
     anchor_drop(&rt->anchors, &task_of(member)->anchor);
   }
+  if (self->size != UNSAID) withdraw_promise(self);
   weir_group_close(&self->core);
   anchor_drop(&rt->anchors, &self->anchor);
 }
@@ -74,6 +83,10 @@ static int add_member(lua_State *L, bool queued) {
   group *self = lua_touserdata(L, 1);
   lua_Integer tag = lua_tointeger(L, 2);
   luaL_argcheck(L, weir_group_is_open(&self->core), 1, "closed group");
+  if (queued && self->promised > 0) {
+    self->promised--;
+    queue_of(self->core.queue)->promised--;
+  }
   if (queued) {
     lua_getiuservalue(L, 1, QUEUE);
   } else {
@@ -87,6 +100,16 @@ static int add_member(lua_State *L, bool queued) {
 static int group_push(lua_State *L) { return add_member(L, true); }
 
 static int group_spawn(lua_State *L) { return add_member(L, false); }
+
+/* g:promise(count or nil) */
+static int group_promise(lua_State *L) {
+  group *self = lua_touserdata(L, 1);
+  queue *fed = queue_of(self->core.queue);
+  self->size = lua_isinteger(L, 2) ? KNOWN : UNKNOWN;
+  fed->promised += self->promised = lua_tointeger(L, 2);
+  *(self->size == KNOWN ? &fed->promises : &fed->unknown_sources) += 1;
+  return 0;
+}
 
 /* g:poll() -> task, tag, state; or nothing if no finished member is at hand */
 static int group_poll(lua_State *L) {
@@ -116,8 +139,9 @@ static int poll_or_wait(lua_State *L, int status, lua_KContext unused) {
 static int group_next(lua_State *L) { return poll_or_wait(L, LUA_OK, 0); }
 
 static const luaL_Reg METHODS[] = {
-    {"push", group_push},   {"spawn", group_spawn},   {"poll", group_poll}, {"next", group_next},
-    {"close", group_close}, {"__close", group_close}, {NULL, NULL},
+    {"push", group_push},       {"spawn", group_spawn}, {"poll", group_poll},
+    {"promise", group_promise}, {"next", group_next},   {"close", group_close},
+    {"__close", group_close},   {NULL, NULL},
 };
 
 int group_new(lua_State *L) {

@@ -4,6 +4,7 @@
 #include "memory.h"
 #include "names.h"
 #include "scope.h"
+#include "screen.h"
 #include "task.h"
 #include "traceback.h"
 
@@ -12,49 +13,49 @@ enum { TICK_NS = 10000000, LONG_TURN = 2, WARN_AFTER = 26, FORCE_AFTER = 100 };
 
 static void on_hook(lua_State *L, lua_Debug *event);
 
-static unsigned turn_length(const watchdog *watch) { return watch->ticks - watch->began; }
+static unsigned turn_length(const watchdog *dog) { return dog->ticks - dog->began; }
 
 /* Safe in a signal handler. A hook of the script's own, such as a profiler's, is put back later. */
-static void arm(watchdog *watch, lua_State *L) {
+static void arm(watchdog *dog, lua_State *L) {
   lua_Hook present = lua_gethook(L);
   if (present && present != on_hook) {
-    watch->saved_hook = present;
-    watch->saved_mask = lua_gethookmask(L);
-    watch->saved_count = lua_gethookcount(L);
-    watch->saved_thread = L;
+    dog->saved_hook = present;
+    dog->saved_mask = lua_gethookmask(L);
+    dog->saved_count = lua_gethookcount(L);
+    dog->saved_thread = L;
   }
   lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
 }
 
-static void disarm(watchdog *watch, lua_State *L) {
-  if (watch->saved_thread != L) {
+static void disarm(watchdog *dog, lua_State *L) {
+  if (dog->saved_thread != L) {
     lua_sethook(L, NULL, 0, 0);
     return;
   }
-  watch->saved_thread = NULL;
-  lua_sethook(L, watch->saved_hook, watch->saved_mask, watch->saved_count);
+  dog->saved_thread = NULL;
+  lua_sethook(L, dog->saved_hook, dog->saved_mask, dog->saved_count);
 }
 
 /* Arming visits every call frame. Deep in a recursion that takes longer than a tick, and doing it
  * at each would leave the script no time at all. */
-static void arm_in_moderation(watchdog *watch, lua_State *L) {
+static void arm_in_moderation(watchdog *dog, lua_State *L) {
   uint64_t began_ns = uv_hrtime();
-  if (began_ns < watch->rest_until_ns) return;
-  arm(watch, L);
-  watch->rest_until_ns = began_ns + 4 * (uv_hrtime() - began_ns);
+  if (began_ns < dog->rest_until_ns) return;
+  arm(dog, L);
+  dog->rest_until_ns = began_ns + 4 * (uv_hrtime() - began_ns);
 }
 
 static void on_tick(weir_ticker *ticker, int ticks) {
   runtime *rt = weir_owner(ticker, runtime, watchdog.ticker);
-  watchdog *watch = &rt->watchdog;
+  watchdog *dog = &rt->watchdog;
   lua_State *running = rt->running;
-  watch->ticks += (unsigned)ticks;
+  dog->ticks += (unsigned)ticks;
   if (!rt->loop.clock.is_virtual) rt->loop.hurry = 1; /* a virtual run must repeat exactly */
-  if (turn_length(watch) < LONG_TURN) return;
+  if (turn_length(dog) < LONG_TURN) return;
   if (running) {
-    arm_in_moderation(watch, running);
+    arm_in_moderation(dog, running);
   } else {
-    watch->ticking = false;
+    dog->ticking = false;
     weir_ticker_set(ticker, 0);
   }
 }
@@ -68,6 +69,7 @@ static void warn(lua_State *L, worker *hog) {
   names_add_task(&name, L, -1);
   names_add_argument(&name, L, -1);
   lua_pop(L, 1);
+  screen_wipe();
   fprintf(stderr,
           "weir: %s: warning: task %s has held the loop for over 250 ms while others are due\n",
           line.text, name.text);
@@ -75,17 +77,17 @@ static void warn(lua_State *L, worker *hog) {
 
 /* Does for the loop what cannot wait until this task does. */
 static void answer_ticks(lua_State *L, runtime *rt, worker *self) {
-  watchdog *watch = &rt->watchdog;
-  unsigned unanswered = watch->ticks - watch->answered;
+  watchdog *dog = &rt->watchdog;
+  unsigned unanswered = dog->ticks - dog->answered;
   if (unanswered == 0) return;
-  watch->answered += unanswered;
+  dog->answered += unanswered;
   weir_scope *cancelled = self->fiber.scope->cancelled;
   if (cancelled)
-    cancelled->defiant += unanswered < turn_length(watch) ? unanswered : turn_length(watch);
+    cancelled->defiant += unanswered < turn_length(dog) ? unanswered : turn_length(dog);
   control_answer_signals(rt);
   inbox_deliver(&rt->inbox);
   if (!rt->loop.clock.is_virtual) weir_clock_fire(&rt->loop.clock);
-  if (turn_length(watch) >= WARN_AFTER && !self->warned && weir_loop_others_due(&rt->loop)) {
+  if (turn_length(dog) >= WARN_AFTER && !self->warned && weir_loop_others_due(&rt->loop)) {
     warn(L, self);
   }
 }

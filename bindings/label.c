@@ -32,8 +32,9 @@ void label_add_text(label *to, const char *text, size_t length, size_t most) {
     unsigned char byte = (unsigned char)text[i];
     if (byte == '\n') {
       append(to, "\\n", 2);
-    } else if (byte < ' ' || byte == 0x7F) {
+    } else if (label_control_length(text + i)) {
       label_add(to, "\\x%02X", byte);
+      if (byte == 0xC2) label_add(to, "\\x%02X", (unsigned char)text[++i]);
     } else {
       append(to, text + i, 1);
     }

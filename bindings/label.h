@@ -13,6 +13,13 @@ typedef struct label {
 
 void label_add(label *to, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* How many bytes the control character at `text` has, or 0 if there is none. */
+static inline size_t label_control_length(const char *text) {
+  const unsigned char *at = (const unsigned char *)text;
+  if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0) return 2;
+  return at[0] < ' ' || at[0] == 0x7F;
+}
+
 /* Adds at most `most` bytes of a user's text, with control characters made visible. */
 void label_add_text(label *to, const char *text, size_t length, size_t most);
 

@@ -121,6 +121,15 @@ void names_add_argument(label *to, lua_State *L, int handle) {
   lua_pop(L, 1);
 }
 
+const char *names_split(label *title, size_t name_length) {
+  if (title->length < name_length + strlen(" ()")) return NULL;
+  char *first = title->text + name_length + strlen(" (");
+  char *end = title->text + title->length - strlen(")");
+  bool is_quoted = *first == '"' && end[-1] == '"' && end - first > 1;
+  title->text[name_length] = *(end - is_quoted) = '\0';
+  return first + is_quoted;
+}
+
 void names_add_queue(label *to, weir_queue *core) {
   const queue *self = queue_of(core);
   if (self) {

@@ -12,6 +12,9 @@ void names_add_queue(label *to, weir_queue *core);
 /* Adds the first argument of an unfinished task, briefly, unless `to` shows it already. */
 void names_add_argument(label *to, lua_State *L, int handle);
 
+/* Cuts a name and its argument apart again. Returns the argument, or NULL if none was added. */
+const char *names_split(label *title, size_t name_length);
+
 /* Pushes `task.name`. Returns whether the script chose it. */
 bool names_push_task(lua_State *L, int handle);
 

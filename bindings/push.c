@@ -58,7 +58,7 @@ static task *make(lua_State *L, int index, const queue *target, bool member) {
 }
 
 /* From here on the task is either submitted or abandoned. */
-static void hold(lua_State *L, runtime *rt, task *self, queue *target) {
+static void take_hold(lua_State *L, runtime *rt, task *self, queue *target) {
   self->anchor = anchor_hold(&rt->anchors, L, -1);
   queue_hold(L, target, QUEUE);
 }
@@ -157,12 +157,12 @@ static bool overflows(const queue *target, const task *self) {
 
 static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who) {
   if (who.own || !weir_queue_full(&target->core, self->core.bytes)) {
-    hold(L, rt, self, target);
+    take_hold(L, rt, self, target);
     submit(L, rt, self, target, who.own && overflows(target, self));
     return 1;
   }
   weir_fiber *fiber = &wait_check(L)->fiber;
-  hold(L, rt, self, target);
+  take_hold(L, rt, self, target);
   weir_queue_await_room(&target->core, fiber, &self->core, false);
   return lua_yieldk(L, 0, 0, room_offered);
 }
@@ -186,7 +186,7 @@ int push_front(lua_State *L) {
   pusher who;
   task *self = prepare(L, rt, target, &who, false);
   if (!who.own && weir_queue_full(&target->core, self->core.bytes)) wait_check(L);
-  hold(L, rt, self, target);
+  take_hold(L, rt, self, target);
   submit(L, rt, self, target, true);
   if (who.own || !weir_queue_overfull(&target->core)) return 1;
   weir_queue_await_shrinking(&target->core, &wait_check(L)->fiber);
@@ -195,7 +195,7 @@ int push_front(lua_State *L) {
 
 /* Calls that never wait do not raise a cancellation, but they cannot get round a halt. */
 static void submit_at_once(lua_State *L, runtime *rt, task *self, queue *target) {
-  hold(L, rt, self, target);
+  take_hold(L, rt, self, target);
   submit(L, rt, self, target, false);
   if (weir_loop_halted(&rt->loop) && rt->current->fiber.scope->cancelled) {
     weir_task_cancel(&self->core, WEIR_CANCELLED);
@@ -228,6 +228,14 @@ int push_spawn(lua_State *L) {
   return 1;
 }
 
+int push_unwatched(lua_State *L) {
+  task *self = make(L, 1, NULL, false);
+  self->core.unwatched = true;
+  take_hold(L, runtime_of(L), self, NULL);
+  submit(L, runtime_of(L), self, NULL, false);
+  return 1;
+}
+
 int push_member(lua_State *L, weir_group *group, lua_Integer tag) {
   runtime *rt = runtime_of(L);
   queue *target = lua_touserdata(L, QUEUE);
@@ -249,7 +257,7 @@ task *push_main(lua_State *L) {
   lua_setfield(L, -2, "name");
   lua_replace(L, 1);
   task *self = make(L, 1, NULL, false);
-  hold(L, rt, self, NULL);
+  take_hold(L, rt, self, NULL);
   submit(L, rt, self, NULL, false);
   return self;
 }

@@ -10,6 +10,9 @@ int push_front(lua_State *L); /* q:unshift(job, ...) */
 int push_try(lua_State *L);   /* q:try_push(job, ...) */
 int push_spawn(lua_State *L); /* weir.spawn(job, ...) */
 
+/* core.spawn_unwatched(job, ...): for the observers' own work. It may be called between tasks. */
+int push_unwatched(lua_State *L);
+
 /* As push_back with a stack of (queue, job, ...), or push_spawn with (nil, job, ...). */
 int push_member(lua_State *L, weir_group *group, lua_Integer tag);
 

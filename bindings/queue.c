@@ -18,6 +18,7 @@ static const char TAG = 0;
 queue *queue_create(lua_State *L, size_t quota_room) {
   queue *self = lua_newuserdatauv(L, sizeof *self + quota_room * sizeof(weir_quota), QUEUE_VALUES);
   *self = (queue){.tag = &TAG, .timeout_ns = WEIR_NEVER, .deadline_ns = WEIR_NEVER};
+  self->id = ++runtime_of(L)->queue_count;
   weir_queue_init(&self->core, &runtime_of(L)->loop);
   weir_list_init(&self->failures.kept);
   self->core.bounds.limit = DEFAULT_LIMIT;

@@ -31,7 +31,14 @@ struct queue {
   bool retries;
   int64_t timeout_ns, deadline_ns;
 
-  char name[100];
+  int64_t id;
+  metering metering;
+
+  /* Of the open groups that feed it: how many know their size, what they still have to push, and
+   * how many do not. */
+  int64_t promises, promised, unknown_sources;
+
+  char name[METER_NAME_SIZE];
   weir_quota quotas[];
 };
 

@@ -6,6 +6,7 @@
 #include "job.h"
 #include "memory.h"
 #include "traceback.h"
+#include "watch.h"
 
 /* The stack of queue_new. */
 enum { OPTIONS = 1, QUOTA_NAMES, QUEUE };
@@ -148,5 +149,6 @@ int queue_new(lua_State *L) {
   set_task_defaults(L, self);
   if (option(L, "on_error")) self->core.stop_on_failure = check_choice(L, -1, "on_error", on_error);
   lua_settop(L, QUEUE);
+  if (self->core.loop->watched) watch_remember(L);
   return 1;
 }

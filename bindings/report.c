@@ -4,6 +4,7 @@
 
 #include "errors.h"
 #include "label.h"
+#include "screen.h"
 
 static int describe(lua_State *L) {
   error_push_text(L, 1);
@@ -14,6 +15,21 @@ static int describe(lua_State *L) {
 static const char *first_frame(const char *traceback) {
   const char *frame = traceback ? strstr(traceback, "\n\t") : NULL;
   return frame ? frame + 2 : NULL;
+}
+
+/* An error may hold anything that a server or a file has said. */
+static void print_visibly(const char *text) {
+  while (*text) {
+    size_t plain = 0;
+    while (text[plain] &&
+           (text[plain] == '\n' || text[plain] == '\t' || !label_control_length(text + plain)))
+      plain++;
+    fwrite(text, 1, plain, stderr);
+    text += plain;
+    for (size_t left = *text ? label_control_length(text) : 0; left > 0; left--) {
+      fprintf(stderr, "\\x%02X", (unsigned char)*text++);
+    }
+  }
 }
 
 static void report(lua_State *L, const label *heading) {
@@ -27,9 +43,13 @@ static void report(lua_State *L, const label *heading) {
     lua_pushnil(L);
   }
   const char *text = lua_isnil(L, -1) ? "not enough memory" : lua_tostring(L, -1);
+  screen_wipe();
   fflush(stdout); /* so that, where both streams go to one place, they keep their order */
-  fprintf(stderr, "weir: %s%s\n%s%s", heading->text, text, has_frames ? traceback : "",
-          has_frames ? "\n" : "");
+  flockfile(stderr);
+  fprintf(stderr, "weir: %s", heading->text);
+  print_visibly(text);
+  fprintf(stderr, "\n%s%s", has_frames ? traceback : "", has_frames ? "\n" : "");
+  funlockfile(stderr);
   lua_pop(L, 3);
 }
 

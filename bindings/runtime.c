@@ -14,7 +14,9 @@
 #include "prelude.h"
 #include "push.h"
 #include "queue.h"
+#include "screen.h"
 #include "task.h"
+#include "watch.h"
 #include "worker.h"
 
 void stack_reserve(lua_State *L, int count) {
@@ -49,6 +51,7 @@ static void tend(weir_loop *loop, bool stuck) {
   control_answer_signals(rt);
   inbox_deliver(&rt->inbox);
   memory_tend(rt, stuck);
+  watch_tend(rt);
 }
 
 static const weir_host HOST = {
@@ -57,6 +60,8 @@ static const weir_host HOST = {
     .tend = tend,
     .finished = task_on_finished,
     .skipped = task_on_skipped,
+    .noted = watch_task,
+    .stalled = watch_queue,
 };
 
 static int on_panic(lua_State *L) {
@@ -71,6 +76,7 @@ static void on_warning(void *data, const char *piece, int continues) {
     if (strcmp(piece, "@on") == 0) rt->warnings_on = true;
     if (strcmp(piece, "@off") == 0) rt->warnings_on = false;
   } else if (rt->warnings_on) {
+    screen_wipe();
     fprintf(stderr, "%s%s%s", rt->warning_open ? "" : "Lua warning: ", piece,
             continues ? "" : "\n");
   }
@@ -118,9 +124,11 @@ static int set_up(lua_State *L) {
   if (rt->settings.then_exit) exit_after_finalizers(L);
   luaL_openlibs(L);
   keep_libraries_loaded(L);
+  bool has_progress = screen_open(L);
   library_open(L);
   seed(L, rt);
   lua_call(L, 1, LUA_MULTRET);
+  watch_open(L, has_progress);
   prelude_attach(L);
   rt->main_task = &push_main(L)->core;
   return 0;
@@ -139,7 +147,9 @@ static int run_state(runtime *rt, lua_CFunction load, void *data) {
     return rt->exit_status == NO_EXIT_STATUS ? 1 : rt->exit_status;
   }
   weir_loop_run(&rt->loop);
+  screen_close(rt);
   failures_print_all(rt);
+  watch_finish(rt);
   control_answer_signals(rt);
   return control_exit_status(rt);
 }
@@ -167,6 +177,7 @@ int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data
   inbox_init(&rt.inbox, &rt.loop);
   weir_list_init(&rt.idle_workers);
   weir_list_init(&rt.unprinted);
+  weir_list_init(&rt.watch.events);
   int status = weir_loop_init(&rt.loop, &HOST, settings->memory);
   if (status < 0) return fail_to_start(uv_strerror(status));
   if (settings->virtual_time) weir_clock_make_virtual(&rt.loop.clock, settings->virtual_epoch);

@@ -8,6 +8,7 @@
 #include "engine/loop.h"
 #include "engine/platform.h"
 #include "inbox.h"
+#include "meter.h"
 #include "weir.h"
 
 typedef struct queue queue;
@@ -25,6 +26,7 @@ typedef enum shared_value {
   MEMORY_FAILURE,
   DEFAULT_QUEUE,
   LAST_DURATION, /* the text of `last_duration` */
+  LATEST_QUEUES, /* by meter, weakly */
   JOURNAL,       /* once weir.resume has opened one */
   BUNDLED_MODULES,
   SHARED_VALUES = BUNDLED_MODULES
@@ -38,9 +40,11 @@ typedef struct runtime_settings {
   int64_t grace_ns;
   bool virtual_time, seeded;
   bool full_sync;
-  const char *resume; /* the path, or NULL */
-  bool has_signals;   /* the process's; only one runtime can */
-  bool then_exit;     /* the process, which saves freeing everything one by one */
+  bool summary;
+  enum { PROGRESS_SOON, PROGRESS_AT_ONCE, PROGRESS_NEVER } progress;
+  const char *resume, *log, *trace, *listen; /* or NULL */
+  bool has_signals;                          /* the process's; only one runtime can */
+  bool then_exit; /* the process, which saves freeing everything one by one */
   double virtual_epoch;
   int64_t seed;
 } runtime_settings;
@@ -58,6 +62,23 @@ typedef struct watchdog {
   unsigned answered; /* the last tick that the hook has dealt with */
   weir_ticker ticker;
 } watchdog;
+
+/* See watch.h. */
+typedef struct watch {
+  meters *meters; /* once the loop is watched */
+  metering spawned;
+  weir_list events;
+  unsigned wanted; /* a bit for each event_kind */
+  int64_t dropped;
+  bool calling; /* the hub is running */
+
+  uint64_t due_ns; /* of the next tick on uv_hrtime, or 0 */
+  int64_t lag_ns;
+  histogram lag;
+  uv_timer_t alarm;
+  uv_poll_t poll;
+  bool readable;
+} watch;
 
 typedef struct runtime {
   weir_loop loop;
@@ -88,7 +109,9 @@ typedef struct runtime {
   int exit_status; /* once os.exit or a signal has decided it */
   bool warnings_on, warning_open;
   uint64_t random_state;
+  int64_t queue_count;
   runtime_settings settings;
+  watch watch;
 } runtime;
 
 /* Every coroutine's extra space points at its runtime, or one byte on while scripts must not

@@ -6,6 +6,7 @@
 #include "defer.h"
 #include "engine/shutdown.h"
 #include "errors.h"
+#include "events.h"
 #include "failure.h"
 #include "group.h"
 #include "interrupt.h"
@@ -185,6 +186,7 @@ void worker_start(weir_loop *loop, weir_task *admitted) {
 void worker_resume(weir_loop *loop, weir_fiber *fiber) {
   runtime *rt = runtime_of_loop(loop);
   worker *self = worker_of(fiber);
+  if (!weir_list_empty(&rt->watch.events)) events_deliver(rt);
   rt->current = self;
   rt->running = self->thread;
   interrupt_note_turn(rt);

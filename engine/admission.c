@@ -236,6 +236,7 @@ static weir_task *admit(weir_queue *queue) {
   if (!task->running) {
     task->attempts++;
     weir_slots_take(task);
+    if (queue->loop->watched) queue->loop->host->noted(task, WEIR_STARTED, WEIR_UNSETTLED);
   }
   return task;
 }

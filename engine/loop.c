@@ -65,6 +65,7 @@ static void start_next_of_turn(weir_loop *loop) {
     loop->starting = NULL; /* if it has failed for want of a fiber */
   } else {
     loop->turn = NULL;
+    if (loop->watched) loop->host->stalled(queue);
   }
 }
 

@@ -8,6 +8,8 @@
 
 #include "queue.h"
 
+typedef enum weir_event { WEIR_PUSHED, WEIR_STARTED, WEIR_ENDED } weir_event;
+
 typedef struct weir_host {
   /* Runs an admitted task, on a fiber given to weir_task_begin, until it parks or finishes. */
   void (*start)(weir_loop *loop, weir_task *task);
@@ -16,9 +18,12 @@ typedef struct weir_host {
   /* No fiber is running. `stuck`: nothing else can happen unless this call wakes someone. */
   void (*tend)(weir_loop *loop, bool stuck);
 
-  /* These two are called from deep inside the engine, and must not call back into it. */
+  /* The rest are called from deep inside the engine, and must not call back into it. */
   void (*finished)(weir_task *task, weir_queue *queue);
   void (*skipped)(weir_task *task, const weir_need *failed);
+  /* Only while the loop is `watched`. An end is told just before its outcome is set. */
+  void (*noted)(weir_task *task, weir_event what, weir_outcome outcome);
+  void (*stalled)(weir_queue *queue); /* it can start nothing more for now */
 } weir_host;
 
 struct weir_loop {
@@ -47,7 +52,7 @@ struct weir_loop {
   int64_t halted_id;   /* tasks up to this one have been told to stop */
   int64_t halted_left; /* and so many of them are unfinished */
 
-  bool polling;
+  bool watched, polling;
   uv_loop_t uv;
   uv_timer_t alarm;    /* ends a poll at the next deadline */
   uv_async_t doorbell; /* ends a poll from a signal handler or another thread */

@@ -148,6 +148,7 @@ void weir_queue_await_empty(weir_queue *queue, weir_fiber *fiber) {
 
 void weir_queue_add(weir_queue *queue, weir_task *task) {
   if (queue->unfinished++ == 0) weir_list_append(&queue->loop->queues, &queue->link);
+  queue->submitted++;
   queue->loop->unfinished++;
   queue->bytes += task->bytes;
   task->queue = queue;
@@ -172,6 +173,7 @@ WEIR_OUT_OF_LINE static void go_idle(weir_queue *queue) {
   weir_list_remove(&queue->entry.link);
   weir_timer_stop(&loop->clock, &queue->timer);
   if (loop->turn == queue) loop->turn = NULL;
+  if (loop->watched) loop->host->stalled(queue);
   weir_fiber_wake_all(&queue->joiners);
 }
 

@@ -40,7 +40,7 @@ struct weir_queue {
   int64_t back, front; /* the last places in line given out at either end */
 
   weir_list tasks; /* unfinished, oldest first */
-  int64_t unfinished, running, bytes, retried;
+  int64_t submitted, unfinished, running, bytes, retried;
   int64_t settled[WEIR_OUTCOMES];
 
   weir_list producers;  /* fibers that wait for room, in order */

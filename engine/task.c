@@ -89,6 +89,7 @@ void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift) {
   task->id = ++loop->last_id;
   weir_list_init(&task->watchers);
   weir_queue_add(queue, task);
+  if (loop->watched) loop->host->noted(task, WEIR_PUSHED, WEIR_UNSETTLED);
   if (!task->terms || apply_terms(task)) (unshift ? weir_line_unshift : weir_line_append)(task);
   if (!task->terms) return;
   if (task->terms->group) weir_group_welcome(task->terms->group, task);
@@ -121,8 +122,10 @@ WEIR_OUT_OF_LINE void weir_task_cancel(weir_task *task, weir_reason reason) {
 
 void weir_task_settle(weir_task *task, weir_outcome outcome) {
   assert(!task->outcome && task->place == WEIR_NOWHERE);
+  weir_loop *loop = task->queue->loop;
+  if (loop->watched) loop->host->noted(task, WEIR_ENDED, outcome);
   task->outcome = (uint8_t)outcome;
-  task->node.rank.minor = ++task->queue->loop->settled;
+  task->node.rank.minor = ++loop->settled;
   if (task->reason && task->fiber) task->fiber->root = (weir_scope){0};
   if (task->terms) {
     if (task->terms->timing) weir_timer_stop(clock_of(task), &task->terms->timing->deadline);

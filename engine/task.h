@@ -79,6 +79,7 @@ struct weir_task {
   weir_terms *terms;  /* or NULL */
   int64_t id;
   int64_t bytes;
+  int64_t since_ns; /* the host's, while the loop is watched */
   uint32_t attempts;
   uint16_t wave;   /* of the adaptive limit, when the attempt began */
   uint8_t outcome; /* weir_outcome */
@@ -87,6 +88,7 @@ struct weir_task {
   bool running;    /* it holds its slots */
   bool aside;      /* it has given them up, and will take them back */
   bool from_main;  /* a drain cancels it unless it has begun */
+  bool unwatched;  /* the host's */
 };
 
 static inline int64_t weir_task_slots(const weir_task *task) {

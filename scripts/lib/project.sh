@@ -43,6 +43,7 @@ need_build_packages() {
     "liblua5.4-dev=pkg-config --exists lua5.4 || pkg-config --exists 'lua >= 5.4'" \
     "libjansson-dev=pkg-config --exists jansson" \
     "libcurl4-openssl-dev=pkg-config --exists libcurl" \
+    "libmicrohttpd-dev=pkg-config --exists libmicrohttpd" \
     "libsqlite3-dev=pkg-config --exists sqlite3" \
     "libsodium-dev=pkg-config --exists libsodium" \
     "ca-certificates=test -d /etc/ssl/certs" \

@@ -9,6 +9,7 @@
 ---@field spawn fun(self: weir.Group, tag: integer, job: weir.Job, ...): weir.Task it acts for the group's opener
 ---@field poll fun(self: weir.Group): weir.Task?, integer, weir.MemberState the next that has finished, and its tag
 ---@field next async fun(self: weir.Group): weir.Task?, integer, weir.MemberState waits while there are members
+---@field promise fun(self: weir.Group, count: integer?) how many it will push, or nil if that is unknown
 ---@field close async fun(self: weir.Group, err?: any)
 
 ---@class weir.core
@@ -39,6 +40,22 @@
 ---@field is_drain fun(err: any): boolean
 ---@field is_refusal fun(err: any): boolean kind `closed`, or a drain's `cancelled`
 ---@field count fun(value: any, name: string, least: integer): number a whole number or math.huge, or raises
+---@field start_metering fun() from now on there are totals and events
+---@field is_watched fun(): boolean since then
+---@field start_ticking fun()
+---@field want_events fun(names: table<string, true>)
+---@field flush_events fun()
+---@field note_needs fun(task: weir.Task, ids: integer[]) adds them to the event of its push, which has just been made
+---@field poll fun(descriptor: integer, wanted: boolean) one descriptor in a run
+---@field real_clock fun(): number
+---@field count_failure fun() the exit status is then 1
+---@field spawn_unwatched fun(job: weir.Job, ...): weir.Task it has no events, and may be spawned between tasks
+---@field snapshot fun(most_tasks: integer): weir.Snapshot without memory and graphs
+---@field find_queue fun(id: integer): weir.Queue?
+---@field find_task fun(id: integer): weir.Task?
+---@field screen_size fun(): integer, integer columns and rows; nothing if this run shows no progress
+---@field screen_show fun(lines: string)
+---@field screen_lend fun(change: integer) 1 while a child has the terminal, then -1
 local core = {}
 
 ---As weir.suspend. A "background" wait neither keeps the process alive nor is deadlocked. A "linger" also ends, with

@@ -22,7 +22,7 @@
 ---@field push fun(Q, jobs: weir.NewJob[], past_capacity?: boolean): integer[] the ids of as many as there is room for
 ---@field get fun(Q, id: integer, whole?: boolean): weir.JobRecord|false
 ---@field list fun(Q, state: weir.StoredState, most: integer, cursor: any): { jobs: weir.JobRecord[], cursor: any }
----@field cancel fun(Q, id: integer): boolean a running job ends when its worker reports it, or is lost
+---@field cancel fun(Q, id: integer, even_failed?: boolean): boolean a running job ends when its worker lets go of it
 ---@field retry fun(Q, id: integer): boolean puts a failed or cancelled job back, at the step where it was
 ---@field purge fun(Q, state: weir.StoredState, most: integer): integer removes ended jobs
 ---@field enlist fun(Q, lease: number): integer a worker's id, never given out again

@@ -13,7 +13,7 @@
 ---@field reply fun(bytes: string)
 
 ---@class weir.driver.threads
----@field pool fun(size: integer, memory: integer, charged: integer, setup: string): weir.DriverPool? nil without threads
+---@field pool fun(size: integer, memory: integer, charged: integer, setup: string): weir.DriverPool? or no threads
 local driver = {}
 
 return driver

@@ -289,7 +289,94 @@ function Task:cancel() end
 ---@field queue async fun(self: weir.Store, name: string, options?: weir.StoredQueueOptions): weir.StoredQueue
 ---@field close async fun(self: weir.Store)
 
+---@class weir.Event
+---@field event "push"|"start"|"retry"|"done"|"failed"|"cancelled"|"error"
+---@field id integer
+---@field name string
+---@field now number
+---@field time number
+---@field queue? string
+---@field argument? string
+---@field key? string
+---@field attempt? integer
+---@field needs? integer[]
+---@field waited? number
+---@field ran? number
+---@field pause? number
+---@field step? boolean
+---@field reused? boolean
+---@field error? string
+---@field kind? string
+---@field traceback? string
+
+---@class weir.Observer
+---@field close fun(self: weir.Observer)
+
+---@class weir.Counts
+---@field name string
+---@field waiting integer
+---@field running integer
+---@field done integer
+---@field failed integer
+---@field cancelled integer
+---@field retried integer
+---@field bytes integer
+
+---@class weir.QueueView: weir.Counts
+---@field id integer
+---@field paused boolean
+---@field limit? integer
+---@field rate? number
+---@field total? integer
+---@field held_by? string
+
+---@class weir.Spread
+---@field count integer
+---@field sum number
+---@field p50 number
+---@field p90 number
+---@field p99 number
+---@field max number
+---@field buckets integer[]
+---@field last? number
+
+---@class weir.TotalView: weir.Counts
+---@field reused integer
+---@field wait weir.Spread
+---@field run weir.Spread
+---@field held table<string, number>
+
+---@class weir.TaskView
+---@field id integer
+---@field name string
+---@field argument? string
+---@field queue? string
+---@field state "waiting"|"running"
+---@field attempts integer
+---@field since? number
+---@field doing string
+
+---@alias weir.GraphNodeView { name: string, needs: string[], state: string }
+
+---The last three are there once something observes the run.
+---@class weir.Snapshot
+---@field now number
+---@field time number
+---@field stopping boolean
+---@field memory { used: integer, cap: integer, resident: integer, peak: integer }
+---@field queues weir.QueueView[]
+---@field tasks weir.TaskView[]
+---@field graphs { id: integer, queue: string, size: integer, ended: boolean, nodes: weir.GraphNodeView[] }[]
+---@field totals weir.TotalView[]
+---@field lag weir.Spread
+---@field bucket_bounds number[]
+
+---@alias weir.Logger fun(message: any, fields?: table)
+
 ---@class weir
+---@field observe fun(fn: fun(event: weir.Event), options?: { events: string[]? }): weir.Observer
+---@field snapshot fun(options?: { tasks: number? }): weir.Snapshot
+---@field log { debug: weir.Logger, info: weir.Logger, warn: weir.Logger, error: weir.Logger }
 ---@field jobs { open: async fun(address: string): weir.Store }
 ---@field resume async fun(path: string)
 ---@field step async fun(label: string, job: weir.Job, ...): ...

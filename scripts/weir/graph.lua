@@ -16,22 +16,30 @@ local function by_name(a, b) return a.name < b.name end
 ---@field nodes weir.Node[]
 ---@field harvest weir.Harvest
 ---@field due weir.Node[] to be pushed
+---@field is_watched boolean
 ---@field spoilers table<weir.Node, weir.Task> for a node that will not run, the need that did not succeed
 
 ---@async
 ---@param run weir.GraphRun
 ---@param node weir.Node
 local function push(run, node)
-  local spoiler = run.spoilers[node]
+  local spoiler, task = run.spoilers[node], nil
   if spoiler then
-    run.group:push(node.position, { never_runs, name = node.name, needs = { spoiler } })
-    return
+    task = run.group:push(node.position, { never_runs, name = node.name, needs = { spoiler } })
+  else
+    local arguments = {}
+    for i, name in ipairs(node.needs) do
+      arguments[i] = run.harvest.results[name]
+    end
+    task = run.group:push(node.position, node.job, table.unpack(arguments, 1, #node.needs))
   end
-  local arguments = {}
-  for i, name in ipairs(node.needs) do
-    arguments[i] = run.harvest.results[name]
+  if not run.is_watched then return end
+  node.task = task
+  core.note_needs(task, node.need_ids or {})
+  for _, dependent in ipairs(node.dependents) do
+    dependent.need_ids = dependent.need_ids or {}
+    table.insert(dependent.need_ids, task.id)
   end
-  run.group:push(node.position, node.job, table.unpack(arguments, 1, #node.needs))
 end
 
 ---@async
@@ -70,7 +78,10 @@ end
 local function graph(queue, jobs, options)
   local group <close> = core.group(queue)
   local nodes = plan(jobs, support.options(options, { "targets" }).targets)
+  local picture <close> = core.is_watched() and require("weir.observe.graphs").add(queue, nodes) or nil
+  group:promise(#nodes)
   local run = { group = group, nodes = nodes, harvest = Harvest.new(queue), due = {}, spoilers = {} }
+  run.is_watched = picture ~= nil or core.is_watched()
   for _, node in ipairs(nodes) do
     if node.unmet == 0 then table.insert(run.due, node) end
   end

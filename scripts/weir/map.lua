@@ -14,6 +14,7 @@ local function map(queue, items, job, ...)
   if ... ~= nil then support.misuse "map takes a source and a job, and no more; options go in the job" end
   local group <close> = core.group(queue)
   local read, chain, harvest = source.reader(items), weir.chain(job), Harvest.new(queue)
+  group:promise(source.size(items))
   ---@async
   local refusal = read(function(index, item)
     group:push(index, chain, item)

@@ -54,7 +54,9 @@ local function plain(value, outer, depth)
   local kind = type(value)
   if value == nil or value == weir.json.null then return weir.json.null end
   if kind == "boolean" or kind == "number" and value - value == 0 then return value end
-  if kind ~= "table" then return present.unicode(tostring(value)) end
+  if kind ~= "table" or rawget(debug.getmetatable(value) or {}, "__tostring") then
+    return present.unicode(tostring(value))
+  end
   if outer[value] or depth > DEEPEST_NESTING then return "..." end
   local listed = is_list(value)
   local copy = listed and weir.json.array() or {}

@@ -2,6 +2,7 @@
 local Input = require "weir.process.input"
 local Output = require "weir.process.output"
 local command = require "weir.process.command"
+local core = require "weir.core"
 local driver = require "weir.driver.process"
 local support = require "weir.support"
 local weir = require "weir"
@@ -27,6 +28,15 @@ local ONE_RUNNING = setmetatable({}, {
     if wake_on_end then wake_on_end() end
   end,
 })
+
+local GIVE_BACK = setmetatable({}, { __close = function() core.screen_lend(-1) end })
+
+---Keeps the progress lines off the terminal until the value is closed.
+---@return table
+local function lend_screen()
+  core.screen_lend(1)
+  return GIVE_BACK
+end
 
 ---@async
 ---@param child weir.DriverCommand
@@ -140,6 +150,7 @@ local function run(given, options, stdout_option)
     targets[stream] = command.redirect(stages, stream, target, cwd ~= nil)
   end
 
+  local _ <close> = (stdout_option == "inherit" or options.stderr == "inherit") and lend_screen() or nil
   local child <close> = driver.command(#stages, kill_after)
   local _ <close> = start(child, stages, cwd, variables, table.unpack(targets))
   local outputs <close> = setmetatable({ stdout, stderr, child = child }, Farewell)
@@ -202,6 +213,7 @@ function process.quote(text) return "'" .. command.check_text(text, "text"):gsub
 function process.execute(line)
   if line == nil then return true end
   local stages = command.stages(command.check_text(line, "command"))
+  local _ <close> = lend_screen()
   local child <close> = driver.command(1, DEFAULT_KILL_AFTER)
   local _ <close> = start(child, stages, nil, nil, false, false, false)
   child:next()

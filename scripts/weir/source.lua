@@ -30,6 +30,10 @@ local NEED_MORE_VALUES = { [next] = true, [ipairs {}] = true }
 
 local source = {}
 
+---@param items weir.Source
+---@return integer? count if it is known
+function source.size(items) return not support.is_callable(items) and #items or nil end
+
 ---Checks a source, and returns a function that visits its items. That function returns the error if the queue or
 ---the source refused to go on, or a drain stopped it; it raises any other.
 ---@param items weir.Source

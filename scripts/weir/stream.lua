@@ -104,6 +104,7 @@ local function stream(queue, items, job, options)
   if ordered ~= nil and type(ordered) ~= "boolean" then support.bad(ordered, "ordered", "true or false") end
   local read, chain = source.reader(items), weir.chain(job)
   local self = { queue = queue, group = core.group(queue), items = {}, early = ordered and {} or nil, given = 0 }
+  self.group:promise(source.size(items))
   ---@async
   local function feeder() return feed(self, read, chain) end
   self.feeder = self.group:spawn(FEEDER, { feeder, name = "the source of a stream" })

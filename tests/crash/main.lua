@@ -10,14 +10,17 @@ local function check(holds, format, ...)
   if not holds then error(format:format(...), 2) end
 end
 
----Returns the output, and whether it was killed before its end. The range takes in the making of the file.
+---Returns the output, and whether it was killed before its end. Most kills come within `longest` of its first output,
+---so that they meet work however slow the machine is. The others meet the start, and the making of the file.
 local function run(longest, ...)
-  local seconds = ("%.4f"):format(longest and 0.002 + math.random() * longest or 100)
-  local words = { "timeout", "--foreground", "--signal=KILL", seconds, command.weir, ... }
-  local result = weir.run(words, { stdout = "capture", stderr = "capture", check = false })
-  local killed = longest and (result.code == 137 or result.code == 124)
-  check(killed or result.code == 0, "status %s: %s", result.code, result.stderr)
-  return result.stdout, killed
+  local child <close>, first = command.launch { command.weir, ... }, nil
+  if longest then
+    first = math.random(5) > 1 and child.lines:receive()
+    pcall(weir.timeout, math.random() * longest, child.task.await, child.task)
+  end
+  local result = longest and child:kill() or child:finish()
+  check(result.signal == 9 or result.code == 0, "status %s: %s", result.code, result.stderr)
+  return (first and first .. "\n" or "") .. result.stdout, result.signal == 9
 end
 
 local function each_number(output, word) return output:gmatch(word .. " (%d+)\n") end
@@ -28,7 +31,7 @@ local function recorded_round(totals)
   local path, started_in, seen, repeats = weir.fs.tempdir() .. "/resume.db", {}, {}, {}
   for life = 1, math.maxinteger do
     local output, killed =
-      run(totals.kills < wanted and 0.08, "--resume", path, "tests/crash/recorded.lua", ITEMS, LIMIT)
+      run(totals.kills < wanted and 0.03, "--resume", path, "tests/crash/recorded.lua", ITEMS, LIMIT)
     for n in each_number(output, "start") do
       check(not seen[n], "item %s ran again after its result was seen", n)
       local earlier = started_in[n]
@@ -57,7 +60,7 @@ local function stored_round(totals)
   end
   local function produce()
     while #ids < JOBS do
-      for n, id in member(0.2, "push", #ids + 1, JOBS):gmatch "pushed (%d+) (%d+)\n" do
+      for n, id in member(0.1, "push", #ids + 1, JOBS):gmatch "pushed (%d+) (%d+)\n" do
         ids[tonumber(n)] = tonumber(id)
       end
     end
@@ -66,7 +69,7 @@ local function stored_round(totals)
   local function work()
     repeat
       local was_complete = all_pushed
-      local output, killed = member(0.5, "work")
+      local output, killed = member(0.2, "work")
       starts = starts + select(2, output:gsub("start", ""))
     until was_complete and not killed
   end

@@ -7,21 +7,22 @@ local common = {}
 
 ---@param message string
 ---@param status? integer
+---@return any never
 function common.fail(message, status)
   io.stderr:write("weir: ", present.lines(message), "\n")
-  os.exit(status or 1)
+  return os.exit(status or 1)
 end
 
 ---@param value any
 function common.print_json(value) io.write(weir.json.encode(present.plain(value)), "\n") end
 
----@class weir.Command
+---@class weir.Subcommand
 ---@field name string
 ---@field usage string
 ---@field options table<string, "flag"|"value">
 ---@field run async fun(words: string[], options: table<string, any>, refuse: fun(problem: string))
 
----@param command weir.Command
+---@param command weir.Subcommand
 ---@param refuse fun(problem: string)
 ---@return string[] words
 ---@return table<string, any> options
@@ -49,7 +50,7 @@ local function read_words(command, refuse, ...)
 end
 
 ---The main task of a command.
----@param command weir.Command
+---@param command weir.Subcommand
 ---@return async fun(...: string)
 function common.main(command)
   local function refuse(problem) common.fail(("%s; see weir %s --help"):format(problem, command.name), 2) end

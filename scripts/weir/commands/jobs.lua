@@ -1,6 +1,7 @@
 -- weir jobs.
 local Link = require "weir.jobs.link"
 local common = require "weir.commands.common"
+local core = require "weir.core"
 local present = require "weir.present"
 local rules = require "weir.jobs.rules"
 local view = require "weir.jobs.view"
@@ -14,9 +15,10 @@ usage: weir jobs STORE COMMAND [options]
   show ID...                     show a job's arguments, and its results or error
   retry ID...                    put failed or cancelled jobs back in line
   retry --state STATE            all that are failed, or cancelled
-  cancel ID...                   cancel unfinished jobs
-  cancel --state STATE           all that are waiting, or running
+  cancel ID...                   cancel unfinished jobs, or give up failed ones
+  cancel --state STATE           all that are waiting, running, or failed
   purge [QUEUE] [--state STATE]  remove ended jobs
+  dashboard [--listen ADDRESS]   serve the dashboard for the store, until it is stopped
 
   --queue QUEUE                  look only there
   --json                         print one JSON value
@@ -36,6 +38,7 @@ local PAGE, WIDEST_CELL = 100, 60
 ---@field ids integer[]
 ---@field limit number
 ---@field json boolean
+---@field listen? string
 
 ---Calls `visit` with each job in the call's queues and states, until that returns true.
 ---@async
@@ -167,7 +170,7 @@ local function change(call, operation, verb)
   ---@async
   (call.ids[1] and each_named or each_listed)(call, function(queue, record)
     changes:push(function()
-      if call.link:call(operation, queue, record.id) then
+      if call.link:call(operation, queue, record.id, true) then
         count = count + 1
       elseif call.ids[1] then
         table.insert(refused, ("job %d cannot be %s: it is %s"):format(record.id, verb, record.state))
@@ -199,13 +202,22 @@ function run.purge(call)
   report(call, "purged", count)
 end
 
+---@async
+function run.dashboard(call)
+  local server = require "weir.dashboard.server"
+  server.title, server.store_only = call.link.address, true
+  if not server.is_started then server.start(call.listen or "0") end
+  pcall(core.until_stop, weir.sleep, math.huge)
+end
+
 -- The states that each command can be about, and whether its words are ids.
 local FORMS = {
   stats = { states = {} },
+  dashboard = { states = {} },
   list = { states = STATES },
   show = { states = {}, ids = true },
   retry = { states = { "failed", "cancelled" }, ids = true },
-  cancel = { states = { "waiting", "running" }, ids = true },
+  cancel = { states = { "waiting", "running", "failed" }, ids = true },
   purge = { states = { "done", "failed", "cancelled" } },
 }
 
@@ -226,7 +238,7 @@ end
 local function read_call(words, options, refuse)
   local name = words[2] or refuse "expected a store and a command"
   local form = FORMS[name] or refuse(("unknown command '%s'"):format(name))
-  local call = { ids = {}, states = form.states, json = options.json }
+  local call = { ids = {}, states = form.states, json = options.json, listen = options.listen }
   for position = 3, #words do
     local word = words[position]
     local id = form.ids and word:find "^%d+$" and math.tointeger(tonumber(word))
@@ -248,7 +260,7 @@ return {
   main = common.main {
     name = "jobs",
     usage = USAGE,
-    options = { json = "flag", queue = "value", state = "value", limit = "value" },
+    options = { json = "flag", queue = "value", state = "value", limit = "value", listen = "value" },
     ---@async
     run = function(words, options, refuse)
       local call = read_call(words, options, refuse)

@@ -22,9 +22,9 @@ local function keep_renewing(queue, worker, lease)
     weir.sleep(pause)
     -- The worker meets any error itself, in its next request.
     local ok, replies = pcall(backend.apply, backend, { { "renew", queue, worker, lease } })
-    local answered = ok and replies
-    pause = math.min(lease / RENEWALS_A_LEASE, answered and math.huge or RETRY_PAUSE)
-  until answered and not replies[1]
+    local renewed = ok and replies and replies[1]
+    pause = math.min(lease / RENEWALS_A_LEASE, renewed and math.huge or RETRY_PAUSE)
+  until ok and renewed == false
   renewers[worker .. " " .. queue] = nil
 end
 
@@ -43,7 +43,7 @@ function keeper.apply(requests, now)
   -- First, so that the lease runs out if the store cannot be told.
   for _, request in ipairs(requests) do
     local name = request[1] == "resign" and request[3] .. " " .. request[2]
-    if renewers[name] then
+    if name and renewers[name] then
       renewers[name]:cancel()
       renewers[name] = nil
     end

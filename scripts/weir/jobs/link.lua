@@ -1,6 +1,7 @@
 -- The way to a store's thread. Requests that are made while one load is under way go together in the next, and so
 -- share a commit. The first task to join a load carries it.
 local core = require "weir.core"
+local open_links = require "weir.jobs.open_links"
 local pool = require "weir.threads.pool"
 local support = require "weir.support"
 local weir = require "weir"
@@ -27,6 +28,8 @@ local THREAD_CHARGE = 1 << 20
 local Link = {}
 Link.__index = Link
 
+local opened_count = 0
+
 ---@async
 ---@param address string
 ---@param create boolean
@@ -37,7 +40,7 @@ function Link.open(address, create)
   if scheme then support.misuse(("bad store: weir has no store for %s:// addresses"):format(scheme)) end
   require "weir.driver.sqlite" -- if it is missing, that is said at the caller's line
   local _, cap = weir.memory()
-  local thread = pool.start("weir.jobs.keeper", { size = 1, memory = cap, charged = THREAD_CHARGE, private = true })
+  local thread = pool.start("weir.jobs.keeper", { size = 1, memory = cap, charged = THREAD_CHARGE, is_private = true })
   local options = { create = create, full_sync = core.full_sync }
   local opened, err = pcall(pool.call, thread, nil, "open", "weir.jobs.sqlite", address, options)
   if not opened then
@@ -45,6 +48,8 @@ function Link.open(address, create)
     error(err, 0)
   end
   local self = { address = address, thread = thread, closed = false, boarding = false, latest = false, away = false }
+  opened_count = opened_count + 1
+  open_links[self] = opened_count
   return setmetatable(self, Link)
 end
 
@@ -127,7 +132,7 @@ function Link:complete(queue, job) return job.arguments and job or self:call("ge
 ---Call it shielded.
 ---@async
 function Link:close()
-  self.closed = true
+  self.closed, open_links[self] = true, nil
   if self.latest then await_arrival(self.latest) end
   self.thread:close()
 end

@@ -71,11 +71,11 @@ function Worker:run_steps(job, steps)
 end
 
 ---The body of a job's task.
+---@private
 ---@async
----@param self weir.Worker
 ---@param job weir.HeldJob
 ---@return string results
-local function perform(self, job)
+function Worker:perform(job)
   weir.defer(self.ring)
   local steps = self.plans[job.plan] or plan.bind(job.plan, self.handlers)
   self.plans[job.plan], job.retry = steps, steps.retry
@@ -100,7 +100,7 @@ end
 ---@return weir.JobReport
 function Worker:report_failure(job)
   local _, err = job.task:result()
-  local traceback, attempt = job.task.traceback, job.failures + 1
+  local traceback, attempt = job.task.traceback or "", job.failures + 1
   -- An error is the script's own value, and even looking at it may raise.
   local _, pause, hold = xpcall(weigh_failure, function() end, job, err)
   if not pause then
@@ -150,11 +150,9 @@ end
 
 ---@private
 function Worker:give_up_lease()
-  io.stderr:write(
-    ("weir: a worker of '%s' has outlived its lease; its jobs went to others, and their results here are refused\n"):format(
-      present.line(self.queue.name)
-    )
-  )
+  local warning =
+    "weir: a worker of '%s' has outlived its lease; its jobs went to others, and its results are refused\n"
+  io.stderr:write(warning:format(present.line(self.queue.name)))
   for _, job in pairs(self.held) do
     job.task:cancel()
   end
@@ -178,7 +176,7 @@ function Worker:take_on(group, trade)
     ---@cast job weir.HeldJob
     self.last_tag, job.worker = self.last_tag + 1, self.id
     ---@async
-    local function body() return perform(self, job) end
+    local function body() return self:perform(job) end
     job.task = group:push(self.last_tag, { body, name = job.name, key = job.key }, job.id)
     self.held[self.last_tag] = job
   end
@@ -202,6 +200,7 @@ end
 function Worker:run()
   weir.defer(function() self:leave() end)
   local group <close> = core.group(self.slots)
+  group:promise(nil)
   local queue, misses = self.queue, 0
   while true do
     core.check_cancelled() -- or the jobs that were cancelled with it would be reported as such

@@ -9,13 +9,13 @@ local pool = {}
 ---@field size integer
 ---@field memory integer of each thread
 ---@field charged integer against the caller's --memory, for all of them
----@field private? boolean the module is one of weir's own
+---@field is_private? boolean the module is one of weir's own
 
 ---@param module string
 ---@param settings weir.PoolSettings
 ---@return weir.DriverPool
 function pool.start(module, settings)
-  local setup = codec.copy(module, settings.private, package.path, package.cpath)
+  local setup = codec.copy(module, settings.is_private, package.path, package.cpath)
   return driver.pool(settings.size, settings.memory, settings.charged, setup)
     or support.raise("io", "cannot start a thread", { code = "EAGAIN" })
 end

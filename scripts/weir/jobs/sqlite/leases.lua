@@ -50,7 +50,8 @@ end
 
 ---@param line weir.Line
 function leases.reap(line)
-  for _, worker in ipairs(line.db:rows("SELECT id FROM workers WHERE queue = ? AND expires <= ?", line.id, line.clock)) do
+  local lost = line.db:rows("SELECT id FROM workers WHERE queue = ? AND expires <= ?", line.id, line.clock)
+  for _, worker in ipairs(lost) do
     dismiss(line, worker.id, true)
   end
 end

@@ -149,9 +149,15 @@ local function find(line, id) return line.db:rows(Line.ROW .. "WHERE id = ? AND 
 
 ---@param line weir.Line
 ---@param id integer
+---@param even_failed? boolean
 ---@return boolean
-function op.cancel(line, id)
+function op.cancel(line, id, even_failed)
   local job = find(line, id)
+  if job and job.state == "failed" and even_failed then
+    line.db:change("UPDATE jobs SET state = 'cancelled' WHERE id = ?", id)
+    line:count_move(job, "cancelled")
+    return true
+  end
   if not job or ENDED[job.state] then return false end
   if Line.PUBLIC_STATES[job.state] == "running" then
     line.db:change("UPDATE jobs SET state = 'cancelling' WHERE id = ?", id)

@@ -1,0 +1,125 @@
+-- /metrics, in Prometheus's text format. Queues count by name, and the names are bounded.
+local present = require "weir.present"
+
+local MOST_STORED_QUEUES = 50
+local OUTCOMES = { "done", "failed", "cancelled" }
+local HOLDS = { "limit", "rate", "memory", "producer", "pause", "other" }
+
+---@param name string
+---@param value string
+---@return string
+local function label(name, value) return ('%s="%s"'):format(name, (present.line(value):gsub('["\\]', "\\%0"))) end
+
+---@class weir.Exposition
+---@field lines string[]
+---@field private name string
+local Exposition = {}
+Exposition.__index = Exposition
+
+---@param name string
+---@param kind string
+---@param help string
+function Exposition:family(name, kind, help)
+  self.name = name
+  table.insert(self.lines, ("# HELP %s %s\n# TYPE %s %s\n"):format(name, help, name, kind))
+end
+
+---@param labels string[]
+---@param value number
+---@param suffix? string
+function Exposition:sample(labels, value, suffix)
+  local set = labels[1] and "{" .. table.concat(labels, ",") .. "}" or ""
+  local number = tostring(value):gsub(",", ".") -- a script may have set a locale
+  table.insert(self.lines, ("%s%s%s %s\n"):format(self.name, suffix or "", set, number))
+end
+
+---@param queue? string its label
+---@param spread weir.Spread
+---@param bounds number[]
+function Exposition:histogram(queue, spread, bounds)
+  for i = 1, #bounds + 1 do
+    local bound = ('le="%s"'):format(bounds[i] and ("%g"):format(bounds[i]):gsub(",", ".") or "+Inf")
+    self:sample(queue and { queue, bound } or { bound }, spread.buckets[i] or spread.count, "_bucket")
+  end
+  self:sample({ queue }, spread.sum, "_sum")
+  self:sample({ queue }, spread.count, "_count")
+end
+
+-- Each is a name, a type, a description and a field of the totals.
+local PER_QUEUE = {
+  { "weir_tasks_waiting", "gauge", "Unfinished tasks that hold no slot.", "waiting" },
+  { "weir_tasks_running", "gauge", "Tasks that hold a slot.", "running" },
+  { "weir_queue_bytes", "gauge", "Memory that unfinished tasks hold, as max_bytes counts it.", "bytes" },
+  { "weir_task_retries_total", "counter", "Attempts of tasks and steps that were made again.", "retried" },
+  { "weir_tasks_reused_total", "counter", "Tasks that gave a recorded result without running.", "reused" },
+  { "weir_task_wait_seconds", "histogram", "Time from a push, or the attempt before, to a start.", "wait" },
+  { "weir_task_run_seconds", "histogram", "Time that an attempt took.", "run" },
+}
+
+---@param out weir.Exposition
+---@param snapshot weir.Snapshot
+local function add_queues(out, snapshot)
+  local function each(add)
+    for _, total in ipairs(snapshot.totals) do
+      add(label("queue", total.name), total)
+    end
+  end
+  for _, family in ipairs(PER_QUEUE) do
+    out:family(table.unpack(family, 1, 3))
+    each(function(queue, total)
+      if family[2] == "histogram" then return out:histogram(queue, total[family[4]], snapshot.bucket_bounds) end
+      out:sample({ queue }, total[family[4]])
+    end)
+  end
+  out:family("weir_tasks_total", "counter", "Tasks that have ended.")
+  each(function(queue, total)
+    for _, outcome in ipairs(OUTCOMES) do
+      out:sample({ queue, label("outcome", outcome) }, total[outcome])
+    end
+  end)
+  out:family("weir_queue_held_seconds_total", "counter", "Time for which a queue could start no further task.")
+  each(function(queue, total)
+    for _, reason in ipairs(HOLDS) do
+      out:sample({ queue, label("reason", reason) }, total.held[reason])
+    end
+  end)
+end
+
+---@param out weir.Exposition
+---@param stores weir.StoreView[]
+local function add_stores(out, stores)
+  local seen, count = {}, 0
+  out:family("weir_stored_jobs", "gauge", "Jobs in a store, for all of its workers.")
+  for _, store in ipairs(stores) do
+    for _, queue in ipairs(seen[store.address] and {} or store.queues) do
+      count = count + 1
+      if count > MOST_STORED_QUEUES then return end
+      for _, state in ipairs { "waiting", "running", table.unpack(OUTCOMES) } do
+        out:sample({ label("store", store.address), label("queue", queue.name), label("state", state) }, queue[state])
+      end
+    end
+    seen[store.address] = true
+  end
+end
+
+---@param snapshot weir.Snapshot
+---@param stores weir.StoreView[]
+---@return string
+local function render(snapshot, stores)
+  local out = setmetatable({ lines = {} }, Exposition)
+  add_queues(out, snapshot)
+  if stores[1] then add_stores(out, stores) end
+  for _, gauge in ipairs {
+    { "weir_memory_used_bytes", "Memory that counts against --memory.", snapshot.memory.used },
+    { "weir_memory_cap_bytes", "The value of --memory.", snapshot.memory.cap },
+    { "process_resident_memory_bytes", "Resident memory size in bytes.", snapshot.memory.resident },
+  } do
+    out:family(gauge[1], "gauge", gauge[2])
+    out:sample({}, gauge[3])
+  end
+  out:family("weir_loop_lag_seconds", "histogram", "How late the loop was for a timer that is due ten times a second.")
+  out:histogram(nil, snapshot.lag, snapshot.bucket_bounds)
+  return table.concat(out.lines)
+end
+
+return render

@@ -1,0 +1,143 @@
+-- --listen: routes requests, and keeps out those that may not be made.
+local api = require "weir.dashboard.api"
+local core = require "weir.core"
+local history = require "weir.dashboard.history"
+local httpd = require "weir.driver.httpd"
+local hub = require "weir.observe.hub"
+local metrics = require "weir.dashboard.metrics"
+local stores = require "weir.dashboard.stores"
+local weir = require "weir"
+
+local server = { title = _G.arg and _G.arg[0] or "weir", store_only = false, is_started = false }
+
+-- Of the loop's time, however many requests come; and the seconds of it that may be saved up.
+local SHARE, MOST_SAVED = 0.1, 0.25
+
+local TEXT = "text/plain; charset=utf-8"
+local POLICY = "default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; connect-src 'self'; img-src data:; "
+  .. "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+local token, audience_until = "", 0
+
+---@param status integer
+---@param body? string
+---@param content_type? string
+---@return integer status
+---@return string body
+---@return table<string, string> headers
+local function answer(status, body, content_type)
+  local headers =
+    { ["Cache-Control"] = "no-store", ["X-Content-Type-Options"] = "nosniff", ["Referrer-Policy"] = "same-origin" }
+  headers["Content-Type"] = body and (content_type or TEXT)
+  return status, body and body .. (content_type and "" or "\n") or "", headers
+end
+
+---It takes as long wherever the two differ.
+---@param given? string
+---@return boolean
+local function is_token(given)
+  if not given or #given ~= #token then return false end
+  local difference = 0
+  for i = 1, #token do
+    difference = difference | given:byte(i) ~ token:byte(i)
+  end
+  return difference == 0
+end
+
+---@param header weir.HttpLookUp
+---@return boolean
+local function is_foreign(header)
+  local origin = header "Origin"
+  return origin ~= nil and (origin:match "^https?://(.*)" or false) ~= header "Host"
+end
+
+local PAGES = {}
+
+PAGES["/healthz"] = function() return answer(200, "ok") end
+
+PAGES["/metrics"] = function()
+  return answer(200, metrics(weir.snapshot { tasks = 0 }, stores.view()), "text/plain; version=0.0.4; charset=utf-8")
+end
+
+PAGES["/api/state"] = function()
+  audience_until = core.real_clock() + 5
+  return answer(200, api.state(server.title, server.store_only), "application/json")
+end
+
+PAGES["/"] = function()
+  local nonce = httpd.random_hex()
+  local status, body, headers = answer(200, require "weir.dashboard.assemble"(nonce), "text/html; charset=utf-8")
+  headers["Content-Security-Policy"] = POLICY:format(nonce, nonce)
+  return status, body, headers
+end
+
+---@type weir.HttpHandler
+local function route(method, path, header, query)
+  local is_open = path == "/healthz" or path == "/metrics"
+  if not is_open and not is_token((header "Authorization" or ""):match "^Bearer (.*)" or query "token") then
+    return answer(403, "this needs the token in the URL that weir printed at its start")
+  end
+  local change = api.change_at(path)
+  if not change and not PAGES[path] then return answer(404, "there is nothing here") end
+  local allowed = change and "POST" or "GET"
+  if method ~= allowed and (change or method ~= "HEAD") then
+    local status, body, headers = answer(405, "this takes " .. allowed)
+    headers.Allow = allowed
+    return status, body, headers
+  end
+  if not change then return PAGES[path]() end
+  if is_foreign(header) then return answer(403, "another site may not make changes") end
+  return answer(change(query))
+end
+
+---@param listener weir.HttpServer
+---@param descriptor integer
+---@return weir.Watcher
+local function watcher_of(listener, descriptor)
+  local saved, last_tick, began = MOST_SAVED, core.real_clock(), 0
+  local function handle(...)
+    if core.real_clock() - began > saved + MOST_SAVED then return answer(503, "too many requests") end
+    local ok, status, body, headers = pcall(route, ...)
+    if ok then return status, body, headers end
+    return answer(500, core.error_text(status))
+  end
+  local function serve()
+    began = core.real_clock()
+    if saved > 0 then listener:run(handle) end
+    saved = saved - (core.real_clock() - began)
+    core.poll(descriptor, saved > 0)
+  end
+  return {
+    what = "the dashboard",
+    serve = serve,
+    tick = function(real_time)
+      saved, last_tick = math.min(saved + (real_time - last_tick) * SHARE, MOST_SAVED), real_time
+      stores.tick(real_time, real_time < audience_until)
+      serve()
+    end,
+    finish = function()
+      core.poll(descriptor, false)
+      listener:close()
+    end,
+  }
+end
+
+---@param address string [HOST:]PORT
+function server.start(address)
+  local host, port = address:match "^%[?(.-)%]?:?(%d+)$"
+  if not host or tonumber(port) > 65535 then
+    error(("cannot listen on '%s': expected [HOST:]PORT"):format(address), 0)
+  end
+  host = host == "" and "127.0.0.1" or host
+  local shown = host:find ":" and "[" .. host .. "]" or host
+  local listener, bound, descriptor = httpd.listen(host, port)
+  if not listener then error(("cannot listen on %s:%s: %s"):format(shown, port, bound), 0) end
+  local chosen = os.getenv "WEIR_TOKEN" or ""
+  token, server.is_started = chosen ~= "" and chosen or httpd.random_hex(), true
+  hub.add(history.watcher)
+  hub.add(watcher_of(listener, descriptor))
+  local escaped = token:gsub("[^%w._~-]", function(byte) return ("%%%02X"):format(byte:byte()) end)
+  io.stderr:write(("weir: dashboard at http://%s:%d/?token=%s\n"):format(shown, bound, escaped))
+end
+
+return server

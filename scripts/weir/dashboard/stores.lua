@@ -1,0 +1,150 @@
+-- The job stores on the dashboard. A request cannot wait for one, so tasks look at them and change them on the side.
+local core = require "weir.core"
+local open_links = require "weir.jobs.open_links"
+local present = require "weir.present"
+local weir = require "weir"
+
+local stores = {}
+
+local MOST_QUEUES, MOST_FAILURES, MOST_CHANGES, LONGEST_TEXT = 50, 20, 16, 2000
+local PATIENCE = 2 -- seconds
+
+---@class weir.StoreView
+---@field id integer
+---@field address string
+---@field queues table[]
+---@field problem? string
+
+---@type table<weir.Link, weir.StoreView>
+local views = setmetatable({}, { __mode = "k" })
+
+---@type weir.Task?
+local looking
+local next_look, changes = 0, 0
+
+---@type { text: string, ends: number }?
+local complaint
+
+---@param text any
+---@return string?
+local function abridged(text)
+  return type(text) == "string" and (#text > LONGEST_TEXT and text:sub(1, LONGEST_TEXT) .. "..." or text) or nil
+end
+
+---@async
+---@param link weir.Link
+---@param name string
+---@param with_failures boolean
+---@return table
+local function look_at_queue(link, name, with_failures)
+  local queue = link:call("stats", name)
+  queue.name, queue.limit, queue.failures = name, queue.limit < math.huge and queue.limit or nil, weir.json.array()
+  if not with_failures or queue.failed == 0 then return queue end
+  for i, record in ipairs(link:call("list", name, "failed", MOST_FAILURES).jobs) do
+    local job = require "weir.jobs.view"(name, record)
+    job.arguments, job.error, job.traceback =
+      abridged(weir.json.encode(job.arguments)), abridged(job.error), abridged(job.traceback)
+    queue.failures[i] = job
+  end
+  return queue
+end
+
+---@async
+---@param link weir.Link
+---@param with_failures boolean
+---@return table[]
+local function look_at(link, with_failures)
+  local queues = weir.json.array()
+  for i, name in ipairs(link:call "queues") do
+    if i <= MOST_QUEUES then queues[i] = look_at_queue(link, name, with_failures) end
+  end
+  return queues
+end
+
+---@async
+---@param with_failures boolean
+local function look_at_all(with_failures)
+  local links = {}
+  for link in pairs(open_links) do
+    table.insert(links, link)
+  end
+  for _, link in ipairs(links) do
+    local ok, result = pcall(weir.timeout, PATIENCE, look_at, link, with_failures)
+    local queues = ok and result or views[link] and views[link].queues or weir.json.array()
+    views[link] = {
+      id = open_links[link],
+      address = link.address,
+      queues = queues,
+      problem = not ok and core.error_text(result) or nil,
+    }
+  end
+end
+
+---@param real_time number
+---@param has_audience boolean
+function stores.tick(real_time, has_audience)
+  local is_looking = looking and not core.ending(looking)
+  if is_looking or real_time < next_look - (has_audience and 1.6 or 0) or not next(open_links) then return end
+  next_look, looking = real_time + 2, core.spawn_unwatched({ look_at_all, name = "the dashboard" }, has_audience)
+end
+
+---@return weir.StoreView[]
+function stores.view()
+  local list = weir.json.array()
+  for link, view in pairs(views) do
+    if open_links[link] then table.insert(list, view) end
+  end
+  table.sort(list, function(a, b) return a.id < b.id end)
+  if list[1] and complaint and core.real_clock() < complaint.ends then
+    list[1].problem = list[1].problem or complaint.text
+  end
+  return list
+end
+
+---@async
+---@param link weir.Link
+local function apply(link, ...)
+  weir.defer(function()
+    changes, next_look = changes - 1, 0
+  end)
+  local ok, result = pcall(weir.timeout, PATIENCE, link.call, link, ...)
+  if ok and result then return end
+  complaint =
+    { text = ok and "that job has changed meanwhile" or core.error_text(result), ends = core.real_clock() + 5 }
+end
+
+---Returns the HTTP status, and what is wrong.
+---@param id integer
+---@param action string
+---@param query weir.HttpLookUp
+---@return integer
+---@return string?
+function stores.change(id, action, query)
+  local job, wanted = math.tointeger(tonumber(query "job" or "")), query "queue"
+  local arguments = ({
+    pause = { "pause", true },
+    resume = { "pause", false },
+    retry = job and { "retry", job },
+    cancel = job and { "cancel", job, true },
+  })[action]
+  if not arguments then return 400, "expected pause, resume, or retry or cancel with a job" end
+  if changes >= MOST_CHANGES then return 503, "the store is busy" end
+  for link, view in pairs(views) do
+    for _, queue in ipairs(view.id == id and view.queues or {}) do
+      if present.unicode(queue.name) == wanted then
+        core.spawn_unwatched(
+          { apply, name = "the dashboard" },
+          link,
+          arguments[1],
+          queue.name,
+          table.unpack(arguments, 2)
+        )
+        changes = changes + 1
+        return 202, nil
+      end
+    end
+  end
+  return 404, "there is no such store or queue"
+end
+
+return stores

@@ -1,0 +1,89 @@
+-- The graphs that a snapshot shows: a few that are running, or were the last to end.
+local graphs = {}
+
+local MOST_GRAPHS, MOST_NODES = 6, 200
+
+---@class weir.WatchedGraph
+---@field id integer
+---@field queue string
+---@field size integer
+---@field ended boolean
+---@field nodes weir.GraphNodeView[]
+---@field live? weir.Node[] those same nodes, until it has ended
+local Graph = {}
+
+---@type weir.WatchedGraph[]
+local shown, last_id = {}, 0
+
+---Breadth first from the nodes that need nothing, so that a part of a large graph still hangs together.
+---@param all weir.Node[]
+---@return weir.Node[]
+local function choose(all)
+  local chosen, unmet = {}, {}
+  local function add_sorted(nodes)
+    table.sort(nodes, function(a, b) return a.name < b.name end)
+    table.move(nodes, 1, math.min(#nodes, MOST_NODES - #chosen), #chosen + 1, chosen)
+  end
+  local roots = {}
+  for _, node in ipairs(all) do
+    if #node.needs == 0 then table.insert(roots, node) end
+  end
+  add_sorted(roots)
+  for _, node in ipairs(chosen) do
+    local freed = {}
+    for _, dependent in ipairs(node.dependents) do
+      unmet[dependent] = (unmet[dependent] or #dependent.needs) - 1
+      if unmet[dependent] == 0 then table.insert(freed, dependent) end
+    end
+    add_sorted(freed)
+  end
+  return chosen
+end
+
+---@param self weir.WatchedGraph
+---@return weir.GraphNodeView[]
+local function view_nodes(self)
+  if not self.live then return self.nodes end
+  local nodes = {}
+  for i, node in ipairs(self.live) do
+    nodes[i] =
+      { name = node.name, needs = { table.unpack(node.needs) }, state = node.task and node.task.state or "pending" }
+  end
+  return nodes
+end
+
+function Graph:__close()
+  self.nodes, self.live, self.ended = view_nodes(self), nil, true
+end
+
+---Returns a value to close when the graph has ended.
+---@param queue weir.Queue
+---@param nodes weir.Node[]
+---@return weir.WatchedGraph?
+function graphs.add(queue, nodes)
+  for position, graph in ipairs(#shown == MOST_GRAPHS and shown or {}) do
+    if graph.ended then
+      table.remove(shown, position)
+      break
+    end
+  end
+  if #shown == MOST_GRAPHS then return nil end
+  last_id = last_id + 1
+  local name = tostring(queue):match "'(.*)'"
+  table.insert(
+    shown,
+    setmetatable({ id = last_id, queue = name, size = #nodes, ended = false, live = choose(nodes) }, Graph)
+  )
+  return shown[#shown]
+end
+
+---@return table[]
+function graphs.view()
+  local views = {}
+  for i, graph in ipairs(shown) do
+    views[i] = { id = graph.id, queue = graph.queue, size = graph.size, ended = graph.ended, nodes = view_nodes(graph) }
+  end
+  return views
+end
+
+return graphs

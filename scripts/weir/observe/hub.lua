@@ -1,0 +1,124 @@
+-- weir.observe, and the calls that bindings/watch.c makes between tasks. Nothing here can wait or push.
+local core = require "weir.core"
+local present = require "weir.present"
+local support = require "weir.support"
+
+local hub = {}
+
+local EVENTS = { "push", "start", "retry", "done", "failed", "cancelled", "error" }
+
+---Any of the functions may be absent. One that raises is reported, and its watcher is removed.
+---@class weir.Watcher
+---@field what string for that report
+---@field events? table<string, true>
+---@field deliver? fun(event: weir.Event)
+---@field tick? fun(real_time: number) ten times a second
+---@field serve? fun() the polled descriptor is readable
+---@field finish? fun() after the last task
+---@field removed? boolean
+
+---Replaced and never changed, since a watcher may add or remove one while all are being called.
+---@type weir.Watcher[]
+local watchers = {}
+
+---Call it when a watcher's `events` have changed.
+function hub.refresh()
+  local wanted = {}
+  for _, watcher in ipairs(watchers) do
+    for name in pairs(watcher.events or {}) do
+      wanted[name] = true
+    end
+  end
+  core.want_events(wanted)
+end
+
+---@param gone? weir.Watcher
+---@param added? weir.Watcher
+local function replace(gone, added)
+  local kept = {}
+  for _, watcher in ipairs(watchers) do
+    if watcher ~= gone then table.insert(kept, watcher) end
+  end
+  kept[#kept + 1] = added
+  if gone then gone.removed = true end
+  watchers = kept
+  hub.refresh()
+end
+
+---@param watcher weir.Watcher
+function hub.add(watcher)
+  core.flush_events() -- those from before are not for it
+  core.start_metering()
+  if watcher.tick then core.start_ticking() end
+  replace(nil, watcher)
+end
+
+---@param watcher weir.Watcher
+---@param fn? function
+---@param argument any
+local function call(watcher, fn, argument)
+  if not fn or watcher.removed then return end
+  local ok, err = pcall(fn, argument)
+  if ok then return end
+  replace(watcher)
+  core.count_failure()
+  io.stderr:write(present.lines(("weir: %s has failed, and is off: %s\n"):format(watcher.what, core.error_text(err))))
+end
+
+hub.call = call
+
+---@param event weir.Event
+function hub.deliver(event)
+  for _, watcher in ipairs(watchers) do
+    if watcher.events and watcher.events[event.event] then call(watcher, watcher.deliver, event) end
+  end
+end
+
+---@param real_time number
+function hub.tick(real_time)
+  for _, watcher in ipairs(watchers) do
+    call(watcher, watcher.tick, real_time)
+  end
+  if core.screen_size() then require "weir.observe.progress"(real_time) end
+end
+
+function hub.serve()
+  for _, watcher in ipairs(watchers) do
+    call(watcher, watcher.serve)
+  end
+end
+
+function hub.finish()
+  for _, watcher in ipairs(watchers) do
+    call(watcher, watcher.finish)
+  end
+end
+
+---@param names? any
+---@return table<string, true>
+function hub.events(names)
+  if names ~= nil and type(names) ~= "table" then support.bad(names, "events", "a list of names") end
+  local set = {}
+  for _, name in pairs(names or EVENTS) do
+    set[name] = true
+  end
+  support.options(set, EVENTS)
+  return set
+end
+
+---@param fn fun(event: weir.Event)
+---@param options? { events: string[]? }
+---@return weir.Observer
+function hub.observe(fn, options)
+  if not support.is_callable(fn) then support.bad(fn, "observer", "a function") end
+  local watcher =
+    { what = "an observer", events = hub.events(support.options(options, { "events" }).events), deliver = fn }
+  hub.add(watcher)
+  local function close()
+    core.flush_events()
+    replace(watcher)
+  end
+  return setmetatable({}, { __name = "weir.observer", __index = { close = close }, __close = close })
+end
+
+return hub
