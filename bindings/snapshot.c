@@ -32,8 +32,11 @@ static void set_total(lua_State *L, const queue *self) {
   const weir_queue *core = &self->core;
   bool is_known = self->promises > 0 || core->closed || !weir_list_empty(&core->joiners) ||
                   !runtime_of(L)->main_task;
-  if (is_known && self->unknown_sources == 0)
-    set_count(L, "total", core->submitted + self->promised);
+  if (!is_known || self->unknown_sources > 0) return;
+  int64_t at_the_door = core->invited != NULL;
+  for (const weir_list *link = core->producers.next; link != &core->producers; link = link->next)
+    at_the_door++;
+  set_count(L, "total", core->submitted + self->promised + at_the_door);
 }
 
 static void add_queue(lua_State *L, const queue *self) {

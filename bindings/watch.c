@@ -28,7 +28,8 @@ void watch_queue(weir_queue *core) {
   if (!queue_of(core)) return;
   metering *self = metering_of(runtime_of_loop(core->loop), core);
   hold held_by = hold_of(core);
-  if (held_by != self->held_by) metering_change(self, held_by, weir_clock_now(&core->loop->clock));
+  if (held_by != self->held_by || core->unfinished == 0)
+    metering_change(self, held_by, weir_clock_now(&core->loop->clock));
 }
 
 /* Ends the task's stretch of waiting or running. */
@@ -49,7 +50,8 @@ WEIR_OUT_OF_LINE void watch_task(weir_task *subject, weir_event what, weir_outco
   event_facts facts;
   if (what == WEIR_PUSHED) {
     facts = mark(subject, EVENT_PUSH, NULL);
-    if (core->unfinished == 1) metering_change(own, HOLD_NONE, facts.now_ns);
+    /* If it gets into the line, a start or a stall follows at once. */
+    if (core->unfinished == 1 && queue_of(core)) metering_change(own, HOLD_OTHER, facts.now_ns);
   } else if (what == WEIR_STARTED) {
     facts = mark(subject, EVENT_START, &totals->wait);
     if (queue_of(core)) metering_change(own, hold_of(core), facts.now_ns);

@@ -56,6 +56,8 @@ need_test_packages() {
     "libcmocka-dev=pkg-config --exists cmocka" \
     "lua-lpeg=compgen -G '/usr/lib*/*/lua/5.4/lpeg.so' || lua -e 'require \"lpeg\"'" \
     "lua-cjson=compgen -G '/usr/lib*/*/lua/5.4/cjson.so' || lua -e 'require \"cjson\"'" \
+    "tmux=command -v tmux" \
+    "prometheus=command -v prometheus && command -v promtool" \
     "sqlite3=command -v sqlite3" \
     "openssl=command -v openssl" \
     "python3=python3 -c 'import zoneinfo'" \

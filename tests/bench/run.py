@@ -3,6 +3,7 @@ import argparse
 import contextlib
 import json
 import os
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -148,6 +149,20 @@ def transfers(_):
                 row("api_rows", f"{n:,}", cell(sample), result)
 
 
+def observed(runs):
+    heading("Options", "ms / MiB", "Time to that with none")
+    with tempfile.TemporaryDirectory() as directory:
+        variants = {"none": [], "--progress --listen": ["--progress", "--listen", "0"], "--summary": ["--summary"],
+                    "--trace": ["--trace", f"{directory}/trace"], "--log": ["--log", os.devnull]}
+        # script(1) gives each a terminal.
+        commands = {name: ["script", "-qec", shlex.join([str(WEIR), "--no-progress", *options, str(HERE / "workloads.lua"),
+                                                         "yield", "1000000"]), os.devnull]
+                    for name, options in variants.items()}
+        results = in_turns(commands, runs)
+    for name, sample in results.items():
+        row(name, cell(sample), f"{sample.wall_ms / results['none'].wall_ms:.2f}")
+
+
 def durable(runs):
     heading("Workload", "Size", "weir, ms / MiB", "Peer, ms / MiB", "weir's rate to the peer's", "Target")
     with tempfile.TemporaryDirectory() as directory, redis() as url:
@@ -180,7 +195,8 @@ def durable(runs):
 
 
 def main():
-    tables = {"scale": scale, "bounds": bounds, "transfers": transfers, "durable": durable}
+    tables = {"scale": scale, "bounds": bounds, "transfers": transfers, "durable": durable,
+              "observed": observed}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {' '.join([*WORKLOADS, *tables])} (default: all)")
     parser.add_argument("--runs", type=int, default=5)

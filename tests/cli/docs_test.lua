@@ -11,7 +11,7 @@ TestDocs = {}
 
 function TestDocs.test_the_guides_samples_print_what_they_say()
   local count = 0
-  for source in samples "docs/guide.md" do
+  for source in (fs.read "docs/guide.md" .. fs.read "docs/observe.md"):gmatch "```lua\n(.-)```" do
     local expected = {}
     for line in source:gmatch "%-%-> ([^\n]*\n)" do
       table.insert(expected, line)

@@ -62,7 +62,7 @@ static void skipped(weir_task *task, const weir_need *failed) {
 }
 
 static void prepare(int count, int64_t limit) {
-  static const weir_host host = {start, resume, tend, finished, skipped};
+  static const weir_host host = {start, resume, tend, finished, .skipped = skipped};
   assert_int_equal(weir_loop_init(&loop, &host, 1 << 30), 0);
   weir_clock_make_virtual(&loop.clock, 0);
   weir_queue_init(&queue, &loop);

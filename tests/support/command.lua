@@ -92,6 +92,17 @@ end
 
 Running.__close = function(self) weir.shield(self.kill, self) end
 
+---Calls `fn` until it gives a value and does not raise. After 40 seconds its last error is raised.
+function command.eventually(fn)
+  local job = function() return assert(fn(), "not yet") end
+  return (weir.chain { job, retry = { retries = 800, delay = 0.05, factor = 1, jitter = 0 } }())
+end
+
+function command.free_port()
+  local source = "import socket; s = socket.socket(); s.bind(('127.0.0.1', 0)); print(s.getsockname()[1])"
+  return tonumber(weir.capture { "python3", "-c", source })
+end
+
 function command.sql(path, statements) weir.run({ "sqlite3", "-bail", path, statements }, { stdout = "discard" }) end
 
 ---Holds SQLite's write lock on a file, or weir's own, until it is closed.

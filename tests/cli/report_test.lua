@@ -1,0 +1,163 @@
+-- --summary, --log, weir.log and --trace.
+local command = require "support.command"
+local lu = require "luaunit"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local expect, fs, script = command.expect, weir.fs, command.script
+
+local function entries(path)
+  local list = {}
+  for entry in weir.json.lines(path) do
+    table.insert(list, entry)
+  end
+  return list
+end
+
+TestSummary = {}
+
+function TestSummary.test_counts_times_and_holds()
+  local source = [[
+    local q = weir.queue { name = "api\27[2J", limit = 2, retry = { retries = 1, delay = 0 } }
+    pcall(q.map, q, { 1, 1, 1, 1, 90, "never" }, weir.sleep)
+  ]]
+  local text = expect(script(source, "--summary", "--virtual-time"), 0, "").stderr
+  lu.assertEquals(
+    text:match("weir: took.*"):gsub("memory %d+%.%d MiB", "memory M"),
+    [[
+weir: took 1m32s, peak memory M
+api\x1B[2J: 5 done, 1 failed, 0 cancelled, 1 retried
+  wait          p50 1.0s, p90 2.0s, p99 2.0s, max 2.0s
+  run           p50 1.0s, p90 1m30s, p99 1m30s, max 1m30s
+  held back by  producer 1m30s (98%), limit 2.0s (2%)
+]]
+  )
+end
+
+function TestSummary.test_it_comes_after_an_interrupt_too()
+  local result = command.signalled("weir.push(weir.sleep, 60) print 'send INT'", "--summary")
+  lu.assertStrContains(expect(result, 130).stderr, "default: 0 done, 0 failed, 1 cancelled")
+end
+
+TestLog = {}
+
+function TestLog.test_messages_go_to_stderr_as_text()
+  local source =
+    [[weir.log.warn("two\nlines\27[0m", { n = 1, path = 'a "b"', list = { 1 } }) require("weir.log").debug "d"]]
+  expect(script(source), 0, "", 'warn: two\\x0alines\\x1b[0m list=[1] n=1 path="a \\"b\\""\ndebug: d\n')
+end
+
+function TestLog.test_events_and_messages_in_order()
+  local path = fs.tempdir() .. "/log"
+  local source = [[
+    weir.push({ function() weir.log.info("hi", { level = 3, bytes = "\255", f = 0 / 0 }) error("no\255", 0) end, name = "a" }):result()
+  ]]
+  for _ = 1, 2 do
+    expect(script(source, "--log", path, "--virtual-time=2026-01-01T00:00:00Z"), 0, "", "")
+  end
+  local list, story = entries(path), {}
+  for i, entry in ipairs(list) do
+    story[i] = entry.event
+  end
+  lu.assertEquals(table.concat(story, " "), ("push start push start log failed done"):rep(2, " "))
+  list[5].f = nil
+  lu.assertEquals(
+    list[5],
+    { event = "log", level = "info", message = "hi", field_level = 3, bytes = "\\xff", task = 2, time = 1767225600 }
+  )
+  lu.assertEquals({ list[6].error, list[6].name, list[6].queue }, { "no\\xff", "a", "default" })
+end
+
+function TestLog.test_a_file_that_cannot_be_written()
+  expect(
+    script("print 'ran'", "--log", "/no/such/log"),
+    1,
+    "",
+    "weir: cannot write to /no/such/log: No such file or directory\n"
+  )
+  local result = script("weir.log.info 'kept' print 'ran'", "--log", "/dev/full")
+  expect(
+    result,
+    1,
+    "ran\n",
+    "weir: the log has failed, and is off: cannot write to /dev/full: No space left on device\ninfo: kept\n"
+  )
+end
+
+function TestLog.test_an_observer_that_raises_is_reported_once()
+  local result = script "weir.observe(function() error 'broken' end) weir.map({ 1, 2 }, print)"
+  expect(result, 1, "1\n2\n", "weir: an observer has failed, and is off: stdin:1: broken\n")
+end
+
+function TestLog.test_an_error_is_printed_as_text()
+  lu.assertStrContains(script("error('a\\27[2J\\u{9b}b\\n\\tc', 0)").stderr, "weir: a\\x1B[2J\\xC2\\x9Bb\n\tc\n")
+end
+
+function TestLog.test_streams_take_flat_memory_and_survive_a_kill()
+  local directory = fs.tempdir()
+  local source =
+    "for i = 1, 6000 do weir.push(weir.yield, ('x'):rep(70)) end weir.wait() print 'pushed' io.flush() while true do weir.push(os.clock) end"
+  local child <close> =
+    command.start(source, "--memory", "6M", "--log", directory .. "/log", "--trace", directory .. "/trace")
+  child:expect "pushed"
+  lu.assertEquals(child:kill().stderr, "")
+  lu.assertTrue(#entries(directory .. "/log") > 15000)
+  lu.assertTrue(#weir.json.decode(fs.read(directory .. "/trace") .. "]") > 10000)
+end
+
+TestTrace = {}
+
+---The slices by name, and the arrows as "from>to". It checks that no two slices share a lane.
+local function read_trace(path)
+  local open, slices, sources, arrows = {}, {}, {}, {}
+  local function slice_at(event)
+    for _, slice in pairs(slices) do
+      if slice.tid == event.tid and slice.ts <= event.ts and event.ts < (slice.ends or math.huge) then
+        return slice.name
+      end
+    end
+  end
+  for _, event in ipairs(weir.json.decode(fs.read(path))) do
+    if event.ph == "B" then
+      lu.assertNil(open[event.tid])
+      open[event.tid], slices[event.name] = event, event
+    elseif event.ph == "E" then
+      open[event.tid].ends, open[event.tid].outcome = event.ts, event.args.outcome
+      open[event.tid] = nil
+    elseif event.ph == "s" then
+      sources[event.id] = slice_at(event)
+    elseif event.ph == "f" then
+      table.insert(arrows, sources[event.id] .. ">" .. slice_at(event))
+    end
+  end
+  lu.assertEquals(open, {})
+  table.sort(arrows)
+  return slices, table.concat(arrows, " ")
+end
+
+function TestTrace.test_lanes_and_arrows()
+  local path = fs.tempdir() .. "/trace.json"
+  local source = [[
+    local function nap() weir.sleep(1) end
+    weir.limit(2)
+    weir.graph { a = nap, b = nap, c = nap, d = { nap, needs = { "a", "c" } } }
+    weir.push { nap, name = 'e"\255', needs = { weir.push { nap, name = "f" } } }
+  ]]
+  expect(script(source, "--virtual-time", "--trace", path), 0, "", "")
+  local slices, arrows = read_trace(path)
+  lu.assertEquals(arrows, 'a>d c>d f>e"\\xff')
+  lu.assertEquals({ slices.d.ts, slices.d.ends, slices.d.outcome }, { 2e6, 3e6, "done" })
+  lu.assertNotEquals(slices.a.tid, slices.b.tid)
+  lu.assertTrue(slices.c.tid == slices.a.tid or slices.c.tid == slices.b.tid)
+end
+
+function TestTrace.test_it_is_whole_after_an_interrupt()
+  local path = fs.tempdir() .. "/trace.json"
+  expect(
+    command.signalled("weir.push { function() print 'send INT' weir.sleep(60) end, name = 'a' }", "--trace", path),
+    130
+  )
+  lu.assertEquals(read_trace(path).a.outcome, "cancelled")
+end
+
+suite.run()
