@@ -86,9 +86,28 @@ static void put_string(writer *out, name string, const step *at) {
   put_word(out, "\"");
 }
 
+/* Most floats are such as 0.25 or a time to the microsecond, and printf is slow to find that out.
+ * Up to the bound, no two of these are the same double. */
+static bool put_millionths(writer *out, double number) {
+  long long millionths = fabs(number) < 4e9 ? (long long)(fabs(number) * 1e6 + 0.5) : 0;
+  if (millionths == 0 || (double)millionths / 1e6 != fabs(number)) return false;
+  char text[24];
+  char *end = text + sizeof text;
+  char *at = end;
+  for (int place = 0; place < 7 || millionths > 0; place++, millionths /= 10) {
+    if (place == 6) *--at = '.';
+    *--at = (char)('0' + millionths % 10);
+  }
+  if (number < 0) *--at = '-';
+  while (end[-1] == '0' && end[-2] != '.') end--;
+  put(out, at, (size_t)(end - at));
+  return true;
+}
+
 /* With the fewest of 15 to 17 digits that read back the same, and never as an integer. */
 static void put_float(writer *out, double number, const step *at) {
   if (!isfinite(number)) refuse(out->L, at, "infinity or NaN");
+  if (put_millionths(out, number)) return;
   char text[40];
   for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
     snprintf(text, sizeof text, "%.*g", digits, number);
