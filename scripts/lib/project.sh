@@ -46,6 +46,7 @@ need_build_packages() {
     "libmicrohttpd-dev=pkg-config --exists libmicrohttpd" \
     "libsqlite3-dev=pkg-config --exists sqlite3" \
     "libsodium-dev=pkg-config --exists libsodium" \
+    "libjs-dygraphs=test -e /usr/share/javascript/dygraphs/dygraph.min.js" \
     "ca-certificates=test -d /etc/ssl/certs" \
     "libuv1-dev=pkg-config --exists libuv"
 }
@@ -62,6 +63,17 @@ need_test_packages() {
     "openssl=command -v openssl" \
     "python3=python3 -c 'import zoneinfo'" \
     "tzdata=test -e /usr/share/zoneinfo/Europe/Paris"
+}
+
+# Each argument is NAME@VERSION, from npm. They go in build/tools.
+need_node_packages() {
+  local package tools=$root/build/tools missing=()
+  for package in "$@"; do
+    grep -qsF "\"version\": \"${package##*@}\"" "$tools/node_modules/${package%@*}/package.json" || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  say "installing ${missing[*]} in $tools"
+  npm install --silent --prefix "$tools" --save-exact --no-audit --no-fund "${missing[@]}" >&2 </dev/null
 }
 
 # build DIRECTORY TARGET [CMAKE OPTION...]: quiet unless it fails. Several may be started at once.

@@ -1,0 +1,49 @@
+-- Puts the dashboard's page together, with its style and scripts inline so that it asks for nothing else.
+
+local CHART_LIBRARY = "/usr/share/javascript/dygraphs/dygraph.min.js"
+
+-- They share one global scope, and `main` starts the page.
+local SCRIPTS = {
+  "dom",
+  "format",
+  "widgets",
+  "server",
+  "actions",
+  "figures",
+  "charts",
+  "queues",
+  "timeline",
+  "graph_layout",
+  "graphs",
+  "failures",
+  "tasks",
+  "stores",
+  "main",
+}
+
+---@param file string
+---@return string
+local function embedded(file) return (require("weir.dashboard." .. file)) end
+
+---@return string? source nil if it is not installed
+local function chart_library()
+  local file <close> = io.open(CHART_LIBRARY)
+  local source = file and file:read "a"
+  return source and (source:gsub("//# sourceMappingURL=%S*", "")) -- the map is not served
+end
+
+---@param nonce string what the Content-Security-Policy asks of each style and script
+---@return string html
+return function(nonce)
+  ---@param tag string
+  ---@param text string
+  ---@return string
+  local function inline(tag, text) return ('<%s nonce="%s">\n%s</%s>'):format(tag, nonce, text, tag) end
+
+  local scripts = { inline("script", chart_library() or "") }
+  for _, name in ipairs(SCRIPTS) do
+    scripts[#scripts + 1] = inline("script", embedded(name .. ".js"))
+  end
+  local parts = { style = inline("style", embedded "page.css"), scripts = table.concat(scripts, "\n") }
+  return (embedded("page.html"):gsub("<!%-%- (%a+) %-%->", parts))
+end

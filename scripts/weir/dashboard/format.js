@@ -1,0 +1,66 @@
+// Numbers as people read them.
+"use strict";
+
+const EXACT = new Intl.NumberFormat("en");
+const ROUNDED = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** @param {number} count */
+function formatCount(count) {
+  return EXACT.format(count);
+}
+
+/** @param {number} value */
+function formatRounded(value) {
+  return ROUNDED.format(value);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+function formatCountOf(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {number} perSecond */
+function formatRate(perSecond) {
+  if (perSecond >= 1) return `${formatRounded(perSecond)}/s`;
+  return perSecond >= 1 / 60 ? `${formatRounded(perSecond * 60)}/min` : `${formatRounded(perSecond * 3600)}/h`;
+}
+
+/** @param {number} bytes */
+function formatBytes(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  let power = 0;
+  while (bytes / 1024 ** power >= 999.5 && power < units.length - 1) power++;
+  return `${formatRounded(bytes / 1024 ** power)} ${units[power]}`;
+}
+
+/** @param {number} seconds */
+function formatDuration(seconds) {
+  if (seconds < 0.001) return "<1 ms";
+  if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 10) return `${seconds.toFixed(1)} s`;
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole} s`;
+  const minutes = Math.floor(whole / 60);
+  if (minutes < 60) return `${minutes} min ${whole % 60} s`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}
+
+/** @param {number} seconds For an axis, so round values only. */
+function formatAgo(seconds) {
+  if (seconds === 0) return "now";
+  return seconds > 60 && seconds % 60 === 0 ? `−${seconds / 60} min` : `−${formatRounded(seconds)} s`;
+}
+
+/** @param {number} unixTime */
+function formatTimeOfDay(unixTime) {
+  return new Date(unixTime * 1000).toLocaleTimeString([], { hourCycle: "h23" });
+}
+
+/** @param {number} share */
+function formatPercent(share) {
+  return `${(share * 100).toFixed(2)}%`;
+}
