@@ -7,7 +7,7 @@ local function linger() weir.sleep "1h" end
 
 local function jam() error("jammed on " .. MARKUP) end
 
-local steady = weir.queue { name = "steady", limit = 2 }
+local steady = weir.queue { name = "steady", limit = 2, capacity = 4 }
 weir.spawn(function()
   while true do
     steady:push { function() weir.sleep "50ms" end, name = "tick" }

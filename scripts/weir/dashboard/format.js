@@ -3,6 +3,8 @@
 
 const EXACT = new Intl.NumberFormat("en");
 const ROUNDED = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const TIME_OF_DAY = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
+const DATE_AND_TIME = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 
 /** @param {number} count */
 function formatCount(count) {
@@ -57,7 +59,12 @@ function formatAgo(seconds) {
 
 /** @param {number} unixTime */
 function formatTimeOfDay(unixTime) {
-  return new Date(unixTime * 1000).toLocaleTimeString([], { hourCycle: "h23" });
+  return TIME_OF_DAY.format(unixTime * 1000);
+}
+
+/** @param {string} timestamp In ISO 8601. */
+function formatDateAndTime(timestamp) {
+  return DATE_AND_TIME.format(new Date(timestamp));
 }
 
 /** @param {number} share */

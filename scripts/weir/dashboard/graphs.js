@@ -1,7 +1,7 @@
 // Graphs as pictures.
 "use strict";
 
-const NODE_LETTERS = 17;
+const NODE_LETTERS = 16;
 const NODE_MARKS = { pending: "○", waiting: "◔", running: "●", done: "✓", failed: "✕", cancelled: "–" };
 
 /**

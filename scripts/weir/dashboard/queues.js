@@ -1,15 +1,8 @@
 // The run's queues, and their controls.
 "use strict";
 
-/** @type {Record<Hold, string | undefined>} */
-const HOLD_LABELS = {
-  limit: "at its limit",
-  rate: "held by rate",
-  memory: "held by memory",
-  producer: "awaits its producer",
-  pause: "paused",
-  other: undefined,
-};
+/** @type {Partial<Record<Hold, string>>} */
+const HOLD_LABELS = { limit: "at its limit", rate: "held by rate", memory: "held by memory" };
 
 /** @param {Queue} queue */
 function queueStatus({ paused, running, waiting, held_by }) {

@@ -42,7 +42,8 @@ function failedJobView(store, queue, job) {
   /** @param {string} action */
   const perform = (action) => requestChange(`stores/${store.id}/${action}`, { queue: queue.name, job: String(job.id) });
   const subject = `job ${job.id}`;
-  const facts = joinFacts(subject, queue.name, formatCountOf(job.attempts, "attempt"), job.ended);
+  const ended = job.ended && formatDateAndTime(job.ended);
+  const facts = joinFacts(subject, queue.name, formatCountOf(job.attempts, "attempt"), ended);
   return h(
     "div",
     { key: job.id, class: "job" },

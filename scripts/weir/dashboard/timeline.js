@@ -4,18 +4,19 @@
 /** @typedef {Omit<Span, "outcome"> & { outcome: Tone }} Bar */
 
 /** In seconds. The timeline shows the first that the spans at hand can fill. */
-const TIMELINE_WINDOWS = [20, 10, 4, 2];
+const TIMELINE_WINDOWS = [20, 16, 12, 8, 4, 2];
 const SPANS_KEPT_BY_SERVER = 600;
 const TIMELINE_TICKS = [0, 0.25, 0.5, 0.75, 1];
 const ROUNDING_SECONDS = 0.001;
 const BAND_HEIGHT = 72;
-const LANE_HEIGHT = { least: 2, labelled: 15, most: 18 };
+const LANE_HEIGHT = { least: 2, labelled: 14, most: 18 };
 
 /**
  * By `barKey`. Without it, bars would change lanes whenever an earlier one left the picture.
  * @type {Map<string, number>}
  */
 let previousLanes = new Map();
+let previousWindow = Infinity;
 
 /** @param {Bar} bar */
 function barKey({ id, from }) {
@@ -25,7 +26,9 @@ function barKey({ id, from }) {
 /** @param {State} state */
 function timelineWindow({ spans, now }) {
   const covered = spans.length < SPANS_KEPT_BY_SERVER ? Infinity : now - Math.min(...spans.map((span) => span.to));
-  return TIMELINE_WINDOWS.find((seconds) => seconds <= covered) ?? Math.min(...TIMELINE_WINDOWS);
+  /** @param {number} seconds It needs a margin to grow, or a steady load would make it flap. */
+  const isFilled = (seconds) => covered >= seconds * (seconds > previousWindow ? 1.25 : 1);
+  return TIMELINE_WINDOWS.find(isFilled) ?? Math.min(...TIMELINE_WINDOWS);
 }
 
 /**
@@ -95,7 +98,7 @@ function bandView(queue, bars, lanes, period) {
   const laneHeight = Math.max(LANE_HEIGHT.least, Math.min(Math.floor(BAND_HEIGHT / laneCount), LANE_HEIGHT.most));
   return h(
     "div",
-    { key: queue, class: "band" },
+    { key: queue, class: "band", "data-spawned": queue === NO_QUEUE },
     h("span", { class: "name", title: queue }, queue),
     h(
       "svg",
@@ -115,8 +118,9 @@ function timelineView(state) {
   const start = state.now - seconds;
   const barsByQueue = groupBy(barsSince(state, start), (bar) => bar.queue ?? NO_QUEUE);
   const bands = [...barsByQueue]
-    .sort(([a], [b]) => a.localeCompare(b))
+    .sort(([a], [b]) => Number(a === NO_QUEUE) - Number(b === NO_QUEUE) || a.localeCompare(b))
     .map(([queue, bars]) => ({ queue, bars, lanes: assignLanes(bars) }));
+  previousWindow = seconds;
   previousLanes = new Map(bands.flatMap(({ bars, lanes }) => bars.map((bar, index) => [barKey(bar), lanes[index]])));
 
   const tones = /** @type {const} */ (["running", "done", "retry", "failed", "cancelled"]);
