@@ -42,7 +42,7 @@ function barsSince({ spans, tasks, now }, start) {
     .filter((task) => task.state === "running")
     .map((task) => ({
       id: task.id,
-      name: taskLabel(task),
+      name: task.name,
       queue: task.queue,
       from: task.since,
       to: now,
@@ -58,7 +58,7 @@ function barsSince({ spans, tasks, now }, start) {
 function assignLanes(bars) {
   /** @type {number[]} */
   const busyUntil = [];
-  return bars.map((bar) => {
+  const lanes = bars.map((bar) => {
     /** @param {number} lane */
     const isFree = (lane) => (busyUntil[lane] ?? -Infinity) <= bar.from + ROUNDING_SECONDS;
     let lane = previousLanes.get(barKey(bar)) ?? 0;
@@ -67,6 +67,8 @@ function assignLanes(bars) {
     busyUntil[lane] = bar.to;
     return lane;
   });
+  const inUse = [...new Set(lanes)].sort((a, b) => a - b); // those that have emptied close up
+  return lanes.map((lane) => inUse.indexOf(lane));
 }
 
 /**
