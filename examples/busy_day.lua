@@ -1,4 +1,5 @@
 -- A few minutes in a make-believe shop, to watch on the dashboard: open the address that this prints.
+-- Some of its tasks fail on purpose, so it ends with status 1.
 --   weir --listen 8080 examples/busy_day.lua
 local weir = require "weir"
 
