@@ -35,7 +35,8 @@ static void add_task(label *to, lua_State *L, weir_task *core) {
 static void add_time_left(label *to, const weir_clock *clock, const weir_timer *timer) {
   int64_t due_ns = timer->node.rank.major;
   if (!weir_timer_running(timer) || due_ns == WEIR_NEVER) return;
-  label_add(to, ", %.3fs from now", (double)(due_ns - weir_clock_now(clock)) / WEIR_SECOND);
+  label_add(to, ", %.3fs from now",
+            (double)weir_time_latest(due_ns - weir_clock_now(clock), 0) / WEIR_SECOND);
 }
 
 static void add_place(label *to, weir_fiber *fiber) {

@@ -46,7 +46,7 @@ static void add_frames(luaL_Buffer *text, lua_State *L, const char *heading) {
     luaL_addvalue(text);
     if (frame.what[0] == 'm') {
       lua_pushliteral(L, "main chunk");
-    } else if (frame.name) {
+    } else if (frame.name && strcmp(frame.name, "?") != 0) {
       lua_pushfstring(L, "function '%s'", frame.name);
     } else {
       lua_pushfstring(L, "function <%s:%d>", frame.short_src, frame.linedefined);

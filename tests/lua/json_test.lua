@@ -78,7 +78,10 @@ function TestJson.test_lines()
 end
 
 function TestJson.test_short_decimals()
-  lu.assertEquals(weir.json.encode { 0.000084, -2.5, 100.0, 1798217118.810603, -0.0, 1e-7 }, "[0.000084,-2.5,100.0,1798217118.810603,-0.0,1e-07]")
+  lu.assertEquals(
+    weir.json.encode { 0.000084, -2.5, 100.0, 1798217118.810603, -0.0, 1e-7 },
+    "[0.000084,-2.5,100.0,1798217118.810603,-0.0,1e-07]"
+  )
   for _ = 1, 5000 do
     local number = (math.random(0) >> math.random(10, 63)) / 1e6
     lu.assertEquals(weir.json.decode(weir.json.encode(number)), number)

@@ -178,14 +178,21 @@ function Queue:work(handlers, options)
   end
   local worker = Worker.new {
     queue = state,
-    slots = weir.queue { name = state.name, limit = given.limit, capacity = math.huge, max_bytes = math.huge },
+    slots = weir.queue {
+      name = "worker of " .. state.name,
+      limit = given.limit,
+      capacity = math.huge,
+      max_bytes = math.huge,
+    },
     handlers = check_handlers(handlers),
     lease = lease,
     until_empty = given.until_empty or false,
   }
   core.check_cancelled()
   -- A task of its own, since a drain would refuse what main pushes.
-  local task = weir.spawn({ worker.run, name = "the worker of " .. state.name }, worker)
+  ---@async
+  local function run() worker:run() end
+  local task = weir.spawn { run, name = "worker of " .. state.name }
   state.workers[worker] = task
   pcall(core.join, task)
   task:cancel()
