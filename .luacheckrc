@@ -8,3 +8,6 @@ files["tests"] = { allow_defined_top = true, max_line_length = 160, ignore = { "
 
 -- Declarations for the type checker have parameters and no bodies.
 files["scripts/types"] = { unused = false }
+
+-- Redis runs these.
+files["scripts/weir/jobs/redis/server"] = { std = "lua51", read_globals = { "redis", "cmsgpack", "struct", "KEYS", "ARGV" } }

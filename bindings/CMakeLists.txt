@@ -67,4 +67,11 @@ weir_optional_driver(httpd libmicrohttpd>=0.9.75 libmicrohttpd-dev)
 weir_optional_driver(sqlite "sqlite3>=3.35;libsodium" "libsqlite3-dev and libsodium-dev" modules/codec/read.c
                      modules/codec/write.c)
 
+weir_optional_driver(redis hiredis>=0.14 libhiredis-dev)
+pkg_check_modules(hiredis_tls QUIET IMPORTED_TARGET hiredis_ssl openssl)
+if(TARGET redis_driver AND hiredis_tls_FOUND)
+  target_link_libraries(redis_driver PRIVATE PkgConfig::hiredis_tls)
+  target_compile_definitions(redis_driver PRIVATE HIREDIS_HAS_TLS)
+endif()
+
 include(${PROJECT_SOURCE_DIR}/cmake/Library.cmake)

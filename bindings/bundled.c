@@ -64,6 +64,7 @@ static const char *advice_for(lua_State *L, const char *driver) {
   } needs[] = {
       {"json", "jansson", "libjansson-dev"},
       {"http", "libcurl", "libcurl4-openssl-dev"},
+      {"redis", "hiredis", "libhiredis-dev"},
       {"httpd", "libmicrohttpd", "libmicrohttpd-dev"},
       {"sqlite", "SQLite and libsodium", "libsqlite3-dev and libsodium-dev"},
   };

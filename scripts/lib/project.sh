@@ -45,6 +45,7 @@ need_build_packages() {
     "libcurl4-openssl-dev=pkg-config --exists libcurl" \
     "libmicrohttpd-dev=pkg-config --exists libmicrohttpd" \
     "libsqlite3-dev=pkg-config --exists sqlite3" \
+    "libhiredis-dev=pkg-config --exists hiredis" \
     "libsodium-dev=pkg-config --exists libsodium" \
     "libjs-dygraphs=test -e /usr/share/javascript/dygraphs/dygraph.min.js" \
     "ca-certificates=test -d /etc/ssl/certs" \
@@ -57,6 +58,7 @@ need_test_packages() {
     "libcmocka-dev=pkg-config --exists cmocka" \
     "lua-lpeg=compgen -G '/usr/lib*/*/lua/5.4/lpeg.so' || lua -e 'require \"lpeg\"'" \
     "lua-cjson=compgen -G '/usr/lib*/*/lua/5.4/cjson.so' || lua -e 'require \"cjson\"'" \
+    "redis-server=command -v redis-server && command -v redis-cli" \
     "tmux=command -v tmux" \
     "prometheus=command -v prometheus && command -v promtool" \
     "sqlite3=command -v sqlite3" \

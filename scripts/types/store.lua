@@ -4,12 +4,15 @@
 -- A backend lives on a thread of its own. It treats `plan`, `arguments` and `outcome` as bytes, and times in seconds.
 
 ---@class weir.Backend
----@field apply async fun(self: weir.Backend, requests: weir.StoreRequest[], now?: number): any[]?, string?
+---@field apply async fun(self: weir.Backend, requests: weir.StoreRequest[], now?: number, floor?: integer): ...
 ---Gives one reply for each request, once all are durable; or nil and the reason if the store is away. It raises if
----trying again would not help. `now` stands in for the store's clock, except in leases.
+---trying again would not help. `now` stands in for the store's clock, except in leases. A request may come
+---again with the same `serial`, and must then not act twice; none below `floor` will.
 
 ---The name of an operation, that of a queue, and the operation's further arguments.
----@alias weir.StoreRequest any[]
+---@class weir.StoreRequest
+---@field [integer] any
+---@field serial? integer
 
 ---@alias weir.StoredState "waiting"|"running"|"done"|"failed"|"cancelled"
 

@@ -7,12 +7,13 @@ local suite = {}
 
 ---Runs the suites among the globals. Each test is a task of its own, and must leave no other behind.
 function suite.run()
+  local before = weir.dump():match "%d+"
   for name, tests in pairs(_G) do
     for key, test in pairs(name:find "^Test" and tests or {}) do
       tests[key] = function()
         weir.spawn({ test, name = key }):await()
         weir.yield()
-        lu.assertStrMatches(weir.dump(), "1 unfinished task\n.*")
+        lu.assertEquals(weir.dump():match "%d+", before, weir.dump())
       end
     end
   end

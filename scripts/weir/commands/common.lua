@@ -5,11 +5,12 @@ local weir = require "weir"
 
 local common = {}
 
+---A URL in the message loses its password.
 ---@param message string
 ---@param status? integer
 ---@return any never
 function common.fail(message, status)
-  io.stderr:write("weir: ", present.lines(message), "\n")
+  io.stderr:write("weir: ", present.lines((message:gsub("://[^\n]*@", "://"))), "\n")
   return os.exit(status or 1)
 end
 

@@ -66,7 +66,8 @@ local function each_named(call, visit)
   local found = {}
   for i, id in ipairs(call.ids) do
     for _, queue in ipairs(call.queues) do
-      local record = not found[i] and call.link:call("get", queue, id)
+      local record = call.link:call("get", queue, id)
+      if record and found[i] then common.fail(("several queues have a job %d; give one with --queue"):format(id)) end
       if record then found[i] = { queue, record } end
     end
     if not found[i] then common.fail(("there is no job %d"):format(id)) end

@@ -1,15 +1,25 @@
--- Waits for a change in a store. This process rings for its own changes; those of others are found by looking again.
+-- Waits for a change in a store. This process rings for its own changes. Those of others come as news, where the store
+-- has any, and are otherwise found by looking again.
 local core = require "weir.core"
+local weir = require "weir"
 
 local SHORTEST_PAUSE = 0.002
 
 -- A virtual clock has no other process to wait for, and may have days to get through.
 local LONGEST_PAUSE = core.virtual_time and 60 or 0.1
 
+-- With news, a look is only a safety net.
+local PAUSE_WITH_NEWS = 10
+
 -- However many tasks wait, they look no more often than this in a second, taken together.
 local MOST_LOOKS = 5000
 
+local LABEL = "a change in its job store"
+
 local waiting = 0
+
+---@param fn function
+local function call(fn, ...) fn(...) end
 
 ---@class weir.Bell
 ---@field rings integer
@@ -31,19 +41,23 @@ end
 ---@async
 ---@param heard integer `rings`, from before the last look
 ---@param misses integer looks in a row that have found nothing
+---@param topic? weir.Topic
 ---@param longest? number seconds
-function Bell:wait(heard, misses, longest)
+function Bell:wait(heard, misses, topic, longest)
   if self.rings ~= heard then return end
-  local pause = math.max(math.min(SHORTEST_PAUSE * 2.0 ^ misses, LONGEST_PAUSE), waiting / MOST_LOOKS)
+  local pause = topic and topic.live and PAUSE_WITH_NEWS or math.min(SHORTEST_PAUSE * 2.0 ^ misses, LONGEST_PAUSE)
+  pause = math.min(math.max(pause, waiting / MOST_LOOKS), longest or math.huge)
   local own
   local function note(wake)
     own, self.wakes[wake] = wake, true
   end
   waiting = waiting + 1
-  local ok, err = pcall(core.suspend, note, "a change in its job store", "callback", math.min(pause, longest or pause))
+  -- The beginning of a drain is a change too.
+  local ok, err = pcall(weir.stopping() and call or core.until_stop, core.suspend, note, LABEL, "callback", pause)
   waiting = waiting - 1
   if own then self.wakes[own] = nil end
-  if not ok then error(err, 0) end
+  if not ok and not core.is_drain(err) then error(err, 0) end
+  core.check_cancelled()
 end
 
 return Bell

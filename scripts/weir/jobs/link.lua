@@ -6,7 +6,7 @@ local pool = require "weir.threads.pool"
 local support = require "weir.support"
 local weir = require "weir"
 
-local RETRY_PAUSE = 0.1
+local RETRY_PAUSE, LONG_SILENCE = 0.1, 3
 
 -- The thread holds only copies of a load, so it may have as much as its caller, and little is charged for it.
 local THREAD_CHARGE = 1 << 20
@@ -16,41 +16,76 @@ local THREAD_CHARGE = 1 << 20
 ---@field wakes function[]
 ---@field arrived boolean
 ---@field ok boolean
----@field replies any a list, false while the store is away, or the error
+---@field replies any a list, false if they are to be asked for again, or the error
+---@field away? string
 
 ---@class weir.Link
 ---@field address string
 ---@field closed boolean
+---@field news? weir.News
 ---@field private thread weir.DriverPool
 ---@field private boarding weir.RequestLoad|false
 ---@field private latest weir.RequestLoad|false
 ---@field private away boolean
+---@field private silent_since? number
+---@field private serial integer
+---@field private repeating table<weir.StoreRequest, true> those that may come again
+---@field private is_impatient? boolean
 local Link = {}
 Link.__index = Link
 
 local opened_count = 0
 
----@async
+---The backend's module, the address for it, and the address for messages.
 ---@param address string
----@param create boolean
----@return weir.Link
-function Link.open(address, create)
+---@return string
+---@return any
+---@return string
+local function choose_backend(address)
   support.path(address, "store")
+  if address:lower():find "^rediss?:" then
+    local place = require "weir.jobs.redis.url"(address)
+    return "weir.jobs.redis", place, place.shown
+  end
   local scheme = address:match "^(%a[%w+.-]*)://"
   if scheme then support.misuse(("bad store: weir has no store for %s:// addresses"):format(scheme)) end
   require "weir.driver.sqlite" -- if it is missing, that is said at the caller's line
+  return "weir.jobs.sqlite", address, address
+end
+
+---@private
+---@async
+---@param module string
+---@param place any
+---@param create boolean
+function Link:connect(module, place, create)
+  pool.call(self.thread, nil, "open", module, place, { create = create, full_sync = core.full_sync })
+  if module ~= "weir.jobs.redis" then return end
+  self.is_impatient = not create
+  self:call "queues"
+  self.is_impatient = false
+  -- Listening is I/O, which would stop a virtual clock.
+  if not core.virtual_time then self.news = require("weir.jobs.redis.news").new(place) end
+end
+
+---@async
+---@param address string
+---@param create boolean else a store that is not there, or is away, is an error
+---@return weir.Link
+function Link.open(address, create)
+  local module, place, shown = choose_backend(address)
   local _, cap = weir.memory()
-  local thread = pool.start("weir.jobs.keeper", { size = 1, memory = cap, charged = THREAD_CHARGE, is_private = true })
-  local options = { create = create, full_sync = core.full_sync }
-  local opened, err = pcall(pool.call, thread, nil, "open", "weir.jobs.sqlite", address, options)
+  local self = setmetatable({ address = shown, closed = false, boarding = false, latest = false, away = false }, Link)
+  self.serial, self.repeating = 0, setmetatable({}, { __mode = "k" })
+  self.thread = pool.start("weir.jobs.keeper", { size = 1, memory = cap, charged = THREAD_CHARGE, is_private = true })
+  local opened, err = pcall(self.connect, self, module, place, create)
   if not opened then
-    thread:close(true)
+    self.thread:close(true)
     error(err, 0)
   end
-  local self = { address = address, thread = thread, closed = false, boarding = false, latest = false, away = false }
   opened_count = opened_count + 1
   open_links[self] = opened_count
-  return setmetatable(self, Link)
+  return self
 end
 
 ---@async
@@ -68,9 +103,23 @@ function Link:carry(load, previous)
   if previous then await_arrival(previous) end
   weir.yield()
   if self.boarding == load then self.boarding = false end
-  local replies, reason = pool.call(self.thread, nil, "apply", load.requests, core.virtual_time and weir.time() or nil)
-  if reason and not self.away then io.stderr:write(("weir: waiting for '%s': %s\n"):format(self.address, reason)) end
-  self.away = reason ~= nil
+  local floor, began = load.requests[1].serial, weir.now()
+  for request in pairs(self.repeating) do
+    floor = math.min(floor, request.serial)
+  end
+  local now = core.virtual_time and weir.time() or nil
+  local replies, away = pool.call(self.thread, nil, "apply", load.requests, now, floor)
+  self.silent_since = not replies and (self.silent_since or began) or nil
+  load.away = away
+    or self.silent_since and weir.now() - self.silent_since > LONG_SILENCE and "it does not answer"
+    or nil
+  if load.away and self.is_impatient then
+    support.raise("io", ("cannot open '%s': %s"):format(self.address, load.away))
+  end
+  if load.away and not self.away then
+    io.stderr:write(("weir: waiting for '%s': %s\n"):format(self.address, load.away))
+  end
+  self.away = not replies and (self.away or load.away ~= nil)
   return replies or false
 end
 
@@ -93,6 +142,9 @@ function Link:ride(request, alone)
   self.boarding, self.latest = not alone and load, load
   load.ok, load.replies = pcall(self.carry, self, load, previous)
   load.arrived = true
+  for _, unanswered in ipairs(load.replies and {} or load.requests) do
+    self.repeating[unanswered] = true
+  end
   if self.boarding == load then self.boarding = false end
   if self.latest == load then self.latest = false end
   for _, wake in ipairs(load.wakes) do
@@ -103,22 +155,24 @@ end
 
 function Link:raise_closed() support.raise("closed", ("the job store '%s' is closed"):format(self.address)) end
 
----Runs one of weir.StoreOperations. Cancellation ends a wait for a store that is away, but not a request that is on
----its way: the caller always learns what it has changed.
+---Runs one of weir.StoreOperations. Cancellation does not cut a request short that is answered promptly, so the caller
+---learns what it has changed. If the store is slow or away it does, and the request may or may not take effect.
 ---@async
 ---@param operation string
 ---@param queue? string
 ---@return any
 function Link:call(operation, queue, ...)
-  local request = { operation, queue, ... }
+  self.serial = self.serial + 1
+  local request = { serial = self.serial, operation, queue, ... }
   local alone = operation == "get" and request[4] == true
   while true do
     core.check_cancelled()
     if self.closed then self:raise_closed() end
     local load, position = weir.shield(self.ride, self, request, alone)
+    if load.replies then self.repeating[request] = nil end
     if not load.ok then error(load.replies, 0) end
     if load.replies then return load.replies[position] end
-    weir.sleep(RETRY_PAUSE)
+    weir.sleep(load.away and RETRY_PAUSE or 0)
   end
 end
 
@@ -134,6 +188,7 @@ function Link:complete(queue, job) return job.arguments and job or self:call("ge
 function Link:close()
   self.closed, open_links[self] = true, nil
   if self.latest then await_arrival(self.latest) end
+  if self.news then self.news:close() end
   self.thread:close()
 end
 

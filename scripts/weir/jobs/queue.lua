@@ -37,6 +37,40 @@ function State:announce_end(id)
   if self.ends[id] then self.ends[id]:ring() end
 end
 
+---Follows other processes' changes until the second result is closed. Nothing if the store has no news.
+---@param subject "work"|"ends"
+---@return weir.Topic?
+---@return table?
+function State:follow(subject)
+  if not self.link.news then return nil, nil end
+  local function hear_of_work(message)
+    for worker in pairs(self.workers) do
+      if message ~= "" or #worker.slots < worker.slots:limit() then return self.work:ring() end
+    end
+  end
+  local function hear_of_ends(message)
+    self.room:ring()
+    for id in (message or ""):gmatch "%d+" do
+      self:announce_end(tonumber(id) --[[@as integer]])
+    end
+    for _, bell in pairs(message and {} or self.ends) do
+      bell:ring()
+    end
+  end
+  return self.link.news:follow(self.name, subject, subject == "work" and hear_of_work or hear_of_ends)
+end
+
+---Waits until a job may have ended, or left the line.
+---@async
+---@param bell weir.Bell
+---@param heard integer
+---@param misses integer
+function State:await_change(bell, heard, misses)
+  local topic, interest = self:follow "ends"
+  local _ <close> = interest
+  bell:wait(heard, misses, topic)
+end
+
 ---A queue's own jobs never wait for room in it.
 ---@return boolean
 function State:is_own()
@@ -66,7 +100,7 @@ function State:store(jobs, past_capacity)
     if stored == #jobs then return ids[#ids] end
     if #ids < #offer then
       refuse_in_drain()
-      self.room:wait(heard, misses)
+      self:await_change(self.room, heard, misses)
     end
   end
 end

@@ -202,6 +202,8 @@ function Worker:run()
   local group <close> = core.group(self.slots)
   group:promise(nil)
   local queue, misses = self.queue, 0
+  local topic, interest = queue:follow "work"
+  local _ <close> = interest
   while true do
     core.check_cancelled() -- or the jobs that were cancelled with it would be reported as such
     local heard = queue.work.rings
@@ -223,6 +225,7 @@ function Worker:run()
       queue.work:wait(
         heard,
         misses,
+        topic,
         #trade.jobs < free and trade.wait or #trade.jobs == rules.MOST_AT_ONCE and 0 or nil
       )
     end

@@ -1,0 +1,106 @@
+-- Hears from Redis what other processes have changed, so that those who wait need not look again and again.
+-- It listens only while someone is interested, since listening keeps a run alive.
+local Session = require "weir.jobs.redis.session"
+local core = require "weir.core"
+local names = require "weir.jobs.redis.names"
+local weir = require "weir"
+
+local RETRY_PAUSE = 0.25
+
+---@class weir.Topic
+---@field hear fun(message: string?) with no message, anything may have changed
+---@field live boolean its messages are arriving
+
+---@class weir.News
+---@field private address weir.RedisAddress
+---@field private topics table<string, weir.Topic> by channel
+---@field private interest integer
+---@field private session? weir.RedisSession
+---@field private listener? weir.Task
+---@field private refused? boolean
+local News = {}
+News.__index = News
+
+---@param address weir.RedisAddress
+---@return weir.News
+function News.new(address) return setmetatable({ address = address, topics = {}, interest = 0 }, News) end
+
+---@private
+---@async
+function News:listen()
+  self.session = self.session or Session.open(self.address)
+  for channel, topic in pairs(self.topics) do
+    if not topic.live then self.session:send { "SUBSCRIBE", channel } end
+  end
+  while true do
+    local kind, channel, message = table.unpack(self.session:receive())
+    self.topics[channel].live = true
+    self.topics[channel].hear(kind == "message" and message or nil)
+  end
+end
+
+function News:hang_up()
+  if self.session then self.session:close() end
+  self.session = nil
+  for _, topic in pairs(self.topics) do
+    topic.live = false
+    topic.hear()
+  end
+end
+
+---@private
+---@async
+---@param previous? weir.Task
+function News:keep_listening(previous)
+  if previous then weir.shield(core.join, previous) end
+  while not self.refused do
+    local _, err = pcall(self.listen, self)
+    core.check_cancelled()
+    self:hang_up()
+    self.refused = not Session.away(err)
+    if self.refused then io.stderr:write(("weir: warning: polling, since it cannot subscribe: %s\n"):format(err)) end
+    weir.sleep(self.refused and 0 or RETRY_PAUSE)
+  end
+end
+
+---@private
+function News:restart()
+  local previous = self.listener
+  if previous then previous:cancel() end
+  ---@async
+  local function run()
+    local before = previous
+    previous = nil -- or each listener would keep all earlier ones alive
+    self:keep_listening(before)
+  end
+  if self.interest > 0 then self.listener = core.spawn_unwatched { run, name = "news from Redis" } end
+end
+
+---Returns the topic. The caller is interested until it closes the second result.
+---@param queue string
+---@param subject "work"|"ends"
+---@param hear fun(message: string?)
+---@return weir.Topic
+---@return table
+function News:follow(queue, subject, hear)
+  local channel = names.channels(queue, self.address.database) .. subject
+  local is_new = not self.topics[channel]
+  self.topics[channel], self.interest = self.topics[channel] or { hear = hear, live = false }, self.interest + 1
+  if is_new or self.interest == 1 then self:restart() end
+  return self.topics[channel], self
+end
+
+function News:__close()
+  self.interest = self.interest - 1
+  if self.interest == 0 then self:restart() end
+end
+
+---@async
+function News:close()
+  self.refused = true
+  if self.listener then self.listener:cancel() end
+  if self.listener then core.join(self.listener) end
+  self:hang_up()
+end
+
+return News

@@ -1,0 +1,119 @@
+-- Workers, and the jobs that they hold.
+local keys = require "weir.jobs.redis.server.keys"
+local line = require "weir.jobs.redis.server.line"
+local rules = require "weir.jobs.rules"
+
+local call, write = keys.call, keys.write
+
+local leases = {}
+
+---The id is from the clock, so that a server which has lost its data does not give one out again.
+---@param lease string
+---@return number
+function leases.enlist(lease)
+  line.last_worker = math.max(line.last_worker + 1, math.floor(line.clock * 1000))
+  write("ZADD", "workers", line.clock + tonumber(lease), line.last_worker)
+  line.has_newcomer = true
+  return line.last_worker
+end
+
+---@param worker string
+---@param lease string
+---@return boolean
+function leases.renew(worker, lease)
+  if not call("ZSCORE", "workers", worker) then return false end
+  write("ZADD", "workers", line.clock + tonumber(lease), worker)
+  return true
+end
+
+---@param worker string
+---@param is_lost boolean
+local function dismiss(worker, is_lost)
+  local ids = call("SMEMBERS", "worker:" .. worker)
+  line.fetch(ids)
+  for _, id in ipairs(ids) do
+    local job = line.job(id) --[[@as weir.RedisJob]]
+    job.losses, job.attempts = job.losses + (is_lost and 1 or 0), job.attempts - (is_lost and 0 or 1)
+    if job.state == "cancelling" then
+      line.finish(job, "cancelled")
+    elseif job.losses >= rules.MOST_LOSSES then
+      line.finish(job, "failed")
+    else
+      line.withdraw(job)
+      line.enter(job)
+    end
+  end
+  write("ZREM", "workers", worker)
+  write("HDEL", "suspects", worker)
+end
+
+---@param worker string
+---@return true
+function leases.resign(worker)
+  dismiss(worker, false)
+  return true
+end
+
+function leases.reap()
+  for _, worker in ipairs(call("ZRANGEBYSCORE", "workers", "-inf", line.clock)) do
+    dismiss(worker, true)
+  end
+end
+
+---Seconds until another worker's lease may run out.
+---@param worker string
+---@return number
+function leases.next_expiry(worker)
+  local first = call("ZRANGE", "workers", 0, 1, "WITHSCORES")
+  local expires = tonumber(first[1] == worker and first[4] or first[1] ~= worker and first[2] or nil)
+  return expires and math.max(expires - line.clock, 0) + rules.CATCH_UP or math.huge
+end
+
+---@param worker string
+---@param id string
+---@return weir.RedisJob?
+local function find_held(worker, id)
+  local job = line.job(id)
+  return job and job.worker == worker and job or nil
+end
+
+---@param worker string
+---@param id string
+---@param step string
+---@param arguments string
+---@return boolean
+function leases.advance(worker, id, step, arguments)
+  local job = find_held(worker, id)
+  if not job then return false end
+  line.bytes = line.bytes + #arguments - job.size
+  job.step, job.size, job.losses = tonumber(step) or 1, #arguments, 0
+  line.touch(job)
+  write("HSET", "arguments", id, arguments)
+  return job.state == "running"
+end
+
+---@param key string|false
+---@param ends number
+local function hold_back(key, ends)
+  if key then return write("ZADD", "holds", math.max(tonumber(call("ZSCORE", "holds", key)) or 0, ends), key) end
+  line.held_until = math.max(line.held_until, ends)
+end
+
+---@param worker string
+---@param id string
+---@param state string
+---@param outcome string
+---@param pause string
+---@param hold string
+function leases.report(worker, id, state, outcome, pause, hold)
+  local job = find_held(worker, id)
+  if not job then return end
+  if hold ~= "" then hold_back(job.key, line.now + tonumber(hold)) end
+  if job.state == "cancelling" then return line.finish(job, "cancelled") end
+  if pause == "" then return line.finish(job, state, outcome ~= "" and outcome or nil) end
+  job.failures, line.retried = job.failures + 1, line.retried + 1
+  write("HSET", "outcomes", id, outcome)
+  line.send_to_back(job, tonumber(pause))
+end
+
+return leases

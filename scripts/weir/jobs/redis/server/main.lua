@@ -1,0 +1,92 @@
+-- One run of the script: some requests for one queue, as one atomic change.
+--
+-- A client that has lost its connection asks again, not knowing whether it was heard. So the answers to its changes
+-- are remembered by serial number, until it says that it needs none below a floor.
+local keys = require "weir.jobs.redis.server.keys"
+local leases = require "weir.jobs.redis.server.leases"
+local line = require "weir.jobs.redis.server.line"
+local op = require "weir.jobs.redis.server.operations"
+local rules = require "weir.jobs.rules"
+
+local call, write = keys.call, keys.write
+
+local channels, memory, floor, given_now, may_reap = ARGV[1], "client:" .. ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5]
+
+local REMEMBERED = { push = true, trade = true, enlist = true, cancel = true, retry = true, purge = true }
+local REMEMBER_SECONDS = 86400
+
+---@type table<string, true>?
+local answered
+
+local function recall()
+  answered = {}
+  local known_floor = tonumber(call("HGET", memory, "floor")) or 0
+  floor = math.max(floor or 0, known_floor)
+  for _, serial in ipairs(call("HKEYS", memory)) do
+    answered[serial] = true
+    if (tonumber(serial) or floor) < floor then write("HDEL", memory, serial) end
+  end
+  write("HSET", memory, "floor", floor)
+end
+
+local is_tidy = false
+
+local function tidy()
+  is_tidy = true
+  if may_reap == "1" then leases.reap() end
+  for _, state in ipairs { "done", "failed", "cancelled" } do
+    line.remove_ended(state, line.keep == 0 and math.huge or line.now - line.keep, rules.MOST_AT_ONCE)
+  end
+end
+
+---@param name string
+---@param serial string
+---@param first integer
+---@param last integer
+---@return any
+local function run(name, serial, first, last)
+  if REMEMBERED[name] then
+    if not answered then recall() end
+    if tonumber(serial) < floor then return 0 end -- a straggler from an old connection
+    if answered and answered[serial] then return cmsgpack.unpack(call("HGET", memory, serial)) end
+  end
+  -- A renewal is in time as long as nobody has acted on its absence, and new settings decide what is kept.
+  if not is_tidy and name ~= "renew" and name ~= "define" then tidy() end
+  local reply = op[name](first, last)
+  reply = reply == true and 1 or reply or 0
+  if REMEMBERED[name] then write("HSET", memory, serial, cmsgpack.pack(reply)) end
+  return reply
+end
+
+-- A user need not be allowed to publish. Its workers then poll.
+local function announce()
+  local is_open = line.waiting > 0 and line.running < line.limit and line.paused == 0
+  local is_empty = line.waiting + line.running == 0
+  if line.has_cancelled or line.is_redefined or line.has_newcomer or line.stirred and (is_open or is_empty) then
+    redis.pcall("PUBLISH", channels .. "work", line.has_cancelled and "cancel" or "")
+  end
+  if line.ended[1] or line.is_redefined or line.capacity < math.huge and line.waiting < line.waited then
+    redis.pcall("PUBLISH", channels .. "ends", table.concat(line.ended, " "))
+  end
+end
+
+local time = redis.call "TIME"
+line.clock = time[1] + time[2] / 1e6
+line.now, line.is_virtual, line.has_room = tonumber(given_now) or line.clock, given_now ~= "", keys.has_room()
+
+-- The first request has the settings that the client knows of, for a queue that is not there.
+local at = 9 + ARGV[8]
+if not line.load() then op.define(9, at - 1) end
+
+local replies = {}
+while ARGV[at] do
+  local last = at + 2 + ARGV[at + 2]
+  replies[#replies + 1] = run(ARGV[at], ARGV[at + 1], at + 3, last)
+  at = last + 1
+end
+line.save()
+keys.flush()
+if answered then call("EXPIRE", memory, REMEMBER_SECONDS) end
+announce()
+replies[#replies + 1] = line.is_full or false
+return replies
