@@ -32,11 +32,9 @@ typedef struct event {
   int64_t *needs;
 } event;
 
-/* Observers are most wanted when memory is short. */
+/* Not from the budget's reserve, which their delivery may need. */
 static void *allocate(runtime *rt, size_t size) {
-  weir_budget_open_reserve(&rt->loop.budget);
   void *block = weir_budget_alloc(&rt->loop.budget, size);
-  weir_budget_close_reserve(&rt->loop.budget);
   if (!block) rt->watch.dropped++;
   return block;
 }
@@ -68,6 +66,7 @@ static void enlist(runtime *rt, const weir_task *subject, event_facts facts, con
       self->needs[i] = subject->terms->needs[i].needed->id;
   }
   weir_list_append(&rt->watch.events, &self->link);
+  rt->watch.event_count++;
 }
 
 /* `texts` may have those of an error already. */
@@ -179,6 +178,7 @@ WEIR_OUT_OF_LINE void events_deliver(runtime *rt) {
   if (self->calling) return;
   for (weir_list *link; (link = weir_list_shift(&self->events));) {
     event *next = weir_owner(link, event, link);
+    self->event_count--;
     lua_pushlightuserdata(rt->main, next);
     if (!watch_call(rt, deliver_one, 1)) self->dropped++;
     if (next->needs)
@@ -197,7 +197,7 @@ int events_want(lua_State *L) {
 }
 
 int events_flush(lua_State *L) {
-  if (L != runtime_of(L)->main) events_deliver(runtime_of(L)); /* as in a finalizer */
+  if (runtime_of(L)->current) events_deliver(runtime_of(L));
   return 0;
 }
 

@@ -35,6 +35,11 @@ void events_add_error(lua_State *L, weir_task *subject, event_facts facts, int e
 /* Never raises. */
 void events_deliver(runtime *rt);
 
+/* For a task that may make any number of them without a wait. */
+static inline void events_deliver_if_many(runtime *rt) {
+  if (rt->watch.event_count > 256 && rt->current) events_deliver(rt);
+}
+
 int events_want(lua_State *L);      /* core.want_events(set of names) */
 int events_flush(lua_State *L);     /* core.flush_events() */
 int events_add_needs(lua_State *L); /* core.note_needs(task, ids) */

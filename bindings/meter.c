@@ -32,6 +32,6 @@ hold hold_of(const weir_queue *core) {
     /* Either its turn is still to come, or the first in line needs more slots than are free. */
     return weir_list_linked(&core->entry.link) || core == core->loop->turn ? HOLD_NONE : HOLD_LIMIT;
   }
-  if (has_keys(core) && core->key_bounds.rate.interval_ns != 0) return HOLD_RATE;
+  if (has_keys(core) && core->lanes.blocked_by_time) return HOLD_RATE;
   return has_keys(core) && core->key_bounds.limit != WEIR_UNBOUNDED ? HOLD_LIMIT : HOLD_OTHER;
 }

@@ -3,6 +3,7 @@
 #include "engine/aside.h"
 #include "engine/shutdown.h"
 #include "errors.h"
+#include "events.h"
 #include "memory.h"
 #include "queue.h"
 #include "task_new.h"
@@ -52,6 +53,7 @@ WEIR_OUT_OF_LINE static int refuse(lua_State *L, const queue *target, pusher who
 
 /* All that allocates comes first, so that no finalizer runs between the checks and their use. */
 static task *make(lua_State *L, int index, const queue *target, bool member) {
+  events_deliver_if_many(runtime_of(L));
   task *self = task_new(L, index, target, member);
   anchors_reserve(&runtime_of(L)->anchors, L);
   return self;

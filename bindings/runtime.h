@@ -68,6 +68,7 @@ typedef struct watch {
   meters *meters; /* once the loop is watched */
   metering spawned;
   weir_list events;
+  size_t event_count;
   unsigned wanted; /* a bit for each event_kind */
   int64_t dropped;
   bool calling; /* the hub is running */

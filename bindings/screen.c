@@ -119,6 +119,12 @@ static int wrap_file_write(lua_State *L) {
   return call_original(L);
 }
 
+/* The answer to a prompt ends its line. */
+static int wrap_io_read(lua_State *L) {
+  if (isatty(STDIN_FILENO)) wipe(true);
+  return call_original(L);
+}
+
 /* In the table on top. */
 static void wrap(lua_State *L, const char *name, lua_CFunction wrapper) {
   lua_getfield(L, -1, name);
@@ -139,6 +145,7 @@ bool screen_open(lua_State *L) {
   wrap(L, "print", wrap_print);
   lua_getfield(L, -1, LUA_IOLIBNAME);
   wrap(L, "write", wrap_io_write);
+  wrap(L, "read", wrap_io_read);
   luaL_getmetatable(L, LUA_FILEHANDLE);
   lua_getfield(L, -1, "__index");
   wrap(L, "write", wrap_file_write);

@@ -176,6 +176,7 @@ void watch_finish(runtime *rt) {
   rt->watch.wanted = 0;
   if (rt->loop.watched) tell_hub(rt, "finish", 0);
   if (rt->watch.dropped > 0) {
+    rt->unseen++;
     fprintf(stderr, "weir: %lld events were dropped for lack of memory\n",
             (long long)rt->watch.dropped);
   }

@@ -34,7 +34,7 @@ static void rehash(weir_queue *queue, size_t capacity) {
   weir_lane **buckets = weir_budget_alloc(budget, capacity * sizeof(weir_lane *));
   if (!buckets) return;
   memset(buckets, 0, capacity * sizeof(weir_lane *));
-  queue->lanes = (weir_lanes){buckets, old.count, capacity};
+  queue->lanes = (weir_lanes){.buckets = buckets, .count = old.count, .capacity = capacity};
   for (size_t i = 0; i < old.capacity; i++) {
     for (weir_lane *lane; (lane = old.buckets[i]);) {
       old.buckets[i] = lane->next_in_bucket;
@@ -127,6 +127,7 @@ static void on_unblocked(weir_timer *timer) {
 }
 
 void weir_lane_block(weir_lane *lane, int64_t due_ns) {
+  lane->queue->lanes.blocked_by_time = due_ns != WEIR_NEVER;
   hide(lane);
   if (due_ns == WEIR_NEVER) return;
   weir_timer_start(&lane->queue->loop->clock, &lane->timer, due_ns, on_unblocked);

@@ -25,6 +25,7 @@ struct weir_lane {
 typedef struct weir_lanes {
   weir_lane **buckets;
   size_t count, capacity;
+  bool blocked_by_time; /* the last that was blocked; else by its limit */
 } weir_lanes;
 
 /* Keys are equal if their type, which is the host's own code, and their bytes are. */

@@ -1,4 +1,4 @@
--- Figures of stores that have no peer: weir durable.lua NAME N FILE [die]. Each prints one line.
+-- Figures of stores that have no peer: weir durable.lua NAME N STORE [die]. Each prints one line.
 local weir = require "weir"
 
 local name, n, path, dies = arg[1], math.tointeger(arg[2]), arg[3], arg[4]
@@ -34,7 +34,7 @@ function run.resume()
   print(("%d ran after the kill"):format(ran))
 end
 
----Times the same 20,000 jobs in an otherwise empty store, and in one with a backlog.
+---Times the same 20,000 jobs, in five turns, in an otherwise empty store, and in one with a backlog.
 local function with_backlog(backlog_job, limits)
   local function open(file)
     local store = weir.jobs.open(file)
@@ -66,5 +66,30 @@ function run.backlog() with_backlog({ "stay" }, {}) end
 
 -- They are all ahead in the line, behind one job that holds their key.
 function run.keyed_backlog() with_backlog({ "stay", key = "busy" }, { key_limit = 1 }) end
+
+---Redis's own time for a job's push, claim and report.
+local function redis_cpu(limit, push)
+  local function seconds()
+    local facts = weir.capture { "redis-cli", "-u", path, "info", "cpu" }
+    return facts:match "used_cpu_sys:([%d.]+)" + facts:match "used_cpu_user:([%d.]+)"
+  end
+  local store <close> = weir.jobs.open(path)
+  local q, before = store:queue("cpu", { keep = 0 }), seconds()
+  push(q)
+  q:work({ work = os.clock }, { limit = limit, until_empty = true })
+  print(("%.0f us of Redis's CPU a job"):format((seconds() - before) / n * 1e6))
+end
+
+function run.redis_cpu()
+  redis_cpu(64, function(q) q:push_all(count_to(n), "work") end)
+end
+
+function run.redis_cpu_singly()
+  redis_cpu(1, function(q)
+    for i = 1, n do
+      q:push("work", i)
+    end
+  end)
+end
 
 run[name]()

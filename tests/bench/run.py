@@ -172,12 +172,14 @@ def durable(runs):
             for path in Path(directory).iterdir():
                 path.unlink()
 
-        inserts = BUILD / "bench/inserts"
+        inserts, bullmq = BUILD / "bench/inserts", {"BullMQ": ["node", HERE / "peer.js", "jobs", "50000", url]}
         for workload, n, target, peers in [
             ("record", 500_000, 0.5, {kind: [inserts, kind, "500000", file] for kind in ("append", "keyed")}),
-            ("jobs", 50_000, 3, {"BullMQ": ["node", HERE / "peer.js", "jobs", "50000", url]}),
+            ("jobs", 50_000, 3, bullmq),
+            ("redis", 50_000, 5, bullmq),
         ]:
-            results = in_turns({"weir": [*PROGRAMS["weir"], workload, str(n), file]} | peers, runs, before_each=clear)
+            own = ["jobs", str(n), url] if workload == "redis" else [workload, str(n), file]
+            results = in_turns({"weir": [*PROGRAMS["weir"], *own]} | peers, runs, before_each=clear)
             verify(results, workload, n)
             for name in peers:
                 ratio = results[name].wall_ms / results["weir"].wall_ms
@@ -185,6 +187,9 @@ def durable(runs):
                     f"{target} ({'met' if ratio >= target else 'missed'})")
 
         heading("Workload", "Size", "ms / MiB", "Result")
+        for name in ("redis_cpu", "redis_cpu_singly"):
+            sample = in_turns({name: [WEIR, HERE / "durable.lua", name, "20000", url]}, runs)[name]
+            row(name, "20,000", cell(sample), sample.output)
         for name, n in [("resume", 1_000_000), ("backlog", 1_000_000), ("keyed_backlog", 1_000_000)]:
             clear()
             command = [WEIR, HERE / "durable.lua", name, str(n), file]

@@ -137,7 +137,7 @@ function TestAccess.test_a_change_needs_the_token_a_post_and_no_foreign_origin()
     { status("POST", queue .. "close", bearer), status("POST", url .. "/api/tasks/999/cancel", bearer) },
     { 404, 404 }
   )
-  lu.assertEquals(ask(child, "q:limit()"), "2")
+  lu.assertEquals({ status("POST", url .. "/api/tasks/1/cancel", bearer), ask(child, "q:limit()") }, { 409, "2" })
   lu.assertEquals(status("POST", queue .. "limit?value=4", { authorization = bearer.authorization, origin = url }), 204)
   lu.assertEquals(status("POST", ("%s/api/tasks/%d/cancel"):format(url, state.tasks[2].id), bearer), 204)
   lu.assertEquals(ask(child, "q:stats().running, q:stats().cancelled"), "4\t1")

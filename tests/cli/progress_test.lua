@@ -91,6 +91,13 @@ function TestProgress.test_other_output_stays_intact()
   )
 end
 
+function TestProgress.test_it_comes_back_after_a_prompt()
+  local terminal = open [[io.write "Name? " io.flush() io.read()]]
+  terminal:shows "above\nName%?"
+  terminal:tmux("send-keys", "Ada", "Enter")
+  terminal:shows("above\nName%? Ada\n" .. LINE)
+end
+
 function TestProgress.test_it_gives_way_to_a_child_that_inherits_the_terminal()
   local terminal = open [[gate "run" os.execute "echo own; until test -e back; do sleep 0.05; done; echo more"]]
   terminal:shows("above\n" .. LINE)

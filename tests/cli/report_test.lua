@@ -50,7 +50,7 @@ end
 function TestLog.test_events_and_messages_in_order()
   local path = fs.tempdir() .. "/log"
   local source = [[
-    weir.push({ function() weir.log.info("hi", { level = 3, bytes = "\255", f = 0 / 0 }) error("no\255", 0) end, name = "a" }):result()
+    weir.push({ function() weir.log.info("hi", { level = 3, bytes = "\255", f = 0 / 0, ran = 2.5e-7 }) error("no\255", 0) end, name = "a" }):result()
   ]]
   for _ = 1, 2 do
     expect(script(source, "--log", path, "--virtual-time=2026-01-01T00:00:00Z"), 0, "", "")
@@ -63,7 +63,7 @@ function TestLog.test_events_and_messages_in_order()
   list[5].f = nil
   lu.assertEquals(
     list[5],
-    { event = "log", level = "info", message = "hi", field_level = 3, bytes = "\\xff", task = 2, time = 1767225600 }
+    { event = "log", level = "info", message = "hi", field_level = 3, ran = 2.5e-7, bytes = "\\xff", task = 2, time = 1767225600 }
   )
   lu.assertEquals({ list[6].error, list[6].name, list[6].queue }, { "no\\xff", "a", "default" })
 end

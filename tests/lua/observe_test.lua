@@ -92,6 +92,24 @@ function TestEvents.test_they_come_before_an_awaiter_goes_on_and_not_after_close
   lu.assertEquals(seen, 1)
 end
 
+function TestEvents.test_each_observer_has_its_own()
+  local names = {}
+  local _ <close> = weir.observe(function(event) event.event = "changed" end)
+  local _ <close> = weir.observe(function(event) table.insert(names, event.event) end)
+  weir.push(os.clock):await()
+  lu.assertEquals(names, { "push", "start", "done" })
+end
+
+function TestEvents.test_they_do_not_pile_up_behind_a_producer_that_never_waits()
+  local seen, q = 0, weir.queue { capacity = math.huge }
+  local _ <close> = weir.observe(function() seen = seen + 1 end, { events = { "push" } })
+  for _ = 1, 2000 do
+    q:push(os.clock)
+  end
+  lu.assertTrue(seen > 1700)
+  q:wait()
+end
+
 function TestEvents.test_an_observer_may_steer_but_not_wait()
   local q, problem = weir.queue { limit = 1 }, nil
   local _ <close> = weir.observe(function()
@@ -107,7 +125,7 @@ end
 
 function TestEvents.test_misuse()
   refuses("bad observer", weir.observe, "print")
-  refuses("'stat'", weir.observe, print, { events = { "stat" } })
+  refuses("bad event: expected one of push, start", weir.observe, print, { events = { "stat" } })
   refuses("bad tasks", weir.snapshot, { tasks = -1 })
   refuses("bad fields", weir.log.info, "a", "b")
   refuses("bad message", weir.log.warn)
@@ -197,7 +215,7 @@ function TestSnapshot.test_what_held_a_queue_back()
   end
   for name, case in pairs {
     limit = { 5, { limit = 1 }, function(q) push_five(q, weir.sleep, 1) end },
-    ["limit of a key"] = { 4, { key_limit = 1 }, function(q) push_five(q, { weir.sleep, key = 1 }, 1) end },
+    ["limit of a key"] = { 4, { key_limit = 1, key_rate = 1000 }, function(q) push_five(q, { weir.sleep, key = 1 }, 1) end },
     rate = { 4, { rate = 1 }, function(q) push_five(q, os.clock) end },
     ["rate of a key"] = { 4, { key_rate = 1 }, function(q) push_five(q, { os.clock, key = 1 }) end },
     ["rate by quota"] = { 20, { quota = "2/10s" }, function(q) push_five(q, os.clock) end },

@@ -7,6 +7,8 @@ local weir = require "weir"
 
 local api = {}
 
+local MAIN = 1 -- its id
+
 local array = weir.json.array
 
 ---@param title string
@@ -58,6 +60,7 @@ end
 local function change_task(id, action)
   local task = action == "cancel" and core.find_task(id)
   if not task then return 404, "that task has ended" end
+  if id == MAIN then return 409, "main is not cancelled from here: send SIGTERM or SIGINT" end
   task:cancel()
   return 204, nil
 end

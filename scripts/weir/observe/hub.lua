@@ -61,6 +61,7 @@ local function call(watcher, fn, argument)
   local ok, err = pcall(fn, argument)
   if ok then return end
   replace(watcher)
+  if type(err) == "table" and rawget(err, "kind") == "cancelled" then return end -- os.exit
   core.count_failure()
   io.stderr:write(present.lines(("weir: %s has failed, and is off: %s\n"):format(watcher.what, core.error_text(err))))
 end
@@ -99,10 +100,11 @@ end
 function hub.events(names)
   if names ~= nil and type(names) ~= "table" then support.bad(names, "events", "a list of names") end
   local set = {}
+  local known = " " .. table.concat(EVENTS, ", ") .. ","
   for _, name in pairs(names or EVENTS) do
+    if not known:find((" %s,"):format(name), 1, true) then support.bad(name, "event", "one of" .. known:sub(1, -2)) end
     set[name] = true
   end
-  support.options(set, EVENTS)
   return set
 end
 
@@ -111,8 +113,15 @@ end
 ---@return weir.Observer
 function hub.observe(fn, options)
   if not support.is_callable(fn) then support.bad(fn, "observer", "a function") end
+  local function deliver(event)
+    local own = {} -- it may keep or change that
+    for name, value in pairs(event) do
+      own[name] = name == "needs" and { table.unpack(value) } or value
+    end
+    fn(own)
+  end
   local watcher =
-    { what = "an observer", events = hub.events(support.options(options, { "events" }).events), deliver = fn }
+    { what = "an observer", events = hub.events(support.options(options, { "events" }).events), deliver = deliver }
   hub.add(watcher)
   local function close()
     core.flush_events()

@@ -7,6 +7,8 @@ local weir = require "weir"
 
 local encode = weir.json.encode
 
+local TIMES = { waited = true, ran = true, pause = true }
+
 ---To the microsecond, which also keeps the numbers short.
 ---@param seconds number
 ---@return number
@@ -22,7 +24,7 @@ local function open(path)
   function watcher.deliver(event)
     local entry = {}
     for name, value in pairs(event) do
-      entry[name] = math.type(value) == "float" and rounded(value) or value
+      entry[name] = (name == "time" or TIMES[name] and event.event ~= "log") and rounded(value) or value
     end
     entry.now = nil
     local encoded, line = pcall(encode, entry)

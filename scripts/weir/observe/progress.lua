@@ -73,6 +73,7 @@ local function parts_of(line)
   if queue.total then add(5, nil, "%3d%%", count_ended(queue) * 100 // queue.total) end
   add(1, nil, "%s%s done", format.count(queue.done), queue.total and "/" .. format.count(queue.total) or "")
   if queue.failed > 0 then add(2, RED, "%s failed", format.count(queue.failed)) end
+  if queue.cancelled > 0 then add(4, YELLOW, "%s cancelled", format.count(queue.cancelled)) end
   add(4, nil, "%s running", format.count(queue.running))
   if queue.paused then add(3, YELLOW, "paused") end
   if rate then add(6, DIM, "%s/s", format.brief(rate)) end
