@@ -46,7 +46,8 @@ endforeach()
 
 weir_test(simulator weir --virtual-time tests/simulator/main.lua 1 500)
 
-weir_test(crash weir tests/crash/main.lua 12)
+weir_test(crash/sqlite weir tests/crash/main.lua 12)
+weir_test(crash/fleet weir tests/crash/fleet.lua 5000)
 
 add_executable(sweep sweep/sweep.c)
 target_link_libraries(sweep PRIVATE bindings)

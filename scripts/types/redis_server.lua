@@ -8,7 +8,7 @@ redis = nil
 ---@type { pack: fun(value: any): (string), unpack: fun(bytes: string): any }
 cmsgpack = nil
 
----@type { pack: fun(format: string, ...): string }
+---@type { unpack: fun(format: string, bytes: string): any }
 struct = nil
 
 ---@type string[]

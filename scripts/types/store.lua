@@ -31,7 +31,7 @@
 ---@field enlist fun(Q, lease: number): integer a worker's id, never given out again
 ---@field renew fun(Q, worker: integer, lease: number): boolean false once its jobs have gone to others
 ---@field trade fun(Q, worker: integer, reports: weir.JobReport[], most: integer): weir.Trade reports, then claims
----@field advance fun(Q, worker: integer, id: integer, step: integer, arguments: string): boolean false if not to go on
+---@field advance fun(Q, worker: integer, job: weir.ClaimedJob): boolean stores its step; false if it is not to go on
 ---@field resign fun(Q, worker: integer): true puts its jobs back, with no attempt counted
 
 ---`math.huge` is no bound.
@@ -60,12 +60,12 @@
 ---@field step integer the next one, from 1
 ---@field arguments? string of that step; left out of a job that is not small, as is its outcome
 ---@field failures integer attempts that have failed
+---@field pushed? number
 
 ---@class weir.JobRecord: weir.ClaimedJob
 ---@field state weir.StoredState
 ---@field unique? string
 ---@field attempts integer
----@field pushed number
 ---@field at? number when it is due, or has ended
 ---@field outcome? string of the last attempt; none for a job that has failed by losing its workers
 

@@ -215,7 +215,11 @@ function TestSnapshot.test_what_held_a_queue_back()
   end
   for name, case in pairs {
     limit = { 5, { limit = 1 }, function(q) push_five(q, weir.sleep, 1) end },
-    ["limit of a key"] = { 4, { key_limit = 1, key_rate = 1000 }, function(q) push_five(q, { weir.sleep, key = 1 }, 1) end },
+    ["limit of a key"] = {
+      4,
+      { key_limit = 1, key_rate = 1000 },
+      function(q) push_five(q, { weir.sleep, key = 1 }, 1) end,
+    },
     rate = { 4, { rate = 1 }, function(q) push_five(q, os.clock) end },
     ["rate of a key"] = { 4, { key_rate = 1 }, function(q) push_five(q, { os.clock, key = 1 }) end },
     ["rate by quota"] = { 20, { quota = "2/10s" }, function(q) push_five(q, os.clock) end },

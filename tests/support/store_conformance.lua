@@ -373,7 +373,10 @@ return function(new_address)
     local next_holder = puppet(address)
     lu.assertEquals(next_holder.claim(1), "note")
     lu.assertEquals(lost.call("trade", { { id = task.id, state = "done" } }, 1), { lost = true })
-    lu.assertEquals({ lost.call("advance", task.id, 2, "\0"), lost.call("renew", 60) }, { false, false })
+    lu.assertEquals(
+      { lost.call("advance", { id = task.id, step = 2, arguments = "\0" }), lost.call("renew", 60) },
+      { false, false }
+    )
     puppet(address).call("trade", { { id = task.id, state = "done" } }, 0)
     next_holder.call "resign"
     lu.assertEquals({ order_of(q), task.attempts }, { "again", 2 })

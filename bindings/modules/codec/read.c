@@ -7,11 +7,12 @@
 #include "format.h"
 
 /* A list grows beyond this only as its entries turn out to be there. */
-enum { MOST_RESERVED = 1024 };
+enum { MOST_RESERVED = 1024, MOST_PAIRS_RESERVED = 16 };
 
 typedef struct reader {
   lua_State *L;
   const unsigned char *at, *end;
+  int last_pairs; /* of the table before: the next is often like it */
 } reader;
 
 static size_t left(const reader *in) { return (size_t)(in->end - in->at); }
@@ -48,18 +49,21 @@ static bool push_table(reader *in, int depth) {
   uint64_t listed = 0;
   if (depth > DEEPEST_NESTING || !take_length(in, &listed)) return false;
   if (!lua_checkstack(L, LUA_MINSTACK)) raise_out_of_memory(L);
-  lua_createtable(L, listed < MOST_RESERVED ? (int)listed : MOST_RESERVED, 0);
+  lua_createtable(L, listed < MOST_RESERVED ? (int)listed : MOST_RESERVED,
+                  listed == 0 && in->last_pairs <= MOST_PAIRS_RESERVED ? in->last_pairs : 0);
   for (uint64_t position = 1; position <= listed; position++) {
     if (!push_value(in, depth)) return false;
     lua_rawseti(L, -2, (lua_Integer)position);
   }
-  while (left(in) > 0 && *in->at != TAG_END) {
+  int pairs = 0;
+  for (; left(in) > 0 && *in->at != TAG_END; pairs += pairs <= MOST_PAIRS_RESERVED) {
     bool has_key = push_value(in, depth) && !lua_isnil(L, -1) && lua_rawequal(L, -1, -1);
     if (!has_key || !push_value(in, depth)) return false;
     lua_rawset(L, -3);
   }
   if (left(in) == 0) return false;
   in->at++;
+  in->last_pairs = pairs;
   return true;
 }
 
@@ -95,7 +99,7 @@ static bool push_value(reader *in, int depth) {
 
 int codec_read(lua_State *L, const void *bytes, size_t length) {
   if (length == 0) return -1;
-  reader in = {L, bytes, (const unsigned char *)bytes + length};
+  reader in = {L, bytes, (const unsigned char *)bytes + length, 0};
   int base = lua_gettop(L);
   uint64_t count = 0;
   bool sound = take_length(&in, &count) && count < LUAI_MAXSTACK;

@@ -50,27 +50,30 @@ static void refuse(const encoder *self, const step *at, const char *what) {
               what, self->noun, at->position, lua_tostring(L, -1));
 }
 
-static void put_tag(writer *out, int which) { put(out, &(char){(char)which}, 1); }
+static void put_byte(writer *out, int which) {
+  if (out->length < out->capacity) {
+    out->text[out->length++] = (char)which;
+  } else {
+    put(out, &(char){(char)which}, 1);
+  }
+}
 
 static void put_count(writer *out, uint64_t count) {
-  unsigned char bytes[10];
-  size_t length = 0;
-  for (; count >= 0x80; count >>= 7) bytes[length++] = (unsigned char)(count | 0x80);
-  bytes[length++] = (unsigned char)count;
-  put(out, bytes, length);
+  for (; count >= 0x80; count >>= 7) put_byte(out, (int)(count & 0x7F) | 0x80);
+  put_byte(out, (int)count);
 }
 
 static void put_number(writer *out, int index) {
   uint64_t bits = 0;
   if (lua_isinteger(out->L, index)) {
     bits = (uint64_t)lua_tointeger(out->L, index);
-    put_tag(out, TAG_INTEGER);
+    put_byte(out, TAG_INTEGER);
     put_count(out, bits << 1 ^ -(bits >> 63));
     return;
   }
   memcpy(&bits, &(double){lua_tonumber(out->L, index)}, sizeof bits);
-  put_tag(out, TAG_FLOAT);
-  for (int shift = 0; shift < 64; shift += 8) put_tag(out, (int)(bits >> shift & 0xFF));
+  put_byte(out, TAG_FLOAT);
+  for (int shift = 0; shift < 64; shift += 8) put_byte(out, (int)(bits >> shift & 0xFF));
 }
 
 static bool is_named(lua_State *L, int index, const char *name) {
@@ -138,7 +141,7 @@ static void put_pairs(const encoder *self, int table, lua_Integer listed, step *
     count++;
   }
   if (count > 0) sort_pairs(out, start, count);
-  put_tag(out, TAG_END);
+  put_byte(out, TAG_END);
 }
 
 static void put_table(const encoder *self, int table, const step *at) {
@@ -156,7 +159,7 @@ static void put_table(const encoder *self, int table, const step *at) {
   int found = find_mark(self, table, at);
   /* Only in `[]` does the mark say something that the contents do not. */
   if (self->purpose == CODEC_IDENTITY && (found != MARK_ARRAY || listed > 0)) found = UNMARKED;
-  put_tag(self->out, found == UNMARKED ? TAG_TABLE : TAG_MARKED + found);
+  put_byte(self->out, found == UNMARKED ? TAG_TABLE : TAG_MARKED + found);
   put_count(self->out, (uint64_t)listed);
   for (inner.position = 1; inner.position <= listed; inner.position++) {
     lua_rawgeti(L, table, inner.position);
@@ -170,25 +173,26 @@ static void put_value(const encoder *self, int index, const step *at) {
   writer *out = self->out;
   lua_State *L = out->L;
   int type = lua_type(L, index);
-  size_t length = type == LUA_TSTRING ? lua_rawlen(L, index) : 0;
+  size_t length = 0;
+  const char *text = type == LUA_TSTRING ? lua_tolstring(L, index, &length) : NULL;
   if (self->purpose != CODEC_COPY && out->length + length > LONGEST_STORED) {
     refuse(self, at, "more than 256 MiB");
   }
   switch (type) {
-    case LUA_TNIL: put_tag(out, TAG_NIL); break;
-    case LUA_TBOOLEAN: put_tag(out, lua_toboolean(L, index) ? TAG_TRUE : TAG_FALSE); break;
+    case LUA_TNIL: put_byte(out, TAG_NIL); break;
+    case LUA_TBOOLEAN: put_byte(out, lua_toboolean(L, index) ? TAG_TRUE : TAG_FALSE); break;
     case LUA_TNUMBER: put_number(out, index); break;
     case LUA_TTABLE: put_table(self, index, at); break;
     case LUA_TSTRING:
-      put_tag(out, TAG_STRING);
+      put_byte(out, TAG_STRING);
       put_count(out, length);
-      put(out, lua_tostring(L, index), length);
+      put(out, text, length);
       break;
     case LUA_TFUNCTION: refuse(self, at, "a function"); break;
     case LUA_TTHREAD: refuse(self, at, "a coroutine"); break;
     default:
       if (!is_named(L, index, "weir.json.null")) refuse(self, at, "a userdata");
-      put_tag(out, TAG_NULL);
+      put_byte(out, TAG_NULL);
   }
 }
 

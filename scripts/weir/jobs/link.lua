@@ -101,7 +101,7 @@ end
 ---@return any[]|false
 function Link:carry(load, previous)
   if previous then await_arrival(previous) end
-  weir.yield()
+  weir.yield() -- others that are ready may have requests too
   if self.boarding == load then self.boarding = false end
   local floor, began = load.requests[1].serial, weir.now()
   for request in pairs(self.repeating) do

@@ -8,6 +8,9 @@ local wire = require "weir.jobs.redis.wire"
 
 local FORMAT = 1
 
+-- Among the words of a call.
+local HAS_PUSH = 10
+
 -- A connection counts as lost after this many seconds without an answer. Each loss doubles it, for large values.
 local SHORTEST_PATIENCE, LONGEST_PATIENCE = 5, 320
 
@@ -95,8 +98,8 @@ end
 function Store:begin_call(queue, now, floor)
   local may_reap = weir.now() >= self.amnesty_ends and 1 or 0
   local channels = names.channels(queue, self.address.database)
-  local words =
-    { "EVALSHA", self.digest, 1, names.of(queue) .. "queue", channels, self.client, floor, wire.word_of(now), may_reap }
+  local words = { "EVALSHA", self.digest, 1, names.of(queue) .. "queue", channels, self.client, floor }
+  words[8], words[9], words[HAS_PUSH] = wire.word_of(now), may_reap, 0
   wire.write(words, { "define", queue, self.settings[queue] or {} })
   return words
 end
@@ -133,6 +136,7 @@ function Store:exchange(requests, now, floor)
       table.insert(calls, calls[queue])
     end
     if queue then
+      if request[1] == "push" then calls[queue].words[HAS_PUSH] = 1 end
       wire.write(calls[queue].words, request)
       table.insert(calls[queue], i)
     else

@@ -61,8 +61,10 @@ end
 function Worker:run_steps(job, steps)
   local bytes = (self.queue.link:complete(self.queue.name, job) or job).arguments
   for step = job.step, #steps do
-    if step > job.step and not self.queue.link:call("advance", self.queue.name, job.worker, job.id, step, bytes) then
-      job.task:cancel()
+    if step > job.step then
+      local next_step =
+        { id = job.id, name = job.name, plan = job.plan, pushed = job.pushed, step = step, arguments = bytes }
+      if not self.queue.link:call("advance", self.queue.name, job.worker, next_step) then job.task:cancel() end
     end
     core.check_cancelled()
     bytes = encode_results(job, steps[step](codec.decode(bytes)))
@@ -213,21 +215,18 @@ function Worker:run()
     end
     if weir.stopping() and not next(self.held) then return end
     self.id = self.id or queue.link:call("enlist", queue.name, self.lease)
-    local free = weir.stopping() and 0 or math.min(self.slots:limit() - #self.slots, rules.MOST_AT_ONCE)
+    local free = weir.stopping() and 0 or self.slots:limit() - #self.slots
     misses = self.reports[1] and 0 or misses + 1
-    local trade = self:trade(free)
+    local wanted = math.max(math.min(free, rules.MOST_AT_ONCE), 0)
+    local trade = self:trade(wanted)
     if trade.lost then
       self:give_up_lease()
     else
       self:take_on(group, trade)
       if self.until_empty and trade.unfinished == 0 then return end
       if trade.jobs[1] then misses = 0 end
-      queue.work:wait(
-        heard,
-        misses,
-        topic,
-        #trade.jobs < free and trade.wait or #trade.jobs == rules.MOST_AT_ONCE and 0 or nil
-      )
+      local longest = #trade.jobs < wanted and trade.wait or #trade.jobs == wanted and wanted < free and 0 or nil
+      if longest ~= 0 then queue.work:wait(heard, misses, topic, longest) end
     end
   end
 end

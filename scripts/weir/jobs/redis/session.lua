@@ -26,7 +26,7 @@ local function fail(address, problem, is_refusal)
     is_refusal = is_refusal and not problem:find(pattern)
   end
   if problem:find "^MOVED" then problem = "it is a Redis Cluster, and weir needs a single server" end
-  if problem:find "^NOAUTH" then problem = "it needs a password, as in redis://:password@host" end
+  if problem:find "^NOAUTH" then problem = "it needs a password in its URL" end
   local message = ("cannot use '%s': %s"):format(address.shown, problem)
   return support.raise("io", message, { away = not is_refusal and problem or nil })
 end

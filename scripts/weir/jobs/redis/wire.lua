@@ -1,5 +1,8 @@
 -- Each of weir.StoreOperations as words for the server's script, and its reply as values again.
 -- Redis's Lua would round numbers that are not whole, so those go as text.
+local codec = require "weir.driver.codec"
+local weir = require "weir"
+
 local wire = {}
 
 ---@param number? number
@@ -32,16 +35,58 @@ function write.define(words, settings)
   end
 end
 
+---A job's body is what the server does not look into: this head, and the arguments.
+---@param job weir.NewJob|weir.ClaimedJob
+---@param step integer
+---@param pushed number
+---@return string
+local function pack_head(job, step, pushed)
+  return string.pack("<s4", codec.store("job", job.name, job.plan, step, pushed))
+end
+
+-- Jobs that were pushed together have one head.
+local last = {}
+
+---A damaged head leaves a job that fails for its plan.
+---@param job table
+---@param body string
+---@return table
+local function unpack_body(job, body)
+  local head_end = #body >= 4 and 4 + string.unpack("<I4", body) or 0
+  local head = body:sub(5, head_end)
+  if head ~= last.head then
+    last = { head = head, pcall(codec.decode, head) }
+    local is_sound = last[1]
+      and type(last[2]) == "string"
+      and type(last[3]) == "string"
+      and math.type(last[4]) == "integer"
+    if not is_sound then last = { false, "(damaged)", "", 1, 0 } end
+  end
+  job.name, job.plan, job.step, job.pushed = last[2], last[3], last[4], last[5]
+  job.arguments = head_end < #body and body:sub(head_end + 1) or nil
+  return job
+end
+
 ---@param jobs weir.NewJob[]
 ---@param past_capacity? boolean
 function write.push(words, jobs, past_capacity)
-  local n = #words + 1
-  words[n] = past_capacity and "1" or "0"
-  for _, job in ipairs(jobs) do
-    words[n + 1], words[n + 2], words[n + 3] = job.name, job.plan, job.arguments
-    words[n + 4], words[n + 5], words[n + 6] = job.priority or "0", job.front and "1" or "0", word_of(job.delay)
-    words[n + 7], words[n + 8], n = optional(job.key), optional(job.unique), n + 8
+  add(words, past_capacity and 1 or 0)
+  local pushed, head = weir.time(), ""
+  for i, job in ipairs(jobs) do
+    if i == 1 or job.name ~= jobs[i - 1].name or job.plan ~= jobs[i - 1].plan then head = pack_head(job, 1, pushed) end
+    local body, n = head .. job.arguments, #words
+    local has_options = job.priority or job.front or job.delay or job.key or job.unique
+    words[n + 1], words[n + 2] = has_options and "" or #body, body
+    if has_options then
+      add(words, job.priority or 0, job.front and 1 or 0, word_of(job.delay), optional(job.key), optional(job.unique))
+    end
   end
+end
+
+---@param worker integer
+---@param job weir.ClaimedJob
+function write.advance(words, worker, job)
+  add(words, worker, job.id, pack_head(job, job.step, job.pushed) .. job.arguments)
 end
 
 ---@param worker integer
@@ -51,8 +96,9 @@ function write.trade(words, worker, reports, most)
   add(words, worker, (word_of(most)))
   local n = #words
   for _, report in ipairs(reports) do
-    words[n + 1], words[n + 2], words[n + 3] = report.id, report.state, report.outcome or ""
-    words[n + 4], words[n + 5], n = word_of(report.pause), word_of(report.hold), n + 5
+    local verdict = report.state == "done" and "done"
+      or ("%s %s %s"):format(report.state, word_of(report.pause), word_of(report.hold))
+    words[n + 1], words[n + 2], words[n + 3], n = report.id, verdict, report.outcome or "", n + 3
   end
 end
 
@@ -79,13 +125,9 @@ end
 ---@param reply any[]
 ---@return weir.JobRecord
 local function read_record(reply)
-  local record = {}
-  for i, name in ipairs { "id", "state", "name", "key", "unique", "plan", "step", "attempts", "failures" } do
-    record[name] = reply[i] or nil
-  end
-  record.id, record.pushed, record.at = tonumber(record.id), number_of(reply[10]), number_of(reply[11])
-  record.arguments, record.outcome = reply[12] or nil, reply[13] or nil
-  return record
+  local record = { id = tonumber(reply[1]), state = reply[2], key = reply[3] or nil, unique = reply[4] or nil }
+  record.attempts, record.failures, record.at, record.outcome = reply[5], reply[6], number_of(reply[7]), reply[9] or nil
+  return unpack_body(record, reply[8])
 end
 
 ---@param reply integer
@@ -123,17 +165,13 @@ end
 
 function read.trade(reply)
   if reply == 0 then return { lost = true } end
-  local jobs, flat = {}, reply[1]
-  for at = 1, #flat, 7 do
-    jobs[#jobs + 1] = {
-      id = flat[at],
-      name = flat[at + 1],
-      key = flat[at + 2] or nil,
-      plan = flat[at + 3],
-      step = flat[at + 4],
-      failures = flat[at + 5],
-      arguments = flat[at + 6] or nil,
-    }
+  local jobs, ids, bodies, details = {}, table.unpack(reply[1])
+  for id in ids:gmatch "%d+" do
+    jobs[#jobs + 1] =
+      unpack_body({ id = tonumber(id), failures = 0, name = "", plan = "", step = 1, pushed = 0 }, bodies[#jobs + 1])
+  end
+  for _, detail in ipairs(details) do
+    jobs[detail[1]].key, jobs[detail[1]].failures = detail[2] or nil, detail[3]
   end
   return { jobs = jobs, cancelled = reply[2], wait = number_of(reply[3]), unfinished = reply[4] }
 end

@@ -68,11 +68,10 @@ end
 
 ---@param line weir.Line
 ---@param worker integer
----@param id integer
----@param step integer
----@param arguments string
+---@param next_step weir.ClaimedJob
 ---@return boolean
-function leases.advance(line, worker, id, step, arguments)
+function leases.advance(line, worker, next_step)
+  local id, step, arguments = next_step.id, next_step.step, next_step.arguments
   local job = find_held(line, worker, id)
   if not job then return false end
   local sql = "UPDATE jobs SET step = ?, arguments = CAST(? AS BLOB), losses = 0 WHERE id = ?"

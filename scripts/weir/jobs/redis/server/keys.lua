@@ -26,7 +26,7 @@ function keys.write(command, key, first, second)
   local words = pending[key]
   if not words or words.command ~= command or words.count >= MOST_WORDS then
     flush(key)
-    words = { command = command, count = 0 }
+    words = { command = command, count = 0, false, false }
     pending[key] = words
   end
   local count = words.count + 1
@@ -49,14 +49,14 @@ function keys.flush()
 end
 
 ---Redis checks its memory only at a script's first write, and lets one that frees memory through. Workers must be able
----to go on, so only pushes heed the answer.
----@return boolean
-function keys.has_room()
-  local answer = redis.pcall("HINCRBY", KEYS[1], "last_id", 0)
-  if type(answer) ~= "table" then return true end
-  if not answer.err:find "OOM" then error(answer) end
-  redis.call("HDEL", KEYS[1], "")
-  return false
+---to go on, so only pushes ask.
+---@param has_push boolean
+---@return boolean has_room
+function keys.begin_writing(has_push)
+  local answer = has_push and redis.pcall("APPEND", KEYS[1], "")
+  if type(answer) == "table" and not answer.err:find "OOM" then error(answer) end
+  redis.call("HDEL", PREFIX .. "jobs", "")
+  return type(answer) ~= "table"
 end
 
 return keys

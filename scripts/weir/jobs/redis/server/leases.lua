@@ -1,9 +1,10 @@
 -- Workers, and the jobs that they hold.
 local keys = require "weir.jobs.redis.server.keys"
 local line = require "weir.jobs.redis.server.line"
+local records = require "weir.jobs.redis.server.records"
 local rules = require "weir.jobs.rules"
 
-local call, write = keys.call, keys.write
+local call, write, queue = keys.call, keys.write, line.queue
 
 local leases = {}
 
@@ -11,10 +12,10 @@ local leases = {}
 ---@param lease string
 ---@return number
 function leases.enlist(lease)
-  line.last_worker = math.max(line.last_worker + 1, math.floor(line.clock * 1000))
-  write("ZADD", "workers", line.clock + tonumber(lease), line.last_worker)
+  queue.last_worker = math.max(queue.last_worker + 1, math.floor(line.clock * 1000))
+  write("ZADD", "workers", line.clock + tonumber(lease), queue.last_worker)
   line.has_newcomer = true
-  return line.last_worker
+  return queue.last_worker
 end
 
 ---@param worker string
@@ -30,10 +31,11 @@ end
 ---@param is_lost boolean
 local function dismiss(worker, is_lost)
   local ids = call("SMEMBERS", "worker:" .. worker)
-  line.fetch(ids)
+  records.fetch(ids)
   for _, id in ipairs(ids) do
-    local job = line.job(id) --[[@as weir.RedisJob]]
+    local job = records.get(id) --[[@as weir.RedisJob]]
     job.losses, job.attempts = job.losses + (is_lost and 1 or 0), job.attempts - (is_lost and 0 or 1)
+    job.odd = true
     if job.state == "cancelling" then
       line.finish(job, "cancelled")
     elseif job.losses >= rules.MOST_LOSSES then
@@ -73,45 +75,46 @@ end
 ---@param id string
 ---@return weir.RedisJob?
 local function find_held(worker, id)
-  local job = line.job(id)
+  local job = records.get(id)
   return job and job.worker == worker and job or nil
 end
 
 ---@param worker string
 ---@param id string
----@param step string
----@param arguments string
+---@param body string
 ---@return boolean
-function leases.advance(worker, id, step, arguments)
+function leases.advance(worker, id, body)
   local job = find_held(worker, id)
   if not job then return false end
-  line.bytes = line.bytes + #arguments - job.size
-  job.step, job.size, job.losses = tonumber(step) or 1, #arguments, 0
-  line.touch(job)
-  write("HSET", "arguments", id, arguments)
+  queue.bytes, job.size, job.losses = queue.bytes + #body - job.size, #body, nil
+  records.touch(job)
+  write("HSET", "bodies", id, body)
   return job.state == "running"
 end
 
----@param key string|false
+---@param key? string
 ---@param ends number
 local function hold_back(key, ends)
+  queue.next_due = math.min(queue.next_due, ends)
   if key then return write("ZADD", "holds", math.max(tonumber(call("ZSCORE", "holds", key)) or 0, ends), key) end
-  line.held_until = math.max(line.held_until, ends)
+  queue.held_until = math.max(queue.held_until, ends)
 end
 
 ---@param worker string
 ---@param id string
----@param state string
+---@param verdict string the state, a pause and a hold
 ---@param outcome string
----@param pause string
----@param hold string
-function leases.report(worker, id, state, outcome, pause, hold)
+function leases.report(worker, id, verdict, outcome)
   local job = find_held(worker, id)
   if not job then return end
+  local state, pause, hold = verdict, "", ""
+  if verdict ~= "done" then
+    state, pause, hold = verdict:match "(%S*) (%S*) (%S*)"
+  end
   if hold ~= "" then hold_back(job.key, line.now + tonumber(hold)) end
   if job.state == "cancelling" then return line.finish(job, "cancelled") end
   if pause == "" then return line.finish(job, state, outcome ~= "" and outcome or nil) end
-  job.failures, line.retried = job.failures + 1, line.retried + 1
+  job.failures, queue.retried = job.failures + 1, queue.retried + 1
   write("HSET", "outcomes", id, outcome)
   line.send_to_back(job, tonumber(pause))
 end

@@ -1,16 +1,17 @@
 -- One run of the script: some requests for one queue, as one atomic change.
 --
 -- A client that has lost its connection asks again, not knowing whether it was heard. So the answers to its changes
--- are remembered by serial number, until it says that it needs none below a floor.
+-- are remembered by serial number, until it says that it needs none below a floor. That is kept, negated, among them.
 local keys = require "weir.jobs.redis.server.keys"
 local leases = require "weir.jobs.redis.server.leases"
 local line = require "weir.jobs.redis.server.line"
 local op = require "weir.jobs.redis.server.operations"
 local rules = require "weir.jobs.rules"
 
-local call, write = keys.call, keys.write
+local call, write, queue = keys.call, keys.write, line.queue
 
-local channels, memory, floor, given_now, may_reap = ARGV[1], "client:" .. ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5]
+local channels, memory, floor, given_now, may_reap =
+  ARGV[1], "client:" .. ARGV[2], tonumber(ARGV[3]) or 0, ARGV[4], ARGV[5]
 
 local REMEMBERED = { push = true, trade = true, enlist = true, cancel = true, retry = true, purge = true }
 local REMEMBER_SECONDS = 86400
@@ -20,13 +21,14 @@ local answered
 
 local function recall()
   answered = {}
-  local known_floor = tonumber(call("HGET", memory, "floor")) or 0
-  floor = math.max(floor or 0, known_floor)
-  for _, serial in ipairs(call("HKEYS", memory)) do
-    answered[serial] = true
-    if (tonumber(serial) or floor) < floor then write("HDEL", memory, serial) end
+  local fields = call("HKEYS", memory)
+  for _, field in ipairs(fields) do
+    answered[field], floor = true, math.max(floor, -tonumber(field))
   end
-  write("HSET", memory, "floor", floor)
+  for _, field in ipairs(fields) do
+    if math.abs(tonumber(field) or 0) < floor then write("HDEL", memory, field) end
+  end
+  write("HSET", memory, -floor, "")
 end
 
 local is_tidy = false
@@ -34,8 +36,12 @@ local is_tidy = false
 local function tidy()
   is_tidy = true
   if may_reap == "1" then leases.reap() end
+  local ended_by = queue.keep == 0 and 1e300 or line.now - queue.keep
+  if queue.first_end > ended_by then return end
+  queue.first_end = math.huge
   for _, state in ipairs { "done", "failed", "cancelled" } do
-    line.remove_ended(state, line.keep == 0 and math.huge or line.now - line.keep, rules.MOST_AT_ONCE)
+    line.remove_ended(state, ended_by, rules.MOST_AT_ONCE)
+    queue.first_end = math.min(queue.first_end, line.first_time(state))
   end
 end
 
@@ -60,23 +66,25 @@ end
 
 -- A user need not be allowed to publish. Its workers then poll.
 local function announce()
-  local is_open = line.waiting > 0 and line.running < line.limit and line.paused == 0
-  local is_empty = line.waiting + line.running == 0
-  if line.has_cancelled or line.is_redefined or line.has_newcomer or line.stirred and (is_open or is_empty) then
+  local is_open = queue.waiting > 0 and queue.running < queue.limit and queue.paused == 0
+  local is_empty = queue.waiting + queue.running == 0
+  local has_work = is_open and (line.stirred or line.ended[1] and queue.limit < math.huge)
+  if has_work or line.ended[1] and is_empty or line.has_cancelled or line.is_redefined or line.has_newcomer then
     redis.pcall("PUBLISH", channels .. "work", line.has_cancelled and "cancel" or "")
   end
-  if line.ended[1] or line.is_redefined or line.capacity < math.huge and line.waiting < line.waited then
+  if line.ended[1] or line.is_redefined or queue.capacity < math.huge and queue.waiting < line.waited then
     redis.pcall("PUBLISH", channels .. "ends", table.concat(line.ended, " "))
   end
 end
 
 local time = redis.call "TIME"
 line.clock = time[1] + time[2] / 1e6
-line.now, line.is_virtual, line.has_room = tonumber(given_now) or line.clock, given_now ~= "", keys.has_room()
+line.now, line.is_virtual = tonumber(given_now) or line.clock, given_now ~= ""
+line.has_room = keys.begin_writing(ARGV[6] == "1")
 
 -- The first request has the settings that the client knows of, for a queue that is not there.
-local at = 9 + ARGV[8]
-if not line.load() then op.define(9, at - 1) end
+local at = 10 + ARGV[9]
+if line.is_new then op.define(10, at - 1) end
 
 local replies = {}
 while ARGV[at] do

@@ -1,0 +1,240 @@
+-- What is particular to Redis. redis_conformance_test.lua has what it shares with SQLite.
+local command = require "support.command"
+local lu = require "luaunit"
+local start_redis = require "support.redis"
+local suite = require "support.suite"
+local weir = require "weir"
+
+local expect, fs, raises, run = command.expect, weir.fs, suite.raises, command.run
+
+local function open(url)
+  local store = weir.jobs.open(url)
+  weir.defer(function() store:close() end)
+  return store
+end
+
+local function opening(url)
+  return ("io.stdout:setvbuf 'line' local store <close> = weir.jobs.open %q local q = store:queue 'q' "):format(url)
+end
+
+local function script_runs(server) return tonumber(server:cli("info", "commandstats"):match "evalsha:calls=(%d+)") end
+
+TestAddresses = {}
+
+function TestAddresses.test_user_password_and_database()
+  local server = start_redis("--requirepass", "s3cret", "--user", "ada", "on", ">p@ss/word", "~weir:*", "&*", "+@all")
+  local place = "@127.0.0.1:" .. server.port
+  open("redis://:s3cret" .. place .. "/3"):queue("q"):push "a"
+  for url, count in pairs {
+    ["s3cret%s/3"] = 1,
+    ["ada:p%%40ss%%2Fword%s/3"] = 1,
+    ["ada:p@ss/word%s/3"] = 1,
+    [":s3cret%s"] = 0,
+  } do
+    lu.assertEquals(#open("redis://" .. url:format(place)):queue "q", count)
+  end
+end
+
+function TestAddresses.test_no_message_has_the_password()
+  local guarded, unguarded = start_redis("--requirepass", "right"), start_redis("--rename-command", "AUTH", "")
+  for url, expected in pairs {
+    ["redis://:s3cret@127.0.0.1:" .. guarded.port] = "WRONGPASS",
+    [guarded.url] = "it needs a password",
+    ["redis://:s3cret@127.0.0.1:" .. unguarded.port] = "unknown command",
+    ["redis://:s3cret@127.0.0.1:99999"] = "host or port is not valid",
+    ["redis://127.0.0.1/0?password=s3cret"] = "more than a database's number",
+    ["redis:/:s3cret@127.0.0.1"] = "has no //",
+    ["amqp://:s3cret@127.0.0.1"] = "no store for amqp://",
+  } do
+    for _, result in ipairs { command.script(opening(url)), run { "jobs", url, "stats" } } do
+      lu.assertStrContains(expect(result, 1).stderr, expected)
+      lu.assertNotStrContains(result.stderr, "s3cret")
+    end
+  end
+  lu.assertNotStrContains(expect(run { "jobs", "stats", "redis://:s3cret@127.0.0.1" }, 2).stderr, "s3cret")
+end
+
+function TestAddresses.test_tls_works_or_is_refused()
+  if not suite.private("weir.driver.redis").start_tls then
+    return suite.refuses("a hiredis that has no TLS", weir.jobs.open, "rediss://127.0.0.1:1")
+  end
+  local directory, port = fs.tempdir(), command.free_port()
+  local certificate, key = directory .. "/certificate", directory .. "/key"
+  -- stylua: ignore
+  weir.run({
+    "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
+    "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key,
+  }, { stderr = "discard" })
+  start_redis("--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no")
+  local function use(host, trusted)
+    local source = opening(("rediss://%s:%d"):format(host, port))
+      .. "local task = q:push('size', ('x'):rep(3e6)) q:work({ size = string.len }, { until_empty = true }) print(task:await())"
+    return run({ "-elocal weir = require 'weir' " .. source }, { env = { SSL_CERT_FILE = trusted or false } })
+  end
+  expect(use("127.0.0.1", certificate), 0, "3000000\n", "")
+  lu.assertStrContains(expect(use "127.0.0.1", 1).stderr, "self-signed certificate")
+  lu.assertStrContains(expect(use("localhost", certificate), 1).stderr, "hostname mismatch")
+end
+
+TestServers = {}
+
+function TestServers.test_one_that_may_lose_jobs_gets_warnings()
+  local server = start_redis("--appendonly", "no", "--maxmemory-policy", "allkeys-lru")
+  local warnings = expect(command.script(opening(server.url)), 0).stderr
+  lu.assertStrMatches(
+    warnings,
+    "weir: warning: [^\n]* may evict jobs[^\n]*allkeys%-lru[^\n]*\nweir: warning: [^\n]* does not persist[^\n]*\n"
+  )
+  expect(command.script(opening(start_redis().url)), 0, "", "")
+end
+
+function TestServers.test_a_newer_or_foreign_store_is_refused_untouched()
+  local server = start_redis()
+  lu.assertStrContains(expect(run { "jobs", server.url, "stats" }, 1).stderr, "it is not a job store of weir's")
+  server:cli("set", "weir:format", "99")
+  lu.assertStrContains(raises("parse", open, server.url).message, "its format is 99, and this one reads 1")
+  server:cli("del", "weir:format")
+  server:cli("rpush", "weir:format", "1")
+  lu.assertStrContains(raises("parse", open, server.url).message, "not a job store")
+  lu.assertEquals(server:cli "dbsize", "1")
+end
+
+function TestServers.test_something_else_on_the_port()
+  local web <close> = command.launch { "python3", "tests/support/server.py" }
+  lu.assertStrContains(
+    raises("io", open, "redis://127.0.0.1:" .. web:next_line()).message,
+    "it does not answer as Redis does"
+  )
+end
+
+function TestServers.test_a_queues_keys_share_a_hash_tag_and_go_with_its_jobs()
+  local server = start_redis()
+  local q = open(server.url):queue("}odd{", { keep = 0 })
+  q:push_all({ 1, 2, 3 }, "a")
+  q:push { "a", key = "k", unique = "u", delay = 0.01 }
+  for key in server:cli("keys", "*"):gmatch "[^\n]+" do
+    lu.assertTrue(key == "weir:format" or key == "weir:queues" or key:match "{(.-)}" == "%7Dodd%7B", key)
+  end
+  q:work({ a = type }, { until_empty = true })
+  lu.assertEquals(server:cli "dbsize", "4") -- those two, the queue, and the answers to this client
+end
+
+function TestServers.test_at_maxmemory_pushes_wait_and_workers_go_on()
+  local server = start_redis("--maxmemory", "4mb")
+  local source = [[
+    local done = 0
+    local pushing = weir.spawn(function() for _ = 1, 60 do q:push("a", ("x"):rep(1e5)) end end)
+    repeat local before = #q weir.sleep(0.3) until #q == before
+    weir.race { function() q:work { a = function() done = done + 1 end } end, function() repeat weir.sleep(0.05) until done == 60 end }
+    pushing:await()
+  ]]
+  open(server.url):queue("q", { keep = 0 })
+  lu.assertStrContains(expect(command.script(opening(server.url) .. source), 0).stderr, "is at its maxmemory")
+end
+
+function TestServers.test_format_1_opens_whole()
+  local server = start_redis()
+  weir.run(
+    { "redis-cli", "-p", server.port },
+    { stdin = { file = "tests/fixtures/format1.redis" }, stdout = "discard" }
+  )
+  local stem = fs.tempdir() .. "/copy"
+  fs.copy("tests/fixtures/format1.resume", stem .. ".resume")
+  expect(run { "tests/fixtures/format1.lua", "check", stem, server.url }, 0, "whole\n")
+end
+
+function TestServers.test_the_commands()
+  local server = start_redis()
+  local store = open(server.url)
+  store:queue("a"):push_all({ 1, 2 }, "first")
+  store:queue("b"):push "second"
+  local function jobs(...) return run { "jobs", server.url, ... } end
+  lu.assertEquals(#weir.json.decode(expect(jobs("list", "--json"), 0).stdout), 3)
+  expect(jobs("cancel", "1"), 1, "", "weir: several queues have a job 1; give one with --queue\n")
+  expect(jobs("cancel", "1", "--queue", "b"), 0, "cancelled 1 job\n")
+  lu.assertEquals(weir.json.decode(jobs("show", "2", "--json").stdout).arguments, { 2 })
+  server:kill()
+  lu.assertStrContains(expect(jobs "stats", 1).stderr, "Connection refused")
+end
+
+TestNews = {}
+
+function TestNews.test_idle_workers_and_awaiters_are_woken_and_do_not_poll()
+  local server = start_redis()
+  local q = open(server.url):queue "q"
+  q:pause()
+  local task = q:push("echo", "woken")
+  local worker <close> = command.start(opening(server.url) .. "q:work({ echo = tostring }, { lease = '1h' })")
+  local awaiter <close> = command.start(opening(server.url) .. ("print(q:get(%d):await())"):format(task.id))
+  command.eventually(function() return select(2, server:cli("pubsub", "channels"):gsub("weir:", "")) == 2 end)
+  local before = script_runs(server)
+  weir.sleep(1)
+  lu.assertTrue(script_runs(server) - before <= 4)
+  q:resume()
+  lu.assertEquals(weir.timeout(8, awaiter.next_line, awaiter), "woken") -- sooner than they would look by themselves
+  worker:signal "TERM"
+  expect(weir.timeout(8, worker.finish, worker), 0, "", "")
+end
+
+function TestNews.test_a_user_without_channels_polls()
+  local server = start_redis("--user", "ada", "on", "nopass", "~*", "resetchannels", "+@all")
+  local source = "q:push { 'a', delay = 0.3 } q:work({ a = print }, { until_empty = true })"
+  local result = command.script(opening("redis://ada:x@127.0.0.1:" .. server.port) .. source)
+  lu.assertStrContains(expect(result, 0, "\n").stderr, "polling, since it cannot subscribe")
+end
+
+TestOutages = {}
+
+function TestOutages.test_a_request_whose_answer_is_lost_acts_once()
+  local server = start_redis()
+  local relay <close> = command.launch { "python3", "tests/support/relay.py", server.port }
+  local q, runs = open("redis://127.0.0.1:" .. relay:next_line()):queue "q", 0
+  relay:send "lose push"
+  relay:expect "ready"
+  local task = q:push "a"
+  lu.assertEquals(#q, 1)
+  relay:send "lose trade"
+  relay:expect "ready"
+  q:work({ a = function() runs = runs + 1 end }, { until_empty = true })
+  lu.assertEquals({ runs, task.attempts }, { 1, 1 })
+end
+
+function TestOutages.test_calls_wait_for_a_restart_and_say_so_once()
+  local server = start_redis()
+  server:kill()
+  local child <close> = command.start(
+    "print 'opening' io.flush() " .. opening(server.url) .. "q:push 'a' print 'pushed' io.read() q:push 'b' print(#q)"
+  )
+  child:expect "opening"
+  weir.sleep(0.5)
+  server:start()
+  child:expect "pushed"
+  server:kill()
+  server:start()
+  child:send "go on"
+  lu.assertStrMatches(
+    expect(child:finish(), 0, "2\n").stderr,
+    ("weir: waiting for 'redis://127.0.0.1:%d+/0': [^\n]*\n"):rep(2)
+  )
+end
+
+function TestOutages.test_a_frozen_server_does_not_hold_up_a_timeout()
+  local server = start_redis()
+  local q = open(server.url):queue "q"
+  server.process:signal "STOP"
+  raises("timeout", weir.timeout, 0.1, q.stats, q)
+  local pushing = weir.spawn(q.push, q, "a")
+  weir.sleep(0.5)
+  server.process:signal "CONT"
+  pushing:await()
+  lu.assertEquals(#q, 1)
+end
+
+function TestOutages.test_a_server_that_has_lost_its_data_gets_the_settings_again()
+  local server = start_redis()
+  local q = open(server.url):queue("q", { limit = 4 })
+  server:cli "flushall"
+  lu.assertEquals(q:stats().limit, 4)
+end
+
+suite.run()
