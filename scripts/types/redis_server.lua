@@ -1,6 +1,6 @@
 ---@meta
 -- What Redis gives to the scripts in scripts/weir/jobs/redis/server, which it runs on Lua 5.1.
--- luacheck: globals redis cmsgpack struct KEYS ARGV unpack
+-- luacheck: globals redis cmsgpack struct KEYS ARGV
 
 ---@type { call: fun(...): (any), pcall: fun(...): any }
 redis = nil

@@ -23,7 +23,8 @@ local function by_name(a, b) return a.name < b.name end
 ---@param run weir.GraphRun
 ---@param node weir.Node
 local function push(run, node)
-  local spoiler, task = run.spoilers[node], nil
+  local spoiler = run.spoilers[node]
+  local task
   if spoiler then
     task = run.group:push(node.position, { never_runs, name = node.name, needs = { spoiler } })
   else

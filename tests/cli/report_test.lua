@@ -61,19 +61,16 @@ function TestLog.test_events_and_messages_in_order()
   end
   lu.assertEquals(table.concat(story, " "), ("push start push start log failed done"):rep(2, " "))
   list[5].f = nil
-  lu.assertEquals(
-    list[5],
-    {
-      event = "log",
-      level = "info",
-      message = "hi",
-      field_level = 3,
-      ran = 2.5e-7,
-      bytes = "\\xff",
-      task = 2,
-      time = 1767225600,
-    }
-  )
+  lu.assertEquals(list[5], {
+    event = "log",
+    level = "info",
+    message = "hi",
+    field_level = 3,
+    ran = 2.5e-7,
+    bytes = "\\xff",
+    task = 2,
+    time = 1767225600,
+  })
   lu.assertEquals({ list[6].error, list[6].name, list[6].queue }, { "no\\xff", "a", "default" })
 end
 

@@ -103,7 +103,7 @@ function Link:carry(load, previous)
   if previous then await_arrival(previous) end
   weir.yield() -- others that are ready may have requests too
   if self.boarding == load then self.boarding = false end
-  local floor, began = load.requests[1].serial, weir.now()
+  local floor, began = load.requests[1].serial or 0, weir.now()
   for request in pairs(self.repeating) do
     floor = math.min(floor, request.serial)
   end

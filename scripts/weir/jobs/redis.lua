@@ -124,10 +124,7 @@ end
 ---@return any[]
 function Store:exchange(requests, now, floor)
   if not self.session then self:connect() end
-  local session, calls, replies =
-    self.session, --[[@as weir.RedisSession]]
-    {},
-    {}
+  local session, calls, replies = assert(self.session), {}, {}
   for i, request in ipairs(requests) do
     local queue = request[2]
     if request[1] == "define" then self:remember(request) end

@@ -3,7 +3,10 @@ local format = {}
 
 ---@param count number
 ---@return string
-function format.count(count) return (("%.0f"):format(count):reverse():gsub("%d%d%d", "%0,"):reverse():gsub("^,", "")) end
+function format.count(count)
+  local backwards = ("%.0f"):format(count):reverse():gsub("%d%d%d", "%0,")
+  return (backwards:reverse():gsub("^,", ""))
+end
 
 ---With two or three digits.
 ---@param number number

@@ -64,7 +64,7 @@ end
 
 ---A part with a lower `rank` is given room first.
 ---@param line weir.ProgressLine
----@return { text: string, rank: integer, colour: integer? }[]
+---@return { text: string, rank: integer, colour: integer?, shown: boolean? }[]
 local function parts_of(line)
   local queue, rate, parts = line.queue, rate_of(line), {}
   local function add(rank, colour, pattern, ...)

@@ -8,6 +8,8 @@ local rules = require "weir.jobs.rules"
 
 local call, queue, ARGV, format = keys.call, line.queue, ARGV, string.format
 
+local unpack = keys.unpack
+
 local bulk = {}
 
 ---Adds their ids to `ids`, and returns the position in ARGV after them.

@@ -1,12 +1,16 @@
 -- A queue's keys. Writes to one key are gathered into one command, which costs far less than one for each job.
 local keys = {}
 
+---@diagnostic disable-next-line: deprecated
+local unpack = unpack -- this is Lua 5.1
+keys.unpack = unpack
+
 local PREFIX = KEYS[1]:sub(1, -#"queue" - 1)
 
 -- What `unpack` can be trusted with. It is even, so that pairs stay together.
 local MOST_WORDS = 4000
 
----@type table<string, { command: string, count: integer }>
+---@type table<string, { command: string, count: integer, [integer]: any }>
 local pending = {}
 
 ---@param key string
@@ -26,7 +30,7 @@ function keys.write(command, key, first, second)
   local words = pending[key]
   if not words or words.command ~= command or words.count >= MOST_WORDS then
     flush(key)
-    words = { command = command, count = 0, false, false }
+    words = { command = command, count = 0 }
     pending[key] = words
   end
   local count = words.count + 1

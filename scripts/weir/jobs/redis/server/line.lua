@@ -19,7 +19,15 @@ local queue = saved and saved ~= "" and cmsgpack.unpack(saved) or {
   waiting = 0, running = 0, done = 0, failed = 0, cancelled = 0, retried = 0, bytes = 0,
 }
 
----@class weir.RedisLine: table<string, any>
+---@class weir.RedisLine
+---@field clock number the server's, for leases
+---@field now number
+---@field is_virtual boolean `now` is the client's
+---@field has_room boolean Redis is below its maxmemory
+---@field is_full? boolean a push has found that it is not
+---@field is_redefined? boolean
+---@field has_cancelled? boolean
+---@field has_newcomer? boolean
 local line = {
   queue = queue,
   is_new = not saved or saved == "",

@@ -9,6 +9,8 @@ local rules = require "weir.jobs.rules"
 
 local call, write, queue, ARGV = keys.call, keys.write, line.queue, ARGV
 
+local unpack = keys.unpack
+
 local ENDED = { done = true, failed = true, cancelled = true }
 
 ---@param number? number|false

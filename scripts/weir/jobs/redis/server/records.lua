@@ -59,7 +59,7 @@ function records.new(id, size) return setmetatable({ id = id, size = size, state
 ---@param ids string[]
 function records.fetch(ids)
   for from = 1, #ids, 1000 do
-    for i, bytes in ipairs(keys.call("HMGET", "jobs", unpack(ids, from, math.min(from + 999, #ids)))) do
+    for i, bytes in ipairs(keys.call("HMGET", "jobs", keys.unpack(ids, from, math.min(from + 999, #ids)))) do
       local id = ids[from + i - 1]
       if known[id] == nil then known[id] = bytes and unpack_record(id, bytes) end
     end
