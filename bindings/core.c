@@ -145,6 +145,7 @@ int core_open(lua_State *L) {
       {"group", group_new},
       {"suspend", suspend_as},
       {"until_stop", scope_until_stop},
+      {"movable_timeout", scope_movable_timeout},
       {"listen", control_listen},
       {"bucket", core_bucket},
       {"window", core_window},

@@ -60,23 +60,52 @@ static int call_ended(lua_State *L, int status, lua_KContext unused) {
   return traceback_rethrow(L);
 }
 
-/* (fn, ...) */
-static int call_in(lua_State *L, frame settings) {
+static void push_frame(lua_State *L, frame settings) {
   check_callable(L, 1, "function");
   worker *self = worker_check(L);
   if (!settings.scope.shield) wait_check_cancelled(L, self);
-  frame *entered = lua_newuserdatauv(L, sizeof *entered, 0);
-  *entered = settings;
+  *(frame *)lua_newuserdatauv(L, sizeof settings, 0) = settings;
+}
+
+/* (fn, ..., frame) */
+static int call_in_frame(lua_State *L) {
+  frame *entered = lua_touserdata(L, -1);
   lua_pushcfunction(L, traceback_handler);
   lua_rotate(L, FRAME, 2);
   frame_enter(L, entered);
   return call_ended(L, lua_pcallk(L, lua_gettop(L) - CALL, LUA_MULTRET, HANDLER, 0, call_ended), 0);
 }
 
+/* (fn, ...) */
+static int call_in(lua_State *L, frame settings) {
+  push_frame(L, settings);
+  return call_in_frame(L);
+}
+
 int scope_timeout(lua_State *L) {
   int64_t timeout_ns = check_time(L, 1, "timeout");
   lua_remove(L, 1);
   return call_in(L, (frame){.timeout_ns = timeout_ns});
+}
+
+/* (seconds from now) */
+static int move_timeout(lua_State *L) {
+  frame *self = lua_touserdata(L, lua_upvalueindex(1));
+  int64_t left_ns = check_time(L, 1, "timeout");
+  if (!weir_timer_running(&self->timer)) return 0;
+  weir_clock *clock = &self->fiber->loop->clock;
+  weir_timer_start(clock, &self->timer, weir_clock_after(clock, left_ns), on_timeout);
+  return 0;
+}
+
+int scope_movable_timeout(lua_State *L) {
+  int64_t timeout_ns = check_time(L, 1, "timeout");
+  lua_remove(L, 1);
+  push_frame(L, (frame){.timeout_ns = timeout_ns});
+  lua_pushvalue(L, -1);
+  lua_pushcclosure(L, move_timeout, 1);
+  lua_insert(L, -2);
+  return call_in_frame(L);
 }
 
 int scope_shield(lua_State *L) {

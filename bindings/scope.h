@@ -39,6 +39,10 @@ int scope_raise(lua_State *L, weir_scope *cancelled);
 int scope_timeout(lua_State *L); /* weir.timeout(duration, fn, ...) */
 int scope_shield(lua_State *L);  /* weir.shield(fn, ...) */
 
+/* core.movable_timeout(seconds, fn, ...): as weir.timeout, but `fn` gets one more argument. That is
+ * a function with which any task may set the time left, until it has run out or the call ends. */
+int scope_movable_timeout(lua_State *L);
+
 /* core.until_stop(fn, ...): a drain cancels the call. */
 int scope_until_stop(lua_State *L);
 

@@ -23,6 +23,7 @@
 ---@field group fun(queue?: weir.Queue, policy?: "until failure"|"until first"): weir.Group
 ---@field join async fun(task: weir.Task) waits for it without seeing a failure
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
+---@field movable_timeout async fun(seconds: number, fn: async fun(set_time_left: fun(seconds: number))): ...
 ---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal
 ---@field bucket fun(rate: weir.Rate, burst?: number): fun(cost: number): number spends and gives 0, or the wait
 ---@field window fun(queue: weir.Queue): number its capacity plus its limit
