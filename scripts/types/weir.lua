@@ -31,6 +31,11 @@
 ---@field slots? number|fun(...): number
 ---@field bytes? weir.Size|fun(...): weir.Size
 
+---@class weir.CronOptions
+---@field missed? string
+---@field tz? string
+---@field after? number Unix time
+
 ---@class weir.Chain
 ---@overload fun(...): ...
 
@@ -411,7 +416,7 @@ function Task:cancel() end
 ---@field sleep async fun(duration: weir.Duration)
 ---@field yield async fun()
 ---@field every fun(period: weir.Duration, job: weir.Job, options?: { missed: string? }): weir.Task
----@field cron fun(expression: string, job: weir.Job, options?: { missed: string?, tz: string? }): weir.Task
+---@field cron fun(expression: string, job: weir.Job, options?: weir.CronOptions): weir.Task
 ---@field signal fun(name: string, job: weir.Job): weir.Task
 ---@field channel fun(capacity?: number): weir.Channel
 ---@field semaphore fun(permits: number): weir.Semaphore

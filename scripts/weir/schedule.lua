@@ -11,6 +11,9 @@ local ROUNDING = 1e-6
 -- The wall clock can be set, or the machine suspended, while a sleep goes on.
 local LONGEST_CRON_SLEEP = core.virtual_time and math.huge or 60
 
+-- A later time is most likely in milliseconds.
+local YEAR_3000 = 32503680000
+
 local MISSED_POLICIES = { skip = true, burst = true, delay = true }
 
 ---@param missed any
@@ -19,6 +22,14 @@ local function check_missed(missed)
   if missed == nil then return "skip" end
   if not MISSED_POLICIES[missed] then support.bad(missed, "missed", '"skip", "burst" or "delay"') end
   return missed
+end
+
+---@param after any
+---@return integer Unix time
+local function check_after(after)
+  if after == nil then return math.floor(weir.time()) end
+  local is_time = type(after) == "number" and after >= 0 and after < YEAR_3000
+  return is_time and math.floor(after) or support.bad(after, "after", "a Unix time in seconds")
 end
 
 ---Each run is a task, so that its failure is its own and the next run still comes.
@@ -76,14 +87,14 @@ end
 
 ---@param expression string
 ---@param job weir.Job
----@param options? { missed: string?, tz: string? }
+---@param options? weir.CronOptions
 ---@return weir.Task
 function schedule.cron(expression, job, options)
-  local given = support.options(options, { "missed", "tz" })
+  local given = support.options(options, { "missed", "tz", "after" })
   local fields, zone = require "weir.cron.parse"(expression), require("weir.cron.zone").load(given.tz)
   local next_tick = require "weir.cron.next"
   local chain, missed = weir.chain(job), check_missed(given.missed)
-  local tick = next_tick(fields, zone, math.floor(weir.time()))
+  local tick = next_tick(fields, zone, check_after(given.after))
   ---@async
   local function keep_time()
     while sleep_until(tick) do

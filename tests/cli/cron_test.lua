@@ -79,6 +79,21 @@ function TestCron.test_missed_ticks()
   command.expect(command.script(source:format "burst", "--virtual-time=1970-01-01"), 0, "1 2 3 4 5 ")
 end
 
+function TestCron.test_it_begins_after_a_given_time()
+  local source = [[local task = weir.cron("* * * * *", function(tick) io.write(tick // 60 - 1440, " ") end, { %s })
+    weir.sleep "2m30s" task:cancel()]]
+  for options, expected in pairs {
+    ["after = weir.time() - 180, missed = 'burst'"] = "-2 -1 0 1 2 ",
+    ["after = weir.time() - 180.5"] = "-3 0 1 2 ",
+    ["after = weir.time() + 60"] = "2 ",
+  } do
+    command.expect(command.script(source:format(options), "--virtual-time=1970-01-02"), 0, expected)
+  end
+  for _, after in ipairs { "today", -1, 0 / 0, os.time() * 1000 } do
+    refuses("bad after", weir.cron, "@daily", print, { after = after })
+  end
+end
+
 function TestCron.test_errors_name_the_field()
   for expression, text in pairs {
     ["60 * * * *"] = 'the minute "60" is not among 0-59',
