@@ -16,7 +16,7 @@
 static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVERS};
 
 static const char *const PUBLIC_MODULES[] = {"weir.fs",      "weir.json", "weir.csv", "weir.http",
-                                             "weir.threads", "weir.jobs", "weir.log"};
+                                             "weir.threads", "weir.jobs", "weir.log", "weir.etcd"};
 
 static void push_module(lua_State *L, const char *name);
 

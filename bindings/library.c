@@ -81,6 +81,7 @@ static void push_weir(lua_State *L) {
       {"threads", "weir.threads", NULL},
       {"resume", "weir.resume", "open"},
       {"jobs", "weir.jobs", NULL},
+      {"etcd", "weir.etcd", NULL},
       {"observe", "weir.observe.hub", "observe"},
       {"snapshot", "weir.observe.snapshot", "take"},
       {"log", "weir.log", NULL},

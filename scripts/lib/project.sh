@@ -62,6 +62,7 @@ need_test_packages() {
     "tmux=command -v tmux" \
     "prometheus=command -v prometheus && command -v promtool" \
     "sqlite3=command -v sqlite3" \
+    "etcd-server=command -v etcd" \
     "openssl=command -v openssl" \
     "python3=python3 -c 'import zoneinfo'" \
     "tzdata=test -e /usr/share/zoneinfo/Europe/Paris"

@@ -386,6 +386,7 @@ function Task:cancel() end
 ---@field resume async fun(path: string)
 ---@field step async fun(label: string, job: weir.Job, ...): ...
 ---@field http weir.Http
+---@field etcd weir.Etcd
 ---@field threads fun(module: string, options?: { size: integer? }): weir.Threads
 ---@field json weir.Json
 ---@field csv weir.Csv

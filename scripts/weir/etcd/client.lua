@@ -1,0 +1,121 @@
+-- Fail-over: keeps to one endpoint while it answers, and otherwise goes round them all.
+local core = require "weir.core"
+local support = require "weir.support"
+local weir = require "weir"
+
+local ROUND_PAUSE = 0.1
+
+-- Failures of an endpoint. Any other error is about the request, and would be the same everywhere.
+local ENDPOINT_FAULTS = { io = true, timeout = true, parse = true }
+
+---How long to go round: once; for as long as the members may need to elect their own leader; or until cancelled.
+---@alias weir.EtcdPatience "once"|"awhile"|"forever"
+
+---@class weir.EtcdRing
+---@field endpoints weir.EtcdEndpoint[]
+---@field current integer
+---@field away boolean the user has been told
+
+---@class weir.EtcdClient
+---@field timeout number seconds that one endpoint has to answer
+---@field private patience weir.EtcdPatience
+---@field private ring weir.EtcdRing
+local Client = {}
+Client.__index = Client
+
+---@param endpoints weir.EtcdEndpoint[]
+---@param timeout number
+---@return weir.EtcdClient
+function Client.new(endpoints, timeout)
+  local ring = { endpoints = endpoints, current = 1, away = false }
+  return setmetatable({ ring = ring, patience = "awhile", timeout = timeout }, Client)
+end
+
+---The same cluster on other terms.
+---@param patience weir.EtcdPatience
+---@param timeout? number if that is shorter
+---@return weir.EtcdClient
+function Client:with(patience, timeout)
+  timeout = math.min(self.timeout, timeout or math.huge)
+  return setmetatable({ ring = self.ring, patience = patience, timeout = timeout }, Client)
+end
+
+---Raises, unless the failures of this round call for another.
+---@private
+---@param failures table[]
+---@param overdue boolean
+function Client:judge(failures, overdue)
+  local reasons, hopeless = {}, true
+  for i, failure in ipairs(failures) do
+    reasons[i], hopeless = failure.message, hopeless and failure.retryable == false
+  end
+  if hopeless then error(failures[1], 0) end
+  local summary = table.concat(reasons, "; ")
+  if self.patience == "once" or self.patience == "awhile" and overdue then
+    support.raise("io", "no etcd endpoint answers: " .. summary, { retryable = true })
+  elseif overdue and not self.ring.away then
+    self.ring.away = true
+    io.stderr:write(("weir: waiting for etcd: %s\n"):format(summary))
+  end
+end
+
+---Calls `try` with one endpoint after another, until it returns.
+---@async
+---@param try async fun(endpoint: weir.EtcdEndpoint): any
+---@return any
+function Client:fail_over(try)
+  local ring, began = self.ring, weir.now()
+  for round = 1, math.maxinteger do
+    local failures, index = {}, ring.current
+    for _ = 1, #ring.endpoints do
+      local ok, result = pcall(try, ring.endpoints[index])
+      if ok then
+        ring.current = index
+        return result
+      end
+      core.check_cancelled() -- the timeout may be the caller's
+      if not ENDPOINT_FAULTS[result.kind] then error(result, 0) end
+      table.insert(failures, result)
+      local following = index % #ring.endpoints + 1
+      if ring.current == index then ring.current = following end
+      index = following
+    end
+    self:judge(failures, round > 1 and weir.now() - began >= self.timeout)
+    weir.sleep(ROUND_PAUSE)
+  end
+end
+
+---One try at one endpoint.
+---@async
+---@param endpoint weir.EtcdEndpoint
+---@param path string
+---@param request table
+---@return table reply
+function Client:ask(endpoint, path, request)
+  local ok, result = pcall(weir.timeout, self.timeout, endpoint.call, endpoint, path, request)
+  if not ok then
+    core.check_cancelled()
+    if result.kind == "timeout" then endpoint:fail("timeout", ("no reply in %gs"):format(self.timeout), {}) end
+    error(result, 0)
+  end
+  self.ring.away = false
+  return result
+end
+
+---The request may be carried out more than once, since a reply can be lost.
+---@async
+---@param path string
+---@param request table
+---@return table reply
+---@return { count: integer, last_at: number } tries
+function Client:call(path, request)
+  local tries = { count = 0 }
+  ---@async
+  local function try(endpoint)
+    tries.count, tries.last_at = tries.count + 1, weir.now()
+    return self:ask(endpoint, path, request)
+  end
+  return self:fail_over(try), tries
+end
+
+return Client

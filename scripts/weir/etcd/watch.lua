@@ -1,0 +1,124 @@
+-- Follows the changes to a range of keys, from one endpoint to the next.
+local base64 = require "weir.etcd.base64"
+local core = require "weir.core"
+local iterator = require "weir.fs.iterator"
+local wire = require "weir.etcd.wire"
+local weir = require "weir"
+
+local watch = {}
+
+---@param endpoint weir.EtcdEndpoint
+---@param reply table
+local function raise_ended(endpoint, reply)
+  local oldest = wire.integer(reply.compact_revision)
+  if oldest == 0 then endpoint:fail("io", reply.cancel_reason or "it has ended the watch", { retryable = true }) end
+  local problem = ("the watch cannot go on: changes before revision %d have been compacted"):format(oldest)
+  endpoint:fail("closed", problem, { compacted = oldest, retryable = false })
+end
+
+---@param events table[]
+---@return weir.EtcdChange[]
+local function to_changes(events)
+  local changes = {}
+  for i, event in ipairs(events) do
+    changes[i] = {
+      key = base64.decode(event.kv.key),
+      value = event.type ~= "DELETE" and base64.decode(event.kv.value) or nil,
+      revision = wire.integer(event.kv.mod_revision),
+    }
+  end
+  return changes
+end
+
+---Hands the changes after a revision to `take`, in order and each once. It ends only by raising.
+---@async
+---@param client weir.EtcdClient
+---@param range weir.EtcdRange
+---@param after integer
+---@param take async fun(changes: weir.EtcdChange[])
+local function follow(client, range, after, take)
+  ---@async
+  local function listen(endpoint)
+    local request = wire.about(range, { start_revision = after + 1, progress_notify = true })
+    ---@async
+    endpoint:stream("watch", { create_request = request }, function(reply)
+      if reply.canceled then raise_ended(endpoint, reply) end
+      if reply.events then
+        local changes = to_changes(reply.events)
+        take(changes)
+        after = changes[#changes].revision -- etcd never splits a revision between replies
+      elseif not reply.created then
+        after = math.max(after, wire.revision(reply)) -- or a quiet watch would fall behind compaction
+      end
+    end)
+  end
+  ---A member that hangs, or is cut off from the others, is as silent as a key that does not change.
+  ---@async
+  local function probe(endpoint) client:ask(endpoint, "kv/range", { key = range.key, count_only = true }) end
+  ---@async
+  local function keep_probing(endpoint)
+    while true do
+      weir.sleep(client.timeout)
+      probe(endpoint)
+    end
+  end
+  ---@async
+  client:fail_over(function(endpoint)
+    probe(endpoint)
+    -- Errors travel as results: a member that goes away is no failed task.
+    ---@async
+    local function error_of(fn) return select(2, pcall(fn, endpoint)) end
+    local err = weir.race {
+      { function() return error_of(listen) end, name = "etcd watch" },
+      { function() return error_of(keep_probing) end, name = "etcd probe" },
+    }
+    error(err, 0)
+  end)
+end
+
+---Waits for the first change after a revision. Nil if that has been compacted.
+---@async
+---@param client weir.EtcdClient
+---@param range weir.EtcdRange
+---@param after integer
+---@return weir.EtcdChange?
+function watch.first(client, range, after)
+  local found = {}
+  local function take(changes)
+    found.change = changes[1]
+    error(found) -- the only way out of a stream
+  end
+  local err = select(2, pcall(follow, client, range, after, take)) ---@type any
+  if err ~= found and not err.compacted then error(err, 0) end
+  return found.change
+end
+
+---@async
+---@param client weir.EtcdClient
+---@param range weir.EtcdRange
+---@param after? integer by default, the present revision
+---@return weir.Iterator
+function watch.iterator(client, range, after)
+  local present = wire.revision(client:call("kv/range", wire.about(range, { count_only = true })))
+  local batches, failure = weir.channel(), nil
+  ---@async
+  local function send(changes) batches:send(changes) end
+  ---@async
+  local function pump()
+    local _ <close> = batches
+    local _, err = pcall(core.until_stop, follow, client, range, after or present, send)
+    if not core.is_drain(err) then failure = err end
+  end
+  local task = weir.spawn { pump, name = "etcd watch" }
+  ---@async
+  local function fetch() return batches:receive() or failure and error(failure, 0) end
+  ---@async
+  local function release()
+    task:cancel()
+    batches:close()
+    weir.shield(core.join, task)
+  end
+  return iterator.new(fetch, release)
+end
+
+return watch
