@@ -64,6 +64,7 @@ endfunction()
 weir_optional_driver(json jansson>=2.14 libjansson-dev)
 weir_optional_driver(http libcurl>=7.80 libcurl4-openssl-dev)
 weir_optional_driver(httpd libmicrohttpd>=0.9.75 libmicrohttpd-dev)
+weir_optional_driver(kafka rdkafka>=2.0 librdkafka-dev)
 weir_optional_driver(sqlite "sqlite3>=3.35;libsodium" "libsqlite3-dev and libsodium-dev" modules/codec/read.c
                      modules/codec/write.c)
 

@@ -44,6 +44,7 @@ need_build_packages() {
     "libjansson-dev=pkg-config --exists jansson" \
     "libcurl4-openssl-dev=pkg-config --exists libcurl" \
     "libmicrohttpd-dev=pkg-config --exists libmicrohttpd" \
+    "librdkafka-dev=pkg-config --exists rdkafka" \
     "libsqlite3-dev=pkg-config --exists sqlite3" \
     "libhiredis-dev=pkg-config --exists hiredis" \
     "libsodium-dev=pkg-config --exists libsodium" \
