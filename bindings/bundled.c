@@ -16,7 +16,7 @@
 static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVERS};
 
 static const char *const PUBLIC_MODULES[] = {"weir.fs",      "weir.json", "weir.csv", "weir.http",
-                                             "weir.threads", "weir.jobs", "weir.log", "weir.etcd"};
+                                             "weir.threads", "weir.jobs", "weir.log", "weir.etcd", "weir.kafka"};
 
 static void push_module(lua_State *L, const char *name);
 
@@ -66,6 +66,7 @@ static const char *advice_for(lua_State *L, const char *driver) {
       {"http", "libcurl", "libcurl4-openssl-dev"},
       {"redis", "hiredis", "libhiredis-dev"},
       {"httpd", "libmicrohttpd", "libmicrohttpd-dev"},
+      {"kafka", "librdkafka", "librdkafka-dev"},
       {"sqlite", "SQLite and libsodium", "libsqlite3-dev and libsodium-dev"},
   };
   for (size_t i = 0; i < sizeof needs / sizeof *needs; i++) {

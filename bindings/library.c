@@ -82,6 +82,7 @@ static void push_weir(lua_State *L) {
       {"resume", "weir.resume", "open"},
       {"jobs", "weir.jobs", NULL},
       {"etcd", "weir.etcd", NULL},
+      {"kafka", "weir.kafka", NULL},
       {"observe", "weir.observe.hub", "observe"},
       {"snapshot", "weir.observe.snapshot", "take"},
       {"log", "weir.log", NULL},

@@ -387,6 +387,7 @@ function Task:cancel() end
 ---@field step async fun(label: string, job: weir.Job, ...): ...
 ---@field http weir.Http
 ---@field etcd weir.Etcd
+---@field kafka weir.Kafka
 ---@field threads fun(module: string, options?: { size: integer? }): weir.Threads
 ---@field json weir.Json
 ---@field csv weir.Csv

@@ -1,0 +1,242 @@
+-- A consumer's side that faces the queue. The reader hands it messages, a feeder pushes those whose turn it is, and
+-- the task that runs it collects them as they end. So a full queue never keeps the reader from polling.
+local Notices = require "weir.kafka.notices"
+local Reader = require "weir.kafka.reader"
+local Waitlist = require "weir.waitlist"
+local config = require "weir.kafka.config"
+local core = require "weir.core"
+local producer = require "weir.kafka.producer"
+local support = require "weir.support"
+local weir = require "weir"
+
+-- Tags in the group. Those of messages count from 1.
+local READER, HELPER = 0, -1
+
+-- Bytes of an error in a dead letter's header.
+local LONGEST_ERROR = 1024
+
+---@class weir.KafkaConsumer
+---@field private settings weir.KafkaSettings
+---@field private topics string[]
+---@field private queue weir.Queue
+---@field private job weir.Chain
+---@field private notices weir.KafkaNotices
+---@field private client weir.KafkaClient
+---@field private dead_letters? weir.KafkaProducerState
+---@field private reader weir.KafkaReader
+---@field private group weir.Group
+---@field private ready table<integer, weir.KafkaEntry> whose turn it is, by tag
+---@field private active table<integer, weir.KafkaEntry> by tag
+---@field private last_ready integer
+---@field private last_fed integer
+---@field private feeder weir.Waitlist
+---@field private raise? fun() why it has stopped
+local Consumer = {}
+Consumer.__index = Consumer
+
+---@param settings weir.KafkaSettings
+---@param topics string[]
+---@param queue weir.Queue
+---@param job weir.Chain
+---@return weir.KafkaConsumer
+function Consumer.new(settings, topics, queue, job)
+  local self = { settings = settings, topics = topics, queue = queue, job = job, notices = Notices.new(settings) }
+  self.ready, self.active, self.last_ready, self.last_fed = {}, {}, 0, 0
+  self.feeder = Waitlist.new("a Kafka message", function() return self.last_fed < self.last_ready end)
+  return setmetatable(self, Consumer)
+end
+
+---@async
+function Consumer:open()
+  self.client = config.start(self.settings, "consumer")
+  self.dead_letters = self.settings.dead_letter and producer.open(self.settings) or nil
+  self.reader = Reader.new(self.client, self.settings, self.notices, function(...) self:receive(...) end)
+end
+
+---Commits, and leaves the group.
+---@async
+function Consumer:close()
+  if self.reader then self.reader:store_offsets() end
+  local problem = self.client and self.client:close()
+  if problem then
+    self.notices:say(("Kafka has not confirmed the last commit (%s), so messages may come again"):format(problem))
+  end
+  if self.dead_letters then self.dead_letters:close() end
+end
+
+---@private
+---@param entry weir.KafkaEntry
+function Consumer:line_up(entry)
+  self.ready[self.last_ready + 1] = entry
+  self.last_ready = self.last_ready + 1
+  self.feeder:nudge()
+end
+
+---@package
+---@param entry weir.KafkaEntry
+---@param has_turn boolean
+function Consumer:receive(entry, has_turn)
+  if self.dead_letters then
+    entry.original = { value = entry.message.value, headers = {} }
+    for name, value in pairs(entry.message.headers) do
+      entry.original.headers[name] = value
+    end
+  end
+  if has_turn then self:line_up(entry) end
+end
+
+---Leaves the message, and so all later ones of its key, to the next consumer. What has begun goes on.
+---@private
+---@param entry weir.KafkaEntry
+---@param raise fun()
+function Consumer:stop_at(entry, raise)
+  entry.partition:move(entry, "left")
+  self.raise = self.raise or raise
+  self.reader:stop "unbegun"
+end
+
+---@param entry weir.KafkaEntry
+---@return string
+local function describe(entry)
+  return ("message %d of Kafka topic '%s', partition %d,"):format(
+    entry.offset,
+    entry.partition.topic,
+    entry.partition.number
+  )
+end
+
+---@private
+---@param entry weir.KafkaEntry
+---@param what string happened to it
+---@param err any
+function Consumer:stop_for_failure(entry, what, err)
+  local message = ("%s %s: %s"):format(describe(entry), what, core.error_text(err))
+  local fields =
+    { cause = err, topic = entry.partition.topic, partition = entry.partition.number, offset = entry.offset }
+  self:stop_at(entry, function() support.raise("failed", message, fields) end)
+end
+
+---The message stays active, and holds back its key, until the broker has its dead letter.
+---@private
+---@param tag integer
+---@param entry weir.KafkaEntry
+---@param err any
+function Consumer:bury(tag, entry, err)
+  local topic, headers, reason = self.settings.dead_letter, entry.original.headers, core.error_text(err)
+  headers["weir-topic"], headers["weir-partition"] = entry.partition.topic, tostring(entry.partition.number)
+  headers["weir-offset"], headers["weir-error"] = tostring(entry.offset), reason:sub(1, LONGEST_ERROR)
+  ---@async
+  local function send()
+    self.dead_letters:send(topic --[[@as string]], entry.original.value, entry.key, { headers = headers })
+    self.notices:say(("%s failed and went to '%s': %s"):format(describe(entry), topic, reason))
+  end
+  self.active[tag], entry.burying = entry, true
+  entry.task = self.group:spawn(tag, { send, name = "a dead letter" })
+  entry.partition:move(entry, "active")
+end
+
+---@private
+---@param tag integer
+---@param entry weir.KafkaEntry
+---@param err any
+function Consumer:fail(tag, entry, err)
+  if entry.burying then return self:stop_for_failure(entry, "failed, and so did its dead letter", err) end
+  if not self.dead_letters then return self:stop_for_failure(entry, "failed", err) end
+  self:bury(tag, entry, err)
+end
+
+---@private
+---@async
+---@param tag integer
+---@param entry weir.KafkaEntry
+function Consumer:push(tag, entry)
+  local ok, task = pcall(self.group.push, self.group, tag, self.job, entry.message)
+  if not ok then core.check_cancelled() end
+  if entry.state == "left" then -- while it waited for room
+    if ok then task:cancel() end
+  elseif ok then
+    self.active[tag], entry.task = entry, task
+    entry.partition:move(entry, "active")
+  elseif core.is_refusal(task) then
+    self:stop_at(entry, function() error(task, 0) end)
+  else -- an option such as `key` is a function, and has raised
+    self:fail(tag, entry, task)
+  end
+  self.reader:nudge(entry.partition)
+end
+
+---@private
+---@async
+function Consumer:feed()
+  while true do
+    self.feeder:wait()
+    local tag = self.last_fed + 1
+    local entry = self.ready[tag]
+    self.ready[tag], self.last_fed = nil, tag
+    if entry.state == "held" then self:push(tag, entry) end
+  end
+end
+
+---@private
+---@async
+function Consumer:await_drain()
+  if not weir.stopping() then pcall(core.until_stop, core.suspend, function() end, "a drain") end
+  core.check_cancelled()
+  self.reader:stop "tail"
+end
+
+---@private
+---@async
+---@param tag integer
+---@param entry weir.KafkaEntry
+---@param state weir.MemberState
+function Consumer:collect(tag, entry, state)
+  local partition = entry.partition
+  local _, err = entry.task:result()
+  if state == "done" then
+    local follower = partition:finish(entry)
+    if follower then self:line_up(follower) end
+    if not entry.prev then self.reader:store_offset(partition) end
+  elseif state == "failed" then
+    if self.raise and not self.dead_letters then core.dismiss(entry.task) end -- only the first is raised
+    self:fail(tag, entry, err)
+  elseif entry.given_up then
+    partition:move(entry, "left")
+  else
+    self:stop_at(entry, function() error(core.stop_error(self.queue) or err, 0) end)
+  end
+  self.reader:nudge(partition)
+end
+
+---@private
+---@async
+function Consumer:read() self.reader:run(self.topics) end
+
+---The consumer is no argument of the task, or dumps would show its fields.
+---@private
+---@param tag integer
+---@param name string
+---@param method function
+function Consumer:spawn(tag, name, method)
+  self.group:spawn(tag, { function() method(self) end, name = name })
+end
+
+---@async
+function Consumer:run()
+  local group <close> = core.group(self.queue)
+  self.group = group
+  group:promise(nil)
+  self:spawn(READER, "the reader of Kafka", self.read)
+  self:spawn(HELPER, "the feeder of Kafka's messages", self.feed)
+  self:spawn(HELPER, "the stopper of a Kafka consumer", self.await_drain)
+  for task, tag, state in group.next, group do
+    core.check_cancelled() -- or the messages that were cancelled with it would look like a reason to stop
+    local entry = self.active[tag]
+    self.active[tag] = nil
+    if entry then self:collect(tag, entry, state) end
+    if tag <= READER then task:await() end
+    if tag == READER then return self.raise and self.raise() end
+  end
+end
+
+return Consumer

@@ -1,0 +1,222 @@
+-- weir.kafka.producer. It has no task of its own: one of the tasks that wait reads the client's events for them all.
+local Notices = require "weir.kafka.notices"
+local Waitlist = require "weir.waitlist"
+local config = require "weir.kafka.config"
+local core = require "weir.core"
+local support = require "weir.support"
+local weir = require "weir"
+
+-- The same message would meet these again.
+local LASTING_ERRORS = {
+  _FATAL = true,
+  _INVALID_ARG = true,
+  _QUEUE_FULL = true,
+  CLUSTER_AUTHORIZATION_FAILED = true,
+  INVALID_RECORD = true,
+  MSG_SIZE_TOO_LARGE = true,
+  RECORD_LIST_TOO_LARGE = true,
+  TOPIC_AUTHORIZATION_FAILED = true,
+  TOPIC_EXCEPTION = true,
+}
+
+---@class weir.KafkaWaiter
+---@field done? boolean
+---@field wake? function
+---@field partition? integer
+---@field offset? integer
+---@field problem? string
+---@field code? string
+
+---@class weir.KafkaProducerState
+---@field package client weir.KafkaClient
+---@field package notices weir.KafkaNotices
+---@field package turn weir.Semaphore keeps sends in order while they wait for room
+---@field package waiters table<integer|"room", weir.KafkaWaiter> by the tag of their message
+---@field package reader? weir.KafkaWaiter
+---@field package last_tag integer
+---@field package buffered integer messages, also those whose senders have given up
+---@field package sending integer calls
+---@field package closers weir.Waitlist
+---@field package closed? boolean
+local Producer = { __name = "weir.kafka_producer" }
+Producer.__index = Producer
+
+local check_self = support.self_check(Producer, "a Kafka producer")
+
+---@param self weir.KafkaProducerState
+---@param tag integer|"room"
+---@return weir.KafkaWaiter
+local function release(self, tag)
+  local waiter = self.waiters[tag]
+  if not waiter then return {} end
+  self.waiters[tag], waiter.done = nil, true
+  if waiter.wake then waiter.wake() end
+  return waiter
+end
+
+---@param self weir.KafkaProducerState
+---@param kind? string
+---@return boolean handled
+local function handle(self, kind, ...)
+  if kind == "delivery" then
+    local waiter = release(self, (...))
+    waiter.partition, waiter.offset, waiter.problem, waiter.code = select(2, ...)
+    self.buffered = self.buffered - 1
+    if not waiter.problem then self.notices:contact() end
+    if self.waiters.room then release(self, "room") end
+  elseif kind == "log" then
+    self.notices:log(...)
+  elseif kind == "error" then
+    self.notices:error(...)
+  end
+  return kind ~= nil
+end
+
+---@async
+---@param self weir.KafkaProducerState
+---@param waiter weir.KafkaWaiter
+local function read_or_sleep(self, waiter)
+  local function note_wake(wake) waiter.wake = wake end
+  while not waiter.done do
+    self.reader = self.reader or waiter
+    if self.reader == waiter then
+      repeat
+      until not handle(self, self.client:poll())
+      if not waiter.done then self.client:wait() end
+    else
+      core.suspend(note_wake, "Kafka")
+    end
+  end
+end
+
+---@async
+---@param self weir.KafkaProducerState
+---@param tag integer|"room"
+---@return weir.KafkaWaiter
+local function await(self, tag)
+  local waiter = {}
+  self.waiters[tag] = waiter
+  local ok, err = pcall(read_or_sleep, self, waiter)
+  self.waiters[tag] = nil
+  if self.reader == waiter then self.reader = nil end
+  if not self.reader then
+    local _, successor = next(self.waiters)
+    if successor and successor.wake then successor.wake() end
+  end
+  if not ok then error(err, 0) end
+  return waiter
+end
+
+---@param topic string
+---@param problem string
+---@param code string
+local function fail(topic, problem, code)
+  local message = ("cannot send to Kafka topic '%s': %s"):format(topic, problem)
+  local fields = { code = code:gsub("^_", ""), retryable = not LASTING_ERRORS[code] }
+  support.raise(code == "_MSG_TIMED_OUT" and "timeout" or "io", message, fields)
+end
+
+---Returns the message's tag once librdkafka has taken it.
+---@async
+---@param self weir.KafkaProducerState
+---@param topic string
+---@return integer
+local function hand_over(self, topic, ...)
+  local _ <close> = self.turn:acquire()
+  self.last_tag = self.last_tag + 1
+  while true do
+    local problem, code = self.client:produce(self.last_tag, topic, ...)
+    if not problem then break end
+    if code ~= "_QUEUE_FULL" or self.buffered == 0 then fail(topic, problem, code) end
+    await(self, "room")
+    core.check_cancelled()
+  end
+  self.buffered = self.buffered + 1
+  return self.last_tag
+end
+
+---@async
+---@param self weir.KafkaProducerState
+---@return weir.KafkaWaiter
+local function deliver(self, ...) return await(self, hand_over(self, ...)) end
+
+---@param headers any
+---@return table<string, string>?
+local function check_headers(headers)
+  if headers == nil then return nil end
+  if type(headers) ~= "table" then support.bad(headers, "headers", "strings by name") end
+  local checked = {}
+  for name, value in pairs(headers) do
+    if type(name) ~= "string" or type(value) ~= "string" then support.bad(headers, "headers", "strings by name") end
+    checked[name] = value
+  end
+  return checked
+end
+
+---@async
+---@param topic string
+---@param value? string
+---@param key? string
+---@param options? { headers: table<string, string>? }
+---@return integer partition
+---@return integer offset
+function Producer:send(topic, value, key, options)
+  check_self(self)
+  config.topic(topic, "topic")
+  if key ~= nil and type(key) ~= "string" then support.bad(key, "key", "a string") end
+  if value ~= nil and type(value) ~= "string" then support.bad(value, "value", "a string") end
+  local headers = check_headers(support.options(options, { "headers" }).headers)
+  if self.closed then support.raise("closed", "the Kafka producer is closed") end
+  self.sending = self.sending + 1
+  local ok, delivery = pcall(deliver, self, topic, value, key, headers)
+  self.sending = self.sending - 1
+  self.closers:nudge()
+  if not ok then error(delivery, 0) end
+  if delivery.problem then fail(topic, delivery.problem, delivery.code) end
+  return delivery.partition, delivery.offset
+end
+
+---Refuses new sends, and waits for those under way. If that is cancelled they raise kind `closed`: the reader wakes
+---to a closed client, and so does each successor.
+---@async
+function Producer:close()
+  check_self(self)
+  self.closed = true
+  local ok, err = pcall(self.closers.wait, self.closers)
+  self.client:close()
+  if not ok then error(err, 0) end
+end
+
+---@async
+---@param err any
+function Producer:__close(err)
+  if err == nil then return self:close() end
+  -- Begun tasks go on in a drain, and may still send. Main's cleanups wait for them.
+  if core.is_drain(err) and core.acts_for_main() then return support.defer(self) end
+  self.closed = true
+  self.client:close()
+end
+
+---@async
+---@param settings weir.KafkaSettings
+---@return weir.KafkaProducerState
+local function open(settings)
+  local self = {
+    client = config.start(settings, "producer"),
+    notices = Notices.new(settings),
+    turn = weir.semaphore(1),
+    waiters = {},
+    last_tag = 0,
+    buffered = 0,
+    sending = 0,
+  }
+  self.closers = Waitlist.new("sends to Kafka", function() return self.sending == 0 end)
+  return setmetatable(self, Producer)
+end
+
+---@async
+---@param given weir.KafkaConfig
+---@return weir.KafkaProducerState
+local function new(given) return open(config.check(given)) end
+
+return { new = new, open = open }
