@@ -33,6 +33,10 @@ add_library(probe MODULE module/probe.c)
 target_link_libraries(probe PRIVATE module_api Threads::Threads)
 set_target_properties(probe PROPERTIES PREFIX "")
 
+pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka)
+add_executable(kafka_cluster support/kafka_cluster.c)
+target_link_libraries(kafka_cluster PRIVATE PkgConfig::RDKAFKA)
+
 # Suites in lua/ run inside weir, on virtual time. Those in cli/ start weir and watch it from outside.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} lua/*_test.lua cli/*_test.lua)
 foreach(suite IN LISTS suites)
