@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_STRING = 80, MOST_ENTRIES = 4 };
+enum { LONGEST_STRING = 80, MOST_ENTRIES = 4, LONGEST_SEARCH = 1024 };
+
+#define HIDDEN "***"
 
 static void append(label *to, const char *text, size_t length) {
   size_t room = sizeof to->text - 1 - to->length;
@@ -25,7 +27,7 @@ void label_add(label *to, const char *format, ...) {
 
 static bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 
-void label_add_text(label *to, const char *text, size_t length, size_t most) {
+static void add_visibly(label *to, const char *text, size_t length, size_t most) {
   size_t shown = length < most ? length : most;
   while (shown < length && shown > 0 && continues_character(text[shown])) shown--;
   for (size_t i = 0; i < shown; i++) {
@@ -40,6 +42,37 @@ void label_add_text(label *to, const char *text, size_t length, size_t most) {
     }
   }
   if (shown < length) append(to, "...", 3);
+}
+
+/* The "@" that ends the user and password of the first URL in the text, if it has any. */
+static const char *find_credentials(const char *text, size_t length, const char **first) {
+  const char *at = memmem(text, length, "://", strlen("://"));
+  const char *last = NULL;
+  if (!at) return NULL;
+  *first = at += strlen("://");
+  for (; at < text + length && !strchr(" /?#", *at); at++) {
+    if (*at == '@') last = at;
+  }
+  return last;
+}
+
+void label_add_text(label *to, const char *text, size_t length, size_t most) {
+  const char *first = NULL;
+  const char *end =
+      find_credentials(text, length < LONGEST_SEARCH ? length : LONGEST_SEARCH, &first);
+  size_t before = end ? (size_t)(first - text) : length;
+  add_visibly(to, text, before, most);
+  if (!end || before > most) return;
+  label_add(to, HIDDEN);
+  label_add_text(to, end, length - (size_t)(end - text), most - before);
+}
+
+static bool names_a_secret(const char *name) {
+  static const char *const words[] = {"password", "secret", "authorization", "api_key", "apikey"};
+  for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+    if (strcasestr(name, words[i])) return true;
+  }
+  return false;
 }
 
 static void add_string(label *to, lua_State *L, int index) {
@@ -88,7 +121,11 @@ void label_add_value(label *to, lua_State *L, int index) {
       add_string(to, L, -2);
       label_add(to, " = ");
     }
-    add_scalar(to, L, -1);
+    if (lua_type(L, -2) == LUA_TSTRING && names_a_secret(lua_tostring(L, -2))) {
+      label_add(to, HIDDEN);
+    } else {
+      add_scalar(to, L, -1);
+    }
   }
   label_add(to, count ? " }" : "}");
 }

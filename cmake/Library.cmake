@@ -31,4 +31,5 @@ install(FILES include/weir.h TYPE INCLUDE)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/weir.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/weir-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/weir-config-version.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/weir)
-install(FILES ${PROJECT_SOURCE_DIR}/scripts/types/weir.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/weir/types)
+install(FILES ${PROJECT_SOURCE_DIR}/scripts/types/weir.lua ${PROJECT_SOURCE_DIR}/scripts/types/etcd.lua
+              ${PROJECT_SOURCE_DIR}/scripts/types/kafka.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/weir/types)

@@ -14,8 +14,6 @@
 ---@field [integer] any
 ---@field serial? integer
 
----@alias weir.StoredState "waiting"|"running"|"done"|"failed"|"cancelled"
-
 ---Each is atomic. `Q` is the backend's own view of the queue that the request names; a new name makes one.
 ---@class weir.StoreOperations
 ---@field queues fun(): string[] sorted; its request names no queue

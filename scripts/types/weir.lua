@@ -233,6 +233,7 @@ function Task:cancel() end
 ---@field keyed fun(self: weir.Threads, key: string|number|boolean): weir.Threads
 ---@field close async fun(self: weir.Threads)
 
+---@alias weir.StoredState "waiting"|"running"|"done"|"failed"|"cancelled"
 ---@alias weir.StoredJob string|weir.StoredJobTable
 
 ---@class weir.StoredJobTable

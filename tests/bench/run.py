@@ -155,8 +155,8 @@ def observed(runs):
         variants = {"none": [], "--progress --listen": ["--progress", "--listen", "0"], "--summary": ["--summary"],
                     "--trace": ["--trace", f"{directory}/trace"], "--log": ["--log", os.devnull]}
         # script(1) gives each a terminal.
-        commands = {name: ["script", "-qec", shlex.join([str(WEIR), "--no-progress", *options, str(HERE / "workloads.lua"),
-                                                         "yield", "1000000"]), os.devnull]
+        workload = [str(HERE / "workloads.lua"), "yield", "1000000"]
+        commands = {name: ["script", "-qec", shlex.join([str(WEIR), "--no-progress", *options, *workload]), os.devnull]
                     for name, options in variants.items()}
         results = in_turns(commands, runs)
     for name, sample in results.items():

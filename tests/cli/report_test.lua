@@ -99,6 +99,19 @@ function TestLog.test_an_error_is_printed_as_text()
   lu.assertStrContains(script("error('a\\27[2J\\u{9b}b\\n\\tc', 0)").stderr, "weir: a\\x1B[2J\\xC2\\x9Bb\n\tc\n")
 end
 
+function TestLog.test_reports_and_events_hide_passwords()
+  local path = fs.tempdir() .. "/log"
+  local source = [[
+    local function fail() error "no" end
+    weir.push(fail, "redis://ada:s3@cret@host/0 http://:s3cret@other")
+    weir.push(fail, { ["sasl.Password"] = "s3cret" })
+    weir.push(weir.run, { "false", "https://ada:s3cret@host" }, { check = false })
+  ]]
+  local report = expect(script(source, "--log", path), 1).stderr
+  lu.assertStrContains(report, '("redis://***@host/0 http://***@other")')
+  lu.assertNotStrContains(report .. fs.read(path), "cret")
+end
+
 function TestLog.test_streams_take_flat_memory_and_survive_a_kill()
   local directory = fs.tempdir()
   local source =

@@ -4,7 +4,7 @@ local lu = require "luaunit"
 local suite = require "support.suite"
 local weir = require "weir"
 
-local function new_store_address() return weir.fs.tempdir() .. "/jobs.db" end
+local function new_store_address() return require "support.redis"().url end
 
 -- Runs the example on a calendar where a minute takes 100 ms. Leases keep to the real clock.
 local FAST_CALENDAR = [[
