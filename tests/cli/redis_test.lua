@@ -51,6 +51,7 @@ function TestAddresses.test_no_message_has_the_password()
       lu.assertNotStrContains(result.stderr, "s3cret")
     end
   end
+  lu.assertNotStrContains(expect(run { "redis://:s3cret@127.0.0.1", "stats" }, 2).stderr, "s3cret")
   lu.assertNotStrContains(expect(run { "jobs", "stats", "redis://:s3cret@127.0.0.1" }, 2).stderr, "s3cret")
 end
 
@@ -130,6 +131,13 @@ function TestServers.test_at_maxmemory_pushes_wait_and_workers_go_on()
   ]]
   open(server.url):queue("q", { keep = 0 })
   lu.assertStrContains(expect(command.script(opening(server.url) .. source), 0).stderr, "is at its maxmemory")
+end
+
+function TestServers.test_a_worker_can_start_at_maxmemory()
+  local server = start_redis()
+  open(server.url):queue("q"):push("a", "ran")
+  server:cli("config", "set", "maxmemory", "1")
+  expect(command.script(opening(server.url) .. "q:work({ a = print }, { until_empty = true })"), 0, "ran\n")
 end
 
 function TestServers.test_format_1_opens_whole()
@@ -228,6 +236,40 @@ function TestOutages.test_a_frozen_server_does_not_hold_up_a_timeout()
   server.process:signal "CONT"
   pushing:await()
   lu.assertEquals(#q, 1)
+end
+
+function TestOutages.test_a_frozen_server_costs_no_lease()
+  local server = start_redis()
+  local q = open(server.url):queue "q"
+  local task = q:push "a"
+  local worker <close> = command.start(
+    opening(server.url) .. "q:work({ a = function() print 'began' io.read() end }, { lease = 1, until_empty = true })"
+  )
+  worker:expect "began"
+  server.process:signal "STOP"
+  local looking = weir.spawn(q.stats, q)
+  weir.sleep(1.5)
+  server.process:signal "CONT"
+  lu.assertEquals(looking:await().running, 1)
+  worker:send "go on"
+  lu.assertEquals({ expect(worker:finish(), 0).stdout, task.attempts }, { "", 1 })
+end
+
+function TestOutages.test_calls_return_over_a_slow_connection_while_more_keep_coming()
+  local server = start_redis()
+  local relay <close> = command.launch { "python3", "tests/support/relay.py", server.port }
+  local q = open("redis://127.0.0.1:" .. relay:next_line()):queue "q"
+  relay:send "delay 0.3"
+  relay:expect "ready"
+  local others = weir.queue { limit = 1000, rate = 20 }
+  weir.race {
+    function() return q:push "a", q:push "a", q:push "a" end,
+    function()
+      others:map(function() return "a" end, function(name) q:push(name) end)
+    end,
+    function() error(weir.sleep(30) or "starved") end,
+  }
+  lu.assertTrue(#q >= 3)
 end
 
 function TestOutages.test_a_server_that_has_lost_its_data_gets_the_settings_again()

@@ -1,13 +1,14 @@
 """Passes connections from a port of 127.0.0.1, which it prints, on to another: relay.py PORT
 
 A line on stdin cuts all connections: "cut" at once, and "lose WORD" when the server answers a request with that word.
+"delay SECONDS" slows the answers instead.
 """
 import asyncio
 import contextlib
 import sys
 
 writers = set()
-doom = {"word": None}
+doom = {"word": None, "delay": 0}
 
 
 def cut():
@@ -15,9 +16,10 @@ def cut():
         writer.transport.abort()
 
 
-async def pump(reader, writer, may_pass):
+async def pump(reader, writer, may_pass, is_answer=False):
     with contextlib.suppress(ConnectionError):
         while (data := await reader.read(1 << 16)) and may_pass(data):
+            await asyncio.sleep(doom["delay"] * is_answer)
             writer.write(data)
             await writer.drain()
     writer.close()
@@ -38,7 +40,7 @@ async def serve(client_reader, client_writer):
         return client_writer.close()
     writers.update((client_writer, server_writer))
     await asyncio.gather(pump(client_reader, server_writer, note_request),
-                         pump(server_reader, client_writer, lambda _: not doomed))
+                         pump(server_reader, client_writer, lambda _: not doomed, is_answer=True))
     writers.difference_update((client_writer, server_writer))
 
 
@@ -48,6 +50,8 @@ async def main():
     while words := (await asyncio.to_thread(sys.stdin.buffer.readline)).split():
         if words[0] == b"cut":
             cut()
+        elif words[0] == b"delay":
+            doom["delay"] = float(words[1])
         else:
             doom["word"] = words[1]
         print("ready", flush=True)

@@ -19,7 +19,9 @@ local flight
 ---@type string? why that found the store away
 local absence
 
----@type table<integer, { reply: any, error: any }> by serial number
+---@alias weir.Answer { reply: any, error: any }
+
+---@type table<integer, weir.Answer> by serial number
 local answers = {}
 
 ---@async
@@ -72,47 +74,45 @@ local function stop_renewing(request)
 end
 
 ---@param request weir.StoreRequest
----@return any
+---@return weir.Answer|false
 local function hand_out(request)
   local answer = answers[request.serial]
   answers[request.serial] = nil
-  if answer.error then error(answer.error, 0) end
-  if request[1] == "enlist" then
+  if answer and answer.reply and request[1] == "enlist" then
     renewers[answer.reply .. " " .. request[2]] = weir.spawn(keep_renewing, request[2], answer.reply, request[3])
   end
-  return answer.reply
+  return answer or false
 end
 
----As a backend's, but it gives neither replies nor a reason if they are merely slow to come. They are then kept for
----the next time that the requests are made, which lets their callers be cancelled in between.
+---A request whose answer is slow to come gets false. That is kept for the next time that it is made, which lets its
+---caller be cancelled in between.
 ---@async
 ---@param requests weir.StoreRequest[]
 ---@param now? number
 ---@param floor integer
----@return any[]? replies
+---@return (weir.Answer|false)[]
 ---@return string? away
 function keeper.apply(requests, now, floor)
+  local unanswered, given = {}, {}
   for _, request in ipairs(requests) do
     stop_renewing(request) -- first, so that the lease runs out if the store cannot be told
   end
-  if not has_landed() then return nil, nil end
-  for serial in pairs(answers) do
-    if serial < floor then answers[serial] = nil end
-  end
-  local unanswered, replies = {}, {}
-  for _, request in ipairs(requests) do
-    if not answers[request.serial] then table.insert(unanswered, request) end
+  if has_landed() then
+    for serial in pairs(answers) do
+      if serial < floor then answers[serial] = nil end
+    end
+    for _, request in ipairs(requests) do
+      if not answers[request.serial] then table.insert(unanswered, request) end
+    end
   end
   if unanswered[1] then
-    local earlier = absence
     flight = weir.spawn(fly, unanswered, now, floor)
-    if not has_landed() then return nil, earlier end
-    if absence then return nil, absence end
+    has_landed()
   end
   for i, request in ipairs(requests) do
-    replies[i] = hand_out(request)
+    given[i] = hand_out(request)
   end
-  return replies, nil
+  return given, absence
 end
 
 return keeper

@@ -16,7 +16,7 @@ local THREAD_CHARGE = 1 << 20
 ---@field wakes function[]
 ---@field arrived boolean
 ---@field ok boolean
----@field replies any a list, false if they are to be asked for again, or the error
+---@field answers any a list of weir.Answer, with false for what is to be asked again; or the error
 ---@field away? string
 
 ---@class weir.Link
@@ -98,7 +98,7 @@ end
 ---@async
 ---@param load weir.RequestLoad
 ---@param previous weir.RequestLoad|false
----@return any[]|false
+---@return (weir.Answer|false)[]
 function Link:carry(load, previous)
   if previous then await_arrival(previous) end
   weir.yield() -- others that are ready may have requests too
@@ -108,19 +108,22 @@ function Link:carry(load, previous)
     floor = math.min(floor, request.serial)
   end
   local now = core.virtual_time and weir.time() or nil
-  local replies, away = pool.call(self.thread, nil, "apply", load.requests, now, floor)
-  self.silent_since = not replies and (self.silent_since or began) or nil
-  load.away = away
-    or self.silent_since and weir.now() - self.silent_since > LONG_SILENCE and "it does not answer"
-    or nil
+  local answers, away = pool.call(self.thread, nil, "apply", load.requests, now, floor)
+  local is_silent = true
+  for position, answer in ipairs(answers) do
+    is_silent, self.repeating[load.requests[position]] = is_silent and not answer, not answer or nil
+  end
+  self.silent_since = is_silent and (self.silent_since or began) or nil
+  local is_long = self.silent_since and weir.now() - self.silent_since > LONG_SILENCE
+  load.away = is_silent and away or is_long and "it does not answer" or nil
   if load.away and self.is_impatient then
     support.raise("io", ("cannot open '%s': %s"):format(self.address, load.away))
   end
   if load.away and not self.away then
     io.stderr:write(("weir: waiting for '%s': %s\n"):format(self.address, load.away))
   end
-  self.away = not replies and (self.away or load.away ~= nil)
-  return replies or false
+  self.away = is_silent and (self.away or load.away ~= nil)
+  return answers
 end
 
 ---@private
@@ -138,13 +141,10 @@ function Link:ride(request, alone)
     return load, position
   end
   local previous = self.latest
-  load = { requests = { request }, wakes = {}, arrived = false, ok = false, replies = false }
+  load = { requests = { request }, wakes = {}, arrived = false, ok = false, answers = false }
   self.boarding, self.latest = not alone and load, load
-  load.ok, load.replies = pcall(self.carry, self, load, previous)
+  load.ok, load.answers = pcall(self.carry, self, load, previous)
   load.arrived = true
-  for _, unanswered in ipairs(load.replies and {} or load.requests) do
-    self.repeating[unanswered] = true
-  end
   if self.boarding == load then self.boarding = false end
   if self.latest == load then self.latest = false end
   for _, wake in ipairs(load.wakes) do
@@ -169,9 +169,9 @@ function Link:call(operation, queue, ...)
     core.check_cancelled()
     if self.closed then self:raise_closed() end
     local load, position = weir.shield(self.ride, self, request, alone)
-    if load.replies then self.repeating[request] = nil end
-    if not load.ok then error(load.replies, 0) end
-    if load.replies then return load.replies[position] end
+    local answer = load.ok and load.answers[position] or not load.ok and { error = load.answers }
+    if answer and answer.error then error(answer.error, 0) end
+    if answer then return answer.reply end
     weir.sleep(load.away and RETRY_PAUSE or 0)
   end
 end

@@ -65,10 +65,11 @@ end
 ---@param bell weir.Bell
 ---@param heard integer
 ---@param misses integer
-function State:await_change(bell, heard, misses)
+---@param may_go_unannounced boolean as when a worker dies, or Redis has memory again
+function State:await_change(bell, heard, misses, may_go_unannounced)
   local topic, interest = self:follow "ends"
   local _ <close> = interest
-  bell:wait(heard, misses, topic)
+  bell:wait(heard, misses, topic, topic and may_go_unannounced and 1 or nil)
 end
 
 ---A queue's own jobs never wait for room in it.
@@ -100,7 +101,7 @@ function State:store(jobs, past_capacity)
     if stored == #jobs then return ids[#ids] end
     if #ids < #offer then
       refuse_in_drain()
-      self:await_change(self.room, heard, misses)
+      self:await_change(self.room, heard, misses, true)
     end
   end
 end

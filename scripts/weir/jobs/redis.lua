@@ -14,9 +14,6 @@ local HAS_PUSH = 10
 -- A connection counts as lost after this many seconds without an answer. Each loss doubles it, for large values.
 local SHORTEST_PATIENCE, LONGEST_PATIENCE = 5, 320
 
--- While Redis was away nobody could renew a lease, so all get this long to do it.
-local STALL, AMNESTY = 0.5, 1
-
 ---@class weir.RedisStore: weir.Backend
 ---@field private address weir.RedisAddress
 ---@field private is_command boolean of `weir jobs`, which neither creates a store nor advises on it
@@ -24,7 +21,8 @@ local STALL, AMNESTY = 0.5, 1
 ---@field private settings table<string, weir.StoredSettings> by queue, for a server that has lost them
 ---@field private warned table<string, true>
 ---@field private patience number
----@field private amnesty_ends number
+---@field private unlisted table<string, true> queues that `weir:queues` may lack
+---@field private clock_offset number the server's time less weir.now()
 ---@field private session? weir.RedisSession
 ---@field private digest? string of the script
 ---@field private client? string by which the server remembers its answers
@@ -37,7 +35,7 @@ Store.__index = Store
 ---@return weir.Backend
 function Store.open(address, options)
   local self = { address = address, is_command = not options.create, turn = weir.semaphore(1), settings = {} }
-  self.warned, self.patience, self.amnesty_ends = {}, SHORTEST_PATIENCE, 0
+  self.warned, self.unlisted, self.patience, self.clock_offset = {}, {}, SHORTEST_PATIENCE, 0
   return setmetatable(self, Store)
 end
 
@@ -73,12 +71,11 @@ function Store:connect()
   self.session = session
   self:check_format(session)
   self.digest = session:call("SCRIPT", "LOAD", script)
-  if not self.client then
-    local time = session:call "TIME"
-    self.client = ("%s.%s-%x"):format(time[1], time[2], math.random(0))
-  end
+  local time = session:call "TIME"
+  self.clock_offset = time[1] + time[2] / 1e6 - weir.now()
+  self.client = self.client or ("%s.%s-%x"):format(time[1], time[2], math.random(0))
   for queue in pairs(self.settings) do
-    session:call("SADD", "weir:queues", queue)
+    self.unlisted[queue] = true
   end
   local _, facts = pcall(session.call, session, "INFO") -- a user need not be allowed to ask
   local policy = tostring(facts):match "maxmemory_policy:([%w-]+)"
@@ -96,23 +93,34 @@ end
 ---@param floor integer
 ---@return (string|integer)[]
 function Store:begin_call(queue, now, floor)
-  local may_reap = weir.now() >= self.amnesty_ends and 1 or 0
+  local asked_at = wire.word_of((self.failing_since or weir.now()) + self.clock_offset)
   local channels = names.channels(queue, self.address.database)
   local words = { "EVALSHA", self.digest, 1, names.of(queue) .. "queue", channels, self.client, floor }
-  words[8], words[9], words[HAS_PUSH] = wire.word_of(now), may_reap, 0
+  words[8], words[9], words[HAS_PUSH] = wire.word_of(now), asked_at, 0
   wire.write(words, { "define", queue, self.settings[queue] or {} })
   return words
 end
 
 ---@private
----@async
 ---@param request weir.StoreRequest
 function Store:remember(request)
   local known = self.settings[request[2]] or {}
-  if not self.settings[request[2]] then self.session:call("SADD", "weir:queues", request[2]) end
+  if not self.settings[request[2]] then self.unlisted[request[2]] = true end
   self.settings[request[2]] = known
   for name, value in pairs(request[3]) do
     known[name] = value
+  end
+end
+
+---At its maxmemory Redis refuses that, and workers must not wait for it.
+---@private
+---@async
+---@param session weir.RedisSession
+function Store:list_queues(session)
+  for queue in pairs(self.unlisted) do
+    local listed, err = pcall(session.call, session, "SADD", "weir:queues", queue)
+    if not listed then return (Session.away(err) or ""):find "^OOM" or error(err, 0) end
+    self.unlisted[queue] = nil
   end
 end
 
@@ -141,6 +149,7 @@ function Store:exchange(requests, now, floor)
       table.sort(replies[i])
     end
   end
+  self:list_queues(session)
   for _, call in ipairs(calls) do
     session:send(call.words)
   end
@@ -149,7 +158,8 @@ function Store:exchange(requests, now, floor)
     for position, i in ipairs(call) do
       replies[i] = wire.read(requests[i], answers[position])
     end
-    if answers[#call + 1] then self:warn "is at its maxmemory, so pushes wait for room" end
+    self.clock_offset = answers[#call + 1] / 1000 - weir.now()
+    if answers[#call + 2] then self:warn "is at its maxmemory, so pushes wait for room" end
   end
   return replies
 end
@@ -163,11 +173,9 @@ end
 function Store:apply(requests, now, floor)
   local _ <close> = self.turn:acquire()
   local began = self.failing_since or weir.now()
-  if weir.now() - began > STALL then self.amnesty_ends = weir.now() + AMNESTY end
   local ok, replies = pcall(weir.timeout, self.patience, self.exchange, self, requests, now, floor or 0)
   if ok then
     self.failing_since, self.patience = nil, SHORTEST_PATIENCE
-    if weir.now() - began > STALL then self.amnesty_ends = weir.now() + AMNESTY end
     return replies, nil
   end
   if self.session then self.session:close() end

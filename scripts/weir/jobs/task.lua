@@ -74,7 +74,7 @@ function methods:result()
     if record.state == "failed" then return false, (outcome.decode_failure(record)) end
     if record.state == "cancelled" then break end
     if record.state == "waiting" then mind_long_wait(self, queue, weir.now() - began) end
-    queue:await_change(bell, heard, misses)
+    queue:await_change(bell, heard, misses, record.state == "running")
   end
   return false, outcome.error("cancelled", "cancelled")
 end

@@ -45,6 +45,7 @@ local function dismiss(worker, is_lost)
       line.enter(job)
     end
   end
+  if is_lost then line.has_cancelled = true end -- if it is only cut off, it is to hear of this when it is back
   write("ZREM", "workers", worker)
   write("HDEL", "suspects", worker)
 end
@@ -68,7 +69,7 @@ end
 function leases.next_expiry(worker)
   local first = call("ZRANGE", "workers", 0, 1, "WITHSCORES")
   local expires = tonumber(first[1] == worker and first[4] or first[1] ~= worker and first[2] or nil)
-  return expires and math.max(expires - line.clock, 0) + rules.CATCH_UP or math.huge
+  return expires and math.max(expires, queue.amnesty_ends, line.clock) - line.clock + rules.CATCH_UP or math.huge
 end
 
 ---@param worker string

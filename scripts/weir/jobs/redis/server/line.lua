@@ -15,7 +15,7 @@ local saved = call("GET", "queue")
 local queue = saved and saved ~= "" and cmsgpack.unpack(saved) or {
   limit = NONE, rate = NONE, key_limit = NONE, capacity = NONE, keep = 604800, paused = 0,
   next_start = 0, held_until = 0, next_due = NONE, first_end = NONE, last_end = 0,
-  last_id = 0, last_turn = 0, last_worker = 0,
+  last_id = 0, last_turn = 0, last_worker = 0, amnesty_ends = 0,
   waiting = 0, running = 0, done = 0, failed = 0, cancelled = 0, retried = 0, bytes = 0,
 }
 

@@ -10,11 +10,15 @@ local rules = require "weir.jobs.rules"
 
 local call, write, queue = keys.call, keys.write, line.queue
 
-local channels, memory, floor, given_now, may_reap =
-  ARGV[1], "client:" .. ARGV[2], tonumber(ARGV[3]) or 0, ARGV[4], ARGV[5]
+local channels, memory, floor, given_now, asked_at =
+  ARGV[1], "client:" .. ARGV[2], tonumber(ARGV[3]) or 0, ARGV[4], tonumber(ARGV[5])
 
-local REMEMBERED = { push = true, trade = true, enlist = true, cancel = true, retry = true, purge = true }
+local UNREMEMBERED = { renew = true, resign = true, stats = true, get = true, list = true }
 local REMEMBER_SECONDS = 86400
+
+-- A request that is this late has met an outage, in which nobody could renew a lease. So all get a while to do that,
+-- but not again at once, or one slow client would keep every lease alive.
+local STALL, AMNESTY, AMNESTY_PAUSE = 0.5, 1, 2
 
 ---@type table<string, true>?
 local answered
@@ -35,7 +39,7 @@ local is_tidy = false
 
 local function tidy()
   is_tidy = true
-  if may_reap == "1" then leases.reap() end
+  if line.clock >= queue.amnesty_ends then leases.reap() end
   local ended_by = queue.keep == 0 and 1e300 or line.now - queue.keep
   if queue.first_end > ended_by then return end
   queue.first_end = math.huge
@@ -51,7 +55,7 @@ end
 ---@param last integer
 ---@return any
 local function run(name, serial, first, last)
-  if REMEMBERED[name] then
+  if not UNREMEMBERED[name] then
     if not answered then recall() end
     if tonumber(serial) < floor then return 0 end -- a straggler from an old connection
     if answered and answered[serial] then return cmsgpack.unpack(call("HGET", memory, serial)) end
@@ -60,7 +64,7 @@ local function run(name, serial, first, last)
   if not is_tidy and name ~= "renew" and name ~= "define" then tidy() end
   local reply = op[name](first, last)
   reply = reply == true and 1 or reply or 0
-  if REMEMBERED[name] then write("HSET", memory, serial, cmsgpack.pack(reply)) end
+  if not UNREMEMBERED[name] then write("HSET", memory, serial, cmsgpack.pack(reply)) end
   return reply
 end
 
@@ -82,6 +86,10 @@ line.clock = time[1] + time[2] / 1e6
 line.now, line.is_virtual = tonumber(given_now) or line.clock, given_now ~= ""
 line.has_room = keys.begin_writing(ARGV[6] == "1")
 
+if line.clock - asked_at > STALL and line.clock > queue.amnesty_ends + AMNESTY_PAUSE then
+  queue.amnesty_ends = line.clock + AMNESTY
+end
+
 -- The first request has the settings that the client knows of, for a queue that is not there.
 local at = 10 + ARGV[9]
 if line.is_new then op.define(10, at - 1) end
@@ -96,5 +104,6 @@ line.save()
 keys.flush()
 if answered then call("EXPIRE", memory, REMEMBER_SECONDS) end
 announce()
+replies[#replies + 1] = line.clock * 1000
 replies[#replies + 1] = line.is_full or false
 return replies
