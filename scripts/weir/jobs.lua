@@ -1,5 +1,6 @@
 -- weir.jobs: opens a store, and names its queues.
 local Link = require "weir.jobs.link"
+local State = require "weir.jobs.queue_state"
 local core = require "weir.core"
 local new_queue = require "weir.jobs.queue"
 local support = require "weir.support"
@@ -7,7 +8,7 @@ local weir = require "weir"
 
 ---@class weir.StoreState
 ---@field package link weir.Link
----@field package queues table<string, { handle: weir.StoredQueueHandle, state: weir.StoredQueueState }>
+---@field package queues table<string, weir.StoredQueueHandle>
 local Store = { __name = "weir.store" }
 Store.__index = Store
 
@@ -44,13 +45,11 @@ function Store:queue(name, options)
     settings[option] = CHECKS[option](value, option)
   end
   self.link:call("define", name, settings)
-  if not self.queues[name] then
-    local handle, state = new_queue(self.link, name)
-    self.queues[name] = { handle = handle, state = state }
-  end
-  self.queues[name].state.work:ring()
-  self.queues[name].state.room:ring()
-  return self.queues[name].handle
+  local queue = self.queues[name] or new_queue(State.new(self.link, name))
+  self.queues[name] = queue
+  queue.state.work:ring()
+  queue.state.room:ring()
+  return queue
 end
 
 ---Workers go first, while they can still give their jobs back. In a drain they end by themselves.

@@ -94,6 +94,25 @@ local function await_arrival(load)
   if not load.arrived then core.suspend(function(wake) table.insert(load.wakes, wake) end, "its job store") end
 end
 
+---Says once that the store is away, and returns why.
+---@private
+---@param unanswered_since number|false if a load has got no answer at all
+---@param reason? string
+---@return string?
+function Link:note_absence(unanswered_since, reason)
+  if not unanswered_since then
+    self.silent_since, self.away = nil, false
+    return nil
+  end
+  self.silent_since = self.silent_since or unanswered_since
+  reason = reason or weir.now() - self.silent_since > LONG_SILENCE and "it does not answer" or nil
+  if not reason then return nil end
+  if self.is_impatient then support.raise("io", ("cannot open '%s': %s"):format(self.address, reason)) end
+  if not self.away then io.stderr:write(("weir: waiting for '%s': %s\n"):format(self.address, reason)) end
+  self.away = true
+  return reason
+end
+
 ---@private
 ---@async
 ---@param load weir.RequestLoad
@@ -113,16 +132,7 @@ function Link:carry(load, previous)
   for position, answer in ipairs(answers) do
     is_silent, self.repeating[load.requests[position]] = is_silent and not answer, not answer or nil
   end
-  self.silent_since = is_silent and (self.silent_since or began) or nil
-  local is_long = self.silent_since and weir.now() - self.silent_since > LONG_SILENCE
-  load.away = is_silent and away or is_long and "it does not answer" or nil
-  if load.away and self.is_impatient then
-    support.raise("io", ("cannot open '%s': %s"):format(self.address, load.away))
-  end
-  if load.away and not self.away then
-    io.stderr:write(("weir: waiting for '%s': %s\n"):format(self.address, load.away))
-  end
-  self.away = is_silent and (self.away or load.away ~= nil)
+  load.away = self:note_absence(is_silent and began, away)
   return answers
 end
 

@@ -44,25 +44,28 @@ local function pack_head(job, step, pushed)
   return string.pack("<s4", codec.store("job", job.name, job.plan, step, pushed))
 end
 
--- Jobs that were pushed together have one head.
-local last = {}
+---A damaged one leaves a job that fails for its plan.
+---@param bytes string
+---@return { bytes: string, name: string, plan: string, step: integer, pushed: number }
+local function unpack_head(bytes)
+  local decoded, name, plan, step, pushed = pcall(codec.decode, bytes)
+  if decoded and type(name) == "string" and type(plan) == "string" and math.type(step) == "integer" then
+    return { bytes = bytes, name = name, plan = plan, step = step, pushed = pushed }
+  end
+  return { bytes = bytes, name = "(damaged)", plan = "", step = 1, pushed = 0 }
+end
 
----A damaged head leaves a job that fails for its plan.
+-- The latest. Jobs that were pushed together have the same.
+local head = unpack_head ""
+
 ---@param job table
 ---@param body string
 ---@return table
 local function unpack_body(job, body)
   local head_end = #body >= 4 and 4 + string.unpack("<I4", body) or 0
-  local head = body:sub(5, head_end)
-  if head ~= last.head then
-    last = { head = head, pcall(codec.decode, head) }
-    local is_sound = last[1]
-      and type(last[2]) == "string"
-      and type(last[3]) == "string"
-      and math.type(last[4]) == "integer"
-    if not is_sound then last = { false, "(damaged)", "", 1, 0 } end
-  end
-  job.name, job.plan, job.step, job.pushed = last[2], last[3], last[4], last[5]
+  local bytes = body:sub(5, head_end)
+  if bytes ~= head.bytes then head = unpack_head(bytes) end
+  job.name, job.plan, job.step, job.pushed = head.name, head.plan, head.step, head.pushed
   job.arguments = head_end < #body and body:sub(head_end + 1) or nil
   return job
 end
@@ -71,10 +74,12 @@ end
 ---@param past_capacity? boolean
 function write.push(words, jobs, past_capacity)
   add(words, past_capacity and 1 or 0)
-  local pushed, head = weir.time(), ""
+  local pushed, packed = weir.time(), ""
   for i, job in ipairs(jobs) do
-    if i == 1 or job.name ~= jobs[i - 1].name or job.plan ~= jobs[i - 1].plan then head = pack_head(job, 1, pushed) end
-    local body, n = head .. job.arguments, #words
+    if i == 1 or job.name ~= jobs[i - 1].name or job.plan ~= jobs[i - 1].plan then
+      packed = pack_head(job, 1, pushed)
+    end
+    local body, n = packed .. job.arguments, #words
     local has_options = job.priority or job.front or job.delay or job.key or job.unique
     words[n + 1], words[n + 2] = has_options and "" or #body, body
     if has_options then

@@ -10,8 +10,8 @@ local rules = require "weir.jobs.rules"
 
 local call, write, queue = keys.call, keys.write, line.queue
 
-local channels, memory, floor, given_now, asked_at =
-  ARGV[1], "client:" .. ARGV[2], tonumber(ARGV[3]) or 0, ARGV[4], tonumber(ARGV[5])
+local channels, memory, floor = ARGV[1], "client:" .. ARGV[2], tonumber(ARGV[3]) or 0
+local given_now, asked_at, has_push = ARGV[4], tonumber(ARGV[5]), ARGV[6] == "1"
 
 local UNREMEMBERED = { renew = true, resign = true, stats = true, get = true, list = true }
 local REMEMBER_SECONDS = 86400
@@ -84,7 +84,7 @@ end
 local time = redis.call "TIME"
 line.clock = time[1] + time[2] / 1e6
 line.now, line.is_virtual = tonumber(given_now) or line.clock, given_now ~= ""
-line.has_room = keys.begin_writing(ARGV[6] == "1")
+line.has_room = keys.begin_writing(has_push)
 
 if line.clock - asked_at > STALL and line.clock > queue.amnesty_ends + AMNESTY_PAUSE then
   queue.amnesty_ends = line.clock + AMNESTY
