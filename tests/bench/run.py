@@ -150,17 +150,17 @@ def transfers(_):
 
 
 def observed(runs):
-    heading("Options", "ms / MiB", "Time to that with none")
-    with tempfile.TemporaryDirectory() as directory:
-        variants = {"none": [], "--progress --listen": ["--progress", "--listen", "0"], "--summary": ["--summary"],
-                    "--trace": ["--trace", f"{directory}/trace"], "--log": ["--log", os.devnull]}
-        # script(1) gives each a terminal.
-        workload = [str(HERE / "workloads.lua"), "yield", "1000000"]
-        commands = {name: ["script", "-qec", shlex.join([str(WEIR), "--no-progress", *options, *workload]), os.devnull]
-                    for name, options in variants.items()}
+    heading("Options", "Size", "ms / MiB", "Time to that with none")
+    for n, variants in [(3_000_000, [["--progress", "--listen", "0"], ["--summary"]]),
+                        (200_000, [["--log", os.devnull], ["--trace", os.devnull]])]:
+        commands = {}
+        for options in [[], *variants]:
+            line = shlex.join([str(WEIR), "--no-progress", *options, str(HERE / "workloads.lua"), "yield", str(n)])
+            name = " ".join(word for word in options if word.startswith("--")) or "none"
+            commands[name] = ["script", "-qec", line, os.devnull]  # which gives it a terminal
         results = in_turns(commands, runs)
-    for name, sample in results.items():
-        row(name, cell(sample), f"{sample.wall_ms / results['none'].wall_ms:.2f}")
+        for name, sample in results.items():
+            row(name, f"{n:,}", cell(sample), f"{sample.wall_ms / results['none'].wall_ms:.2f}")
 
 
 def durable(runs):

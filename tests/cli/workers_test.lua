@@ -213,6 +213,12 @@ function TestCommand.test_a_damaged_job_fails_alone()
   lu.assertStrContains(expect(run { "jobs", path, "list" }, 0).stdout, "(damaged)")
 end
 
+function TestCommand.test_a_damaged_queue_is_an_error_that_says_so()
+  local q, _, path = new_queue()
+  command.sql(path, "UPDATE queues SET keep = 'x'")
+  lu.assertStrContains(suite.raises("parse", q.push, q, "a").message, "jobs.db': it is damaged")
+end
+
 function TestCommand.test_the_mailer_example()
   local directory = fs.tempdir()
   local function mailer(...) expect(run { "examples/mailer.lua", directory .. "/mail.db", ... }, 0, "", "") end

@@ -10,17 +10,20 @@ local function check(holds, format, ...)
   if not holds then error(format:format(...), 2) end
 end
 
----Returns the output, and whether it was killed before its end. Most kills come within `longest` of its first output,
+---Returns the output, and whether it was killed before its end. Most kills come within `longest` of its first new work,
 ---so that they meet work however slow the machine is. The others meet the start, and the making of the file.
 local function run(longest, ...)
-  local child <close>, first = command.launch { command.weir, ... }, nil
-  if longest then
-    first = math.random(5) > 1 and child.lines:receive()
-    pcall(weir.timeout, math.random() * longest, child.task.await, child.task)
+  local child <close>, early = command.launch { command.weir, ... }, {}
+  if longest and math.random(5) > 1 then
+    repeat
+      local line = child.lines:receive()
+      early[#early + 1] = line and line .. "\n"
+    until not (line and line:find "^seen")
   end
+  if longest then pcall(weir.timeout, math.random() * longest, child.task.await, child.task) end
   local result = longest and child:kill() or child:finish()
   check(result.signal == 9 or result.code == 0, "status %s: %s", result.code, result.stderr)
-  return (first and first .. "\n" or "") .. result.stdout, result.signal == 9
+  return table.concat(early) .. result.stdout, result.signal == 9
 end
 
 local function each_number(output, word) return output:gmatch(word .. " (%d+)\n") end

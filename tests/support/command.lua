@@ -72,7 +72,9 @@ function Running:expect(line) lu.assertEquals(self:next_line(), line) end
 
 function Running:send(line) self.input:send(line .. "\n") end
 
-function Running:signal(name) weir.run { "/bin/sh", "-c", 'kill -s "$0" "$1"', name, self.pid } end
+function Running:signal(name)
+  weir.capture({ "/bin/sh", "-c", 'kill -s "$0" "$1"', name, self.pid }, { stderr = "capture" })
+end
 
 ---Waits for its end. `stdout` has the lines that were not read.
 function Running:finish()

@@ -2,6 +2,7 @@
 local Line = require "weir.jobs.sqlite.line"
 local driver = require "weir.driver.sqlite"
 local operations = require "weir.jobs.sqlite.operations"
+local support = require "weir.support"
 local weir = require "weir"
 
 -- docs/formats.md explains the columns. 9e999 is infinity.
@@ -36,6 +37,7 @@ local SCHEMA = [[
 local STALL, AMNESTY = 0.1, 0.5
 
 ---@class weir.SqliteStore: weir.Backend
+---@field private path string
 ---@field private db weir.Connection
 ---@field private amnesty_ends number
 local Store = {}
@@ -54,7 +56,7 @@ function Store.open(path, options)
     create = options.create,
     full_sync = options.full_sync,
   }
-  return setmetatable({ db = db, amnesty_ends = 0 }, Store)
+  return setmetatable({ path = path, db = db, amnesty_ends = 0 }, Store)
 end
 
 ---@param db weir.Connection
@@ -99,7 +101,13 @@ function Store:apply(requests, now)
   if weir.now() - began > STALL then self.amnesty_ends = weir.now() + AMNESTY end
   if ok then return replies, nil end
   self.db:roll_back()
-  error(replies, 0)
+  if type(replies) == "table" or replies == "not enough memory" then error(replies, 0) end
+  -- SQLite lets any column hold anything.
+  return support.raise(
+    "parse",
+    ("cannot use '%s': it is damaged (%s)"):format(self.path, replies),
+    { path = self.path }
+  )
 end
 
 return Store
