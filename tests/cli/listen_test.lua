@@ -180,6 +180,24 @@ function TestLife.test_it_neither_keeps_a_run_alive_nor_hides_a_deadlock()
   lu.assertStrContains(expect(script(source, "--listen", "0", "--virtual-time"), 1, "2592000.0\n").stderr, "deadlock")
 end
 
+function TestLife.test_a_pause_from_the_dashboard_is_no_deadlock()
+  local child, url, token = serve [[
+    weir.limit(1)
+    weir.push(weir.fs.lines "-")
+    local second = weir.push(print, "resumed")
+    print "ready" io.flush()
+    second:await()
+  ]]
+  local function act(action)
+    lu.assertEquals(status("POST", ("%s/api/queues/1/%s?token=%s"):format(url, action, token)), 204)
+  end
+  act "pause"
+  child:send "the first may end"
+  command.eventually(function() return http.get(url .. "/api/state?token=" .. token):json().queues[1].done == 1 end)
+  act "resume"
+  expect(child:finish(), 0, "resumed\n")
+end
+
 function TestLife.test_it_answers_during_a_flood()
   local _, url = serve "print 'ready' io.flush() while true do weir.push(os.clock) end"
   lu.assertEquals(status("GET", url .. "/metrics"), 200)

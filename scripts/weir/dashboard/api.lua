@@ -1,6 +1,7 @@
 -- What the page asks for, and the changes that it makes. api.d.ts describes both.
 local core = require "weir.core"
 local history = require "weir.dashboard.history"
+local pauses = require "weir.dashboard.pauses"
 local present = require "weir.present"
 local stores = require "weir.dashboard.stores"
 local weir = require "weir"
@@ -50,6 +51,8 @@ local function change_queue(id, action, query)
   local limit = action == "limit" and math.tointeger(tonumber((query "value" or ""):match "^0*[1-9]%d*$" or ""))
   if action == "limit" and not limit then return 400, "a limit is a whole number from 1 on" end
   queue[action](queue, limit or nil)
+  if action == "pause" then pauses.hold(id, queue) end
+  if action == "resume" or action == "cancel" then pauses.release(id) end
   return 204, nil
 end
 
