@@ -7,7 +7,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define WIPE "\r\033[J"
+/* Erasing from the top left corner makes tmux save the screen to its history, so step aside. */
+#define WIPE "\r\033[K\033[C\033[J\r"
 
 static struct {
   pthread_mutex_t lock;

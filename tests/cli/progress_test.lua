@@ -20,10 +20,11 @@ local PRELUDE = [[
 local Terminal = {}
 Terminal.__index = Terminal
 
-local function open(source, options, variables)
+local function open(source, options, variables, first)
   local self = setmetatable({ directory = fs.tempdir() }, Terminal)
   fs.write(self.directory .. "/script.lua", PRELUDE .. source)
-  local line = ("stty -g > before; echo above; %s %s %s script.lua; echo status $?; stty -g > after; cat"):format(
+  local line = ("stty -g > before; %s; %s %s %s script.lua; echo status $?; stty -g > after; cat"):format(
+    first or "echo above",
     variables or "",
     weir.quote(command.weir),
     options or "--progress"
@@ -64,6 +65,13 @@ function TestProgress.test_a_line_that_comes_after_a_second_and_leaves_no_trace(
     fs.read(terminal.directory .. "/before")
   )
   lu.assertEquals(terminal:tmux("display", "-p", "#{cursor_flag} #{wrap_flag} #{cursor_x}"), "1 1 0\n")
+end
+
+function TestProgress.test_frames_at_the_top_of_the_screen_stay_out_of_the_history()
+  local terminal = open("", nil, nil, "true")
+  terminal:shows(LINE)
+  terminal:pass "end"
+  terminal:shows "status 0"
 end
 
 function TestProgress.test_no_color_and_no_unicode()
