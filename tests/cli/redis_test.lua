@@ -184,6 +184,20 @@ function TestNews.test_idle_workers_and_awaiters_are_woken_and_do_not_poll()
   expect(weir.timeout(8, worker.finish, worker), 0, "", "")
 end
 
+function TestNews.test_a_drain_that_begins_during_a_trade_is_not_slept_through()
+  local server = start_redis()
+  local q = open(server.url):queue "q"
+  q:push { "a", delay = "1h" } -- or the queue's becoming empty would be news
+  local task = q:push "a"
+  local worker <close> = command.start(opening(server.url) .. [[
+    local function stop_soon() weir.yield() weir.yield() weir.stop() end
+    q:work({ a = function() weir.fs.lines "-" () weir.spawn(stop_soon) end }, { lease = "1h" })
+  ]])
+  command.eventually(function() return server:cli("pubsub", "channels"):find "work" and task.state == "running" end)
+  worker:send "go on"
+  expect(weir.timeout(8, worker.finish, worker), 0, "", "") -- sooner than it would look by itself
+end
+
 function TestNews.test_a_user_without_channels_polls()
   local server = start_redis("--user", "ada", "on", "nopass", "~*", "resetchannels", "+@all")
   local source = "q:push { 'a', delay = 0.3 } q:work({ a = print }, { until_empty = true })"

@@ -22,7 +22,7 @@ local waiting = 0
 local function call(fn, ...) fn(...) end
 
 ---@class weir.Bell
----@field rings integer
+---@field private rings integer
 ---@field private wakes table<function, true>
 local Bell = {}
 Bell.__index = Bell
@@ -37,14 +37,18 @@ function Bell:ring()
   end
 end
 
+---How many changes there have been. The beginning of a drain is one too.
+---@return integer
+function Bell:count() return self.rings + (weir.stopping() and 1 or 0) end
+
 ---Returns when it is worth looking again.
 ---@async
----@param heard integer `rings`, from before the last look
+---@param heard integer the count from before the last look
 ---@param misses integer looks in a row that have found nothing
 ---@param topic? weir.Topic
 ---@param longest? number seconds
 function Bell:wait(heard, misses, topic, longest)
-  if self.rings ~= heard then return end
+  if self:count() ~= heard then return end
   local pause = topic and topic.live and PAUSE_WITH_NEWS or math.min(SHORTEST_PAUSE * 2.0 ^ misses, LONGEST_PAUSE)
   pause = math.min(math.max(pause, waiting / MOST_LOOKS), longest or math.huge)
   local own
@@ -52,7 +56,6 @@ function Bell:wait(heard, misses, topic, longest)
     own, self.wakes[wake] = wake, true
   end
   waiting = waiting + 1
-  -- The beginning of a drain is a change too.
   local ok, err = pcall(weir.stopping() and call or core.until_stop, core.suspend, note, LABEL, "callback", pause)
   waiting = waiting - 1
   if own then self.wakes[own] = nil end

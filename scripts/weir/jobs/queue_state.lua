@@ -92,7 +92,7 @@ end
 function State:store(jobs, past_capacity)
   local stored, offered, misses = 0, #jobs, 0
   while true do
-    local heard = self.room.rings
+    local heard = self.room:count()
     local offer = table.move(jobs, stored + 1, math.min(stored + offered, #jobs), 1, {})
     local ids = self.link:call("push", self.name, offer, past_capacity)
     if ids[1] then self.work:ring() end

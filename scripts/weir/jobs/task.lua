@@ -62,7 +62,7 @@ function methods:result()
   local queue, began = queues[self], weir.now()
   local bell = queue:bell_of(self.id)
   for misses = 0, math.maxinteger do
-    local heard = bell.rings
+    local heard = bell:count()
     local record = fetch(self)
     if record and (record.state == "done" or record.state == "failed") then
       record = queue.link:complete(queue.name, record)

@@ -208,7 +208,7 @@ function Worker:run()
   local _ <close> = interest
   while true do
     core.check_cancelled() -- or the jobs that were cancelled with it would be reported as such
-    local heard = queue.work.rings
+    local heard = queue.work:count()
     for _, tag, state in group.poll, group do
       self:note_end(self.held[tag], state)
       self.held[tag] = nil
