@@ -23,14 +23,15 @@ add_custom_command(OUTPUT chunks.c COMMAND bundle chunks.c ${modules_and_scripts
 set(drivers_directory ${CMAKE_INSTALL_LIBDIR}/weir)
 file(RELATIVE_PATH drivers_from_executable ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/weir)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS describe/*.c errors/*.c observe/*.c program/*.c queue/*.c runtime/*.c task/*.c
+     wait/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(bindings OBJECT ${sources} chunks.c)
 target_compile_definitions(bindings PRIVATE WEIR_VERSION="${PROJECT_VERSION}"
                                             WEIR_INSTALLED_DRIVERS="${drivers_from_executable}")
 target_link_libraries(bindings PUBLIC engine module_api lua)
 
-add_executable(weir main.c)
+add_executable(weir program/main.c)
 target_link_libraries(weir PRIVATE bindings)
 set_target_properties(weir PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS weir)

@@ -1,5 +1,5 @@
 ---@meta weir.support
--- What bindings/support.c passes on from weir.h. Scripts cannot require it.
+-- What bindings/runtime/support.c passes on from weir.h. Scripts cannot require it.
 
 ---@class weir.support
 ---@field duration fun(value: any, name: string): number seconds

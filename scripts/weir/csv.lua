@@ -1,7 +1,7 @@
 -- weir.csv. Not on libcsv, which can neither tell a line number nor say why a file is broken.
 local Columns = require "weir.csv.columns"
 local layout = require "weir.csv.layout"
-local reader = require "weir.reader"
+local reader = require "weir.common.reader"
 local record = require "weir.csv.record"
 local support = require "weir.support"
 local weir = require "weir"

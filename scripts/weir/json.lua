@@ -1,6 +1,6 @@
 -- weir.json.
 local driver = require "weir.driver.json"
-local reader = require "weir.reader"
+local reader = require "weir.common.reader"
 local support = require "weir.support"
 local weir = require "weir"
 

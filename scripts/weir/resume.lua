@@ -1,4 +1,4 @@
--- weir.resume: opens the file in which bindings/record.c keeps results.
+-- weir.resume: opens the file in which bindings/task/record.c keeps results.
 local core = require "weir.core"
 local sqlite = require "weir.driver.sqlite"
 local support = require "weir.support"

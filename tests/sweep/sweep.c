@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bindings/runtime.h"
+#include "bindings/runtime/runtime.h"
 
 /* One failure only makes Lua collect and ask again; two are a real one; then all from there on. */
 static const long BURSTS[] = {1, 2, 1L << 40};

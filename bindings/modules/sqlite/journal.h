@@ -1,4 +1,4 @@
-/* An open resume file, as bindings/record.c uses it. See weir.Journal. */
+/* An open resume file, as bindings/task/record.c uses it. See weir.Journal. */
 #ifndef SQLITE_JOURNAL_H
 #define SQLITE_JOURNAL_H
 

@@ -1,6 +1,6 @@
 -- What weir's subcommands share: reading their words, and ending with a message.
 local core = require "weir.core"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local weir = require "weir"
 
 local common = {}

@@ -2,7 +2,7 @@
 local Link = require "weir.jobs.link"
 local common = require "weir.commands.common"
 local core = require "weir.core"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local rules = require "weir.jobs.rules"
 local view = require "weir.jobs.view"
 local weir = require "weir"

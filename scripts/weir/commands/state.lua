@@ -1,6 +1,6 @@
 -- weir state.
 local common = require "weir.commands.common"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local resume = require "weir.resume"
 local sqlite = require "weir.driver.sqlite"
 

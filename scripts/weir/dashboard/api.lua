@@ -2,7 +2,7 @@
 local core = require "weir.core"
 local history = require "weir.dashboard.history"
 local pauses = require "weir.dashboard.pauses"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local stores = require "weir.dashboard.stores"
 local weir = require "weir"
 

@@ -1,5 +1,5 @@
 -- /metrics, in Prometheus's text format. Queues count by name, and the names are bounded.
-local present = require "weir.present"
+local present = require "weir.common.present"
 
 local MOST_STORED_QUEUES = 50
 local OUTCOMES = { "done", "failed", "cancelled" }

@@ -1,7 +1,7 @@
 -- The job stores on the dashboard. A request cannot wait for one, so tasks look at them and change them on the side.
 local core = require "weir.core"
 local open_links = require "weir.jobs.open_links"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local weir = require "weir"
 
 local stores = {}

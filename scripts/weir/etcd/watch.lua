@@ -1,7 +1,7 @@
 -- Follows the changes to a range of keys, from one endpoint to the next.
 local base64 = require "weir.etcd.base64"
 local core = require "weir.core"
-local iterator = require "weir.fs.iterator"
+local iterator = require "weir.common.iterator"
 local wire = require "weir.etcd.wire"
 local weir = require "weir"
 

@@ -1,6 +1,6 @@
 -- fs.lines: the lines of a text file as editors and spreadsheets save it.
 local driver = require "weir.driver.fs"
-local iterator = require "weir.fs.iterator"
+local iterator = require "weir.common.iterator"
 local support = require "weir.support"
 local system = require "weir.fs.system"
 

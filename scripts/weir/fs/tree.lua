@@ -1,6 +1,6 @@
 -- Directories: listing, walking, making and removing them.
 local driver = require "weir.driver.fs"
-local iterator = require "weir.fs.iterator"
+local iterator = require "weir.common.iterator"
 local support = require "weir.support"
 local system = require "weir.fs.system"
 local weir = require "weir"

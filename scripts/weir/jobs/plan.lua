@@ -1,7 +1,7 @@
 -- A stored job's description: checked and encoded by whoever pushes it, and made runnable by a worker.
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
-local retry = require "weir.retry"
+local retry = require "weir.flow.retry"
 local support = require "weir.support"
 local weir = require "weir"
 

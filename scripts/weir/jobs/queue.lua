@@ -1,12 +1,12 @@
 -- A stored queue, as scripts see it.
 local State = require "weir.jobs.queue_state"
-local Waitlist = require "weir.waitlist"
+local Waitlist = require "weir.sync.waitlist"
 local Worker = require "weir.jobs.worker"
 local core = require "weir.core"
 local new_task = require "weir.jobs.task"
 local plan = require "weir.jobs.plan"
 local rules = require "weir.jobs.rules"
-local source = require "weir.source"
+local source = require "weir.flow.source"
 local support = require "weir.support"
 local weir = require "weir"
 

@@ -2,7 +2,7 @@
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
 local outcome = require "weir.jobs.outcome"
-local present = require "weir.present"
+local present = require "weir.common.present"
 
 ---@param bytes string
 ---@return any[]|string

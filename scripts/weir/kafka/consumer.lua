@@ -2,7 +2,7 @@
 -- the task that runs it collects them as they end. So a full queue never keeps the reader from polling.
 local Notices = require "weir.kafka.notices"
 local Reader = require "weir.kafka.reader"
-local Waitlist = require "weir.waitlist"
+local Waitlist = require "weir.sync.waitlist"
 local config = require "weir.kafka.config"
 local core = require "weir.core"
 local producer = require "weir.kafka.producer"

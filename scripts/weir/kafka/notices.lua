@@ -1,6 +1,6 @@
 -- Says on stderr what is worth knowing of a client's logs and errors, most of which librdkafka deals with itself.
 local config = require "weir.kafka.config"
-local present = require "weir.present"
+local present = require "weir.common.present"
 
 local WARNING = 4 -- syslog's level
 

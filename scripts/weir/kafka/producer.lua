@@ -1,6 +1,6 @@
 -- weir.kafka.producer. It has no task of its own: one of the tasks that wait reads the client's events for them all.
 local Notices = require "weir.kafka.notices"
-local Waitlist = require "weir.waitlist"
+local Waitlist = require "weir.sync.waitlist"
 local config = require "weir.kafka.config"
 local core = require "weir.core"
 local support = require "weir.support"

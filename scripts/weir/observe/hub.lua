@@ -1,6 +1,6 @@
--- weir.observe, and the calls that bindings/watch.c makes between tasks. Nothing here can wait or push.
+-- weir.observe, and the calls that bindings/observe/watch.c makes between tasks. Nothing here can wait or push.
 local core = require "weir.core"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local support = require "weir.support"
 
 local hub = {}

@@ -2,7 +2,7 @@
 local Sink = require "weir.observe.sink"
 local hub = require "weir.observe.hub"
 local log = require "weir.observe.messages"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local weir = require "weir"
 
 local encode = weir.json.encode

@@ -1,6 +1,6 @@
 -- Where weir.log's messages go: to stderr, unless the log file takes them.
 local core = require "weir.core"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local support = require "weir.support"
 local weir = require "weir"
 

@@ -1,7 +1,7 @@
--- The progress lines: one for each busy queue. bindings/screen.c keeps them out of the way of other output.
+-- The progress lines: one for each busy queue. bindings/observe/screen.c keeps them out of the way of other output.
 local core = require "weir.core"
 local format = require "weir.observe.format"
-local present = require "weir.present"
+local present = require "weir.common.present"
 
 local MOST_LINES, WIDEST_NAME, WIDEST_BAR, NARROWEST_BAR = 8, 28, 30, 8
 

@@ -1,6 +1,6 @@
 -- --summary.
 local format = require "weir.observe.format"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local weir = require "weir"
 
 local COUNTS = { "done", "failed", "cancelled", "retried" }

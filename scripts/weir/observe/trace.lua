@@ -2,7 +2,7 @@
 -- The format lets the closing bracket be missing, so a trace that is cut short opens too.
 local Sink = require "weir.observe.sink"
 local hub = require "weir.observe.hub"
-local present = require "weir.present"
+local present = require "weir.common.present"
 local weir = require "weir"
 
 local MOST_QUEUES = 200

@@ -1,0 +1,13 @@
+/* The `weir` command. */
+#ifndef BINDINGS_CLI_H
+#define BINDINGS_CLI_H
+
+#include "bindings/runtime/runtime.h"
+
+/* Reads a command line that has only options. False, with a message, if it is bad. */
+bool cli_read_settings(int argc, char **argv, runtime_settings *settings);
+
+/* Returns the exit status. */
+int cli_run(int argc, char **argv);
+
+#endif

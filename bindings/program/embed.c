@@ -1,0 +1,17 @@
+/* Running weir inside another program, as weir.h describes it. */
+#include "bindings/runtime/runtime.h"
+#include "cli.h"
+#include "program.h"
+
+enum { MOST_WORDS = 64 };
+
+int weir_run(const char *const options[], lua_CFunction load, void *data) {
+  char *words[MOST_WORDS + 1] = {"weir"};
+  int count = 1;
+  for (; options && options[count - 1] && count < MOST_WORDS; count++) {
+    words[count] = (char *)options[count - 1];
+  }
+  runtime_settings settings;
+  if (!cli_read_settings(count, words, &settings)) return BAD_COMMAND_LINE;
+  return runtime_run(&settings, load, data);
+}

@@ -1,0 +1,166 @@
+#include "group.h"
+
+#include "bindings/errors/errors.h"
+#include "bindings/modules/common/object.h"
+#include "bindings/task/task.h"
+#include "bindings/wait/wait.h"
+#include "engine/group.h"
+#include "push.h"
+#include "queue.h"
+
+enum { QUEUE = 1, CLEANUP, GROUP_VALUES = CLEANUP };
+
+/* A userdata, anchored while it is open. Its members stay anchored until they are taken. */
+typedef struct group {
+  weir_group core;
+  anchor anchor;
+  enum { UNSAID, KNOWN, UNKNOWN } size; /* for progress */
+  int64_t promised;                     /* members still to come */
+} group;
+
+static void withdraw_promise(group *self) {
+  queue *fed = queue_of(self->core.queue);
+  fed->promised -= self->promised;
+  *(self->size == KNOWN ? &fed->promises : &fed->unknown_sources) -= 1;
+}
+
+static void release(runtime *rt, group *self) {
+  for (weir_task *member; (member = weir_group_take(&self->core));) {
+    anchor_drop(&rt->anchors, &task_of(member)->anchor);
+  }
+  if (self->size != UNSAID) withdraw_promise(self);
+  weir_group_close(&self->core);
+  anchor_drop(&rt->anchors, &self->anchor);
+}
+
+static void park_to_join(group *self, weir_fiber *fiber) {
+  weir_group_await(&self->core, fiber);
+  fiber->wait.shielded = fiber->wait.joining = true;
+}
+
+WEIR_OUT_OF_LINE bool groups_join(worker *self) {
+  while (!weir_list_empty(&self->fiber.groups)) {
+    group *open = weir_owner(self->fiber.groups.prev, group, core.link);
+    weir_group_cancel(&open->core);
+    if (weir_group_busy(&open->core)) {
+      park_to_join(open, &self->fiber);
+      return true;
+    }
+    release(runtime_of_loop(self->fiber.loop), open);
+  }
+  return false;
+}
+
+static int join(lua_State *L, int status, lua_KContext unused) {
+  (void)status;
+  (void)unused;
+  group *self = lua_touserdata(L, 1);
+  if (!weir_group_is_open(&self->core)) return 0;
+  if (weir_group_busy(&self->core)) {
+    if (!wait_is_possible(L)) return 0; /* then the end of the attempt joins it */
+    park_to_join(self, &runtime_of(L)->current->fiber);
+    return lua_yieldk(L, 0, 0, join);
+  }
+  release(runtime_of(L), self);
+  lua_getiuservalue(L, 1, CLEANUP);
+  weir_undefer(L, -1);
+  return 0;
+}
+
+/* g:close([error]), and `__close` */
+static int group_close(lua_State *L) {
+  const runtime *rt = runtime_of(L);
+  group *self = lua_touserdata(L, 1);
+  /* A drain ends main early, and the work that main has begun is to go on all the same. */
+  bool drained = rt->loop.draining && self->core.principal == rt->main_task &&
+                 (lua_isnoneornil(L, 2) || error_is_drain(L, 2));
+  if (!drained) weir_group_cancel(&self->core);
+  return join(L, LUA_OK, 0);
+}
+
+/* g:push(tag, job, ...) and g:spawn(tag, job, ...) */
+static int add_member(lua_State *L, bool queued) {
+  group *self = lua_touserdata(L, 1);
+  lua_Integer tag = lua_tointeger(L, 2);
+  luaL_argcheck(L, weir_group_is_open(&self->core), 1, "closed group");
+  if (queued && self->promised > 0) {
+    self->promised--;
+    queue_of(self->core.queue)->promised--;
+  }
+  if (queued) {
+    lua_getiuservalue(L, 1, QUEUE);
+  } else {
+    lua_pushnil(L);
+  }
+  lua_replace(L, 2);
+  lua_remove(L, 1);
+  return push_member(L, &self->core, tag);
+}
+
+static int group_push(lua_State *L) { return add_member(L, true); }
+
+static int group_spawn(lua_State *L) { return add_member(L, false); }
+
+/* g:promise(count or nil) */
+static int group_promise(lua_State *L) {
+  group *self = lua_touserdata(L, 1);
+  queue *fed = queue_of(self->core.queue);
+  self->size = lua_isinteger(L, 2) ? KNOWN : UNKNOWN;
+  fed->promised += self->promised = lua_tointeger(L, 2);
+  *(self->size == KNOWN ? &fed->promises : &fed->unknown_sources) += 1;
+  return 0;
+}
+
+/* g:poll() -> task, tag, state; or nothing if no finished member is at hand */
+static int group_poll(lua_State *L) {
+  anchors *all = &runtime_of(L)->anchors;
+  group *self = lua_touserdata(L, 1);
+  weir_task *core = weir_group_take(&self->core);
+  if (!core) return 0;
+  task *member = task_of(core);
+  anchor_push(all, L, member->anchor);
+  anchor_drop(all, &member->anchor);
+  lua_pushinteger(L, task_extras_of(member)->tag);
+  lua_pushstring(L, task_ending(core));
+  return 3;
+}
+
+static int poll_or_wait(lua_State *L, int status, lua_KContext unused) {
+  (void)status;
+  (void)unused;
+  group *self = lua_touserdata(L, 1);
+  wait_end(L);
+  if (!weir_list_empty(&self->core.finished) || !weir_group_busy(&self->core)) return group_poll(L);
+  weir_group_await(&self->core, &wait_check(L)->fiber);
+  return lua_yieldk(L, 0, 0, poll_or_wait);
+}
+
+/* g:next(): as poll, but waits while there are members. */
+static int group_next(lua_State *L) { return poll_or_wait(L, LUA_OK, 0); }
+
+static const luaL_Reg METHODS[] = {
+    {"push", group_push},       {"spawn", group_spawn}, {"poll", group_poll},
+    {"promise", group_promise}, {"next", group_next},   {"close", group_close},
+    {"__close", group_close},   {NULL, NULL},
+};
+
+int group_new(lua_State *L) {
+  static const char *const policies[] = {"keep going", "until failure", "until first", NULL};
+  anchors *all = &runtime_of(L)->anchors;
+  worker *owner = worker_check(L);
+  weir_queue *target = lua_isnoneornil(L, 1) ? NULL : &queue_check(L)->core;
+  weir_group_policy policy = (weir_group_policy)luaL_checkoption(L, 2, policies[0], policies);
+  wait_check_cancelled(L, owner);
+  lua_settop(L, 1);
+  group *self = lua_newuserdatauv(L, sizeof *self, GROUP_VALUES);
+  *self = (group){.core.cancelled = true};
+  set_methods(L, METHODS);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, 2, QUEUE);
+  weir_defer(L, 2);
+  lua_setiuservalue(L, 2, CLEANUP);
+  anchors_reserve(all, L);
+  self->anchor = anchor_hold(all, L, 2);
+  weir_group_open(&self->core, &owner->fiber, target, policy);
+  return 1;
+}

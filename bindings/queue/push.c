@@ -1,0 +1,265 @@
+#include "push.h"
+
+#include "bindings/errors/errors.h"
+#include "bindings/observe/events.h"
+#include "bindings/runtime/memory.h"
+#include "bindings/task/task_new.h"
+#include "bindings/wait/wait.h"
+#include "engine/aside.h"
+#include "engine/shutdown.h"
+#include "queue.h"
+
+/* The queue, if there is one, is at index 1. The new task stays on top. */
+enum { QUEUE = 1, JOB };
+
+typedef struct pusher {
+  bool own;  /* it is in the queue that it pushes to */
+  bool main; /* it is the main task */
+} pusher;
+
+static pusher identify(runtime *rt, const worker *running, const queue *target) {
+  const weir_task *caller = running->fiber.task;
+  if (caller->terms) caller = weir_task_principal(running->fiber.task);
+  return (pusher){.own = caller->queue == &target->core, .main = caller == rt->main_task};
+}
+
+static bool is_refused(const runtime *rt, const queue *target, pusher who) {
+  return (target->core.closed && (!who.own || target->core.cancelled)) ||
+         (rt->loop.draining && who.main);
+}
+
+void push_closed_error(lua_State *L, const queue *target) {
+  if (!target->has_cause) {
+    weir_push_error(L, "closed", "queue '%s' is closed", target->name);
+    return;
+  }
+  lua_getiuservalue(L, QUEUE, QUEUE_CAUSE);
+  weir_push_error(L, "closed", "queue '%s' is closed after a failure: %s", target->name,
+                  error_push_text(L, -1));
+  lua_pushvalue(L, -3);
+  lua_setfield(L, -2, "cause");
+}
+
+WEIR_OUT_OF_LINE static int refuse(lua_State *L, const queue *target, pusher who) {
+  weir_loop *loop = &runtime_of(L)->loop;
+  if (loop->draining && who.main) {
+    loop->left_undone = true;
+    error_push_reason(L, WEIR_DRAINED);
+  } else {
+    push_closed_error(L, target);
+  }
+  return lua_error(L);
+}
+
+/* All that allocates comes first, so that no finalizer runs between the checks and their use. */
+static task *make(lua_State *L, int index, const queue *target, bool member) {
+  events_deliver_if_many(runtime_of(L));
+  task *self = task_new(L, index, target, member);
+  anchors_reserve(&runtime_of(L)->anchors, L);
+  return self;
+}
+
+/* From here on the task is either submitted or abandoned. */
+static void take_hold(lua_State *L, runtime *rt, task *self, queue *target) {
+  self->anchor = anchor_hold(&rt->anchors, L, -1);
+  queue_hold(L, target, QUEUE);
+}
+
+static void abandon(runtime *rt, task *self, queue *target) {
+  anchor_drop(&rt->anchors, &self->anchor);
+  weir_queue_offer_room(&target->core);
+  queue_release(target);
+}
+
+/* Keys are equal as table keys are. Objects count by address, and the task keeps them alive. */
+static weir_lane *acquire_lane(lua_State *L, queue *target) {
+  union {
+    lua_Integer integer;
+    lua_Number number;
+    const void *address;
+  } value = {0};
+  weir_key key = {task_get(L, -1, TASK_KEY), &value, sizeof value};
+  if (key.type == LUA_TSTRING) {
+    key.bytes = lua_tolstring(L, -1, &key.length);
+  } else if (key.type == LUA_TBOOLEAN) {
+    value.integer = lua_toboolean(L, -1);
+  } else if (key.type == LUA_TNUMBER) {
+    int whole = 0;
+    value.integer = lua_tointegerx(L, -1, &whole);
+    if (!whole) value.number = lua_tonumber(L, -1);
+    if (!whole) key.type = LUA_NUMTYPES;
+  } else {
+    value.address = lua_topointer(L, -1);
+  }
+  lua_pop(L, 1);
+  if (!target->finalized) queue_need_finalizer(L, QUEUE);
+  return weir_lane_acquire(&target->core, key);
+}
+
+/* The engine reports the failure of a need that is still anchored; this finds one that is not. */
+static void note_failed_need(lua_State *L, const weir_terms *terms) {
+  for (size_t i = 0; i < terms->need_count; i++) {
+    if (terms->needs[i].needed->outcome != WEIR_FAILED) continue;
+    lua_pushvalue(L, (int)i - (int)terms->need_count - 1);
+    task_set(L, -2, TASK_CAUSE);
+    return;
+  }
+}
+
+static void submit(lua_State *L, runtime *rt, task *self, queue *target, bool unshift) {
+  task_extras *extras = task_extras_of(self);
+  if (extras) {
+    note_failed_need(L, &extras->terms);
+    if (extras->keyed && target && !(extras->terms.lane = acquire_lane(L, target))) {
+      abandon(rt, self, target);
+      memory_raise(L);
+    }
+  }
+  weir_task_submit(&self->core, target ? &target->core : &rt->loop.spawned, unshift);
+}
+
+static int room_offered(lua_State *L, int status, lua_KContext unused) {
+  (void)status;
+  (void)unused;
+  runtime *rt = runtime_of(L);
+  worker *producer = rt->current;
+  queue *target = lua_touserdata(L, QUEUE);
+  task *self = lua_touserdata(L, -1);
+  pusher who = identify(rt, producer, target);
+  bool has_room = weir_queue_answer(&target->core, &producer->fiber, self->core.bytes);
+  if (wait_was_interrupted(producer) || is_refused(rt, target, who)) {
+    abandon(rt, self, target);
+    wait_end(L);
+    return refuse(L, target, who);
+  }
+  if (!has_room) {
+    weir_queue_await_room(&target->core, &producer->fiber, &self->core, true);
+    return lua_yieldk(L, 0, 0, room_offered);
+  }
+  submit(L, rt, self, target, false);
+  weir_queue_offer_room(&target->core);
+  return 1;
+}
+
+/* Returns the new task, on top, unless the push is cancelled or refused. */
+static task *prepare(lua_State *L, runtime *rt, queue *target, pusher *who, bool member) {
+  worker *producer = worker_check(L);
+  task *self = make(L, JOB, target, member);
+  wait_check_cancelled(L, producer);
+  *who = identify(rt, producer, target);
+  if (is_refused(rt, target, *who)) refuse(L, target, *who);
+  self->core.from_main = who->main;
+  return self;
+}
+
+/* What a queue's own tasks push beyond `max_bytes` goes first: what holds memory must drain. */
+static bool overflows(const queue *target, const task *self) {
+  return self->core.bytes > target->core.max_bytes - target->core.bytes;
+}
+
+static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who) {
+  if (who.own || !weir_queue_full(&target->core, self->core.bytes)) {
+    take_hold(L, rt, self, target);
+    submit(L, rt, self, target, who.own && overflows(target, self));
+    return 1;
+  }
+  weir_fiber *fiber = &wait_check(L)->fiber;
+  take_hold(L, rt, self, target);
+  weir_queue_await_room(&target->core, fiber, &self->core, false);
+  return lua_yieldk(L, 0, 0, room_offered);
+}
+
+WEIR_HOT int push_back(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  queue *target = queue_check(L);
+  pusher who;
+  task *self = prepare(L, rt, target, &who, false);
+  return enter(L, rt, self, target, who);
+}
+
+static int shrunk(lua_State *L, int status, lua_KContext unused) {
+  wait_resumed(L, status, unused);
+  return 1;
+}
+
+int push_front(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  queue *target = queue_check(L);
+  pusher who;
+  task *self = prepare(L, rt, target, &who, false);
+  if (!who.own && weir_queue_full(&target->core, self->core.bytes)) wait_check(L);
+  take_hold(L, rt, self, target);
+  submit(L, rt, self, target, true);
+  if (who.own || !weir_queue_overfull(&target->core)) return 1;
+  weir_queue_await_shrinking(&target->core, &wait_check(L)->fiber);
+  return lua_yieldk(L, 0, 0, shrunk);
+}
+
+/* Calls that never wait do not raise a cancellation, but they cannot get round a halt. */
+static void submit_at_once(lua_State *L, runtime *rt, task *self, queue *target) {
+  take_hold(L, rt, self, target);
+  submit(L, rt, self, target, false);
+  if (weir_loop_halted(&rt->loop) && rt->current->fiber.scope->cancelled) {
+    weir_task_cancel(&self->core, WEIR_CANCELLED);
+  }
+}
+
+int push_try(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  queue *target = queue_check(L);
+  pusher who = identify(rt, worker_check(L), target);
+  task *self = make(L, JOB, target, false);
+  if (is_refused(rt, target, who)) {
+    if (rt->loop.draining && who.main) return refuse(L, target, who);
+    push_closed_error(L, target);
+  } else if (weir_queue_full(&target->core, self->core.bytes)) {
+    weir_push_error(L, "full", "queue '%s' is full", target->name);
+  } else {
+    self->core.from_main = who.main;
+    submit_at_once(L, rt, self, target);
+    return 1;
+  }
+  lua_pushnil(L);
+  lua_insert(L, -2);
+  return 2;
+}
+
+int push_spawn(lua_State *L) {
+  worker_check(L);
+  submit_at_once(L, runtime_of(L), make(L, 1, NULL, false), NULL);
+  return 1;
+}
+
+int push_unwatched(lua_State *L) {
+  task *self = make(L, 1, NULL, false);
+  self->core.unwatched = true;
+  take_hold(L, runtime_of(L), self, NULL);
+  submit(L, runtime_of(L), self, NULL, false);
+  return 1;
+}
+
+int push_member(lua_State *L, weir_group *group, lua_Integer tag) {
+  runtime *rt = runtime_of(L);
+  queue *target = lua_touserdata(L, QUEUE);
+  pusher who = {0};
+  task *self = target ? prepare(L, rt, target, &who, true) : make(L, JOB, NULL, true);
+  task_extras_of(self)->tag = tag;
+  self->core.terms->group = group;
+  if (target) return enter(L, rt, self, target, who);
+  submit_at_once(L, rt, self, NULL);
+  return 1;
+}
+
+task *push_main(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  lua_createtable(L, 1, 1);
+  lua_pushvalue(L, 1);
+  lua_rawseti(L, -2, 1);
+  lua_pushliteral(L, "main");
+  lua_setfield(L, -2, "name");
+  lua_replace(L, 1);
+  task *self = make(L, 1, NULL, false);
+  take_hold(L, rt, self, NULL);
+  submit(L, rt, self, NULL, false);
+  return self;
+}

@@ -1,0 +1,82 @@
+/* The queue object and its methods. push.h has those that add tasks. */
+#ifndef BINDINGS_QUEUE_H
+#define BINDINGS_QUEUE_H
+
+#include "bindings/errors/failure.h"
+
+/* Its user values. */
+typedef enum queue_value {
+  QUEUE_ON_DONE = 1,
+  QUEUE_ON_RETRY,
+  QUEUE_ON_FAILED,
+  QUEUE_RETRY,       /* the default for its tasks */
+  QUEUE_QUOTA_NAMES, /* by position; false for an unnamed one */
+  QUEUE_CAUSE,       /* the error that stopped it */
+  QUEUE_VALUES = QUEUE_CAUSE
+} queue_value;
+
+enum { QUEUE_MOST_QUOTAS = 16 };
+
+struct queue {
+  const void *tag; /* tells it from other userdata, faster than its metatable would */
+  weir_queue core;
+  ledger failures;
+  anchor anchor;
+  size_t holds;      /* tasks and groups that keep it anchored */
+  unsigned listened; /* a bit for each QUEUE_ON_ value that is set */
+  bool finalized;    /* it has a `__gc` */
+  bool has_cause;
+
+  bool gives_terms; /* every task in it needs extras: it has defaults or quotas */
+  bool retries;
+  int64_t timeout_ns, deadline_ns;
+
+  int64_t id;
+  metering metering;
+
+  /* Of the open groups that feed it: how many know their size, what they still have to push, and
+   * how many do not. */
+  int64_t promises, promised, unknown_sources;
+
+  char name[METER_NAME_SIZE];
+  weir_quota quotas[];
+};
+
+/* NULL for the loop's queue of spawned tasks. */
+static inline queue *queue_of(weir_queue *core) {
+  return core == &core->loop->spawned ? NULL : weir_owner(core, queue, core);
+}
+
+/* Sets up the metatables, and makes the default queue. */
+void queue_open(lua_State *L);
+
+/* Pushes a queue with the default settings, and room for its quotas. */
+queue *queue_create(lua_State *L, size_t quota_room);
+
+/* The queue at index 1, or raises. */
+queue *queue_check(lua_State *L);
+
+/* Keeps the queue at `index` alive. The first hold takes an anchor that has been reserved. */
+static inline void queue_hold(lua_State *L, queue *self, int index) {
+  if (self && self->holds++ == 0) self->anchor = anchor_hold(&runtime_of(L)->anchors, L, index);
+}
+
+static inline void queue_release(queue *self) {
+  if (self && --self->holds == 0) {
+    anchor_drop(&runtime_of_loop(self->core.loop)->anchors, &self->anchor);
+  }
+}
+
+/* The next three are for a queue that is held, or on the stack as the last says. Never raise. */
+void queue_get(lua_State *L, const queue *self, queue_value which);
+
+/* Keeps the error at `index` as the cause of later `closed` errors, if it is the first. */
+void queue_note_cause(lua_State *L, queue *self, int index);
+
+/* Call before the queue at `index` takes C memory. Most never do, and stay cheap to collect. */
+void queue_need_finalizer(lua_State *L, int index);
+
+/* Whether the running task, or the one that it acts for, is in this queue. */
+bool queue_is_own(lua_State *L, const queue *self);
+
+#endif

@@ -1,0 +1,182 @@
+#include "core.h"
+
+#include <math.h>
+
+#include "bindings/errors/check.h"
+#include "bindings/errors/errors.h"
+#include "bindings/errors/traceback.h"
+#include "bindings/observe/watch.h"
+#include "bindings/queue/group.h"
+#include "bindings/queue/push.h"
+#include "bindings/queue/queue.h"
+#include "bindings/task/record.h"
+#include "bindings/task/task.h"
+#include "bindings/wait/suspend.h"
+#include "bindings/wait/wait.h"
+#include "control.h"
+#include "engine/aside.h"
+
+int core_count_cores(lua_State *L) {
+  lua_pushinteger(L, weir_platform_cores());
+  return 1;
+}
+
+/* SplitMix64. Apart from math.random, so that a script's draws and weir's do not shift each other.
+ */
+static int core_random(lua_State *L) {
+  uint64_t bits = runtime_of(L)->random_state += UINT64_C(0x9e3779b97f4a7c15);
+  bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+  bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+  lua_pushnumber(L, (double)((bits ^ bits >> 31) >> 11) * 0x1p-53);
+  return 1;
+}
+
+static int core_is_task(lua_State *L) {
+  lua_pushboolean(L, task_test(L, 1) != NULL);
+  return 1;
+}
+
+static int core_ending(lua_State *L) {
+  const weir_task *core = &task_test(L, 1)->core;
+  if (!core->outcome) return 0;
+  lua_pushstring(L, task_ending(core));
+  lua_pushinteger(L, weir_task_end_order(core));
+  return 2;
+}
+
+static int core_stop_error(lua_State *L) {
+  const queue *stopped = queue_check(L);
+  if (stopped->has_cause) push_closed_error(L, stopped);
+  return stopped->has_cause;
+}
+
+static int core_is_refusal(lua_State *L) {
+  lua_pushboolean(L, error_is_drain(L, 1) || error_is(L, 1, "closed"));
+  return 1;
+}
+
+static int core_is_drain(lua_State *L) {
+  lua_pushboolean(L, error_is_drain(L, 1));
+  return 1;
+}
+
+static int core_acts_for_main(lua_State *L) {
+  lua_pushboolean(L, weir_task_principal(worker_check(L)->fiber.task) == runtime_of(L)->main_task);
+  return 1;
+}
+
+static int core_check_cancelled(lua_State *L) {
+  wait_check_cancelled(L, worker_check(L));
+  return 0;
+}
+
+static int core_raise_drained(lua_State *L) {
+  runtime_of(L)->loop.left_undone = true;
+  error_push_reason(L, WEIR_DRAINED);
+  return lua_error(L);
+}
+
+static int core_rethrow(lua_State *L) {
+  worker_check(L);
+  lua_settop(L, 1);
+  traceback_push(L, 1);
+  return traceback_rethrow(L);
+}
+
+static int core_count(lua_State *L) {
+  int64_t count = check_count(L, 1, luaL_checkstring(L, 2), luaL_checkinteger(L, 3));
+  if (count == WEIR_UNBOUNDED) {
+    lua_pushnumber(L, HUGE_VAL);
+  } else {
+    lua_pushinteger(L, count);
+  }
+  return 1;
+}
+
+static int core_error_text(lua_State *L) {
+  lua_settop(L, 1);
+  error_push_text(L, 1);
+  return 1;
+}
+
+static int core_rate(lua_State *L) {
+  lua_pushnumber(L, check_rate(L, 1, luaL_checkstring(L, 2)));
+  return 1;
+}
+
+static int core_is_inside(lua_State *L) {
+  lua_pushboolean(L, queue_is_own(L, queue_check(L)));
+  return 1;
+}
+
+static int core_window(lua_State *L) {
+  const weir_queue *target = &queue_check(L)->core;
+  lua_pushnumber(L, (double)target->capacity + (double)target->bounds.limit);
+  return 1;
+}
+
+typedef struct limiter {
+  weir_rate rate;
+  weir_bucket bucket;
+} limiter;
+
+/* (cost) -> 0 if it has been spent, else the seconds until it can be */
+static int try_spend(lua_State *L) {
+  limiter *self = lua_touserdata(L, lua_upvalueindex(1));
+  double cost = check_cost(L, 1, "cost");
+  int64_t now_ns = weir_clock_now(&runtime_of(L)->loop.clock);
+  int64_t due_ns = weir_bucket_due(&self->bucket, &self->rate, now_ns, cost);
+  if (due_ns <= now_ns) weir_bucket_spend(&self->bucket, &self->rate, now_ns, cost);
+  lua_pushnumber(L, (double)(due_ns - now_ns) / WEIR_SECOND);
+  return 1;
+}
+
+static int core_bucket(lua_State *L) {
+  double per_second = check_rate(L, 1, "rate");
+  double burst = lua_isnoneornil(L, 2) ? 1 : check_burst(L, 2);
+  limiter *self = lua_newuserdatauv(L, sizeof *self, 0);
+  *self = (limiter){.rate = weir_rate_make(&runtime_of(L)->loop.clock, per_second, burst)};
+  lua_pushcclosure(L, try_spend, 1);
+  return 1;
+}
+
+int core_open(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"group", group_new},
+      {"suspend", suspend_as},
+      {"until_stop", scope_until_stop},
+      {"movable_timeout", scope_movable_timeout},
+      {"listen", control_listen},
+      {"bucket", core_bucket},
+      {"window", core_window},
+      {"random", core_random},
+      {"dismiss", failure_dismiss},
+      {"raise_failed", failures_raise_listed},
+      {"raise_drained", core_raise_drained},
+      {"check_cancelled", core_check_cancelled},
+      {"acts_for_main", core_acts_for_main},
+      {"is_task", core_is_task},
+      {"ending", core_ending},
+      {"stop_error", core_stop_error},
+      {"is_refusal", core_is_refusal},
+      {"is_drain", core_is_drain},
+      {"note_error", traceback_handler},
+      {"rethrow", core_rethrow},
+      {"join", task_join},
+      {"count", core_count},
+      {"rate", core_rate},
+      {"error_text", core_error_text},
+      {"is_inside", core_is_inside},
+      {"record_in", record_turn_on},
+      {NULL, NULL},
+  };
+  luaL_newlib(L, functions);
+  watch_register(L);
+  lua_pushboolean(L, runtime_of(L)->loop.clock.is_virtual);
+  lua_setfield(L, -2, "virtual_time");
+  lua_pushboolean(L, runtime_of(L)->settings.full_sync);
+  lua_setfield(L, -2, "full_sync");
+  shared_push(L, ERROR_METATABLE);
+  lua_setfield(L, -2, "error_metatable");
+  return 1;
+}

@@ -1,0 +1,187 @@
+#include "runtime.h"
+
+#include <errno.h>
+#include <lualib.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bindings/errors/failure.h"
+#include "bindings/observe/screen.h"
+#include "bindings/observe/watch.h"
+#include "bindings/program/prelude.h"
+#include "bindings/queue/push.h"
+#include "bindings/queue/queue.h"
+#include "bindings/task/task.h"
+#include "bindings/task/worker.h"
+#include "bindings/wait/interrupt.h"
+#include "control.h"
+#include "engine/signals.h"
+#include "library.h"
+#include "memory.h"
+
+void stack_reserve(lua_State *L, int count) {
+  const weir_budget *budget = &runtime_of(L)->loop.budget;
+  unsigned refusals = budget->refusals;
+  if (lua_checkstack(L, count)) return;
+  if (budget->refusals != refusals) memory_raise(L);
+  luaL_error(L, "stack overflow (too many calls, arguments or results)");
+}
+
+bool shared_is_metatable_of(lua_State *L, shared_value which, int index) {
+  if (!lua_getmetatable(L, index)) return false;
+  bool same = lua_topointer(L, -1) == runtime_of(L)->shared_addresses[which];
+  lua_pop(L, 1);
+  return same;
+}
+
+WEIR_OUT_OF_LINE bool runtime_try(lua_State *L, lua_CFunction function, int arguments,
+                                  int results) {
+  weir_budget *budget = &runtime_of(L)->loop.budget;
+  lua_pushcfunction(L, function);
+  lua_insert(L, -arguments - 1);
+  weir_budget_open_reserve(budget);
+  int status = lua_pcall(L, arguments, results, 0);
+  weir_budget_close_reserve(budget);
+  if (status != LUA_OK) lua_pop(L, 1);
+  return status == LUA_OK;
+}
+
+static void tend(weir_loop *loop, bool stuck) {
+  runtime *rt = runtime_of_loop(loop);
+  control_answer_signals(rt);
+  inbox_deliver(&rt->inbox);
+  memory_tend(rt, stuck);
+  watch_tend(rt);
+}
+
+static const weir_host HOST = {
+    .start = worker_start,
+    .resume = worker_resume,
+    .tend = tend,
+    .finished = task_on_finished,
+    .skipped = task_on_skipped,
+    .noted = watch_task,
+    .stalled = watch_queue,
+};
+
+static int on_panic(lua_State *L) {
+  fprintf(stderr, "weir: unprotected error: %s\n", lua_tostring(L, -1));
+  return 0;
+}
+
+/* As in the stand-alone interpreter, "@on" and "@off" switch the script's warnings. */
+static void on_warning(void *data, const char *piece, int continues) {
+  runtime *rt = data;
+  if (!rt->warning_open && !continues && piece[0] == '@') {
+    if (strcmp(piece, "@on") == 0) rt->warnings_on = true;
+    if (strcmp(piece, "@off") == 0) rt->warnings_on = false;
+  } else if (rt->warnings_on) {
+    screen_wipe();
+    fprintf(stderr, "%s%s%s", rt->warning_open ? "" : "Lua warning: ", piece,
+            continues ? "" : "\n");
+  }
+  rt->warning_open = continues;
+}
+
+static void seed(lua_State *L, runtime *rt) {
+  rt->random_state = rt->settings.seeded ? (uint64_t)rt->settings.seed : uv_hrtime();
+  if (!rt->settings.seeded) return;
+  lua_getglobal(L, LUA_MATHLIBNAME);
+  lua_getfield(L, -1, "randomseed");
+  lua_pushinteger(L, rt->settings.seed);
+  lua_call(L, 1, 0);
+  lua_pop(L, 1);
+}
+
+/* lua_close would unload C modules, and libuv still has to call them as their handles close. */
+static void keep_libraries_loaded(lua_State *L) {
+  if (lua_getfield(L, LUA_REGISTRYINDEX, "_CLIBS") == LUA_TTABLE) {
+    lua_pushnil(L);
+    lua_setmetatable(L, -2);
+  }
+  lua_pop(L, 1);
+}
+
+static int exit_now(lua_State *L) { exit(runtime_of(L)->exit_status); }
+
+/* lua_close runs finalizers newest first, so this one is the last thing before it frees. */
+static void exit_after_finalizers(lua_State *L) {
+  lua_newtable(L);
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &runtime_of(L)->settings);
+  lua_pushcfunction(L, exit_now);
+  lua_setfield(L, -2, "__gc");
+  lua_pushvalue(L, -1);
+  lua_setmetatable(L, -2);
+  lua_pop(L, 1);
+}
+
+/* (load, data) */
+static int set_up(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  anchors_init(&rt->anchors, L, SHARED_VALUES);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &rt->anchors);
+  if (rt->settings.then_exit) exit_after_finalizers(L);
+  luaL_openlibs(L);
+  keep_libraries_loaded(L);
+  bool has_progress = screen_open(L);
+  library_open(L);
+  seed(L, rt);
+  lua_call(L, 1, LUA_MULTRET);
+  watch_open(L, has_progress);
+  prelude_attach(L);
+  rt->main_task = &push_main(L)->core;
+  return 0;
+}
+
+static int run_state(runtime *rt, lua_CFunction load, void *data) {
+  lua_State *L = rt->main;
+  *runtime_mark(L) = (char *)rt;
+  lua_atpanic(L, on_panic);
+  lua_setwarnf(L, on_warning, rt);
+  lua_pushcfunction(L, set_up);
+  lua_pushcfunction(L, load);
+  lua_pushlightuserdata(L, data);
+  if (lua_pcall(L, 2, 0, 0) != LUA_OK) {
+    fprintf(stderr, "weir: %s\n", lua_tostring(L, -1));
+    return rt->exit_status == NO_EXIT_STATUS ? 1 : rt->exit_status;
+  }
+  weir_loop_run(&rt->loop);
+  screen_close(rt);
+  failures_print_all(rt);
+  watch_finish(rt);
+  control_answer_signals(rt);
+  return control_exit_status(rt);
+}
+
+static int fail_to_start(const char *why) {
+  fprintf(stderr, "weir: cannot start: %s\n", why);
+  return 1;
+}
+
+static int run_loop(runtime *rt, lua_CFunction load, void *data) {
+  if (!interrupt_open(rt)) return fail_to_start(strerror(errno));
+  if (rt->settings.has_signals) weir_signals_open(&rt->loop);
+  rt->main = memory_new_state(rt);
+  int status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
+  rt->exit_status = status;
+  if (rt->main) lua_close(rt->main);
+  fflush(stdout); /* while a closed pipe is still harmless */
+  if (rt->settings.has_signals) weir_signals_close();
+  interrupt_close(rt);
+  return status;
+}
+
+int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data) {
+  runtime rt = {.settings = *settings, .exit_status = NO_EXIT_STATUS};
+  inbox_init(&rt.inbox, &rt.loop);
+  weir_list_init(&rt.idle_workers);
+  weir_list_init(&rt.unprinted);
+  weir_list_init(&rt.watch.events);
+  int status = weir_loop_init(&rt.loop, &HOST, settings->memory);
+  if (status < 0) return fail_to_start(uv_strerror(status));
+  if (settings->virtual_time) weir_clock_make_virtual(&rt.loop.clock, settings->virtual_epoch);
+  status = run_loop(&rt, load, data);
+  weir_loop_close(&rt.loop);
+  return status;
+}

@@ -1,0 +1,52 @@
+/* Reads a job: its steps become one callable body, and its options are checked. */
+#ifndef BINDINGS_JOB_H
+#define BINDINGS_JOB_H
+
+#include "bindings/runtime/runtime.h"
+
+/* Those before JOB_DEADLINE apply to an inner step too. */
+typedef enum job_option {
+  JOB_NAME,
+  JOB_TIMEOUT,
+  JOB_RETRY,
+  JOB_RECORD,
+  JOB_DEADLINE,
+  JOB_DELAY,
+  JOB_PRIORITY,
+  JOB_NEEDS,
+  JOB_KEY,
+  JOB_COST,
+  JOB_SLOTS,
+  JOB_BYTES,
+} job_option;
+
+typedef struct job {
+  unsigned given;    /* a bit for each option */
+  unsigned computed; /* those that are still functions of the arguments */
+  int64_t timeout_ns, deadline_ns, delay_ns;
+  int64_t priority, slots, bytes;
+  double cost;
+  int body;                 /* stack index */
+  int at[JOB_OPTION_COUNT]; /* stack indexes of the options that stay Lua values, else 0 */
+} job;
+
+/* No option given. */
+extern const job JOB_DEFAULTS;
+
+static inline bool job_has(const job *self, job_option option) { return self->given >> option & 1; }
+
+void job_open(lua_State *L);
+
+/* Reads the job at `index`, or raises. It leaves what `self` refers to on the stack. */
+void job_read(lua_State *L, int index, job *self);
+
+/* Checks the value on top as `option`. It stays there if `self` refers to it, else it is popped. */
+void job_take_option(lua_State *L, job *self, job_option option);
+
+/* Calls the options that are functions with the `count` arguments from `first` on. */
+void job_compute(lua_State *L, job *self, int first, int count);
+
+/* Raises if the job has an option that only a whole task can have. */
+void job_check_inner(lua_State *L, const job *self);
+
+#endif

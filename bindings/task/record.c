@@ -1,0 +1,216 @@
+#include "record.h"
+
+#include <string.h>
+
+#include "bindings/errors/traceback.h"
+#include "bindings/runtime/library.h"
+#include "bindings/wait/wait.h"
+#include "defer.h"
+#include "engine/group.h"
+#include "task.h"
+
+int record_turn_on(lua_State *L) {
+  lua_settop(L, 1);
+  shared_set(L, JOURNAL);
+  return 0;
+}
+
+static void push_method(lua_State *L, const char *name) {
+  shared_push(L, JOURNAL);
+  lua_getfield(L, -1, name);
+  lua_insert(L, -2);
+}
+
+static weir_task *owner_of(weir_scope *root) { return weir_owner(root, weir_fiber, root)->task; }
+
+/* The jobs of `all`, `map` and their kind count as inside their caller. */
+static weir_scope *enclosing(weir_scope *scope) {
+  if (scope->outer) return scope->outer;
+  const weir_group *group = weir_task_group(owner_of(scope));
+  return group ? group->scope : NULL;
+}
+
+/* Pushes the identity of the innermost recorded task or step, or nil. Returns its claims. */
+static anchor *push_scope(lua_State *L, weir_scope *scope) {
+  for (; scope; scope = enclosing(scope)) {
+    frame *step = frame_of(scope);
+    if (step && step->identity) {
+      lua_pushlstring(L, step->identity, step->identity_length);
+      return &step->claims;
+    }
+    const task *whole = step ? NULL : task_of(owner_of(scope));
+    /* Its listeners come after its end: what they push must not depend on who found it. */
+    if (whole && whole->core.terms && task_extras_of(whole)->recorded && !whole->core.outcome) {
+      anchor_push(&runtime_of(L)->anchors, L, whole->anchor);
+      task_get(L, -1, TASK_IDENTITY);
+      lua_remove(L, -2);
+      return &task_extras_of(whole)->claims;
+    }
+  }
+  lua_pushnil(L);
+  return &runtime_of(L)->claims;
+}
+
+/* A use of a label with no arguments. */
+typedef struct claim {
+  int64_t task_id; /* of the outermost task around it */
+  int64_t number;
+} claim;
+
+static int64_t outermost_task_id(weir_scope *scope) {
+  while (enclosing(scope)) scope = enclosing(scope);
+  return owner_of(scope)->id;
+}
+
+/* A retry comes past the same labels again, and that is what they are for. */
+static bool is_from_earlier_attempt(weir_scope *scope, claim earlier) {
+  if (earlier.task_id != outermost_task_id(scope)) return false;
+  for (; scope; scope = enclosing(scope)) {
+    const frame *around = frame_of(scope);
+    if (around && earlier.number > around->claims_before_first &&
+        earlier.number <= around->claims_before_this) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static void push_claims(lua_State *L, anchor *claims) {
+  anchors *all = &runtime_of(L)->anchors;
+  if (*claims) {
+    anchor_push(all, L, *claims);
+    return;
+  }
+  lua_newtable(L);
+  anchors_reserve(all, L);
+  *claims = anchor_hold(all, L, -1);
+}
+
+static void claim_label(lua_State *L, int label_index, weir_scope *scope, anchor *claims) {
+  runtime *rt = runtime_of(L);
+  push_claims(L, claims);
+  claim made;
+  if (lua_getfield(L, -1, lua_tostring(L, label_index)) != LUA_TNIL) {
+    memcpy(&made, lua_tostring(L, -1), sizeof made);
+    if (!is_from_earlier_attempt(scope, made)) {
+      weir_misuse(L,
+                  "the label '%s' is used twice with no arguments, so both would get one result; "
+                  "pass what tells them apart as arguments, not in a closure",
+                  lua_tostring(L, label_index));
+    }
+  }
+  made = (claim){outermost_task_id(scope), ++rt->claim_count};
+  lua_pushlstring(L, (const char *)&made, sizeof made);
+  lua_setfield(L, -3, lua_tostring(L, label_index));
+  lua_pop(L, 2);
+}
+
+bool record_identify(lua_State *L, int label_index, int first, int count) {
+  weir_scope *scope = worker_check(L)->fiber.scope;
+  stack_reserve(L, count + LUA_MINSTACK);
+  push_method(L, "identify");
+  anchor *claims = push_scope(L, scope);
+  if (count == 0) claim_label(L, label_index, scope, claims);
+  lua_pushvalue(L, label_index);
+  for (int i = 0; i < count; i++) lua_pushvalue(L, first + i);
+  lua_call(L, count + 3, 2);
+  bool may_be_kept = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return may_be_kept;
+}
+
+/* The stack of both runs. The results take the place of the call. */
+enum { IDENTITY = 1, LABEL, CALL };
+
+static void look_up(lua_State *L, int call_end, lua_KFunction then) {
+  wait_check(L); /* now, not once the work is done */
+  push_method(L, "load");
+  lua_pushvalue(L, IDENTITY);
+  lua_pushvalue(L, LABEL);
+  lua_callk(L, 3, LUA_MULTRET, call_end, then);
+}
+
+/* Any number of results may have used up the stack. What a call returns after hiding a
+ * cancellation may be anything. */
+static void end_call(lua_State *L) {
+  stack_reserve(L, 4);
+  wait_end(L);
+}
+
+static int keep(lua_State *L) {
+  push_method(L, "keep");
+  lua_rotate(L, IDENTITY, 2);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, library_return_all);
+  return lua_gettop(L);
+}
+
+static int step_ended(lua_State *L, int status, lua_KContext unused) {
+  (void)unused;
+  frame *own = lua_touserdata(L, CALL);
+  if (own->claims) anchor_drop(&runtime_of(L)->anchors, &own->claims);
+  if (!frame_leave(L, own, status)) {
+    stack_reserve(L, 4);
+    traceback_push(L, -1);
+    return traceback_rethrow(L);
+  }
+  end_call(L);
+  lua_rotate(L, CALL, -2);
+  lua_pop(L, 2);
+  return keep(L);
+}
+
+static int step_looked_up(lua_State *L, int status, lua_KContext call_end) {
+  (void)status;
+  end_call(L);
+  if (lua_gettop(L) > call_end) return lua_gettop(L) - (int)call_end - 1;
+  frame *own = lua_newuserdatauv(L, sizeof *own, 0);
+  *own = (frame){.timeout_ns = WEIR_NEVER};
+  own->identity = lua_tolstring(L, IDENTITY, &own->identity_length);
+  lua_pushcfunction(L, traceback_handler);
+  lua_rotate(L, CALL, 2);
+  frame_enter(L, own);
+  return step_ended(L, lua_pcallk(L, (int)call_end - CALL, LUA_MULTRET, CALL + 1, 0, step_ended),
+                    0);
+}
+
+int record_run_step(lua_State *L) {
+  int call_end = lua_gettop(L);
+  look_up(L, call_end, step_looked_up);
+  return step_looked_up(L, LUA_OK, call_end);
+}
+
+/* A cleanup may be what completes the work, so a task is not kept if one has failed. */
+static int task_cleaned(lua_State *L, int status, lua_KContext unused) {
+  (void)status;
+  (void)unused;
+  return runtime_of(L)->current->failed_beside ? lua_gettop(L) - LABEL : keep(L);
+}
+
+static int task_ended(lua_State *L, int status, lua_KContext unused) {
+  worker *self = runtime_of(L)->current;
+  end_call(L);
+  self->failed_beside = false;
+  if (self->has_cleanups) {
+    lua_pushcfunction(L, defer_run_all);
+    lua_callk(L, 0, 0, 0, task_cleaned);
+  }
+  return task_cleaned(L, status, unused);
+}
+
+static int task_looked_up(lua_State *L, int status, lua_KContext call_end) {
+  weir_task *running = runtime_of(L)->current->fiber.task;
+  end_call(L);
+  if (lua_gettop(L) > call_end) return lua_gettop(L) - (int)call_end - 1;
+  if (!running->running) { /* it had only seemed to be kept */
+    weir_task_readmit(running, 0);
+    return lua_yieldk(L, 0, call_end, task_looked_up);
+  }
+  lua_callk(L, (int)call_end - CALL, LUA_MULTRET, 0, task_ended);
+  return task_ended(L, status, 0);
+}
+
+int record_run_task(lua_State *L) {
+  int call_end = lua_gettop(L);
+  look_up(L, call_end, task_looked_up);
+  return task_looked_up(L, LUA_OK, call_end);
+}

@@ -1,0 +1,23 @@
+/* Recorded tasks and steps: their identities, and running them at most once.
+ * The file is a weir.Journal. Until one is open, nothing here is called. */
+#ifndef BINDINGS_RECORD_H
+#define BINDINGS_RECORD_H
+
+#include "bindings/runtime/runtime.h"
+
+static inline bool record_is_on(lua_State *L) { return runtime_of(L)->shared_addresses[JOURNAL]; }
+
+/* core.record_in(journal) */
+int record_turn_on(lua_State *L);
+
+/* Pushes the identity of the label at that index with the `count` arguments from `first` on, in the
+ * scope of the running code. Returns false if it is certainly not kept. */
+bool record_identify(lua_State *L, int label_index, int first, int count);
+
+/* (identity, label, fn, ...) Gives the kept results, or calls `fn` and keeps them. */
+int record_run_step(lua_State *L);
+
+/* Likewise for the whole of the running task, whose cleanups then come before the keeping. */
+int record_run_task(lua_State *L);
+
+#endif

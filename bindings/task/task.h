@@ -1,0 +1,108 @@
+/* The task handle: one userdata that is the engine's record too.
+ *
+ * It has no `__gc`, which would make the heap grow with the number of tasks. It is anchored until
+ * it has finished, and by then nothing in C points at it. */
+#ifndef BINDINGS_TASK_H
+#define BINDINGS_TASK_H
+
+#include "bindings/runtime/runtime.h"
+
+/* The user values are the job's body; then `room` for the arguments, later the results or the
+ * failure; then those of task_extra_value, up to the last that its job calls for. */
+enum { TASK_BODY = 1, TASK_FIRST_VALUE };
+
+typedef enum task_extra_value {
+  TASK_CAUSE,
+  TASK_RETRY,
+  TASK_KEY,
+  TASK_NAME,
+  TASK_LABEL,
+  TASK_IDENTITY
+} task_extra_value;
+
+/* More values than there is room for lie in one table, and `count` is TASK_PACKED. */
+enum { TASK_MOST_ROOM = 8, TASK_PACKED = UINT8_MAX };
+
+struct task {
+  weir_task core;
+  anchor anchor;
+  uint8_t room, count;
+  bool holds_objects; /* among its values, which must then be let go of in time */
+};
+
+/* Follows a task that has options, and is itself followed by its timing, needs and quota costs. */
+typedef struct task_extras {
+  weir_terms terms;
+  int64_t timeout_ns; /* or WEIR_NEVER */
+  bool retries, keyed, recorded;
+  anchor claims;   /* see record.c */
+  lua_Integer tag; /* for the group that it is in */
+} task_extras;
+
+static inline task *task_of(weir_task *core) { return weir_owner(core, task, core); }
+
+/* NULL if it has none. */
+static inline task_extras *task_extras_of(const task *self) {
+  return self->core.terms ? weir_owner(self->core.terms, task_extras, terms) : NULL;
+}
+
+static inline bool task_needs_attempts(const task_extras *extras) {
+  return extras->timeout_ns != WEIR_NEVER || extras->retries;
+}
+
+/* Whether running it is one plain call, as task_push_call sets up. */
+static inline bool task_is_simple(const task *self) {
+  const task_extras *extras = task_extras_of(self);
+  return self->count != TASK_PACKED &&
+         (!extras || !(task_needs_attempts(extras) || extras->recorded));
+}
+
+/* Pushes the body and the unpacked arguments, and returns the number of those. Never raises. */
+static inline int task_push_call(lua_State *L, int handle, const task *self) {
+  for (int i = 0; i <= self->count; i++) lua_getiuservalue(L, handle, TASK_BODY + i);
+  return self->count;
+}
+
+void task_open(lua_State *L);
+
+/* NULL if the value is no task. */
+task *task_test(lua_State *L, int index);
+
+/* Push an extra value, nil if the task has no such, and give its type; pop one. */
+int task_get(lua_State *L, int handle, task_extra_value which);
+void task_set(lua_State *L, int handle, task_extra_value which);
+
+/* Pushes the arguments, or later the results, and returns their number. */
+int task_push_values(lua_State *L, int handle);
+
+/* Pushes the first of those, or nil. Never raises. */
+int task_push_first_value(lua_State *L, int handle);
+
+/* Replace the top `count` values with one table; and that table with its values, giving the count.
+ */
+void task_pack(lua_State *L, int count);
+int task_unpack(lua_State *L);
+
+/* Pops `count` values, which replace the task's. False if there is no memory. Never raises. */
+bool task_store(lua_State *L, int handle, task *self, int count);
+
+/* As `task.state` gives it. */
+const char *task_state(const weir_task *core);
+
+/* Of a task that has settled: likewise, but "drained" if a drain has cancelled it. */
+static inline const char *task_ending(const weir_task *core) {
+  return core->outcome == WEIR_DROPPED && core->reason == WEIR_DRAINED ? "drained"
+                                                                       : task_state(core);
+}
+
+/* core.join(task): waits for it, and neither delivers nor sees its outcome. */
+int task_join(lua_State *L);
+
+/* weir.current() */
+int task_current(lua_State *L);
+
+/* For weir_host. */
+void task_on_finished(weir_task *core, weir_queue *left);
+void task_on_skipped(weir_task *core, const weir_need *failed);
+
+#endif

@@ -1,0 +1,204 @@
+#include "task_new.h"
+
+#include "bindings/describe/label.h"
+#include "bindings/errors/check.h"
+#include "bindings/queue/queue.h"
+#include "job.h"
+#include "record.h"
+
+/* Tables with more entries than this are not looked into for the default of `bytes`. */
+enum { MOST_ENTRIES_WEIGHED = 32 };
+
+/* Sums of declared bytes stay far from overflow. */
+#define MOST_BYTES (INT64_C(1) << 44)
+
+WEIR_OUT_OF_LINE static int64_t weigh_table(lua_State *L, int table) {
+  int64_t bytes = 0;
+  int entries = 0;
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+    if (++entries > MOST_ENTRIES_WEIGHED) {
+      lua_pop(L, 2);
+      return 0;
+    }
+    if (lua_type(L, -1) == LUA_TSTRING) bytes += (int64_t)lua_rawlen(L, -1);
+  }
+  return bytes;
+}
+
+/* Pushes a task that holds the body and the `count` arguments from `first` on. */
+static task *create(lua_State *L, int body, int first, int count, size_t extras_size,
+                    int extra_values) {
+  bool packed = count > TASK_MOST_ROOM;
+  int room = packed || count == 0 ? 1 : count;
+  task *self = lua_newuserdatauv(L, sizeof *self + extras_size, TASK_BODY + room + extra_values);
+  *self = (task){.room = (uint8_t)room, .count = packed ? TASK_PACKED : (uint8_t)count};
+  shared_push(L, TASK_METATABLE);
+  lua_setmetatable(L, -2);
+  lua_pushvalue(L, body);
+  lua_setiuservalue(L, -2, TASK_BODY);
+  if (packed) stack_reserve(L, count + LUA_MINSTACK);
+  for (int i = 0; i < count; i++) {
+    int type = lua_type(L, first + i);
+    if (type >= LUA_TSTRING) self->holds_objects = true;
+    if (type == LUA_TSTRING) self->core.bytes += (int64_t)lua_rawlen(L, first + i);
+    if (type == LUA_TTABLE) self->core.bytes += weigh_table(L, first + i);
+    lua_pushvalue(L, first + i);
+    if (!packed) lua_setiuservalue(L, -2, TASK_FIRST_VALUE + i);
+  }
+  if (packed) {
+    task_pack(L, count);
+    lua_setiuservalue(L, -2, TASK_FIRST_VALUE);
+    self->holds_objects = true;
+  }
+  return self;
+}
+
+static void apply_defaults(lua_State *L, job *wanted, const queue *owner) {
+  if (!job_has(wanted, JOB_TIMEOUT)) wanted->timeout_ns = owner->timeout_ns;
+  if (!job_has(wanted, JOB_DEADLINE)) wanted->deadline_ns = owner->deadline_ns;
+  if (!job_has(wanted, JOB_RETRY) && owner->retries) {
+    lua_getiuservalue(L, 1, QUEUE_RETRY);
+    wanted->at[JOB_RETRY] = lua_gettop(L);
+  }
+}
+
+/* Puts them on the stack, which keeps them alive whatever happens to their list meanwhile. */
+static int push_needs(lua_State *L, int list) {
+  lua_Unsigned length = lua_rawlen(L, list);
+  int count = length < LUAI_MAXSTACK ? (int)length : LUAI_MAXSTACK;
+  if (count > 2) stack_reserve(L, count + LUA_MINSTACK);
+  for (int i = 1; i <= count; i++) {
+    lua_rawgeti(L, list, i);
+    if (!task_test(L, -1)) weir_bad_value(L, -1, "needs", "only tasks in the list");
+  }
+  if (count == 0) {
+    lua_pushnil(L);
+    if (lua_next(L, list)) weir_bad_value(L, list, "needs", "a list of tasks with no nil in it");
+  }
+  return count;
+}
+
+/* A misspelt name would go unthrottled. */
+static void check_cost_names(lua_State *L, int costs, int names, size_t quota_count) {
+  const char *known[QUEUE_MOST_QUOTAS + 1] = {0};
+  int count = 0;
+  for (size_t i = 1; i <= quota_count; i++) {
+    if (lua_rawgeti(L, names, (lua_Integer)i) == LUA_TSTRING) known[count++] = lua_tostring(L, -1);
+    lua_pop(L, 1);
+  }
+  if (count == 0) return;
+  for (lua_pushnil(L); lua_next(L, costs); lua_pop(L, 1)) {
+    if (lua_type(L, -2) == LUA_TSTRING) check_choice(L, -2, "quota", known);
+  }
+}
+
+static void read_quota_costs(lua_State *L, const job *wanted, const queue *owner, double *costs) {
+  int named_costs = wanted->at[JOB_COST];
+  lua_getiuservalue(L, 1, QUEUE_QUOTA_NAMES);
+  int names = lua_gettop(L);
+  if (named_costs) check_cost_names(L, named_costs, names, owner->core.quota_count);
+  for (size_t i = 0; i < owner->core.quota_count; i++) {
+    costs[i] = wanted->cost;
+    if (lua_rawgeti(L, names, (lua_Integer)i + 1) == LUA_TSTRING) {
+      bool given = named_costs && lua_rawget(L, named_costs) != LUA_TNIL;
+      costs[i] = given ? check_cost(L, -1, "cost") : 0;
+    }
+    lua_pop(L, 1);
+    if (costs[i] <= owner->quotas[i].amount) continue;
+    label text = {0};
+    label_add(&text, "%.14g can never fit a quota of %.14g", costs[i], owner->quotas[i].amount);
+    weir_misuse(L, "bad cost: %s in queue '%s'", text.text, owner->name);
+  }
+  lua_pop(L, 1);
+}
+
+static void keep_option(lua_State *L, const job *wanted, job_option option, task_extra_value as) {
+  if (!wanted->at[option]) return;
+  lua_pushvalue(L, wanted->at[option]);
+  task_set(L, -2, as);
+}
+
+static int count_extra_values(const job *wanted) {
+  if (wanted->at[JOB_RECORD]) return TASK_IDENTITY + 1;
+  if (wanted->at[JOB_NAME]) return TASK_NAME + 1;
+  if (wanted->at[JOB_KEY]) return TASK_KEY + 1;
+  if (wanted->at[JOB_RETRY]) return TASK_RETRY + 1;
+  return wanted->at[JOB_NEEDS] ? TASK_CAUSE + 1 : 0;
+}
+
+static task *create_with_extras(lua_State *L, const job *wanted, const queue *owner, int first,
+                                int count) {
+  int need_count = wanted->at[JOB_NEEDS] ? push_needs(L, wanted->at[JOB_NEEDS]) : 0;
+  size_t quota_count = owner ? owner->core.quota_count : 0;
+  bool timed = wanted->delay_ns > 0 || wanted->deadline_ns != WEIR_NEVER;
+  size_t size = sizeof(task_extras) + timed * sizeof(weir_timing) +
+                (size_t)need_count * sizeof(weir_need) + quota_count * sizeof(double);
+  task *self = create(L, wanted->body, first, count, size, count_extra_values(wanted));
+  task_extras *extras = (task_extras *)(self + 1);
+  weir_timing *timing = (weir_timing *)(extras + 1);
+  weir_need *needs = (weir_need *)(timing + timed);
+  double *quota_costs = (double *)(needs + need_count);
+  if (timed)
+    *timing = (weir_timing){.delay_ns = wanted->delay_ns, .deadline_ns = wanted->deadline_ns};
+  *extras = (task_extras){
+      .terms.priority = wanted->priority,
+      .terms.slots = wanted->slots < WEIR_MOST_SLOTS ? (int32_t)wanted->slots : WEIR_MOST_SLOTS,
+      .terms.cost = wanted->cost,
+      .terms.quota_costs = quota_costs,
+      .terms.timing = timed ? timing : NULL,
+      .terms.needs = needs,
+      .terms.need_count = (uint32_t)need_count,
+      .timeout_ns = wanted->timeout_ns,
+      .retries = wanted->at[JOB_RETRY] != 0,
+      .keyed = wanted->at[JOB_KEY] != 0,
+  };
+  self->core.terms = &extras->terms;
+  if (job_has(wanted, JOB_BYTES)) {
+    self->core.bytes = wanted->bytes < MOST_BYTES ? wanted->bytes : MOST_BYTES;
+  }
+  for (int i = 0; i < need_count; i++) {
+    needs[i] = (weir_need){.needed = lua_touserdata(L, i - need_count - 1)};
+  }
+  keep_option(L, wanted, JOB_NAME, TASK_NAME);
+  keep_option(L, wanted, JOB_KEY, TASK_KEY);
+  keep_option(L, wanted, JOB_RETRY, TASK_RETRY);
+  if (quota_count > 0) read_quota_costs(L, wanted, owner, quota_costs);
+  return self;
+}
+
+static task *create_recorded(lua_State *L, job *wanted, const queue *owner, int first, int count) {
+  bool may_be_kept = record_identify(L, wanted->at[JOB_RECORD], first, count);
+  int identity = lua_gettop(L);
+  if (may_be_kept) wanted->delay_ns = 0;
+  task *self = create_with_extras(L, wanted, owner, first, count);
+  task_extras_of(self)->recorded = true;
+  if (may_be_kept) self->core.terms->excuse = WEIR_EXCUSE_GRANTED;
+  keep_option(L, wanted, JOB_RECORD, TASK_LABEL);
+  lua_pushvalue(L, identity);
+  task_set(L, -2, TASK_IDENTITY);
+  return self;
+}
+
+WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count,
+                                              const queue *owner, bool needs_extras) {
+  if (count < 0) weir_bad_value(L, index, "job", "a function or a table of steps");
+  job wanted;
+  job_read(L, index, &wanted);
+  if (!needs_extras && !wanted.given) return create(L, wanted.body, index + 1, count, 0, 0);
+  if (wanted.computed) job_compute(L, &wanted, index + 1, count);
+  if (owner) apply_defaults(L, &wanted, owner);
+  if (wanted.at[JOB_RECORD]) {
+    if (record_is_on(L)) return create_recorded(L, &wanted, owner, index + 1, count);
+    wanted.at[JOB_RECORD] = 0;
+  }
+  return create_with_extras(L, &wanted, owner, index + 1, count);
+}
+
+task *task_new(lua_State *L, int index, const queue *owner, bool member) {
+  int count = lua_gettop(L) - index;
+  bool needs_extras = member || (owner && owner->gives_terms);
+  if (needs_extras || lua_type(L, index) != LUA_TFUNCTION) {
+    return create_from_job(L, index, count, owner, needs_extras);
+  }
+  return create(L, index, index + 1, count, 0, 0);
+}

@@ -1,0 +1,138 @@
+#include "interrupt.h"
+
+#include "bindings/describe/names.h"
+#include "bindings/errors/traceback.h"
+#include "bindings/observe/screen.h"
+#include "bindings/runtime/control.h"
+#include "bindings/runtime/memory.h"
+#include "bindings/task/task.h"
+#include "scope.h"
+
+/* The others count ticks. Two of them are the least that prove a whole tick has passed. */
+enum { TICK_NS = 10000000, LONG_TURN = 2, WARN_AFTER = 26, FORCE_AFTER = 100 };
+
+static void on_hook(lua_State *L, lua_Debug *event);
+
+static unsigned turn_length(const watchdog *dog) { return dog->ticks - dog->began; }
+
+/* Safe in a signal handler. A hook of the script's own, such as a profiler's, is put back later. */
+static void arm(watchdog *dog, lua_State *L) {
+  lua_Hook present = lua_gethook(L);
+  if (present && present != on_hook) {
+    dog->saved_hook = present;
+    dog->saved_mask = lua_gethookmask(L);
+    dog->saved_count = lua_gethookcount(L);
+    dog->saved_thread = L;
+  }
+  lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
+}
+
+static void disarm(watchdog *dog, lua_State *L) {
+  if (dog->saved_thread != L) {
+    lua_sethook(L, NULL, 0, 0);
+    return;
+  }
+  dog->saved_thread = NULL;
+  lua_sethook(L, dog->saved_hook, dog->saved_mask, dog->saved_count);
+}
+
+/* Arming visits every call frame. Deep in a recursion that takes longer than a tick, and doing it
+ * at each would leave the script no time at all. */
+static void arm_in_moderation(watchdog *dog, lua_State *L) {
+  uint64_t began_ns = uv_hrtime();
+  if (began_ns < dog->rest_until_ns) return;
+  arm(dog, L);
+  dog->rest_until_ns = began_ns + 4 * (uv_hrtime() - began_ns);
+}
+
+static void on_tick(weir_ticker *ticker, int ticks) {
+  runtime *rt = weir_owner(ticker, runtime, watchdog.ticker);
+  watchdog *dog = &rt->watchdog;
+  lua_State *running = rt->running;
+  dog->ticks += (unsigned)ticks;
+  if (!rt->loop.clock.is_virtual) rt->loop.hurry = 1; /* a virtual run must repeat exactly */
+  if (turn_length(dog) < LONG_TURN) return;
+  if (running) {
+    arm_in_moderation(dog, running);
+  } else {
+    dog->ticking = false;
+    weir_ticker_set(ticker, 0);
+  }
+}
+
+static void warn(lua_State *L, worker *hog) {
+  label name = {0};
+  label line = {0};
+  hog->warned = true;
+  if (!traceback_add_line(&line, L)) return; /* weir's own work, as on the thread of a store */
+  anchor_push(&runtime_of(L)->anchors, L, task_of(hog->fiber.task)->anchor);
+  names_add_task(&name, L, -1);
+  names_add_argument(&name, L, -1);
+  lua_pop(L, 1);
+  screen_wipe();
+  fprintf(stderr,
+          "weir: %s: warning: task %s has held the loop for over 250 ms while others are due\n",
+          line.text, name.text);
+}
+
+/* Does for the loop what cannot wait until this task does. */
+static void answer_ticks(lua_State *L, runtime *rt, worker *self) {
+  watchdog *dog = &rt->watchdog;
+  unsigned unanswered = dog->ticks - dog->answered;
+  if (unanswered == 0) return;
+  dog->answered += unanswered;
+  weir_scope *cancelled = self->fiber.scope->cancelled;
+  if (cancelled)
+    cancelled->defiant += unanswered < turn_length(dog) ? unanswered : turn_length(dog);
+  control_answer_signals(rt);
+  inbox_deliver(&rt->inbox);
+  if (!rt->loop.clock.is_virtual) weir_clock_fire(&rt->loop.clock);
+  if (turn_length(dog) >= WARN_AFTER && !self->warned && weir_loop_others_due(&rt->loop)) {
+    warn(L, self);
+  }
+}
+
+static bool is_forced(const weir_scope *cancelled) { return cancelled->defiant >= FORCE_AFTER; }
+
+/* The scope whose error the running code is to get, if any. */
+static weir_scope *attend(lua_State *L, runtime *rt) {
+  if (L != rt->running) return NULL; /* a new coroutine has inherited the hook */
+  if (rt->loop.budget.alarmed) memory_collect(L);
+  if (turn_length(&rt->watchdog) < LONG_TURN) return NULL;
+  answer_ticks(L, rt, rt->current);
+  weir_scope *cancelled = rt->current->fiber.scope->cancelled;
+  /* Code that has had the error may be tidying up. */
+  return cancelled && (!cancelled->raised || is_forced(cancelled)) ? cancelled : NULL;
+}
+
+static void on_hook(lua_State *L, lua_Debug *event) {
+  runtime *rt = runtime_of(L);
+  weir_scope *cancelled = attend(L, rt);
+  if (!cancelled) {
+    disarm(&rt->watchdog, L);
+    return;
+  }
+  lua_getinfo(L, "S", event);
+  if (!traceback_is_script(event)) return; /* weir's own Lua is never cut off halfway */
+  if (!is_forced(cancelled)) disarm(&rt->watchdog, L);
+  scope_raise(L, cancelled);
+}
+
+void interrupt_soon(runtime *rt) {
+  if (rt->running) arm(&rt->watchdog, rt->running);
+}
+
+void interrupt_follow(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  const weir_scope *cancelled = rt->current->fiber.scope->cancelled;
+  if (cancelled && is_forced(cancelled)) arm(&rt->watchdog, L);
+}
+
+void interrupt_start_ticking(runtime *rt) {
+  rt->watchdog.ticking = true;
+  weir_ticker_set(&rt->watchdog.ticker, TICK_NS);
+}
+
+bool interrupt_open(runtime *rt) { return weir_ticker_open(&rt->watchdog.ticker, on_tick); }
+
+void interrupt_close(runtime *rt) { weir_ticker_close(&rt->watchdog.ticker); }

@@ -1,0 +1,30 @@
+/* Gets a word in while Lua code computes without waiting.
+ *
+ * A Lua hook that stays armed halves the interpreter's speed, so none is. A timer signal, which
+ * runs only while tasks do, arms one on a task that has been running for a whole tick. The hook
+ * fires the timers that are due, and raises if that has cancelled the task. Code that carries on
+ * for a second more gets the error at every instruction, which no `pcall` can outlast. */
+#ifndef BINDINGS_INTERRUPT_H
+#define BINDINGS_INTERRUPT_H
+
+#include "bindings/runtime/runtime.h"
+
+/* False, with errno set, if the system gives no timer. */
+bool interrupt_open(runtime *rt);
+void interrupt_close(runtime *rt);
+
+void interrupt_start_ticking(runtime *rt);
+
+/* A task's code gets its turn. Call with `running` set. */
+static inline void interrupt_note_turn(runtime *rt) {
+  rt->watchdog.began = rt->watchdog.ticks;
+  if (!rt->watchdog.ticking) interrupt_start_ticking(rt);
+}
+
+/* Has the hook run at the next instruction of the running task, if there is one. */
+void interrupt_soon(runtime *rt);
+
+/* Control has come back to `L` from a coroutine or a shield. If force is in use, it goes on. */
+void interrupt_follow(lua_State *L);
+
+#endif

@@ -1,0 +1,105 @@
+-- q:graph. A node is pushed when its needs have ended, since their results are its arguments.
+local Harvest = require "weir.flow.harvest"
+local core = require "weir.core"
+local plan = require "weir.flow.graph_plan"
+local support = require "weir.support"
+
+local function never_runs() end
+
+---@param a weir.Node
+---@param b weir.Node
+---@return boolean
+local function by_name(a, b) return a.name < b.name end
+
+---@class weir.GraphRun
+---@field group weir.Group
+---@field nodes weir.Node[]
+---@field harvest weir.Harvest
+---@field due weir.Node[] to be pushed
+---@field is_watched boolean
+---@field spoilers table<weir.Node, weir.Task> for a node that will not run, the need that did not succeed
+
+---@async
+---@param run weir.GraphRun
+---@param node weir.Node
+local function push(run, node)
+  local spoiler = run.spoilers[node]
+  local task
+  if spoiler then
+    task = run.group:push(node.position, { never_runs, name = node.name, needs = { spoiler } })
+  else
+    local arguments = {}
+    for i, name in ipairs(node.needs) do
+      arguments[i] = run.harvest.results[name]
+    end
+    task = run.group:push(node.position, node.job, table.unpack(arguments, 1, #node.needs))
+  end
+  if not run.is_watched then return end
+  node.task = task
+  core.note_needs(task, node.need_ids or {})
+  for _, dependent in ipairs(node.dependents) do
+    dependent.need_ids = dependent.need_ids or {}
+    table.insert(dependent.need_ids, task.id)
+  end
+end
+
+---@async
+---@param run weir.GraphRun
+local function push_due(run)
+  local due = run.due
+  run.due = {}
+  table.sort(due, by_name)
+  for _, node in ipairs(due) do
+    push(run, node)
+  end
+end
+
+---@async
+---@param run weir.GraphRun
+---@param task weir.Task
+---@param position integer
+---@param state weir.MemberState
+local function note_end(run, task, position, state)
+  local node = run.nodes[position]
+  run.harvest:add(task, node.name, state)
+  for _, dependent in ipairs(node.dependents) do
+    if not run.spoilers[dependent] then
+      dependent.unmet = dependent.unmet - 1
+      if state ~= "done" then run.spoilers[dependent] = task end
+      if state ~= "done" or dependent.unmet == 0 then table.insert(run.due, dependent) end
+    end
+  end
+end
+
+---@async
+---@param queue weir.Queue
+---@param jobs table<string, weir.Job>
+---@param options? { targets: string[]? }
+---@return table<string, any>
+local function graph(queue, jobs, options)
+  local group <close> = core.group(queue)
+  local nodes = plan(jobs, support.options(options, { "targets" }).targets)
+  local picture <close> = core.is_watched() and require("weir.observe.graphs").add(queue, nodes) or nil
+  group:promise(#nodes)
+  local run = { group = group, nodes = nodes, harvest = Harvest.new(queue), due = {}, spoilers = {} }
+  run.is_watched = picture ~= nil or core.is_watched()
+  for _, node in ipairs(nodes) do
+    if node.unmet == 0 then table.insert(run.due, node) end
+  end
+  local refusal
+  while true do
+    if not refusal and #run.due > 0 then
+      local ok, err = xpcall(push_due, core.note_error, run)
+      if not ok then refusal = core.is_refusal(err) and err or core.rethrow(err) end
+    end
+    local task, position, state = group:next()
+    if not task then return run.harvest:conclude(refusal) end
+    -- All that have ended by now count as together, so that their dependents start by name.
+    while task do
+      note_end(run, task, position, state)
+      task, position, state = group:poll()
+    end
+  end
+end
+
+return { graph = graph }

@@ -1,0 +1,66 @@
+-- weir.channel.
+local Waitlist = require "weir.sync.waitlist"
+local core = require "weir.core"
+local support = require "weir.support"
+
+---@class weir.ChannelState
+---@field values table<integer, any> from `taken + 1` to `sent`
+---@field taken integer
+---@field sent integer
+---@field closed boolean
+---@field senders weir.Waitlist
+---@field receivers weir.Waitlist
+local Channel = { __name = "weir.channel" }
+Channel.__index = Channel
+
+local check_self = support.self_check(Channel, "a channel")
+
+---@async
+---@param value any
+function Channel:send(value)
+  check_self(self)
+  if value == nil then support.misuse "cannot send nil: it marks the end of a channel" end
+  self.senders:wait()
+  if self.closed then support.raise("closed", "the channel is closed") end
+  self.values[self.sent + 1] = value
+  self.sent = self.sent + 1
+  self.receivers:nudge()
+end
+
+---@async
+---@return any
+function Channel:receive()
+  check_self(self)
+  self.receivers:wait()
+  if self.taken == self.sent then return nil end
+  self.taken = self.taken + 1
+  local value = self.values[self.taken]
+  self.values[self.taken] = nil
+  self.senders:nudge()
+  return value
+end
+
+function Channel:close()
+  check_self(self)
+  self.closed = true
+  self.senders:nudge()
+  self.receivers:nudge()
+end
+
+Channel.__call = Channel.receive
+Channel.__close = Channel.close
+
+---@param capacity? number
+---@return weir.ChannelState
+local function new(capacity)
+  capacity = capacity == nil and 0 or core.count(capacity, "capacity", 0)
+  local self = setmetatable({ values = {}, taken = 0, sent = 0, closed = false }, Channel)
+  -- Each waiting receiver makes room for one more. If it is then cancelled, the value stays for the next.
+  local function has_room() return self.closed or self.sent - self.taken < capacity + self.receivers.count end
+  local function has_value() return self.closed or self.sent > self.taken end
+  self.senders = Waitlist.new("room in a channel", has_room)
+  self.receivers = Waitlist.new("a value from a channel", has_value, function() self.senders:nudge() end)
+  return self
+end
+
+return { new = new }
