@@ -32,6 +32,10 @@ elseif(WEIR_SANITIZE)
 elseif(CMAKE_BUILD_TYPE STREQUAL "Release")
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  if(CMAKE_INTERPROCEDURAL_OPTIMIZATION AND CMAKE_C_COMPILER_ID STREQUAL "Clang")
+    # The engine's archive holds bitcode, which Clang links only when told to, also into a program that has none.
+    add_link_options(${CMAKE_C_COMPILE_OPTIONS_IPO})
+  endif()
   # On x86, GCC zeroes a task's record with `rep stos`, which takes longer to start than the stores would to finish.
   include(CheckCCompilerFlag)
   set(plain_stores -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
