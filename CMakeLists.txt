@@ -48,6 +48,8 @@ endif()
 
 add_subdirectory(engine)
 add_subdirectory(bindings)
+include(cmake/Manual.cmake)
+include(cmake/Package.cmake)
 
 if(WEIR_TESTS)
   enable_testing()

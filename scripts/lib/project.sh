@@ -53,8 +53,16 @@ need_build_packages() {
     "libuv1-dev=pkg-config --exists libuv"
 }
 
+# For the .deb, which is made only where there is Debian's own package database to ask for its dependencies.
+need_deb_packages() {
+  [ -e /etc/debian_version ] || return 0
+  need_packages "dpkg-dev=command -v dpkg-shlibdeps" "file=command -v file"
+}
+
 need_test_packages() {
+  need_deb_packages
   need_packages \
+    "groff-base=command -v groff" \
     "lua-unit=test -e /usr/share/lua/5.4/luaunit.lua || lua -e 'require \"luaunit\"'" \
     "libcmocka-dev=pkg-config --exists cmocka" \
     "lua-lpeg=compgen -G '/usr/lib*/*/lua/5.4/lpeg.so' || lua -e 'require \"lpeg\"'" \
