@@ -54,6 +54,29 @@ function TestKeys.test_retry_after_holds_back_the_key_or_the_queue_that_first_ra
   log:is "other@0 b@0 a@5 b@10"
 end
 
+function TestKeys.test_a_blocked_key_of_higher_priority_holds_up_no_other()
+  local log, q = timeline(), weir.queue { limit = 1, key_rate = 1 }
+  for _, key in ipairs { "a", "a", "b", "b" } do
+    q:push { log:job(key), key = key, priority = key == "a" and 1 or 0 }
+  end
+  q:wait()
+  log:is "a@0 b@0 a@1 b@1"
+end
+
+function TestKeys.test_retry_after_from_an_inner_step_holds_back_the_key_too()
+  local log, q = timeline(), weir.queue()
+  local function busy_once()
+    if log:now() == 0 then error { retry_after = 5 } end
+  end
+  q:push { { busy_once, retry = 1 }, log:job "retried", key = "a" }
+  weir.sleep(1)
+  q:push { log:job "a", key = "a" }
+  q:push(log:job "keyless")
+  q:wait()
+  table.sort(log)
+  log:is "a@5 keyless@1 retried@5"
+end
+
 TestQuotas = {}
 
 function TestQuotas.test_all_windows_hold_and_a_cheaper_task_does_not_overtake()
@@ -71,6 +94,20 @@ function TestQuotas.test_a_cost_that_cannot_fit_or_has_no_quota_raises()
   suite.refuses("11 can never fit", q.push, q, { print, cost = { tokens = 11 } })
   suite.refuses("unknown quota 'token': did you mean 'tokens'?", q.push, q, { print, cost = { token = 1 } })
   lu.assertEquals(#q, 0)
+end
+
+function TestQuotas.test_a_window_rolls_and_is_half_open()
+  local log, q = timeline(), weir.queue { quota = "2/10s" }
+  q:push(log:job "a")
+  weir.sleep(6)
+  q:map({ "b", "c", "d" }, log)
+  log:is "a@0 b@6 c@10 d@16"
+end
+
+function TestQuotas.test_a_number_is_spent_only_against_the_unnamed_ones()
+  local log, q = timeline(), weir.queue { quota = { "5/10s", tokens = "1/min" } }
+  q:map({ 3, 2, 1 }, { log, cost = tonumber })
+  log:is "3@0 2@0 1@10"
 end
 
 TestWeights = {}
@@ -92,6 +129,8 @@ function TestWeights.test_default_bytes()
   end
   q:push(type, "12345", { "123", name = "12", { "nested" } }, large, 99)
   lu.assertEquals(q:stats().bytes, 10)
+  q:push(type, { table.unpack(large, 1, 32) })
+  lu.assertEquals(q:stats().bytes, 42)
   q:wait()
 end
 
@@ -118,6 +157,51 @@ function TestWeights.test_an_adaptive_limit_halves_once_a_wave_and_then_grows_sl
   lu.assertEquals({ wave(weir.sleep), wave(weir.sleep), wave(weir.sleep) }, { 4, 8, 8 })
   lu.assertEquals({ wave(failing("plain", 0.5)), wave(failing({ overload = true }, 0.5)) }, { 8, 4 })
   lu.assertEquals({ wave(weir.sleep), wave { weir.sleep, timeout = 0.5 } }, { 5, 2 })
+end
+
+function TestWeights.test_an_adaptive_limit_minds_retried_attempts_and_keeps_to_its_minimum()
+  local q = weir.queue { limit = { min = 3, max = 8 } }
+  lu.assertEquals(q:limit(), 3)
+  q:map({ 1, 1, 1, 1, 1, 1 }, weir.sleep)
+  local limits = { q:limit() }
+  q:push { failing { overload = true }, retry = { retries = 1, delay = 2, jitter = 0 } }
+  weir.sleep(1)
+  limits[2] = q:limit()
+  raises("failed", q.wait, q)
+  lu.assertEquals({ limits[1], limits[2], q:limit() }, { 8, 4, 3 })
+end
+
+TestOwnPushes = {}
+
+function TestOwnPushes.test_they_never_wait_for_room_but_try_push_tells_of_it()
+  local log, q = timeline(), weir.queue { limit = 1, capacity = 1 }
+  local function push(name)
+    return function() return q:push(log:job(name)) end
+  end
+  q:push(function()
+    push "a"()
+    push "b"()
+    q:unshift(log:job "front")
+    weir.all { push "all" }
+    weir.race { push "race" }
+    log(select(2, q:try_push(print)).kind)
+    weir.sleep(1)
+  end):await()
+  q:wait()
+  log:is "full@0 front@1 a@1 b@1 all@1 race@1"
+end
+
+function TestOwnPushes.test_what_a_task_spawns_is_an_outsider()
+  local log, q = timeline(), weir.queue { limit = 1, capacity = 1 }
+  local outsider
+  q:push(function()
+    q:push(type, 1)
+    outsider = weir.spawn({ q.push, log:job "pushed" }, q, os.clock)
+    weir.sleep(1)
+  end):await()
+  outsider:await()
+  q:wait()
+  log:is "pushed@1"
 end
 
 TestSteppingAside = {}
@@ -168,6 +252,57 @@ function TestSteppingAside.test_a_stream_in_its_own_queue()
     end
   end):await()
   lu.assertEquals(order, { 1, 2, 3, 4, 5 })
+end
+
+function TestSteppingAside.test_a_child_stays_within_its_priority_and_the_rate_which_the_parent_ignores()
+  local log, q = timeline(), weir.queue { limit = 1, rate = "1/10s" }
+  q:push(function()
+    q:push { log:job "urgent", priority = 1 }
+    q:push(log:job "child"):result()
+    log "back"
+  end)
+  q:push(log:job "other")
+  q:wait()
+  log:is "urgent@10 child@20 back@20 other@30"
+end
+
+function TestSteppingAside.test_it_gives_up_all_of_its_slots_and_waits_for_them_again()
+  local log, q = timeline(), weir.queue { limit = 2 }
+  q:push { function() q:push(log:job("child", 1)):await() end, log:job("back", 1), slots = 2 }
+  q:push(log:job("a", 3))
+  q:push(log:job "b")
+  q:wait()
+  log:is "child@0 a@0 back@3 b@4"
+end
+
+function TestSteppingAside.test_map_graph_and_race_in_their_own_queue()
+  local log, q = timeline(), weir.queue { limit = 1, capacity = 1 }
+  q:push(function()
+    q:map({ 1, 2, 3 }, log)
+    q:graph { a = log:job "a", b = { log:job "b", needs = { "a" } } }
+    weir.race { q:push(log:job "raced") }
+  end):await()
+  log:is "1@0 2@0 3@0 a@0 b@0 raced@0"
+end
+
+function TestSteppingAside.test_one_job_of_all_puts_its_caller_aside_and_the_others_go_on()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  local waiter = { function() q:push(log:job("child", 2)):await() end, log:job "back" }
+  q:push(weir.all, { waiter, { log:job("sibling", 1), log:job("goes on", 2) } })
+  q:push(log:job "other")
+  q:wait()
+  log:is "sibling@0 child@0 goes on@1 back@2 other@3"
+end
+
+function TestSteppingAside.test_a_wait_through_spawn_or_another_queue_keeps_the_slot()
+  for _, start in ipairs { weir.spawn, weir.push } do
+    local log, q = timeline(), weir.queue { limit = 1 }
+    local function middle() q:push(log:job "child"):await() end
+    q:push({ function() start(middle):await() end, timeout = 5 }):result()
+    q:wait()
+    weir.yield()
+    log:is "child@5"
+  end
 end
 
 TestNeeds = {}

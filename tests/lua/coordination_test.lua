@@ -52,6 +52,14 @@ function TestChannel.test_closing_wakes_everyone()
   refuses("bad capacity", weir.channel, -1)
 end
 
+function TestChannel.test_it_holds_nothing_by_default_and_what_it_holds_outlasts_its_closing()
+  local plain, roomy = weir.channel(), weir.channel(2)
+  raises("timeout", weir.timeout, 1, plain.send, plain, 1)
+  roomy:send(1)
+  roomy:close()
+  lu.assertEquals({ roomy:receive(), roomy:receive(), (roomy:receive()) }, { 1 })
+end
+
 TestSemaphore = {}
 
 function TestSemaphore.test_first_come_first_served_and_a_cancelled_waiter_makes_way()
@@ -137,6 +145,15 @@ function TestBatch.test_as_a_close_variable_it_flushes_even_when_cancelled()
   log:at(2)
 end
 
+function TestBatch.test_the_wait_counts_from_the_oldest_item()
+  local log = timeline()
+  local batch <close> = weir.batch(logging(log, 0), { size = 9, wait = 3 })
+  batch:add "a"
+  weir.sleep(2)
+  lu.assertEquals(batch "b", "b")
+  log:is "ab@3"
+end
+
 TestEvery = {}
 
 function TestEvery.test_missed_ticks()
@@ -167,6 +184,16 @@ function TestEvery.test_no_drift_and_cancelling_stops_the_run()
   raises("cancelled", task.await, task)
   log:is "last@1000"
   log:at(1001)
+end
+
+function TestEvery.test_ticks_are_skipped_by_default_and_a_run_takes_its_jobs_options()
+  local log = timeline()
+  local function slow_at_first() weir.sleep(#log == 1 and 9 or 0) end
+  local task = weir.every(2, { log:job "r", slow_at_first, timeout = 4.5, retry = { retries = 1, delay = 0 } })
+  weir.sleep(9)
+  task:cancel()
+  task:result()
+  log:is "r@2 r@6.5 r@8"
 end
 
 suite.run()

@@ -49,6 +49,7 @@ function TestCoroutines.test_where_it_cannot_wait_or_yield()
   refuses("cannot wait here", table.sort, { 1, 2 }, weir.yield)
   refuses("cannot wait here", string.gsub, "x", ".", coroutine.wrap(weir.yield))
   refuses("cannot yield out of an open timeout", coroutine.wrap(function() weir.timeout(1, coroutine.yield) end))
+  refuses("cannot yield out of an open timeout, shield", coroutine.wrap(function() weir.shield(coroutine.yield) end))
   lu.assertEquals(weir.timeout(1, coroutine.wrap(coroutine.yield), "inside"), "inside")
 end
 
@@ -91,7 +92,12 @@ function TestRequire.test_errors_are_luas()
   refuses("module 'selfish' requires itself", require, "selfish")
   refuses("module 'absent' not found:\n\tno field package.preload['absent']", require, "absent")
   refuses("module 'weir.core' not found", require, "weir.core")
-  lu.assertIs(require "weir.fs", weir.fs)
+end
+
+function TestRequire.test_weirs_modules_are_its_fields()
+  for name in ("fs json csv http threads jobs log etcd kafka"):gmatch "%S+" do
+    lu.assertIs(require("weir." .. name), weir[name])
+  end
 end
 
 suite.run()

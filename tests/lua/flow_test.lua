@@ -68,6 +68,16 @@ function TestMap.test_bad_arguments()
   refuses("did you mean 'ordered'?", weir.stream, {}, print, { order = true })
 end
 
+function TestMap.test_a_channel_is_a_source_and_only_first_results_count()
+  local items = weir.channel()
+  weir.spawn(function()
+    local _ <close> = items
+    items:send "a"
+    items:send "b"
+  end)
+  lu.assertEquals(weir.map(items, function(item) return item, "second" end), { "a", "b" })
+end
+
 TestStream = {}
 
 function TestStream.test_results_flow_while_the_source_waits()
@@ -114,6 +124,29 @@ function TestStream.test_an_error_of_the_source_comes_after_the_results()
   lu.assertEquals(stream():await(), 0.5)
   lu.assertEquals({ pcall(stream) }, { false, "source" })
   lu.assertNil(stream())
+end
+
+function TestStream.test_tasks_come_as_they_end_well_or_not()
+  for ordered, expected in pairs { [false] = "2 failed@0 3 done@1 1 done@2", [true] = "1 done@2 2 failed@2 3 done@2" } do
+    local log = timeline()
+    for task, _, index in weir.stream({ 2, "bad", 1 }, nap, { ordered = ordered }) do
+      log(index .. " " .. task.state)
+      task:result()
+    end
+    log:is(expected)
+  end
+end
+
+function TestStream.test_break_cancels_nothing_and_close_does()
+  local log, q = timeline(), weir.queue()
+  do
+    local stream <close> = q:stream({ 1, 2, 9 }, nap)
+    for _, item in stream do
+      if item == 1 then break end
+    end
+    lu.assertEquals(stream():await(), 2)
+  end
+  lu.assertEquals({ log:now(), #q, q:stats().cancelled }, { 2, 0, 1 })
 end
 
 TestGraph = {}
@@ -163,6 +196,19 @@ function TestGraph.test_a_long_line_and_a_wide_join()
   end
   nodes.all = { function(...) return select("#", ...) + select(-1, ...) end, needs = names }
   lu.assertEquals(weir.graph(nodes).all, 40000)
+end
+
+function TestGraph.test_a_failure_waits_for_the_rest_and_a_timeout_cancels_and_joins()
+  local log, q = timeline(), weir.queue()
+  local function slow()
+    weir.defer(log:job("cleanup", 1))
+    return nap(3)
+  end
+  local nodes = { slow = slow, after = { log:job "after", needs = { "slow" } } }
+  raises("timeout", weir.timeout, 1, q.graph, q, nodes)
+  nodes.broken = failing "boom"
+  lu.assertEquals(raises("failed", q.graph, q, nodes).results, { slow = 3, after = "after" })
+  log:is "cleanup@1 cleanup@5 after@6"
 end
 
 suite.run()

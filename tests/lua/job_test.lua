@@ -6,6 +6,38 @@ local failing, raises, refuses, timeline = suite.failing, suite.raises, suite.re
 
 local function identity(...) return ... end
 
+TestUnits = {}
+
+function TestUnits.test_durations_sizes_and_rates()
+  local durations = { ["250ms"] = 0.25, ["1.5s"] = 1.5, ["1h30m"] = 5400, ["2d"] = 172800, [" 10 Seconds"] = 10 }
+  for text, seconds in pairs(durations) do
+    local log = timeline()
+    weir.sleep(text)
+    log:at(seconds)
+  end
+  for text, bytes in pairs { ["64K"] = 65536, ["64 KiB"] = 65536, ["1.5G"] = 3 << 29, ["64kB"] = 64000, ["1GB"] = 1e9 } do
+    weir.push { identity, bytes = text }
+    lu.assertEquals(weir.default:stats().bytes, bytes)
+    weir.wait()
+  end
+  for text, rate in pairs { ["5/s"] = 5, ["120 / Minute"] = 2, ["15/10s"] = 1.5 } do
+    lu.assertEquals(weir.queue({ rate = text }):rate(), rate)
+  end
+end
+
+function TestUnits.test_math_huge_is_no_bound()
+  local log, options = timeline(), {}
+  for name in ("limit capacity max_bytes rate quota key_limit key_rate timeout deadline"):gmatch "%S+" do
+    options[name] = math.huge
+  end
+  local q = weir.queue(options)
+  for _ = 1, 2000 do
+    q:push({ weir.sleep, key = 1, bytes = "1G" }, "1d")
+  end
+  q:wait()
+  log:at(86400)
+end
+
 TestChains = {}
 
 function TestChains.test_any_number_of_values_passes_through()
@@ -49,6 +81,60 @@ function TestChains.test_names_and_keys()
   command:await()
   lu.assertEquals(command.name, "true a b")
   weir.wait()
+end
+
+function TestChains.test_the_steps_share_one_slot_and_the_first_error_ends_them()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  local task = q:push { log:job("a", 1), log:job("b", 1), failing "boom", log:job "unreached" }
+  weir.yield()
+  q:unshift(log:job "other")
+  lu.assertEquals({ task:result() }, { false, "boom" })
+  q:wait()
+  log:is "a@0 b@1 other@2"
+  lu.assertIs(weir.chain { weir.current, timeout = 1, retry = 1 }(), weir.current())
+end
+
+function TestChains.test_only_four_options_apply_to_an_inner_step()
+  local whole = { deadline = 1, delay = 1, priority = 1, needs = {}, key = 1, cost = 1, slots = 1, bytes = 1 }
+  for name, value in pairs(whole) do
+    refuses(("option '%s' applies to a whole task"):format(name), weir.chain, { { print, [name] = value } })
+  end
+  local log = timeline()
+  local step = { log:job("try", 9), name = "step", timeout = 1, retry = { retries = 1, delay = 0 }, record = "step" }
+  raises("timeout", weir.chain { function() weir.sleep(5) end, step })
+  log:is "try@5 try@6"
+end
+
+function TestChains.test_priority_cost_and_bytes_may_be_functions_of_the_arguments()
+  local log, q = timeline(), weir.queue { rate = 1 }
+  local function sum(a, b) return a + b end
+  for n = 1, 3 do
+    q:push({ sum, log, priority = sum, cost = sum, bytes = sum }, n, 10)
+  end
+  lu.assertEquals(q:stats().bytes, 36)
+  q:wait()
+  log:is "13@0 12@13 11@25"
+end
+
+function TestChains.test_a_timeout_counts_from_the_start_and_a_deadline_from_the_push()
+  local q = weir.queue { limit = 1 }
+  q:push(weir.sleep, 5)
+  local timed, due = q:push({ weir.sleep, timeout = 2 }, 1), q:push({ weir.sleep, deadline = 6.5, retry = 9 }, 1)
+  raises("deadline", due.await, due)
+  lu.assertEquals({ timed.state, due.state, due.attempts }, { "done", "failed", 1 })
+end
+
+function TestChains.test_a_queue_gives_the_defaults_that_a_job_lacks()
+  local q = weir.queue { timeout = 1, retry = { retries = 1, delay = 0 }, deadline = 10 }
+  local function ending(job, seconds)
+    local task = q:push(job, seconds)
+    local ok, err = task:result()
+    return { ok or err.kind, task.attempts }
+  end
+  lu.assertEquals(ending(weir.sleep, 5), { "timeout", 2 })
+  lu.assertEquals(ending(weir.chain { weir.sleep, retry = 0 }, 5), { "timeout", 1 })
+  lu.assertEquals(ending({ weir.sleep, timeout = math.huge }, 50), { "deadline", 1 })
+  lu.assertEquals(ending({ weir.sleep, timeout = 60, deadline = 60 }, 50), { true, 1 })
 end
 
 TestRetries = {}
@@ -103,6 +189,73 @@ function TestRetries.test_timeouts_are_retried_and_a_deadline_ends_that()
   lu.assertEquals(raises("deadline", task.await, task).cause.kind, "timeout")
   log:is "try@0 try@2"
   log:at(3.5)
+end
+
+---Those of a task that always fails.
+local function pauses_of(retry)
+  local q, pauses = weir.queue(), {}
+  q:on("retry", function(_, _, pause) table.insert(pauses, pause) end)
+  q:push({ failing "boom", retry = retry }):result()
+  return pauses
+end
+
+function TestRetries.test_the_default_pauses()
+  lu.assertEquals(pauses_of { retries = 11, jitter = 0 }, { 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8, 25.6, 30, 30 })
+  lu.assertEquals(pauses_of { retries = 2, delay = 60, jitter = 0 }, { 60, 60 })
+end
+
+function TestRetries.test_jitter_only_shortens_a_pause_and_by_half_at_most_by_default()
+  for shortest, retry in pairs { [15] = 500, [27] = { retries = 500, jitter = 0.1 } } do
+    local pauses = { table.unpack(pauses_of(retry), 10) }
+    table.sort(pauses)
+    lu.assertEquals({ math.floor(pauses[1]), math.floor(pauses[#pauses]) }, { shortest, 29 })
+  end
+end
+
+function TestRetries.test_each_attempt_has_the_arguments_and_the_last_error_is_the_tasks()
+  local told, me = {}, nil
+  local function first(text) return text .. weir.current().attempts end
+  local function when(err, attempt)
+    weir.sleep(1)
+    me = weir.current()
+    table.insert(told, err .. "/" .. attempt)
+    return true
+  end
+  local task = weir.push({ first, function(text) error(text, 0) end, retry = { retries = 2, when = when } }, "e")
+  lu.assertEquals({ select(2, task:result()), told, me == task }, { "e3", { "e1/1", "e2/2" }, true })
+end
+
+function TestRetries.test_a_cancellation_is_not_retried()
+  local task = weir.push({ { weir.sleep, retry = 3 }, retry = 3 }, 9)
+  weir.sleep(1)
+  task:cancel()
+  raises("cancelled", task.await, task)
+  lu.assertEquals(task.attempts, 1)
+end
+
+function TestRetries.test_a_held_task_counts_as_waiting_and_then_joins_the_back_of_its_priority()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  local function flaky() assert(weir.current().attempts > 1) end
+  q:push { flaky, log:job "retried", retry = { retries = 1, delay = 1, jitter = 0 } }
+  q:push { log:job "needy", needs = { weir.spawn(weir.sleep, 2) } }
+  q:push { log:job "delayed", delay = 3 }
+  q:push { log:job "low", priority = -1 }
+  q:push(log:job("long", 5))
+  weir.sleep(0.5)
+  lu.assertEquals({ q:stats().running, q:stats().waiting, #q }, { 1, 4, 5 })
+  q:push(log:job "early")
+  weir.sleep(3)
+  q:push(log:job "late")
+  q:wait()
+  log:is "long@0 early@5 retried@5 needy@5 delayed@5 late@5 low@5"
+end
+
+function TestRetries.test_every_retry_spends_its_cost_again()
+  for _, options in ipairs { { quota = { tokens = "10/min" } }, { rate = "1/min" }, { key_rate = "1/min" } } do
+    local log, q = timeline(), weir.queue(options)
+    q:push({ { log:job "try", failing "boom", retry = 1 }, retry = 1, key = 1, cost = { tokens = 6 } }):result()
+    log:is "try@0 try@60 try@120 try@180"
+  end
 end
 
 TestBadInput = {}

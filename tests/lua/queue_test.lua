@@ -64,6 +64,26 @@ function TestOrder.test_equal_deadlines_wake_in_order()
   log:is "1@0.3 2@0.3 3@0.3"
 end
 
+function TestOrder.test_equal_priorities_start_in_order_and_after_an_unshift()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  q:unshift { log:job "front", priority = -1 }
+  for i, priority in ipairs { 1, 2, 1, 2, 0 } do
+    q:push { log:job(i), priority = priority }
+  end
+  q:wait()
+  log:is "front@0 2@0 4@0 1@0 3@0 5@0"
+end
+
+function TestOrder.test_no_way_of_making_a_task_runs_it_and_a_sleep_of_zero_does()
+  local log = timeline()
+  weir.spawn(log:job "spawned")
+  weir.default:try_push(log:job "tried")
+  weir.unshift(log:job "unshifted")
+  log "maker"
+  weir.sleep(0)
+  log:is "maker@0 spawned@0 unshifted@0 tried@0"
+end
+
 TestBounds = {}
 
 function TestBounds.test_limit_and_pause_change_live()
@@ -147,6 +167,49 @@ function TestBounds.test_try_push_and_unshift_on_a_full_queue()
   q:close()
   lu.assertEquals(select(2, q:try_push(print)).kind, "closed")
   log:is "b@0 c@1 a@2"
+end
+
+function TestBounds.test_the_defaults()
+  local q, line, count = weir.queue(), debug.getinfo(1, "l").currentline, 0
+  while q:try_push(type, 1) do
+    count = count + 1
+  end
+  q:wait()
+  lu.assertEquals({ count, q:limit(), q:rate() }, { 1024, 3, math.huge, 1 })
+  lu.assertStrMatches(tostring(q), "queue '.*queue_test.lua:" .. line .. "'")
+  q:push({ type, bytes = "255M" }, 1)
+  lu.assertNotNil(q:try_push({ type, bytes = "1M" }, 1))
+  lu.assertNil((q:try_push(type, "x")))
+  q:wait()
+end
+
+function TestBounds.test_a_task_beyond_max_bytes_is_let_in_alone()
+  local log, q = timeline(), weir.queue { max_bytes = 10 }
+  for _, bytes in ipairs { 1, 99, 2, 8 } do
+    q:push { log:job(bytes, 1), bytes = bytes }
+  end
+  q:wait()
+  log:is "1@0 99@1 2@2 8@2"
+end
+
+function TestBounds.test_weirs_own_calls_act_on_the_default_queue_and_spawn_on_none()
+  local log, done = timeline(), weir.default:stats().done
+  weir.limit(1)
+  weir.rate "1/2s"
+  lu.assertEquals({ weir.default:limit(), weir.default:rate() }, { 1, 0.5, 1 })
+  local spawned = {}
+  for i = 1, 2000 do
+    spawned[i] = weir.spawn(weir.sleep, 1)
+  end
+  lu.assertEquals(#weir.default, 0)
+  weir.all(spawned)
+  weir.map({ 1 }, log:job "map")
+  weir.stream({ 1 }, log:job "stream")()
+  weir.graph { node = log:job "graph" }
+  weir.limit(3)
+  weir.rate(math.huge)
+  log:is "map@1 stream@3 graph@5"
+  lu.assertEquals(weir.default:stats().done - done, 3)
 end
 
 TestEnding = {}
@@ -240,6 +303,40 @@ function TestEnding.test_a_finalizer_may_cancel_it_or_bring_it_back()
   lu.assertEquals(revived.state, "done")
 end
 
+function TestEnding.test_close_and_a_close_variable_raise_as_wait_does()
+  local function block(ending)
+    local q <close> = weir.queue()
+    q:push(failing("boom", 1))
+    ending(q)
+  end
+  lu.assertEquals(raises("failed", block, function(q) q:close() end).cause, "boom")
+  lu.assertEquals(raises("failed", block, function() end).cause, "boom")
+end
+
+function TestEnding.test_cancel_does_not_wait_and_refuses_even_its_own_tasks()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  q:push(function()
+    weir.defer(function() log(raises("closed", q.push, q, print).kind) end)
+    weir.defer(log:job("cleanup", 1))
+    weir.sleep(9)
+  end)
+  q:push(log:job "unstarted")
+  weir.sleep(1)
+  q:cancel()
+  log("left " .. #q)
+  q:wait()
+  log:is "left 1@1 cleanup@1 closed@2"
+  lu.assertEquals({ q:stats().cancelled, q:stats().failed }, { 2, 0 })
+end
+
+function TestEnding.test_an_attempt_that_is_retried_stops_no_queue()
+  local q = weir.queue { on_error = "stop", retry = 1 }
+  q:push(function() assert(weir.current().attempts > 1) end)
+  q:push(weir.sleep, 1)
+  q:wait()
+  lu.assertEquals({ q:stats().done, q:stats().retried }, { 2, 1 })
+end
+
 TestListeners = {}
 
 function TestListeners.test_a_stream_left_open_in_one_costs_no_slot()
@@ -279,6 +376,26 @@ function TestListeners.test_an_error_in_one_is_a_failure_of_its_own()
   lu.assertEquals(q:push({ tostring, name = "job" }, 1):await(), "1")
   local err = raises("failed", q.wait, q)
   lu.assertEquals({ told, err.cause, err.errors[1].name }, { true, "deaf", "a listener of job" })
+end
+
+function TestListeners.test_a_retry_is_told_in_the_slot_with_its_error_and_pause()
+  local log, q = timeline(), weir.queue { limit = 1 }
+  q:on("retry", function(task, err, pause)
+    log(("%s %s %g"):format(task.name, err, pause))
+    weir.sleep(2)
+  end)
+  local task = q:push { log:job "try", failing "boom", name = "job", retry = { retries = 1, delay = 1, jitter = 0 } }
+  q:push(log:job "other")
+  task:result()
+  log:is "try@0 job boom 1@0 other@2 try@3"
+end
+
+function TestListeners.test_only_true_sees_a_failure()
+  local q = weir.queue()
+  q:on("failed", function(_, err) return err end)
+  q:push(error, true)
+  q:push(error, 1)
+  lu.assertEquals(raises("failed", q.wait, q).errors[1].error, 1)
 end
 
 suite.run()

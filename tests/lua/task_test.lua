@@ -46,6 +46,57 @@ function TestErrors.test_a_finished_task_lets_go_of_its_arguments_and_is_collect
   lu.assertEquals({ next(alive), kept[1].state }, { nil, "done" })
 end
 
+function TestErrors.test_nil_and_an_error_are_a_result()
+  local task = weir.push { function() return nil, "no" end, retry = 1 }
+  lu.assertEquals({ { task:result() }, task.state, task.attempts }, { { true, nil, "no" }, "done", 1 })
+  lu.assertNil(task.traceback)
+end
+
+function TestErrors.test_weirs_own_work_as_text()
+  local err = raises("timeout", weir.timeout, 1, weir.sleep, 2)
+  lu.assertEquals({ tostring(err), "<" .. err, err .. ">" }, { err.message, "<timeout after 1s", "timeout after 1s>" })
+end
+
+function TestErrors.test_each_way_of_delivering_a_failure_sees_it()
+  local q = weir.queue()
+  local function broken() return q:push(error, "boom") end
+  for _, deliver in ipairs {
+    function() broken():await() end,
+    function() weir.all { broken() } end,
+    function() weir.race { broken() } end,
+    function() q:map({ "boom" }, error) end,
+    function() q:graph { node = error } end,
+    function() weir.spawn({ print, needs = { broken() } }):await() end,
+  } do
+    lu.assertFalse(pcall(deliver))
+    q:wait()
+  end
+  q:stream({ "boom" }, error)()
+  lu.assertEquals({ raises("failed", q.wait, q).count, q:stats().failed }, { 1, 7 })
+end
+
+TestStates = {}
+
+function TestStates.test_a_task_goes_through_them_and_a_late_cancel_does_nothing()
+  local task = weir.push(function() return weir.sleep(2) or weir.current() end)
+  local states = { task.state }
+  weir.sleep(1)
+  states[2] = task.state
+  task:await()
+  task:cancel()
+  lu.assertEquals({ states, task.state, task:await() == task }, { { "waiting", "running" }, "done", true })
+end
+
+function TestStates.test_ids_are_not_used_again()
+  local ids = {}
+  for i = 1, 300 do
+    local task = (i % 2 == 0 and weir.push or weir.spawn)(os.clock)
+    lu.assertEquals({ math.type(task.id), ids[task.id] }, { "integer" })
+    ids[task.id] = task:await()
+    if i % 100 == 0 then collectgarbage() end
+  end
+end
+
 TestCancellation = {}
 
 function TestCancellation.test_pcall_cannot_hide_it()
@@ -99,6 +150,49 @@ function TestCancellation.test_cleanups_run_last_first_and_one_that_fails_stops_
   lu.assertEquals(task:await(), "result")
   lu.assertEquals(raises("failed", q.wait, q).cause, "broken")
   log:is "nested@0 last@0.25 next@0.5"
+end
+
+function TestCancellation.test_a_task_that_lets_anothers_cancellation_escape_has_failed()
+  local inner = weir.spawn(weir.sleep, 9)
+  local outer = weir.spawn({ inner.await, retry = 1 }, inner)
+  weir.sleep(1)
+  inner:cancel()
+  raises("cancelled", outer.await, outer)
+  lu.assertEquals({ inner.state, outer.state, outer.attempts }, { "cancelled", "failed", 1 })
+end
+
+function TestCancellation.test_it_does_not_reach_what_a_task_has_pushed_or_spawned()
+  local children
+  local parent = weir.push(function()
+    children = { weir.push(weir.sleep, 2), weir.spawn(weir.sleep, 2) }
+    children[1]:await()
+  end)
+  weir.sleep(1)
+  parent:cancel()
+  weir.sleep(2)
+  lu.assertEquals({ parent.state, children[1].state, children[2].state }, { "cancelled", "done", "done" })
+end
+
+function TestCancellation.test_cleanups_run_at_the_end_of_each_attempt_however_it_ends()
+  local log, endings = timeline(), { failing "boom", function() weir.sleep(9) end, os.clock }
+  local function attempt()
+    weir.timeout(1, weir.defer, log:job("cleanup", 2))
+    log "try"
+    endings[weir.current().attempts]()
+  end
+  weir.push({ attempt, timeout = 1, retry = { retries = 2, delay = 0 } }):await()
+  log:is "try@0 cleanup@0 try@2 cleanup@3 try@5 cleanup@5"
+  log:at(7)
+end
+
+function TestCancellation.test_a_scripts_own_closer_can_wait_only_in_a_shield()
+  local log = timeline()
+  raises("timeout", weir.timeout, 1, function()
+    local _ <close> = suite.on_close(function() log(weir.shield(log:job("shielded", 1))) end)
+    local _ <close> = suite.on_close(function() log(raises("timeout", weir.sleep, 5).kind) end)
+    weir.sleep(9)
+  end)
+  log:is "timeout@1 shielded@1 shielded@2"
 end
 
 TestSuspend = {}
@@ -170,6 +264,18 @@ function TestAllAndRace.test_bad_lists_start_nothing()
   refuses("at least one job", weir.race, {})
 end
 
+function TestAllAndRace.test_a_failure_can_win_a_race_and_a_timeout_cancels_one()
+  local log = timeline()
+  local function loser()
+    weir.defer(log:job("cleanup", 1))
+    weir.sleep(9)
+  end
+  lu.assertEquals({ pcall(weir.race, { loser, failing("boom", 1) }) }, { false, "boom" })
+  raises("timeout", weir.timeout, 1, weir.race, { loser })
+  log:is "cleanup@1 cleanup@3"
+  log:at(4)
+end
+
 TestDeadlock = {}
 
 function TestDeadlock.test_a_cycle_raises_at_once_in_the_latest_wait()
@@ -212,6 +318,19 @@ function TestDeadlock.test_a_shield_or_a_signal_handler_does_not_hide_one()
   local handler = weir.signal("HUP", print)
   raises("deadlock", weir.shield, weir.suspend, function() end)
   handler:cancel()
+end
+
+function TestDeadlock.test_a_standstill_waits_for_the_last_timer_and_every_is_one()
+  local log, ticking = timeline(), nil
+  ticking = weir.every(1, function() return log:now() == 5 and ticking:cancel() end)
+  raises("deadlock", weir.channel())
+  log:at(5)
+end
+
+function TestDeadlock.test_io_that_is_under_way_is_no_standstill()
+  local channel = weir.channel()
+  weir.spawn(function() channel:send(weir.capture "sleep 0.02; echo late") end)
+  lu.assertEquals(channel:receive(), "late\n")
 end
 
 suite.run()
