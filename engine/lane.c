@@ -34,7 +34,8 @@ static void rehash(weir_queue *queue, size_t capacity) {
   weir_lane **buckets = weir_budget_alloc(budget, capacity * sizeof(weir_lane *));
   if (!buckets) return;
   memset(buckets, 0, capacity * sizeof(weir_lane *));
-  queue->lanes = (weir_lanes){.buckets = buckets, .count = old.count, .capacity = capacity};
+  queue->lanes.buckets = buckets;
+  queue->lanes.capacity = capacity;
   for (size_t i = 0; i < old.capacity; i++) {
     for (weir_lane *lane; (lane = old.buckets[i]);) {
       old.buckets[i] = lane->next_in_bucket;

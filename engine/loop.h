@@ -47,7 +47,7 @@ struct weir_loop {
   bool cascading;
 
   /* See shutdown.h. */
-  bool draining, left_undone;
+  bool draining, left_undone, out_of_grace;
   weir_timer grace;
   int64_t halted_id;   /* tasks up to this one have been told to stop */
   int64_t halted_left; /* and so many of them are unfinished */

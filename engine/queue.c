@@ -156,7 +156,7 @@ void weir_queue_add(weir_queue *queue, weir_task *task) {
 }
 
 void weir_queue_settle(weir_queue *queue, const weir_task *task) {
-  queue->settled[task->outcome]++;
+  *(task->retried ? &queue->retried : &queue->settled[task->outcome]) += 1;
   if (task->outcome == WEIR_SUCCEEDED) {
     if (adapts_to(queue, task) && task->attempts > 0) grow(queue);
   } else if (task->outcome == WEIR_FAILED) {

@@ -48,7 +48,7 @@ static void drain_queue(weir_list *link) {
 
 static void on_grace_over(weir_timer *timer) {
   weir_loop *loop = weir_owner(timer, weir_loop, grace);
-  loop->left_undone = true;
+  loop->left_undone = loop->out_of_grace = true;
   weir_loop_halt(loop);
 }
 

@@ -88,6 +88,7 @@ struct weir_task {
   bool running;    /* it holds its slots */
   bool aside;      /* it has given them up, and will take them back */
   bool from_main;  /* a drain cancels it unless it has begun */
+  bool retried;    /* it is to fail, and another task will stand for its next attempt */
   bool unwatched;  /* the host's */
 };
 

@@ -1,10 +1,12 @@
 #include "label.h"
 
+#include <lauxlib.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_STRING = 80, MOST_ENTRIES = 4, LONGEST_SEARCH = 1024 };
+enum { LONGEST_STRING = 80, MOST_ENTRIES = 4, MOST_SORTED = 40, LONGEST_SEARCH = 1024 };
 
 #define HIDDEN "***"
 
@@ -81,6 +83,13 @@ static void add_string(label *to, lua_State *L, int index) {
   label_add_text(to, text, length, LONGEST_STRING);
 }
 
+/* weir's errors keep "__name" interned, so this does not allocate. */
+static void add_object(label *to, lua_State *L, int index) {
+  int type = luaL_getmetafield(L, index, "__name");
+  label_add(to, "a %s", type == LUA_TSTRING ? lua_tostring(L, -1) : "userdata");
+  if (type != LUA_TNIL) lua_pop(L, 1);
+}
+
 static void add_scalar(label *to, lua_State *L, int index) {
   switch (lua_type(L, index)) {
     case LUA_TSTRING:
@@ -98,8 +107,60 @@ static void add_scalar(label *to, lua_State *L, int index) {
     case LUA_TBOOLEAN: label_add(to, lua_toboolean(L, index) ? "true" : "false"); break;
     case LUA_TNONE:
     case LUA_TNIL: label_add(to, "nil"); break;
+    case LUA_TUSERDATA: add_object(to, L, index); break;
     default: label_add(to, "a %s", lua_typename(L, lua_type(L, index))); break;
   }
+}
+
+static void add_entry(label *to, lua_State *L, int count) {
+  bool is_named = lua_type(L, -2) == LUA_TSTRING;
+  label_add(to, count ? ", " : " ");
+  if (is_named) {
+    add_string(to, L, -2);
+    label_add(to, " = ");
+  }
+  if (is_named && names_a_secret(lua_tostring(L, -2))) {
+    label_add(to, HIDDEN);
+  } else {
+    add_scalar(to, L, -1);
+  }
+}
+
+/* Of the key below the top: positions, then what identifies a row, then the other names. */
+static int rank_of_key(lua_State *L) {
+  static const char *const telling[] = {"id", "key", "name", "url", "path"};
+  int rank = 1;
+  if (lua_type(L, -2) != LUA_TSTRING) return 0;
+  for (; rank <= (int)(sizeof telling / sizeof *telling); rank++) {
+    if (strcmp(lua_tostring(L, -2), telling[rank - 1]) == 0) break;
+  }
+  return rank;
+}
+
+/* An entry of a table, by its place in the order of lua_next. The table keeps the name alive. */
+typedef struct entry {
+  int rank, place;
+  const char *name;
+} entry;
+
+static int compare_entries(const void *left, const void *right) {
+  const entry *a = left;
+  const entry *b = right;
+  if (a->rank != b->rank) return a->rank - b->rank;
+  return a->rank > 0 ? strcmp(a->name, b->name) : a->place - b->place;
+}
+
+/* The order of lua_next differs from run to run, and a task should look the same in each. */
+static int sort_entries(lua_State *L, int table, entry entries[MOST_SORTED]) {
+  int top = lua_gettop(L);
+  int count = 0;
+  for (lua_pushnil(L); count < MOST_SORTED && lua_next(L, table); lua_pop(L, 1), count++) {
+    int rank = rank_of_key(L);
+    entries[count] = (entry){rank, count, rank > 0 ? lua_tostring(L, -2) : NULL};
+  }
+  lua_settop(L, top);
+  qsort(entries, (size_t)count, sizeof *entries, compare_entries);
+  return count;
 }
 
 void label_add_value(label *to, lua_State *L, int index) {
@@ -108,24 +169,14 @@ void label_add_value(label *to, lua_State *L, int index) {
     return;
   }
   int table = lua_absindex(L, index);
-  int count = 0;
+  entry entries[MOST_SORTED];
+  int count = sort_entries(L, table, entries);
   append(to, "{", 1);
-  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
-    label_add(to, count++ ? ", " : " ");
-    if (count > MOST_ENTRIES) {
-      label_add(to, "...");
-      lua_pop(L, 2);
-      break;
-    }
-    if (lua_type(L, -2) == LUA_TSTRING) {
-      add_string(to, L, -2);
-      label_add(to, " = ");
-    }
-    if (lua_type(L, -2) == LUA_TSTRING && names_a_secret(lua_tostring(L, -2))) {
-      label_add(to, HIDDEN);
-    } else {
-      add_scalar(to, L, -1);
-    }
+  for (int i = 0; i < count && i < MOST_ENTRIES; i++) {
+    lua_pushnil(L);
+    for (int place = 0; lua_next(L, table) && place < entries[i].place; place++) lua_pop(L, 1);
+    add_entry(to, L, i);
+    lua_pop(L, 2);
   }
-  label_add(to, count ? " }" : "}");
+  label_add(to, count > MOST_ENTRIES ? ", ... }" : count ? " }" : "}");
 }

@@ -33,10 +33,18 @@ static size_t distance(const char *given, const char *name) {
   return row[length];
 }
 
-/* "retries" is meant as "retry" however far their endings differ. */
+static bool contains(const char *text, const char *part) {
+  return strlen(part) >= 4 && strstr(text, part);
+}
+
+/* "retries" is meant as "retry" however far their endings differ. SIZE_MAX if it is no likely slip.
+ */
 static size_t unlikeness(const char *given, const char *name) {
-  bool related = strncmp(given, name, 4) == 0 || strstr(given, name) || strstr(name, given);
-  return distance(given, name) + (related ? 0 : LONGEST_COMPARED);
+  if (strcmp(name, "limit") == 0 && contains(" concurrency workers parallel jobs threads ", given))
+    return 0;
+  size_t edits = distance(given, name);
+  if (strncmp(given, name, 4) == 0 || contains(given, name) || contains(name, given)) return edits;
+  return edits <= strlen(name) / 2 ? LONGEST_COMPARED + edits : SIZE_MAX;
 }
 
 int check_fail_unknown(lua_State *L, int index, const char *what, const char *const names[]) {
@@ -49,8 +57,13 @@ int check_fail_unknown(lua_State *L, int index, const char *what, const char *co
   const char *text = lua_tolstring(L, index, &length);
   label_add_text(&given, text, length, LONGEST_COMPARED);
   const char *nearest = *names;
+  label all = {0};
   for (; *names; names++) {
     if (unlikeness(given.text, *names) < unlikeness(given.text, nearest)) nearest = *names;
+    label_add(&all, all.length ? ", %s" : "%s", *names);
+  }
+  if (unlikeness(given.text, nearest) == SIZE_MAX) {
+    return weir_misuse(L, "unknown %s '%s': expected one of %s", what, given.text, all.text);
   }
   return weir_misuse(L, "unknown %s '%s': did you mean '%s'?", what, given.text, nearest);
 }

@@ -294,8 +294,8 @@ static void push_entry(lua_State *L, int index) {
 }
 
 /* Pushes the error of kind `failed` for `count` failures, of which the first `listed` are on top
- * of the stack, and then the traceback of the very first. */
-static void push_summary(lua_State *L, int listed, int64_t count) {
+ * of the stack, and then the traceback of the very first. Some may be known to be `skipped`. */
+static void push_summary(lua_State *L, int listed, int64_t count, int64_t skipped) {
   int first = lua_gettop(L) - listed + 1;
   lua_createtable(L, listed, 0);
   int errors = lua_gettop(L);
@@ -304,13 +304,15 @@ static void push_summary(lua_State *L, int listed, int64_t count) {
     lua_rawseti(L, errors, i + 1);
   }
   label heading = {0};
-  label_add(&heading, count == 1 ? "%lld task failed" : "%lld tasks failed", (long long)count);
+  int64_t causes = count - skipped;
+  label_add(&heading, "%lld task%s failed", (long long)causes, causes == 1 ? "" : "s");
+  if (skipped > 0) label_add(&heading, " (and %lld skipped)", (long long)skipped);
   if (listed == 0) {
     weir_push_error(L, "failed", "%s, as printed before", heading.text);
   } else {
     const failure *cause = lua_touserdata(L, first);
     failure_push_error(L, first);
-    weir_push_error(L, "failed", "%s%s %s: %s", heading.text, count == 1 ? ":" : ", the first was",
+    weir_push_error(L, "failed", "%s%s %s: %s", heading.text, causes == 1 ? ":" : ", the first was",
                     cause->title, error_push_text(L, -1));
     lua_pushvalue(L, errors + 1);
     lua_setfield(L, -2, "cause");
@@ -335,7 +337,7 @@ void failures_raise_unseen(lua_State *L, ledger *book) {
     anchor_push(&rt->anchors, L, weir_owner(link, failure, kept)->anchor);
     if (++listed == MOST_LISTED) break;
   }
-  push_summary(L, listed, book->unseen);
+  push_summary(L, listed, book->unseen, 0);
   while (!weir_list_empty(&book->kept)) {
     anchor_push(&rt->anchors, L, weir_owner(book->kept.next, failure, kept)->anchor);
     failure_see(L, -1);
@@ -354,12 +356,22 @@ static void push_listed_failure(lua_State *L, int64_t position) {
   lua_remove(L, -2);
 }
 
+/* Not the first: if that was skipped, its cause is none of these. */
+static int64_t count_skipped(lua_State *L, int64_t count) {
+  int64_t skipped = 0;
+  for (int64_t position = 2; position <= count; position++, lua_pop(L, 1)) {
+    lua_rawgeti(L, 1, position);
+    skipped += task_test(L, -1)->core.reason == WEIR_SKIPPED;
+  }
+  return skipped;
+}
+
 int failures_raise_listed(lua_State *L) {
   int64_t count = (int64_t)lua_rawlen(L, 1);
   int listed = count < MOST_LISTED ? (int)count : MOST_LISTED;
   stack_reserve(L, MOST_LISTED + LUA_MINSTACK);
   for (int i = 1; i <= listed; i++) push_listed_failure(L, i);
-  push_summary(L, listed, count);
+  push_summary(L, listed, count, count_skipped(L, count));
   lua_pushvalue(L, 2);
   lua_setfield(L, -3, "results");
   for (int64_t i = 1; i <= count; i++) {

@@ -1,10 +1,13 @@
 #include "report.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "bindings/describe/label.h"
 #include "bindings/observe/screen.h"
 #include "errors.h"
+
+enum { MOST_ALIKE = 5, ALIKE_SECONDS = 10 };
 
 static int describe(lua_State *L) {
   error_push_text(L, 1);
@@ -53,7 +56,45 @@ static void report(lua_State *L, const label *heading) {
   lua_pop(L, 3);
 }
 
+static void print_folded(repeats *alike) {
+  if (alike->count <= MOST_ALIKE) return;
+  screen_wipe();
+  fprintf(stderr, "weir: and %lld more from that same place\n",
+          (long long)(alike->count - MOST_ALIKE));
+}
+
+/* One slip can fail every task, and on a terminal that would scroll all else away. */
+static bool is_folded(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  repeats *alike = &rt->repeats;
+  const char *traceback = first_frame(lua_tostring(L, -1));
+  uint64_t hash = 0;
+  for (const char *at = traceback; at && *at; at++) hash = hash * 31 + (unsigned char)*at;
+  int64_t now_ns = weir_clock_now(&rt->loop.clock);
+  if (!traceback || hash != alike->hash || now_ns > alike->until_ns) {
+    print_folded(alike);
+    *alike =
+        (repeats){.hash = hash, .until_ns = weir_time_add(now_ns, ALIKE_SECONDS * WEIR_SECOND)};
+  }
+  if (alike->count == MOST_ALIKE && !isatty(STDERR_FILENO)) return false;
+  if (alike->count == MOST_ALIKE) {
+    screen_wipe();
+    fputs("weir: more failures like these are only counted; --log FILE has them all\n", stderr);
+  }
+  return ++alike->count > MOST_ALIKE;
+}
+
+void report_end(runtime *rt) {
+  print_folded(&rt->repeats);
+  if (rt->loop.out_of_grace)
+    fputs("weir: the grace period ran out, and the rest was cancelled\n", stderr);
+}
+
 void report_failure(lua_State *L, const char *title, uint32_t attempts) {
+  if (is_folded(L)) {
+    lua_pop(L, 2);
+    return;
+  }
   label heading = {0};
   if (attempts == 0) {
     label_add(&heading, "%s failed unstarted: ", title);

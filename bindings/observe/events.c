@@ -9,7 +9,7 @@
 #include "bindings/runtime/bundled.h"
 #include "bindings/runtime/fields.h"
 #include "bindings/task/task.h"
-#include "watch.h"
+#include "hub.h"
 
 static const char *const KIND_NAMES[EVENT_KINDS] = {NULL,   "done",  "failed", "cancelled",
                                                     "push", "start", "retry",  "error"};
@@ -180,7 +180,7 @@ WEIR_OUT_OF_LINE void events_deliver(runtime *rt) {
     event *next = weir_owner(link, event, link);
     self->event_count--;
     lua_pushlightuserdata(rt->main, next);
-    if (!watch_call(rt, deliver_one, 1)) self->dropped++;
+    if (!hub_call(rt, deliver_one, 1)) self->dropped++;
     if (next->needs)
       weir_budget_free(&rt->loop.budget, next->needs, next->need_count * sizeof(int64_t));
     weir_budget_free(&rt->loop.budget, next, next->size);

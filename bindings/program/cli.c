@@ -36,7 +36,7 @@ static const char USAGE[] =
     "  --virtual-time[=TIME]  jump the clock whenever all tasks wait; start it at\n"
     "                         TIME, such as 2026-03-08T00:00:00Z\n"
     "  --seed N               make jitter and math.random repeat\n"
-    "  --version, --help\n";
+    "  --version, -h, --help\n";
 
 enum {
   MEMORY = 256,

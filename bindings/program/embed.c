@@ -1,4 +1,6 @@
 /* Running weir inside another program, as weir.h describes it. */
+#include <stdio.h>
+
 #include "bindings/runtime/runtime.h"
 #include "cli.h"
 #include "program.h"
@@ -10,6 +12,10 @@ int weir_run(const char *const options[], lua_CFunction load, void *data) {
   int count = 1;
   for (; options && options[count - 1] && count < MOST_WORDS; count++) {
     words[count] = (char *)options[count - 1];
+  }
+  if (count == MOST_WORDS && options[count - 1]) {
+    fprintf(stderr, "weir: weir_run takes at most %d words of options\n", MOST_WORDS - 1);
+    return BAD_COMMAND_LINE;
   }
   runtime_settings settings;
   if (!cli_read_settings(count, words, &settings)) return BAD_COMMAND_LINE;

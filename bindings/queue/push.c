@@ -118,6 +118,21 @@ static void submit(lua_State *L, runtime *rt, task *self, queue *target, bool un
   weir_task_submit(&self->core, target ? &target->core : &rt->loop.spawned, unshift);
 }
 
+/* A deadline counts from the push, and the engine's timer only from the submission. So while a task
+ * waits for room, its timing holds the deadline as a time on the clock. */
+static void pin_deadline(runtime *rt, const task *self) {
+  weir_timing *timing = self->core.terms ? self->core.terms->timing : NULL;
+  if (timing) timing->deadline_ns = weir_clock_after(&rt->loop.clock, timing->deadline_ns);
+}
+
+/* Returns whether it has passed. */
+static bool unpin_deadline(runtime *rt, const task *self) {
+  weir_timing *timing = self->core.terms ? self->core.terms->timing : NULL;
+  if (!timing || timing->deadline_ns == WEIR_NEVER) return false;
+  timing->deadline_ns = weir_time_latest(timing->deadline_ns - weir_clock_now(&rt->loop.clock), 0);
+  return timing->deadline_ns == 0;
+}
+
 static int room_offered(lua_State *L, int status, lua_KContext unused) {
   (void)status;
   (void)unused;
@@ -136,7 +151,9 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
     weir_queue_await_room(&target->core, &producer->fiber, &self->core, true);
     return lua_yieldk(L, 0, 0, room_offered);
   }
+  bool is_late = unpin_deadline(rt, self);
   submit(L, rt, self, target, false);
+  if (is_late) weir_task_cancel(&self->core, WEIR_DEADLINE);
   weir_queue_offer_room(&target->core);
   return 1;
 }
@@ -165,6 +182,7 @@ static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher wh
   }
   weir_fiber *fiber = &wait_check(L)->fiber;
   take_hold(L, rt, self, target);
+  pin_deadline(rt, self);
   weir_queue_await_room(&target->core, fiber, &self->core, false);
   return lua_yieldk(L, 0, 0, room_offered);
 }

@@ -253,6 +253,8 @@ static void add_metatable(lua_State *L, shared_value which, lua_CFunction collec
   lua_pushvalue(L, -2);
   lua_setfield(L, -2, "__index");
   lua_pushliteral(L, "weir.queue");
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -3, "__name");
   lua_setfield(L, -2, "__metatable");
   if (collect) {
     lua_pushcfunction(L, collect);

@@ -5,6 +5,7 @@
 #include "bindings/errors/check.h"
 #include "bindings/errors/errors.h"
 #include "bindings/errors/traceback.h"
+#include "bindings/observe/hub.h"
 #include "bindings/observe/watch.h"
 #include "bindings/queue/group.h"
 #include "bindings/queue/push.h"
@@ -81,6 +82,17 @@ static int core_rethrow(lua_State *L) {
   lua_settop(L, 1);
   traceback_push(L, 1);
   return traceback_rethrow(L);
+}
+
+/* (error, pause) */
+static int core_count_as_retry(lua_State *L) {
+  weir_task *running = worker_check(L)->fiber.task;
+  int64_t pause_ns = check_time(L, 2, "pause");
+  lua_settop(L, 1);
+  traceback_push(L, 1);
+  if (running->queue->loop->watched) watch_retry(L, 1, pause_ns, true);
+  running->retried = running->unwatched = true;
+  return 0;
 }
 
 static int core_count(lua_State *L) {
@@ -162,6 +174,7 @@ int core_open(lua_State *L) {
       {"is_drain", core_is_drain},
       {"note_error", traceback_handler},
       {"rethrow", core_rethrow},
+      {"count_as_retry", core_count_as_retry},
       {"join", task_join},
       {"count", core_count},
       {"rate", core_rate},
@@ -171,7 +184,7 @@ int core_open(lua_State *L) {
       {NULL, NULL},
   };
   luaL_newlib(L, functions);
-  watch_register(L);
+  hub_register(L);
   lua_pushboolean(L, runtime_of(L)->loop.clock.is_virtual);
   lua_setfield(L, -2, "virtual_time");
   lua_pushboolean(L, runtime_of(L)->settings.full_sync);

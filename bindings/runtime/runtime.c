@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "bindings/errors/failure.h"
+#include "bindings/errors/report.h"
+#include "bindings/observe/hub.h"
 #include "bindings/observe/screen.h"
 #include "bindings/observe/watch.h"
 #include "bindings/program/prelude.h"
@@ -51,7 +53,7 @@ static void tend(weir_loop *loop, bool stuck) {
   control_answer_signals(rt);
   inbox_deliver(&rt->inbox);
   memory_tend(rt, stuck);
-  watch_tend(rt);
+  hub_tend(rt);
 }
 
 static const weir_host HOST = {
@@ -128,7 +130,7 @@ static int set_up(lua_State *L) {
   library_open(L);
   seed(L, rt);
   lua_call(L, 1, LUA_MULTRET);
-  watch_open(L, has_progress);
+  hub_open(L, has_progress);
   prelude_attach(L);
   rt->main_task = &push_main(L)->core;
   return 0;
@@ -149,7 +151,8 @@ static int run_state(runtime *rt, lua_CFunction load, void *data) {
   weir_loop_run(&rt->loop);
   screen_close(rt);
   failures_print_all(rt);
-  watch_finish(rt);
+  report_end(rt);
+  hub_finish(rt);
   control_answer_signals(rt);
   return control_exit_status(rt);
 }

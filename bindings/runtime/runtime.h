@@ -63,7 +63,13 @@ typedef struct watchdog {
   weir_ticker ticker;
 } watchdog;
 
-/* See watch.h. */
+/* The latest failures that were printed with one traceback. See report.c. */
+typedef struct repeats {
+  uint64_t hash;
+  int64_t count, until_ns;
+} repeats;
+
+/* See watch.h and hub.h. */
 typedef struct watch {
   meters *meters; /* once the loop is watched */
   metering spawned;
@@ -101,6 +107,7 @@ typedef struct runtime {
   size_t unprinted_count;
   weir_timer print_timer;
   int64_t unseen;
+  repeats repeats;
 
   anchor claims; /* see record.c */
   int64_t claim_count;

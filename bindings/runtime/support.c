@@ -3,6 +3,7 @@
 #include <lauxlib.h>
 #include <string.h>
 
+#include "facade.h"
 #include "weir.h"
 
 enum { MOST_OPTIONS = 31 };
@@ -65,16 +66,13 @@ static int support_path(lua_State *L) {
   return 1;
 }
 
-static int check_self(lua_State *L) {
+/* (value, name) -> the value */
+static int support_flag(lua_State *L) {
+  lua_settop(L, 2);
+  if (!lua_isnil(L, 1) && !lua_isboolean(L, 1)) {
+    weir_bad_value(L, 1, luaL_checkstring(L, 2), "true or false");
+  }
   lua_settop(L, 1);
-  if (lua_getmetatable(L, 1) && lua_rawequal(L, 2, lua_upvalueindex(1))) return 0;
-  const char *what = lua_tostring(L, lua_upvalueindex(2));
-  return weir_bad_value(L, 1, "self", lua_pushfstring(L, "%s (call its methods with ':')", what));
-}
-
-/* (metatable, what) */
-static int support_self_check(lua_State *L) {
-  lua_pushcclosure(L, check_self, 2);
   return 1;
 }
 
@@ -104,7 +102,8 @@ int support_open(lua_State *L) {
       {"undefer", support_undefer},
       {"bad", support_bad},
       {"path", support_path},
-      {"self_check", support_self_check},
+      {"flag", support_flag},
+      {"facade", facade_new},
       {"is_callable", support_is_callable},
       {NULL, NULL},
   };

@@ -34,6 +34,7 @@
 ---@field check_cancelled fun()
 ---@field note_error fun(err: any): any a message handler that keeps the traceback for `rethrow`
 ---@field rethrow fun(err: any): any
+---@field count_as_retry fun(err: any, pause: number) observers get the running task's coming failure as a retry
 ---@field acts_for_main fun(): boolean
 ---@field ending fun(task: weir.Task): weir.MemberState?, integer if it has ended: how, and how late among all tasks
 ---@field stop_error fun(queue: weir.Queue): table? its `closed` error, if a failure has stopped it

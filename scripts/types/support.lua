@@ -8,7 +8,8 @@
 ---@field is_callable fun(value: any): boolean
 ---@field misuse fun(message: string): any raises at the script's line
 ---@field bad fun(value: any, name: string, expected: string): any likewise
----@field self_check fun(metatable: table, what: string): fun(self: any) it raises for any other value
+---@field flag fun(value: any, name: string): boolean? the value; raises unless it is a boolean or nil
+---@field facade fun(class: table, what: string, methods: string[]): fun(object: table): any its handle for scripts
 ---@field path fun(value: any, name?: string): string the value; raises unless it can name a file
 ---@field raise fun(kind: string, message: string, fields?: table): any
 ---@field defer fun(cleanup: any): userdata calls it, or its `__close`, when the attempt ends

@@ -5,7 +5,7 @@
 ---@alias weir.Size number|string bytes, or as in "64K" and "1GB"
 ---@alias weir.Rate number|string per second, or as in "5/s" and "15/10s"
 ---@alias weir.Job function|weir.Chain|weir.JobTable|weir.Batch
----@alias weir.Source any[]|function|weir.Channel|weir.Iterator
+---@alias weir.Source any[]|function|weir.Channel|weir.Iterator|weir.CsvRows
 ---@alias weir.Command string|(string|number)[]|(string|number)[][]
 
 ---@class weir.RetryOptions
@@ -180,9 +180,22 @@ function Task:cancel() end
 ---@field array fun(list?: any[]): any[]
 ---@field null userdata
 
+---@class weir.CsvOptions
+---@field header? boolean|string[]
+---@field separator? string
+
+---@class weir.CsvRows
+---@field columns fun(self: weir.CsvRows): string[]?
+---@overload fun(): table?
+
+---@class weir.CsvFormatOptions
+---@field columns? string[]
+---@field separator? string
+---@field raw? boolean
+
 ---@class weir.Csv
----@field rows async fun(path: string, options?: { header: boolean|string[]?, separator: string? }): fun(): table?
----@field format fun(list: any[]): string
+---@field rows async fun(path: string, options?: weir.CsvOptions): weir.CsvRows
+---@field format fun(row: table, options?: weir.CsvFormatOptions): string
 
 ---@class weir.Url
 ---@field scheme string

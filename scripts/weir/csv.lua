@@ -1,12 +1,12 @@
 -- weir.csv. Not on libcsv, which can neither tell a line number nor say why a file is broken.
 local Columns = require "weir.csv.columns"
+local Reader = require "weir.common.reader"
 local layout = require "weir.csv.layout"
-local reader = require "weir.common.reader"
 local record = require "weir.csv.record"
 local support = require "weir.support"
 local weir = require "weir"
 
-local csv = {}
+local csv = { format = require "weir.csv.format" }
 
 local SAMPLE_LINES, SAMPLE_BYTES = 30, 1 << 20
 
@@ -85,63 +85,46 @@ local function given_columns(header)
 end
 
 ---@async
+---@param file weir.CsvFile
+---@param next_line async fun(): string?
+---@return weir.CsvColumns
+local function read_header(file, next_line)
+  local cells, line = take_cells(file, next_line)
+  local columns, problem = Columns.new(cells or {})
+  file.spaced = record.is_spaced(cells or {})
+  return columns or refuse(file, line, problem)
+end
+
+local Rows = { __name = "weir.csv.rows", __call = Reader.__call, __close = Reader.__close }
+
+---@param rows { header: weir.CsvColumns? }
+---@return string[]?
+function Rows.columns(rows) return rows.header and rows.header:titles() end
+
+local handle = support.facade(Rows, "the rows of a CSV file", { "columns" })
+
+---@async
 ---@param path string
----@param options? { header: boolean|string[]?, separator: string? }
----@return fun(): table?
+---@param options? weir.CsvOptions
+---@return weir.CsvRows
 function csv.rows(path, options)
   local given = support.options(options, { "header", "separator" })
-  local separator, columns = given.separator, given_columns(given.header)
-  if separator ~= nil and not (type(separator) == "string" and separator:find '^[^" \r\n\x80-\xFF]$') then
-    support.bad(separator, "separator", 'one character such as ";"')
-  end
+  local separator, columns = record.check_separator(given.separator), given_columns(given.header)
   local wants_header = given.header == nil or given.header == true
   local file = open(path, separator, wants_header)
   ---@async
   local function next_line() return take_line(file) end
+  if wants_header then columns = read_header(file, next_line) end
+
   ---@async
-  return reader.new(file.lines, function()
+  local rows = Reader.new(file.lines, function()
     local cells, line = take_cells(file, next_line)
-    if cells and wants_header and not columns then
-      local found, problem = Columns.new(cells)
-      columns, file.spaced = found or refuse(file, line, problem), record.is_spaced(cells)
-      cells, line = take_cells(file, next_line)
-    end
     if not (cells and columns) then return cells end
     local row, problem = columns:row(cells)
     return row or refuse(file, line, problem)
-  end)
-end
-
----@param value any
----@param position integer
----@return string
-local function format_cell(value, position)
-  if value == nil then return "" end
-  if type(value) == "number" or type(value) == "boolean" then
-    return math.type(value) == "float" and tonumber(tostring(value)) ~= value and ("%.17g"):format(value)
-      or tostring(value)
-  end
-  if type(value) ~= "string" then support.bad(value, "cell " .. position, "a string, a number or a boolean") end
-  local is_number = value:find "^[+-][%d.]+$" and tonumber(value)
-  if not is_number and (value:find "^%s*[=+@-]" or value:find "^[\t\r]") then value = "'" .. value end
-  -- The other separators too, so that the file cannot be taken for one of their kind.
-  if value:find '[",;\t\r\n]' then return '"' .. value:gsub('"', '""') .. '"' end
-  return value
-end
-
----@param list any[]
----@return string
-function csv.format(list)
-  if type(list) ~= "table" then support.bad(list, "row", "a list") end
-  local count, cells = rawget(list, "n") or 0, {}
-  for key in pairs(list) do
-    if key ~= "n" and math.type(key) ~= "integer" then support.bad(list, "row", "a list") end
-    if key ~= "n" and key > count then count = key end
-  end
-  for position = 1, count do
-    cells[position] = format_cell(list[position], position)
-  end
-  return table.concat(cells, ",") .. "\n"
+  end) --[[@as table]]
+  rows.header = columns
+  return handle(rows)
 end
 
 return csv

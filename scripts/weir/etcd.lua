@@ -16,9 +16,6 @@ local LONGEST_TTL = 365 * 86400
 ---@class weir.ClusterState
 ---@field package client weir.EtcdClient
 local Cluster = { __name = "weir.etcd.cluster" }
-Cluster.__index = Cluster
-
-local check_self = support.self_check(Cluster, "an etcd cluster")
 
 ---@param value any
 ---@param name string
@@ -30,7 +27,7 @@ end
 ---@param is_prefix any
 ---@return weir.EtcdRange
 local function check_range(key, is_prefix)
-  if is_prefix ~= nil and type(is_prefix) ~= "boolean" then support.bad(is_prefix, "prefix", "true or false") end
+  support.flag(is_prefix, "prefix")
   if not (is_prefix and key == "") then check_name(key, "key") end
   return is_prefix and wire.prefix(key) or wire.key(key)
 end
@@ -53,7 +50,6 @@ end
 ---@return string|table<string, string>|nil
 ---@return integer revision
 function Cluster:get(key, options)
-  check_self(self)
   local is_prefix = support.options(options, { "prefix" }).prefix
   local reply, values = self.client:call("kv/range", check_range(key, is_prefix)), {}
   for _, entry in ipairs(reply.kvs or {}) do
@@ -67,7 +63,6 @@ end
 ---@param value string
 ---@return integer? revision
 function Cluster:put(key, value)
-  check_self(self)
   check_name(key, "key")
   if type(value) ~= "string" then support.bad(value, "value", "a string") end
   return write(self.client, key, value)
@@ -77,7 +72,6 @@ end
 ---@param key string
 ---@return boolean existed
 function Cluster:delete(key)
-  check_self(self)
   check_name(key, "key")
   return write(self.client, key, nil) ~= nil
 end
@@ -87,7 +81,6 @@ end
 ---@param options? { prefix: boolean?, after: integer? }
 ---@return weir.Iterator
 function Cluster:watch(key, options)
-  check_self(self)
   local given = support.options(options, { "prefix", "after" })
   local after = given.after ~= nil and core.count(given.after, "after", 0) or nil
   if after == math.huge then support.bad(after, "after", "a revision") end
@@ -100,7 +93,6 @@ end
 ---@param options? { ttl: weir.Duration? }
 ---@return any ...
 function Cluster:lock(name, job, options)
-  check_self(self)
   local task = hold(self.client, name, check_hold(name, options), weir.chain(job))
     or support.raise("io", ("lost the lock '%s': its lease was not renewed"):format(name), { retryable = true })
   return task:await()
@@ -112,7 +104,6 @@ end
 ---@param options? { ttl: weir.Duration? }
 ---@return any ...
 function Cluster:lead(name, job, options)
-  check_self(self)
   local ttl, chain = check_hold(name, options), weir.chain(job)
   while true do
     local ok, result = pcall(core.until_stop, hold, self.client, name, ttl, chain)
@@ -123,9 +114,11 @@ function Cluster:lead(name, job, options)
   end
 end
 
+local handle = support.facade(Cluster, "an etcd cluster", { "get", "put", "delete", "watch", "lock", "lead" })
+
 ---@param addresses string|string[]
 ---@param options? weir.EtcdOptions
----@return weir.ClusterState
+---@return weir.Cluster
 local function connect(addresses, options)
   local given = support.options(options, { "timeout", "ca_file" })
   local timeout = given.timeout == nil and DEFAULT_TIMEOUT or support.duration(given.timeout, "timeout")
@@ -136,7 +129,7 @@ local function connect(addresses, options)
     endpoints[i] = Endpoint.new(address, given.ca_file)
   end
   if #endpoints == 0 then support.bad(addresses, "endpoints", "a URL or a list of them") end
-  return setmetatable({ client = Client.new(endpoints, timeout) }, Cluster)
+  return handle { client = Client.new(endpoints, timeout) }
 end
 
 return { connect = connect }

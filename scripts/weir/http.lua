@@ -1,6 +1,7 @@
 -- weir.http.
 local Response = require("weir.http.response").Response
 local driver = require "weir.driver.http"
+local present = require "weir.common.present"
 local request = require "weir.http.request"
 local support = require "weir.support"
 local url = require "weir.http.url"
@@ -15,7 +16,7 @@ local OPTIONS = {
 }
 local REQUEST_OPTIONS = { "method", "url", table.unpack(OPTIONS) }
 
-local DEFAULT_REDIRECTS = 10
+local DEFAULT_REDIRECTS, LONGEST_EXCERPT = 10, 200
 local REDIRECTS = { [301] = true, [302] = true, [303] = true, [307] = true, [308] = true }
 local KINDS = { network = "io", refused = "io", timeout = "timeout", ["too long"] = "memory", ["no memory"] = "memory" }
 
@@ -119,11 +120,20 @@ local function retry_after(headers)
   return time and math.max(time - (driver.parse_date(headers.date or "") or weir.time()), 0)
 end
 
+---The beginning of what the server has said, unless that is a page or no text.
+---@param response weir.Response
+---@return string
+local function excerpt(response)
+  if (response.headers["content-type"] or ""):find "html" then return "" end
+  local text = present.abridged(response.body, LONGEST_EXCERPT):gsub("%s+", " "):match "^ ?(.*%S)"
+  return text and utf8.len(text) and not text:find "%c" and ": " .. text or ""
+end
+
 ---@param sent weir.Request
 ---@param response weir.Response
 local function raise_status(sent, response)
   local status = response.status
-  fail(sent, "http", "status " .. status, {
+  fail(sent, "http", "status " .. status .. excerpt(response), {
     status = status,
     response = response,
     retryable = status == 408 or status == 429 or status >= 500,
@@ -143,9 +153,7 @@ local function check_policy(options)
   if options.on_data ~= nil and not support.is_callable(options.on_data) then
     support.bad(options.on_data, "on_data", "a function")
   end
-  if options.check ~= nil and type(options.check) ~= "boolean" then
-    support.bad(options.check, "check", "true or false")
-  end
+  support.flag(options.check, "check")
   return redirects --[[@as number]]
 end
 
@@ -171,17 +179,27 @@ local function perform(method, address, options)
   return response
 end
 
+---@param options any
+---@param names string[]
+---@return weir.HttpOptions
+local function check_names(options, names)
+  if type(options) == "table" and (options.timeout ~= nil or options.retry ~= nil) then
+    support.misuse "'timeout' and 'retry' are options of a job, not of a request: { weir.http.get, timeout = ... }"
+  end
+  return support.options(options, names)
+end
+
 ---@async
 ---@param options weir.HttpOptions
 ---@return weir.Response
 function http.request(options)
-  options = support.options(options, REQUEST_OPTIONS)
+  options = check_names(options, REQUEST_OPTIONS)
   return perform(options.method == nil and "GET" or options.method, options.url, options)
 end
 
 for _, method in ipairs { "get", "post", "put", "patch", "delete", "head" } do
   ---@async
-  http[method] = function(address, options) return perform(method, address, support.options(options, OPTIONS)) end
+  http[method] = function(address, options) return perform(method, address, check_names(options, OPTIONS)) end
 end
 
 return http

@@ -2,17 +2,15 @@
 local Link = require "weir.jobs.link"
 local State = require "weir.jobs.queue_state"
 local core = require "weir.core"
-local new_queue = require "weir.jobs.queue"
+local queue_handle = require "weir.jobs.queue"
 local support = require "weir.support"
 local weir = require "weir"
 
 ---@class weir.StoreState
 ---@field package link weir.Link
----@field package queues table<string, weir.StoredQueueHandle>
+---@field package queues table<string, weir.StoredQueueState>
 local Store = { __name = "weir.store" }
 Store.__index = Store
-
-local check_self = support.self_check(Store, "a job store")
 
 ---@param value any
 ---@param name string
@@ -31,9 +29,8 @@ local LOCAL_ONLY = {
 ---@async
 ---@param name string
 ---@param options? weir.StoredQueueOptions
----@return weir.StoredQueueHandle
+---@return weir.StoredQueue
 function Store:queue(name, options)
-  check_self(self)
   if type(name) ~= "string" or not name:find "^[^%c]+$" or #name > 200 then
     support.bad(name, "queue name", "a string of 1 to 200 bytes, with no control character")
   end
@@ -45,11 +42,11 @@ function Store:queue(name, options)
     settings[option] = CHECKS[option](value, option)
   end
   self.link:call("define", name, settings)
-  local queue = self.queues[name] or new_queue(State.new(self.link, name))
-  self.queues[name] = queue
-  queue.state.work:ring()
-  queue.state.room:ring()
-  return queue
+  local queue = self.queues[name] or State.new(self.link, name)
+  self.queues[name], queue.handle = queue, queue.handle or queue_handle(queue)
+  queue.work:ring()
+  queue.room:ring()
+  return queue.handle
 end
 
 ---Workers go first, while they can still give their jobs back. In a drain they end by themselves.
@@ -58,7 +55,7 @@ end
 local function close(self)
   local workers = {}
   for _, queue in pairs(self.queues) do
-    for _, task in pairs(queue.state.workers) do
+    for _, task in pairs(queue.workers) do
       table.insert(workers, task)
       if not weir.stopping() then task:cancel() end
     end
@@ -71,9 +68,8 @@ end
 
 ---@async
 function Store:close()
-  check_self(self)
   for _, queue in pairs(self.queues) do
-    if queue.state:is_own() then support.misuse "a handler cannot close its own store; see weir.stop()" end
+    if queue:is_own() then support.misuse "a handler cannot close its own store; see weir.stop()" end
   end
   weir.shield(close, self)
 end
@@ -88,9 +84,11 @@ function Store:__close(err)
   self:close()
 end
 
+local handle = support.facade(Store, "a job store", { "queue", "close" })
+
 ---@async
 ---@param address string
----@return weir.StoreState
-local function open(address) return setmetatable({ link = Link.open(address, true), queues = {} }, Store) end
+---@return weir.Store
+local function open(address) return handle(setmetatable({ link = Link.open(address, true), queues = {} }, Store)) end
 
 return { open = open }

@@ -1,6 +1,6 @@
 -- weir.json.
+local Reader = require "weir.common.reader"
 local driver = require "weir.driver.json"
-local reader = require "weir.common.reader"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -9,7 +9,7 @@ local json = { null = driver.null, encode = driver.encode }
 -- jansson's tree is outside --memory, and can be twenty times the size of the text.
 local LONGEST_TEXT = 64 << 20
 
-local BYTE_ORDER_MARK = "\xEF\xBB\xBF"
+local UTF_16_MARKS = { ["\xFF\xFE"] = "UTF-16LE", ["\xFE\xFF"] = "UTF-16BE" }
 
 ---@param list? table
 ---@return table
@@ -19,15 +19,31 @@ function json.array(list)
 end
 
 ---@param text string
+---@return string
+local function as_utf8(text)
+  local encoding = UTF_16_MARKS[text:sub(1, 2)]
+  if not encoding then return text:sub(1, 3) == "\xEF\xBB\xBF" and text:sub(4) or text end
+  local decoded, rest = require("weir.driver.fs").decode(encoding, text:sub(3))
+  if rest == "" then return decoded end
+  return support.raise(
+    "parse",
+    "bad JSON: this is not valid " .. encoding,
+    { line = select(2, decoded:gsub("\n", "")) + 1 }
+  )
+end
+
+---@param text string
 ---@return any
 function json.decode(text)
   if type(text) ~= "string" then support.bad(text, "JSON text", "a string") end
   if #text > LONGEST_TEXT then support.raise("parse", "bad JSON: the text is longer than 64 MiB", { line = 1 }) end
-  local value, cause, line, column = driver.decode(text:sub(1, 3) == BYTE_ORDER_MARK and text:sub(4) or text)
+  local value, cause, line, column = driver.decode(as_utf8(text))
   if value ~= nil then return value end
   local message = ("bad JSON at line %d, column %d: %s"):format(line, column, cause)
   return support.raise("parse", message, { line = line, column = column })
 end
+
+local handle = support.facade(Reader, "an iterator", {})
 
 ---@async
 ---@param path string
@@ -35,7 +51,7 @@ end
 function json.lines(path)
   local lines, number = weir.fs.lines(path), 0
   ---@async
-  return reader.new(lines, function()
+  return handle(Reader.new(lines, function()
     for line in lines do
       number = number + 1
       if line:find "%S" then
@@ -47,7 +63,7 @@ function json.lines(path)
       end
     end
     return nil
-  end)
+  end))
 end
 
 return json

@@ -70,6 +70,9 @@ local function start(child, stages, ...)
       if words[1] == path then program = words[1] end
     end
     if path and path ~= program then place = path .. ": " end
+    if code == "ENOENT" and place == "" and program:find " " then
+      text = text .. "; each word is an entry of the list"
+    end
     support.raise(
       "io",
       ("cannot start '%s': %s%s"):format(program, place, text),
@@ -116,13 +119,24 @@ local function deciding_stage(child, count)
   return lost_reader or count
 end
 
+---The last line that is not indented, as a compiler's excerpts and a stack trace are; or else the very last.
+---@param tail string
+---@return string?
+local function telling_line(tail)
+  local flush, last
+  for line in tail:gmatch "[^\r\n]+" do
+    flush, last = line:match "^%S.*" or flush, line:match "%S.*" or last
+  end
+  return flush or last
+end
+
 ---@param shown string
 ---@param result weir.RunResult
 ---@param tail? string
 local function raise_exit(shown, result, tail)
   local how = result.signal and "was killed by signal " .. result.signal or "exited with code " .. result.code
-  local last_line = tail and tail:reverse():match("^%s*([^\n]*)"):reverse() or ""
-  local message = ("'%s' %s%s"):format(shown, how, last_line ~= "" and ": " .. command.show(last_line, {}) or "")
+  local line = tail and telling_line(tail)
+  local message = ("'%s' %s%s"):format(shown, how, line and ": " .. command.show(line, {}) or "")
   support.raise("exit", message, { code = result.code, signal = result.signal, stderr = tail })
 end
 
@@ -138,9 +152,7 @@ local function run(given, options, stdout_option)
   local most = options.max_output == nil and DEFAULT_MAX_OUTPUT or support.size(options.max_output, "max_output")
   local kill_after = options.kill_after == nil and DEFAULT_KILL_AFTER
     or support.duration(options.kill_after, "kill_after")
-  if options.check ~= nil and type(options.check) ~= "boolean" then
-    support.bad(options.check, "check", "true or false")
-  end
+  support.flag(options.check, "check")
   local stdin <close> = Input.new(options.stdin)
   local stdout <close> = Output.new("stdout", stdout_option, tag, most)
   local stderr <close> = Output.new("stderr", options.stderr, tag, most)

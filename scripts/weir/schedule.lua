@@ -37,7 +37,8 @@ end
 ---@param job weir.Chain
 local function run_once(job, ...)
   local group <close> = core.group()
-  group:spawn(0, job, ...)
+  local started, err = pcall(group.spawn, group, 0, job, ...)
+  if not started then group:spawn(0, { function() error(err, 0) end, name = weir.current().name }) end
   group:next()
 end
 

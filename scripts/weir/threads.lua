@@ -15,23 +15,21 @@ local POOL_SHARE, LEAST_SHARE = 1 / 4, 1 << 20
 ---@field size integer
 ---@field thread? integer
 local Threads = { __name = "weir.threads" }
-Threads.__index = Threads
 
-local check_self = support.self_check(Threads, "a pool")
+---@type fun(state: weir.ThreadsState): weir.Threads
+local handle
 
 ---@async
 ---@param method string
 ---@return any ...
 function Threads:call(method, ...)
-  check_self(self)
   if type(method) ~= "string" then support.bad(method, "function name", "a string") end
   return pool.call(self.pool, self.thread, method, ...)
 end
 
 ---@param key string|number|boolean
----@return weir.ThreadsState
+---@return weir.Threads
 function Threads:keyed(key)
-  check_self(self)
   local kind = type(key)
   if kind ~= "string" and kind ~= "number" and kind ~= "boolean" then
     support.bad(key, "key", "a string or a number")
@@ -44,25 +42,21 @@ function Threads:keyed(key)
       hash = (hash ~ text:byte(i)) * 0x100000001b3
     end
   end
-  return setmetatable(
-    { pool = self.pool, size = self.size, thread = (hash * 0x9e3779b97f4a7c15 >> 33) % self.size + 1 },
-    Threads
-  )
+  return handle { pool = self.pool, size = self.size, thread = (hash * 0x9e3779b97f4a7c15 >> 33) % self.size + 1 }
 end
 
 ---@async
-function Threads:close()
-  check_self(self)
-  self.pool:close()
-end
+function Threads:close() self.pool:close() end
 
 ---@async
 ---@param err any
 function Threads:__close(err) self.pool:close(err ~= nil or not pcall(core.check_cancelled)) end
 
+handle = support.facade(Threads, "a pool", { "call", "keyed", "close" })
+
 ---@param module string
 ---@param options? { size: integer? }
----@return weir.ThreadsState
+---@return weir.Threads
 local function new(module, options)
   if type(module) ~= "string" then support.bad(module, "module", "a name for `require`") end
   local wanted = support.options(options, { "size" }).size
@@ -71,7 +65,7 @@ local function new(module, options)
   local used, cap = weir.memory()
   local share = math.max(math.floor((cap - used) * POOL_SHARE / size), LEAST_SHARE)
   local threads = pool.start(module, { size = size, memory = share, charged = size * share })
-  return setmetatable({ pool = threads, size = size }, Threads)
+  return handle { pool = threads, size = size }
 end
 
 return new

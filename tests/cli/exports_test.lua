@@ -7,29 +7,6 @@ local weir = require "weir"
 
 local fs = weir.fs
 
--- UNSETTLED: exports that are still to be hidden, or documented and listed below. Empty this before a release.
--- stylua: ignore
-local UNSETTLED = {
-  batch = "__ adders closed fn last open size wait",
-  channel = "__ closed receivers senders sent taken values",
-  cluster = "__ client",
-  guard = "__ count semaphore",
-  iterator = "batch cleanup fetch given release turn",
-  limiter = "__ try_spend turn",
-  pool = "__ pool size thread",
-  producer = "__ buffered client closers last_tag notices sending turn waiters",
-  reader = "lines read turn",
-  response = "__",
-  semaphore = "__ held permits waiters",
-  store = "__ link queues",
-  ["stored queue"] = "__ state",
-  stream = "early feeder given group items queue",
-  error = "column",
-  ["job as JSON"] = "arguments due pushed steps",
-  environment = "LANG LC_ALL LC_CTYPE TERM TZDIR",
-  ["short options"] = "-h",
-}
-
 local function text_of(...)
   local texts = {}
   for _, pattern in ipairs { ... } do
@@ -76,9 +53,8 @@ local function check(surfaces)
   local problems = {}
   for title, surface in pairs(surfaces) do
     local found, promised = surface[1], set_of(surface[2])
-    local allowed = set_of(surface[2] .. " " .. (UNSETTLED[title] or ""))
     for problem, names in pairs {
-      ["is not promised to have"] = spell(found, allowed),
+      ["is not promised to have"] = spell(found, promised),
       ["has lost"] = spell(promised, found),
       ["has no docs for"] = spell(promised, DOCUMENTED),
     } do
@@ -235,7 +211,8 @@ function TestObjects.test_those_of_the_modules()
   queue:work({ error = suite.failing "on purpose" }, { until_empty = true })
   check {
     iterator = { fields(fs.lines(path), fs.walk(path:match ".*/")), "" },
-    reader = { fields(weir.json.lines(path), weir.csv.rows(path)), "" },
+    ["JSON lines"] = { fields(weir.json.lines(path)), "" },
+    ["CSV rows"] = { fields(weir.csv.rows(path)), "columns" },
     pool = { fields(pool, pool:keyed(1)), "call close keyed" },
     store = { fields(store), "close queue" },
     ["stored queue"] = { fields(queue), "get pause push push_all resume stats unshift work" },
@@ -293,7 +270,8 @@ function TestData.test_errors()
     kind = { kinds, "cancelled closed deadline deadlock exit failed full http io memory parse skipped timeout" },
     error = {
       fields(table.unpack(errors)),
-      "cause code count errors kind line message overload path response results retry_after retryable signal status stderr",
+      [[cause code column count errors kind line message overload path response results retry_after retryable signal
+        status stderr]],
     },
     ["entry of errors"] = { fields(errors[5].errors[1]), "attempts error name" },
   }
@@ -385,6 +363,7 @@ function TestOptions.test_those_of_the_modules()
     ["run options"] = { options_after(weir.run, "true"), "check cwd env kill_after max_output stderr stdin stdout tag" },
     ["stdin options"] = { options(function(given) weir.run("true", { stdin = given }) end), "file" },
     ["remove options"] = { options_after(fs.remove, fs.tempdir() .. "/absent"), "recursive" },
+    ["format options"] = { options_after(weir.csv.format, {}), "columns raw separator" },
     ["rows options"] = { options_after(weir.csv.rows, "/absent"), "header separator" },
     ["get options"] = { options_after(weir.http.get, "no URL"), http },
     ["request options"] = { options_after(weir.http.request), http .. " method url" },
@@ -423,7 +402,7 @@ function TestProcess.test_the_command_line_and_the_environment()
   local letters = set_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", ".")
   local of_subcommands = set_of(SOURCES:gsub('= "flag"', '= "value"'), '([%w_]+) = "value"')
   check {
-    ["short options"] = { accepted(letters, "-"), "-e -j" },
+    ["short options"] = { accepted(letters, "-"), "-e -h -j" },
     ["long options"] = {
       accepted(set_of(SOURCES, '{"([%w-]+)", %l+_argument'), "--"),
       [[--grace --help --listen --log --memory --no-progress --progress --resume --seed --summary --sync --trace
@@ -431,7 +410,10 @@ function TestProcess.test_the_command_line_and_the_environment()
     },
     ["weir jobs"] = { accepted(of_subcommands, "--", "jobs"), "--json --limit --listen --queue --state" },
     ["weir state"] = { accepted(of_subcommands, "--", "state"), "--json" },
-    environment = { set_of(SOURCES, 'getenv[ (]"([%w_]+)"'), "NO_COLOR TMPDIR TZ WEIR_TOKEN" },
+    environment = {
+      set_of(SOURCES, 'getenv[ (]"([%w_]+)"'),
+      "LANG LC_ALL LC_CTYPE NO_COLOR TERM TMPDIR TZ TZDIR WEIR_TOKEN",
+    },
   }
 end
 
@@ -446,7 +428,7 @@ function TestProcess.test_a_stored_job_as_json()
   check {
     ["job as JSON"] = {
       fields(table.unpack(jobs)),
-      "attempts ended error id key kind name queue results state step traceback unique",
+      "arguments attempts due ended error id key kind name pushed queue results state step steps traceback unique",
     },
   }
 end

@@ -28,7 +28,7 @@ function TestRequests.test_methods_headers_and_bodies_on_one_connection()
     { query = { q = "é &", list = { 1, 2 } }, headers = { ["X-Key"] = 5, empty = "" } }
   )
   local first = response:json()
-  lu.assertEquals({ response.status, response.headers["x-twice"], response.url }, { 200, "a, b", site .. first.path })
+  lu.assertEquals({ response.status, response.headers["x-twice"], response.url }, { 200, "a, b c", site .. first.path })
   lu.assertEquals(
     { first.path, first.headers["x-key"], first.headers.empty },
     { "/echo?a=1&list=1&list=2&q=%C3%A9%20%26", "5", "" }
@@ -67,7 +67,7 @@ function TestRequests.test_statuses()
   )
   lu.assertAlmostEquals(verdict("code=503&retry=date")[4], 30, 1)
   local err = raises("http", http.get, site:gsub("//", "//me:secret@") .. "/status?code=400")
-  lu.assertEquals({ err.message, err.response.body }, { "GET " .. site .. "/status: status 400", "reason" })
+  lu.assertEquals({ err.message, err.response.body }, { "GET " .. site .. "/status: status 400: reason", "reason" })
   lu.assertEquals(http.get(site .. "/status?code=404", { check = false }).status, 404)
 end
 
@@ -148,6 +148,8 @@ function TestRequests.test_misuse()
   refuses("bad method", http.request, { method = "GET / HTTP/1.0\r\n", url = nowhere })
   refuses("bad URL", http.get, "file:///etc/passwd")
   refuses("only one of", http.post, nowhere, { body = "", json = 1 })
+  refuses("options of a job, not of a request", http.get, nowhere, { timeout = 3 })
+  refuses("a table goes in `json` or `form`", http.post, nowhere, { body = { a = 1 } })
   refuses("did you mean 'headers'?", http.get, nowhere, { header = {} })
   lu.assertTrue(raises("io", http.get, nowhere).retryable)
 end

@@ -62,6 +62,31 @@ end
 
 TestFailures = {}
 
+function TestFailures.test_a_run_that_cannot_be_started_does_not_end_its_schedule()
+  local source = [[
+    local ticks = 0
+    local schedule = weir.every(1, { function() print(ticks) end, name = function()
+      ticks = ticks + 1
+      assert(ticks ~= 2, "no name")
+    end })
+    weir.sleep(3.5)
+    print(schedule.state)
+    schedule:cancel()
+  ]]
+  local result = expect(script(source, "--virtual-time"), 1, "1\n3\nrunning\n")
+  lu.assertStrContains(result.stderr, "every 1s failed after 1 attempt: stdin:4: no name")
+end
+
+function TestFailures.test_a_table_argument_is_shown_the_same_in_every_run()
+  local result = script "weir.push({ error, name = 'job' }, { z = 1, b = weir.default, id = 7, a = 2, 'first' })"
+  lu.assertStrContains(result.stderr, 'job ({ "first", id = 7, a = 2, b = a weir.queue, ... }) failed')
+end
+
+function TestFailures.test_a_pipe_gets_each_of_many_alike()
+  local result = expect(script "for _ = 1, 20 do weir.push(function() error 'slip' end) end", 1)
+  lu.assertEquals(select(2, result.stderr:gsub("slip", "")), 20)
+end
+
 function TestFailures.test_an_error_in_main_has_its_line_and_cancels_everything()
   expect(script "x = = 1", 1, "", "weir: stdin:1: unexpected symbol near '='\n")
   local traceback = "\nstack traceback:\n\tstdin:2: in main chunk\n"

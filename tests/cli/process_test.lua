@@ -8,6 +8,14 @@ local capture, fs, raises, refuses, run = weir.capture, weir.fs, suite.raises, s
 
 TestRun = {}
 
+function TestRun.test_a_failure_quotes_the_line_that_tells_most()
+  for stderr, quoted in pairs { ["first\nerror: x\n  1 | x\n    | ^\n"] = ": error: x", ["  only\n\n"] = ": only" } do
+    local err = raises("exit", run, "cat >&2; exit 3", { stdin = stderr, stderr = "capture" })
+    lu.assertEquals(err.message, "'cat >&2; exit 3' exited with code 3" .. quoted)
+  end
+  lu.assertStrContains(raises("io", run, { "echo hi" }).message, "each word is an entry of the list")
+end
+
 function TestRun.test_words_stay_words()
   local words = { "a b", "it's", "$HOME", "*", "", "-n", "é\n\\", 5 }
   local expected, quoted = table.concat(words, "|") .. "|", {}

@@ -54,6 +54,14 @@ local LINE = "pages [^\n]*5/10 done  1 failed[^\n]*"
 
 TestProgress = {}
 
+function TestProgress.test_failures_from_one_place_are_folded()
+  local source = "mapping:cancel() for _ = 1, 20 do weir.push(function() error('slip', 0) end) end"
+  local failure = "weir: [^\n]*slip\nstack traceback:\n[^\n]*\n"
+  open(source, "--no-progress"):shows(
+    "above\n" .. failure:rep(5) .. "weir: more failures [^\n]*\nweir: and 15 more from that same place\nstatus 1"
+  )
+end
+
 function TestProgress.test_a_line_that_comes_after_a_second_and_leaves_no_trace()
   local terminal = open("", "")
   terminal:shows "above\npages  [━]+[─]+   60%%  5/10 done  1 failed  2 running[^\n]*"

@@ -36,7 +36,12 @@ function TestSignals.test_sigterm_drains_until_the_grace_is_over()
     end)
     weir.push(print, "unstarted")]]
   expect(signalled(source), 143, "follow-up\n", "")
-  expect(signalled("print 'send TERM' weir.sleep '1h'", "--grace", "10ms"), 143, "", "")
+  expect(
+    signalled("print 'send TERM' weir.sleep '1h'", "--grace", "10ms"),
+    143,
+    "",
+    "weir: the grace period ran out, and the rest was cancelled\n"
+  )
 end
 
 function TestSignals.test_sigusr1_prints_the_tasks()

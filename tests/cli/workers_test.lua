@@ -114,11 +114,26 @@ function TestStopping.test_sigint_gives_jobs_back_at_once()
   lu.assertEquals({ task.state, task.attempts }, { "waiting", 0 })
 end
 
+function TestStopping.test_observers_get_a_stored_jobs_retry_as_a_retry()
+  local _, prelude = new_queue()
+  local source = [[
+    local _ <close> = weir.observe(function(event)
+      if event.queue then print(event.event, event.argument, event.error, event.pause) end
+    end, { events = { "retry", "failed" } })
+    q:push { "a", retry = { retries = 1, delay = 0 } }
+    q:work({ a = function() error("slip", 0) end }, { until_empty = true })
+    for _, total in ipairs(weir.snapshot().totals) do
+      if total.name:find "^worker of" then print(total.retried, total.failed) end
+    end
+  ]]
+  expect(script(prelude .. source), 0, "retry\t1\tslip\t0.0\nfailed\t1\tslip\tnil\n1\t1\n")
+end
+
 function TestStopping.test_calls_wait_for_a_locked_store_and_say_so_once()
   local q, prelude, path = new_queue()
   local producer <close> = start(prelude .. [[
     print "open" io.read()
-    print(select(2, pcall(weir.timeout, 0.5, q.push, q, "dropped")).kind)
+    print(select(2, pcall(weir.timeout, 2, q.push, q, "dropped")).kind)
     q:push "kept"
   ]])
   producer:expect "open"

@@ -85,6 +85,25 @@ function TestFormat.test_formulas_stay_text()
   suite.refuses("bad row", csv.format, { name = "x" })
 end
 
+function TestFormat.test_options()
+  local _, err = pcall(weir.timeout, 1, weir.sleep, 2)
+  lu.assertEquals(csv.format({ "+33 6", "a|b", "c,d" }, { raw = true, separator = "|" }), '+33 6|"a|b"|"c,d"\n')
+  lu.assertEquals(csv.format { weir.json.null, err }, ",timeout after 1s\n")
+  lu.assertEquals(csv.format({ b = 2, other = 3 }, { columns = { "a", "b", "c" } }), ",2,\n")
+  suite.refuses("bad cell b", csv.format, { b = print }, { columns = { "b" } })
+  suite.refuses("bad separator", csv.format, {}, { separator = '"' })
+end
+
+function TestFormat.test_rows_are_written_back_under_their_columns()
+  local path = weir.fs.tempdir() .. "/in.csv"
+  weir.fs.write(path, " Last Name ;;Age\nNg;x;7\n")
+  local rows = csv.rows(path)
+  local columns = rows:columns()
+  lu.assertEquals(columns, { "Last Name", "", "Age" })
+  lu.assertEquals(csv.format(rows(), { columns = columns }), "Ng,x,7\n")
+  lu.assertNil(csv.rows(path, { header = false }):columns())
+end
+
 function TestFormat.test_what_is_formatted_is_read_back()
   local pieces, rows, lines = { "a", " ", ",", ";", '"', "\n", "é", "\t" }, {}, {}
   for i = 1, 500 do

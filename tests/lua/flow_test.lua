@@ -151,6 +151,12 @@ end
 
 TestGraph = {}
 
+function TestGraph.test_skipped_nodes_are_told_from_failed_ones()
+  local nodes = { a = failing "broken", b = { print, needs = { "a" } }, c = { print, needs = { "b" } } }
+  local err = raises("failed", weir.graph, nodes)
+  lu.assertEquals({ err.message, err.count }, { "1 task failed (and 2 skipped): a: broken", 3 })
+end
+
 function TestGraph.test_arguments_order_and_targets()
   local log, q = timeline(), weir.queue { limit = 2 }
   local nodes = {

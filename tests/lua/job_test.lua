@@ -40,6 +40,19 @@ end
 
 TestChains = {}
 
+function TestChains.test_a_deadline_counts_the_wait_for_room()
+  local q, log = weir.queue { limit = 1, capacity = 1 }, timeline()
+  q:push(weir.sleep, 5)
+  q:push(weir.sleep, 5)
+  raises("deadline", weir.all, { q:push { log:job "late", deadline = 2 } })
+  log:at(5)
+  q:push(weir.sleep, 5)
+  raises("deadline", weir.all, { q:push { log:job "cut short", deadline = 7 } })
+  log:at(12)
+  q:wait()
+  log:is ""
+end
+
 function TestChains.test_any_number_of_values_passes_through()
   for _, count in ipairs { 0, 1, 2, 8, 9, 300, 70000 } do
     local values = { n = count, "first" }
@@ -259,6 +272,11 @@ function TestRetries.test_every_retry_spends_its_cost_again()
 end
 
 TestBadInput = {}
+
+function TestBadInput.test_only_a_likely_slip_gets_a_guess()
+  refuses("unknown option 'concurrency': did you mean 'limit'?", weir.queue, { concurrency = 3 })
+  refuses("unknown option 'id': expected one of min, max", weir.limit, { id = 3 })
+end
 
 function TestBadInput.test_jobs()
   local loop = {}

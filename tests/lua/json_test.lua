@@ -26,6 +26,11 @@ end
 
 TestJson = {}
 
+function TestJson.test_utf_16_with_its_mark()
+  lu.assertEquals({ json.decode '\xFF\xFE"\0\xE9\0"\0', json.decode "\xFE\xFF\0\x31" }, { "é", 1 })
+  lu.assertEquals(raises("parse", json.decode, "\xFF\xFE\n\0\x31").line, 2)
+end
+
 function TestJson.test_the_text_is_plain_and_sorted()
   local value =
     { b = { 0.1, 1.0, -0.0, 1e300, math.mininteger }, a = json.array(), ab = {}, ["é"] = 'q"\\\n\0', z = json.null }

@@ -60,7 +60,7 @@ class Handler(BaseHTTPRequestHandler):
         self.answer({"method": self.command, "path": self.path, "size": self.size, "port": self.client_address[1],
                      "body": self.body[:99].decode("latin-1"),
                      "headers": {k.lower(): v for k, v in self.headers.items()}},
-                    headers=[("X-Twice", "a"), ("x-twice", " b ")])
+                    headers=[("X-Twice", "a"), ("x-twice", " b\r\n c ")])
 
     def route_status(self, code, retry=None, to=None):
         headers = {"Retry-After": email.utils.formatdate(time.time() + 30, usegmt=True) if retry == "date" else retry,

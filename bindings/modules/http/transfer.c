@@ -55,6 +55,11 @@ static size_t on_header(char *line, size_t size, size_t count, void *data) {
     self->head_is_whole = false;
   }
   if (line[0] == '\r' || line[0] == '\n') self->head_is_whole = true;
+  /* An old server may fold a header over several lines. */
+  for (received *head = &self->head; (line[0] == ' ' || line[0] == '\t') && head->length > 0 &&
+                                     isspace((unsigned char)head->bytes[head->length - 1]);) {
+    head->length--;
+  }
   return keep(self, &self->head, line, size * count, LONGEST_HEAD);
 }
 

@@ -149,7 +149,7 @@ function run.show(call)
     for name in DETAILS:gmatch "%S+" do
       if job[name] then print(("%-10s %s"):format(name, present.lines(as_text(job[name])))) end
     end
-    if job.traceback then print(present.lines(tostring(job.traceback))) end
+    if tostring(job.traceback):find "\n" then print(present.lines(tostring(job.traceback))) end
   end
 end
 

@@ -44,6 +44,8 @@ function Iterator:__call()
   return self.batch[self.given]
 end
 
+local handle = support.facade(Iterator, "an iterator", {})
+
 ---It closes at its end, by <close>, or when the attempt ends.
 ---@param fetch async fun(): string[]? the next items, perhaps none; nil at the end
 ---@param release? fun()
@@ -52,7 +54,7 @@ local function new(fetch, release)
   local self =
     setmetatable({ batch = {}, given = 0, fetch = fetch, release = release, turn = weir.semaphore(1) }, Iterator)
   self.cleanup = support.defer(self)
-  return self --[[@as weir.Iterator]]
+  return handle(self)
 end
 
 return { new = new }

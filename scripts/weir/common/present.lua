@@ -35,6 +35,15 @@ end
 ---@return string
 function present.line(text) return (present.lines(text):gsub("[\t\n]", escape)) end
 
+---At most about so many bytes, with no character cut in two.
+---@param text string
+---@param most integer
+---@return string
+function present.abridged(text, most)
+  if #text <= most then return text end
+  return text:sub(1, most):gsub("[\xC0-\xFF][\x80-\xBF]*$", "") .. "..."
+end
+
 ---@param list table
 ---@return boolean
 local function is_list(list)

@@ -5,7 +5,7 @@ local weir = require "weir"
 ---@field lines weir.Iterator
 ---@field read async fun(): any
 ---@field turn weir.Semaphore
-local Reader = {}
+local Reader = { __name = "weir.reader" }
 
 ---@async
 ---@return any
@@ -18,9 +18,7 @@ function Reader:__close() local _ <close> = self.lines end
 
 ---@param lines weir.Iterator
 ---@param read async fun(): any the next item, or nil at the end
----@return fun(): any
-local function new(lines, read)
-  return setmetatable({ lines = lines, read = read, turn = weir.semaphore(1) }, Reader) --[[@as fun(): any]]
-end
+---@return weir.Reader
+function Reader.new(lines, read) return { lines = lines, read = read, turn = weir.semaphore(1) } end
 
-return { new = new }
+return Reader

@@ -3,12 +3,17 @@ local record = require "weir.csv.record"
 
 ---@class weir.CsvColumns
 ---@field private names (string|false)[] trimmed and in lower case; false for a column with no name
+---@field private header string[] as it was written
 local Columns = {}
 Columns.__index = Columns
 
 ---@param name string
 ---@return string
-local function normal(name) return (name:gsub("\u{A0}", " "):match "^%s*(.*%S)" or ""):lower() end
+local function trimmed(name) return name:gsub("\u{A0}", " "):match "^%s*(.*%S)" or "" end
+
+---@param name string
+---@return string
+local function normal(name) return trimmed(name):lower() end
 
 Columns.Row = {
   __name = "weir.csv.row",
@@ -29,7 +34,16 @@ function Columns.new(header)
     names[position] = name ~= "" and name
     if name ~= "" then positions[name] = position end
   end
-  return setmetatable({ names = names }, Columns), nil
+  return setmetatable({ names = names, header = header }, Columns), nil
+end
+
+---@return string[]
+function Columns:titles()
+  local titles = {}
+  for position, cell in ipairs(self.header) do
+    titles[position] = trimmed(cell)
+  end
+  return titles
 end
 
 ---Nil and the problem if the cells do not fit the columns.

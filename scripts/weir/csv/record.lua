@@ -1,10 +1,19 @@
 -- Splits the lines of a CSV file into cells, as RFC 4180 has it.
+local support = require "weir.support"
+
 local record = {}
 
 -- So that a quote that is never closed does not take in the rest of a large file.
 local LONGEST_CELL = 16 << 20
 
 local QUOTE, SPACE = ('"'):byte(), (" "):byte()
+
+---@param separator any
+---@return string?
+function record.check_separator(separator)
+  if separator == nil or type(separator) == "string" and separator:find '^[^" \r\n\x80-\xFF]$' then return separator end
+  return support.bad(separator, "separator", 'one character such as ";"')
+end
 
 ---Reads a quoted cell whose text begins at `from`. Returns it, its last line, and the position after its closing quote.
 ---@async

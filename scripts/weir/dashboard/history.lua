@@ -1,5 +1,6 @@
 -- What the dashboard shows of the past: samples, the latest attempts and the latest failures. All are bounded.
 local hub = require "weir.observe.hub"
+local present = require "weir.common.present"
 local weir = require "weir"
 
 local MOST_SAMPLES, MOST_SPANS, MOST_FAILURES, LONGEST_TEXT = 600, 600, 50, 4000
@@ -38,7 +39,7 @@ function watcher.deliver(event)
       queue = event.queue,
       time = event.time,
       attempts = event.attempt or 0,
-      error = event.error:sub(1, LONGEST_TEXT),
+      error = present.abridged(event.error, LONGEST_TEXT),
       traceback = event.traceback,
     })
     failures_left = failures_left - 1

@@ -5,6 +5,7 @@ local history = require "weir.dashboard.history"
 local httpd = require "weir.driver.httpd"
 local hub = require "weir.observe.hub"
 local metrics = require "weir.dashboard.metrics"
+local percent = require "weir.common.percent"
 local stores = require "weir.dashboard.stores"
 local weir = require "weir"
 
@@ -136,8 +137,7 @@ function server.start(address)
   token, server.is_started = chosen ~= "" and chosen or httpd.random_hex(), true
   hub.add(history.watcher)
   hub.add(watcher_of(listener, descriptor))
-  local escaped = token:gsub("[^%w._~-]", function(byte) return ("%%%02X"):format(byte:byte()) end)
-  io.stderr:write(("weir: dashboard at http://%s:%d/?token=%s\n"):format(shown, bound, escaped))
+  io.stderr:write(("weir: dashboard at http://%s:%d/?token=%s\n"):format(shown, bound, percent.encode(token)))
 end
 
 return server

@@ -27,9 +27,7 @@ local complaint
 
 ---@param text any
 ---@return string?
-local function abridged(text)
-  return type(text) == "string" and (#text > LONGEST_TEXT and text:sub(1, LONGEST_TEXT) .. "..." or text) or nil
-end
+local function abridged(text) return type(text) == "string" and present.abridged(text, LONGEST_TEXT) or nil end
 
 ---@async
 ---@param link weir.Link

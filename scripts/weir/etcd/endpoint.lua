@@ -1,4 +1,5 @@
 -- One member's JSON gateway: its address, logging in, and what its replies mean.
+local percent = require "weir.common.percent"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -18,12 +19,6 @@ local LONGEST_SILENCE = "12m"
 local Endpoint = {}
 Endpoint.__index = Endpoint
 
----@param text string
----@return string
-local function unescape(text)
-  return (text:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end))
-end
-
 ---@param address any
 ---@param ca_file? string
 ---@return weir.EtcdEndpoint
@@ -36,7 +31,7 @@ function Endpoint.new(address, ca_file)
   local parts = scheme and not shown:find "[,?]" and not (secret or ""):find "://" and weir.http.url(shown)
   if not parts then return support.bad(shown, "endpoint", 'one URL, such as "http://127.0.0.1:2379"') end
   local name, password = (secret or ""):match "^([^:]*):?(.*)"
-  local login = secret and { name = unescape(name), password = unescape(password) }
+  local login = secret and { name = percent.decode(name), password = percent.decode(password) }
   return setmetatable({ url = parts.href:match "^(.-)/*$", login = login, ca_file = ca_file }, Endpoint)
 end
 

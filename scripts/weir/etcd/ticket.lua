@@ -1,5 +1,6 @@
 -- A place in the line for a name: a key that lasts as long as its lease. The oldest key holds the name.
 -- etcd's own election and lock services are not used, since they tell a waiter whose lease has ended that it has won.
+local percent = require "weir.common.percent"
 local watch = require "weir.etcd.watch"
 local weir = require "weir"
 local wire = require "weir.etcd.wire"
@@ -20,10 +21,7 @@ Ticket.__index = Ticket
 ---Slashes are escaped, so that no name's line lies inside another's.
 ---@param name string
 ---@return string
-local function line_prefix(name)
-  local escaped = name:gsub("[%%/]", { ["%"] = "%25", ["/"] = "%2F" })
-  return "weir/locks/" .. escaped .. "/"
-end
+local function line_prefix(name) return "weir/locks/" .. percent.encode(name, "[%%/]") .. "/" end
 
 ---@async
 ---@param client weir.EtcdClient

@@ -17,13 +17,6 @@ local STAND_IN = weir.chain {
   name = "await",
 }
 
----@param value any
----@return boolean
-local function is_stored_task(value)
-  local metatable = getmetatable(value)
-  return type(metatable) == "table" and rawget(metatable, "__name") == "weir.stored_task"
-end
-
 ---@param task weir.StoredTask
 ---@return function
 local function awaiter(task)
@@ -43,7 +36,7 @@ local function run(list, policy)
   for _ in pairs(list) do
     local entry = list[#entries + 1] ---@type any
     if entry == nil then support.bad(list, "list", "a list of jobs with no nil in it") end
-    if is_stored_task(entry) then entry = awaiter(entry) end
+    if getmetatable(entry) == "weir.stored_task" then entry = awaiter(entry) end
     entries[#entries + 1] = core.is_task(entry) and entry or weir.chain(entry --[[@as weir.Job]])
   end
   local group <close> = core.group(nil, policy)

@@ -16,7 +16,7 @@ local FEEDER = 0
 ---@field feeder? weir.Task
 ---@field wake_feeder? function
 ---@field drained? boolean
-local Stream = {}
+local Stream = { __name = "weir.stream" }
 
 ---@async
 ---@param self weir.StreamState
@@ -94,21 +94,22 @@ function Stream:__close(err)
   self.group:close(err)
 end
 
+local handle = support.facade(Stream, "a stream", {})
+
 ---@param queue weir.Queue
 ---@param items weir.Source
 ---@param job weir.Job
 ---@param options? { ordered: boolean? }
----@return weir.StreamState
+---@return weir.Stream
 local function stream(queue, items, job, options)
-  local ordered = support.options(options, { "ordered" }).ordered
-  if ordered ~= nil and type(ordered) ~= "boolean" then support.bad(ordered, "ordered", "true or false") end
+  local ordered = support.flag(support.options(options, { "ordered" }).ordered, "ordered")
   local read, chain = source.reader(items), weir.chain(job)
   local self = { queue = queue, group = core.group(queue), items = {}, early = ordered and {} or nil, given = 0 }
   self.group:promise(source.size(items))
   ---@async
   local function feeder() return feed(self, read, chain) end
   self.feeder = self.group:spawn(FEEDER, { feeder, name = "the source of a stream" })
-  return setmetatable(self, Stream)
+  return handle(self)
 end
 
 return { stream = stream }

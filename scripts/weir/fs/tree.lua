@@ -87,8 +87,7 @@ end
 ---@param path string
 ---@param options? { recursive: boolean? }
 function tree.remove(path, options)
-  local recursive = support.options(options, { "recursive" }).recursive
-  if recursive ~= nil and type(recursive) ~= "boolean" then support.bad(recursive, "recursive", "true or false") end
+  local recursive = support.flag(support.options(options, { "recursive" }).recursive, "recursive")
   -- With a slash at its end, a link would stand for the directory that it leads to.
   local bare = support.path(path):match "^(.*[^/])/*$"
   -- The system refuses these too, but only after all that is in them has gone.

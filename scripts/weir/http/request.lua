@@ -41,12 +41,12 @@ local function set_body(self, options)
     self.body, content_type = weir.json.encode(options.json), "application/json"
   elseif options.form ~= nil then
     self.body, content_type = url.encode(options.form, "form"), "application/x-www-form-urlencoded"
-  elseif type(body) == "table" then
+  elseif type(body) == "table" and body.file ~= nil then
     self.body_file = support.path(support.options(body, { "file" }).file, "body.file")
   elseif body == nil or type(body) == "string" then
     self.body = body or WITH_BODY[self.method] and "" or nil
   else
-    support.bad(body, "body", "a string or { file = path }")
+    support.bad(body, "body", "a string or { file = path }; a table goes in `json` or `form`")
   end
   self.headers["content-type"] = self.headers["content-type"] or content_type
 end

@@ -1,11 +1,12 @@
 -- The metatable of responses. It stands alone so that a stored response can come back without libcurl.
+local support = require "weir.support"
 local weir = require "weir"
-
-local Response = { __name = "weir.http.response" }
-Response.__index = Response
 
 ---@param self weir.Response
 ---@return any
-function Response.json(self) return weir.json.decode(self.body) end
+local function json(self)
+  if type(self) ~= "table" then support.bad(self, "self", "a response (call its methods with ':')") end
+  return weir.json.decode(self.body)
+end
 
-return { Response = Response }
+return { Response = { __name = "weir.http.response", __index = { json = json } } }

@@ -1,14 +1,11 @@
 -- URLs: parsing, resolving and escaping.
 local driver = require "weir.driver.http"
+local percent = require "weir.common.percent"
 local support = require "weir.support"
 
 local url = {}
 
 local WEB_SCHEMES = { http = true, https = true }
-
----@param character string
----@return string
-local function percent(character) return ("%%%02X"):format(character:byte()) end
 
 ---As a browser does with a link: without its fragment, padding and line breaks, and with the rest made safe.
 ---@param text string
@@ -16,7 +13,7 @@ local function percent(character) return ("%%%02X"):format(character:byte()) end
 local function tidy(text)
   if not text:find "[^!$-~]" then return text end
   text = (text:match("^[^#]*"):match "^%s*(.*%S)" or ""):gsub("[\t\r\n]", "")
-  return (text:gsub("[^!$-~]", percent))
+  return percent.encode(text, "[^!$-~]")
 end
 
 ---@param text string
@@ -48,7 +45,7 @@ local function escape(value, name)
   if kind ~= "string" and kind ~= "number" and kind ~= "boolean" then
     support.bad(value, name, "text or numbers by name")
   end
-  return (tostring(value):gsub("[^%w._~-]", percent))
+  return percent.encode(tostring(value))
 end
 
 ---"a=1&b=2", sorted by name. A list gives its name once for each entry.

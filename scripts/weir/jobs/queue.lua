@@ -2,6 +2,7 @@
 local State = require "weir.jobs.queue_state"
 local Waitlist = require "weir.sync.waitlist"
 local Worker = require "weir.jobs.worker"
+local apart = require "weir.flow.apart"
 local core = require "weir.core"
 local new_task = require "weir.jobs.task"
 local plan = require "weir.jobs.plan"
@@ -12,34 +13,23 @@ local weir = require "weir"
 
 local DEFAULT_LEASE, SHORTEST_LEASE = 30, 0.1
 
----@class weir.StoredQueueHandle
----@field state weir.StoredQueueState
+-- Each method gets the queue's state in the place of its handle.
 local Queue = { __name = "weir.stored_queue" }
-Queue.__index = Queue
-
-local check_self = support.self_check(Queue, "a stored queue")
-
----@param self weir.StoredQueueHandle
----@return weir.StoredQueueState
-local function state_of(self)
-  check_self(self)
-  return self.state
-end
 
 ---@async
+---@param state weir.StoredQueueState
 ---@param job weir.StoredJob
 ---@return weir.StoredTask
-function Queue:push(job, ...)
-  local state = state_of(self)
+function Queue.push(state, job, ...)
   State.refuse_in_drain()
   return new_task(state, state:store({ plan.maker(job)(...) }, state:is_own()))
 end
 
 ---@async
+---@param state weir.StoredQueueState
 ---@param job weir.StoredJob
 ---@return weir.StoredTask
-function Queue:unshift(job, ...)
-  local state = state_of(self)
+function Queue.unshift(state, job, ...)
   local made = plan.maker(job)(...)
   made.front = true
   State.refuse_in_drain()
@@ -48,11 +38,11 @@ end
 
 ---The source is read beside the storing, so what a slow one has given does not wait for a batch to fill.
 ---@async
+---@param state weir.StoredQueueState
 ---@param items weir.Source
 ---@param job weir.StoredJob
 ---@return integer count
-function Queue:push_all(items, job)
-  local state = state_of(self)
+function Queue.push_all(state, items, job)
   local read, make, is_own = source.reader(items), plan.maker(job), state:is_own()
   local pending, bytes, count, ended = {}, 0, 0, false
   local function has_room() return ended or #pending < rules.MOST_AT_ONCE and bytes < rules.MOST_BYTES_AT_ONCE end
@@ -108,15 +98,13 @@ local function check_handlers(handlers)
 end
 
 ---@async
+---@param state weir.StoredQueueState
 ---@param handlers table<string, weir.Job>
 ---@param options? weir.WorkOptions
-function Queue:work(handlers, options)
-  local state, given = state_of(self), support.options(options, { "limit", "lease", "until_empty" })
+function Queue.work(state, handlers, options)
+  local given = support.options(options, { "limit", "lease", "until_empty" })
   local lease = given.lease == nil and DEFAULT_LEASE or support.duration(given.lease, "lease")
   if lease < SHORTEST_LEASE or lease == math.huge then support.bad(given.lease, "lease", "a duration from 100ms on") end
-  if given.until_empty ~= nil and type(given.until_empty) ~= "boolean" then
-    support.bad(given.until_empty, "until_empty", "true or false")
-  end
   local worker = Worker.new {
     queue = state,
     slots = weir.queue {
@@ -127,17 +115,12 @@ function Queue:work(handlers, options)
     },
     handlers = check_handlers(handlers),
     lease = lease,
-    until_empty = given.until_empty or false,
+    until_empty = support.flag(given.until_empty, "until_empty") or false,
   }
   core.check_cancelled()
-  -- A task of its own, since a drain would refuse what main pushes.
-  ---@async
-  local function run() worker:run() end
-  local task = weir.spawn { run, name = "worker of " .. state.name }
+  local task = apart.start("worker of " .. state.name, worker)
   state.workers[worker] = task
-  pcall(core.join, task)
-  task:cancel()
-  weir.shield(core.join, task)
+  apart.attend(task)
   state.workers[worker] = nil
   core.check_cancelled()
   if task.state == "cancelled" then state.link:raise_closed() end
@@ -145,39 +128,44 @@ function Queue:work(handlers, options)
 end
 
 ---@async
+---@param state weir.StoredQueueState
 ---@return weir.StoredStats
-function Queue:stats() return state_of(self).link:call("stats", self.state.name) end
+function Queue.stats(state) return state.link:call("stats", state.name) end
 
 ---@async
-function Queue:pause() state_of(self).link:call("pause", self.state.name, true) end
+---@param state weir.StoredQueueState
+function Queue.pause(state) state.link:call("pause", state.name, true) end
 
 ---@async
-function Queue:resume()
-  state_of(self).link:call("pause", self.state.name, false)
-  self.state.work:ring()
+---@param state weir.StoredQueueState
+function Queue.resume(state)
+  state.link:call("pause", state.name, false)
+  state.work:ring()
 end
 
 ---@async
+---@param state weir.StoredQueueState
 ---@param id integer
 ---@return weir.StoredTask?
-function Queue:get(id)
-  local state = state_of(self)
+function Queue.get(state, id)
   local number = math.tointeger(tonumber(id)) or support.bad(id, "id", "an integer")
   return state.link:call("get", state.name, number) and new_task(state, number) or nil
 end
 
 ---@async
+---@param state weir.StoredQueueState
 ---@return integer
-function Queue:__len()
-  local stats = self:stats()
+function Queue.__len(state)
+  local stats = Queue.stats(state)
   return stats.waiting + stats.running
 end
 
----@return string
-function Queue:__tostring() return ("stored queue '%s'"):format(self.state.name) end
-
 ---@param state weir.StoredQueueState
----@return weir.StoredQueueHandle
-local function new(state) return setmetatable({ state = state }, Queue) end
+---@return string
+function Queue.__tostring(state) return ("stored queue '%s'"):format(state.name) end
 
-return new
+return support.facade(
+  Queue,
+  "a stored queue",
+  { "push", "unshift", "push_all", "work", "stats", "pause", "resume", "get" }
+)

@@ -9,6 +9,7 @@ local weir = require "weir"
 ---@field workers table<weir.Worker, weir.Task>
 ---@field work weir.Bell for workers
 ---@field room weir.Bell for producers
+---@field handle? weir.StoredQueue
 ---@field warned? boolean
 ---@field private ends table<integer, weir.Bell> for those who await a job
 local State = {}

@@ -36,10 +36,14 @@ local SCHEMA = [[
 -- be this process's own, if it was frozen.
 local STALL, AMNESTY = 0.1, 0.5
 
+-- Seconds. Until then a lock is just another process at work, and nothing to speak of.
+local LONG_LOCK = 1
+
 ---@class weir.SqliteStore: weir.Backend
 ---@field private path string
 ---@field private db weir.Connection
 ---@field private amnesty_ends number
+---@field private locked_since? number
 local Store = {}
 Store.__index = Store
 
@@ -96,7 +100,8 @@ function Store:apply(requests, now)
   local began = weir.now()
   local begun, reason = self.db:begin()
   if not begun or weir.now() - began > STALL then self.amnesty_ends = weir.now() + AMNESTY end
-  if not begun then return nil, reason end
+  self.locked_since = not begun and (self.locked_since or began) or nil
+  if not begun then return nil, weir.now() - self.locked_since > LONG_LOCK and reason or nil end
   local ok, replies = pcall(self.transact, self, requests, now)
   if weir.now() - began > STALL then self.amnesty_ends = weir.now() + AMNESTY end
   if ok then return replies, nil end

@@ -8,14 +8,17 @@ local weir = require "weir"
 
 local WARN_AFTER = 5 -- seconds
 
-local Task = { __name = "weir.stored_task" }
+local Task = { __name = "weir.stored_task", __metatable = "weir.stored_task" }
 local methods = {}
-
-local check_self = support.self_check(Task, "a stored task")
 
 -- Out of the handle's fields, which are public.
 ---@type table<table, weir.StoredQueueState>
 local queues = setmetatable({}, { __mode = "k" })
+
+---@param self any
+local function check_self(self)
+  if not queues[self] then support.bad(self, "self", "a stored task (call its methods with ':')") end
+end
 
 local FIELDS = { state = true, name = true, key = true, attempts = true, traceback = true }
 

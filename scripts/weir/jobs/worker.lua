@@ -16,6 +16,8 @@ local LEAVING_PATIENCE = 3
 ---@field worker integer under whose lease
 ---@field task weir.Task
 ---@field retry? number|weir.RetryPolicy
+---@field pause? number before its retry, once it has failed
+---@field hold? number for its key or queue, likewise
 
 ---@class weir.Worker
 ---@field queue weir.StoredQueueState
@@ -72,13 +74,11 @@ function Worker:run_steps(job, steps)
   return bytes
 end
 
----The body of a job's task.
 ---@private
 ---@async
 ---@param job weir.HeldJob
 ---@return string results
-function Worker:perform(job)
-  weir.defer(self.ring)
+function Worker:attempt(job)
   local steps = self.plans[job.plan] or plan.bind(job.plan, self.handlers)
   self.plans[job.plan], job.retry = steps, steps.retry
   if steps.timeout then return weir.timeout(steps.timeout, self.run_steps, self, job, steps) end
@@ -88,12 +88,25 @@ end
 ---@async
 ---@param job weir.HeldJob
 ---@param err any
----@return number? pause before its retry
----@return number? hold
 local function weigh_failure(job, err)
   local hold = type(err) == "table" and err.retry_after
-  return job.retry and retry.pause(job.retry, err, job.failures + 1),
-    type(hold) == "number" and hold > 0 and hold or nil
+  job.hold = type(hold) == "number" and hold > 0 and hold or nil
+  job.pause = job.retry and retry.pause(job.retry, err, job.failures + 1)
+end
+
+---The body of a job's task.
+---@private
+---@async
+---@param job weir.HeldJob
+---@return string results
+function Worker:perform(job)
+  weir.defer(self.ring)
+  local ok, result = xpcall(self.attempt, core.note_error, self, job)
+  if ok then return result end
+  -- An error is the script's own value, and even looking at it may raise.
+  xpcall(weigh_failure, function() end, job, result)
+  if job.pause then core.count_as_retry(result, job.pause) end
+  return core.rethrow(result)
 end
 
 ---@private
@@ -103,9 +116,7 @@ end
 function Worker:report_failure(job)
   local _, err = job.task:result()
   local traceback, attempt = job.task.traceback or "", job.failures + 1
-  -- An error is the script's own value, and even looking at it may raise.
-  local _, pause, hold = xpcall(weigh_failure, function() end, job, err)
-  if not pause then
+  if not job.pause then
     local heading = ("weir: job %d (%s) of '%s' failed"):format(job.id, job.name, self.queue.name)
     local attempts = attempt > 1 and (" after %d attempts"):format(attempt) or ""
     local text = ("%s%s: %s\n%s"):format(
@@ -120,8 +131,8 @@ function Worker:report_failure(job)
     id = job.id,
     state = "failed",
     outcome = outcome.encode_failure(err, traceback),
-    pause = pause,
-    hold = hold,
+    pause = job.pause,
+    hold = job.hold,
   }
 end
 

@@ -1,5 +1,6 @@
 -- weir.kafka.consume: checks its arguments, and sees to it that the consumer is closed however it ends.
 local Consumer = require "weir.kafka.consumer"
+local apart = require "weir.flow.apart"
 local config = require "weir.kafka.config"
 local core = require "weir.core"
 local support = require "weir.support"
@@ -29,7 +30,7 @@ local function key_of(message) return message.key end
 ---@return weir.Chain
 local function with_key(job)
   local chain = weir.chain(job)
-  if type(job) == "userdata" then return chain end
+  if getmetatable(job) == "weir.chain" then return chain end
   if support.is_callable(job) then return weir.chain { job, key = key_of } end
   local keyed = { key = key_of }
   for name, value in pairs(job) do
@@ -38,17 +39,12 @@ local function with_key(job)
   return weir.chain(keyed)
 end
 
----It runs in a task of its own, since a drain would refuse what main pushes.
 ---@async
 ---@param consumer weir.KafkaConsumer
 local function open_and_run(consumer)
   consumer:open()
-  ---@async
-  local function run() consumer:run() end
-  local task = weir.spawn { run, name = "a Kafka consumer" }
-  pcall(core.join, task)
-  task:cancel()
-  weir.shield(core.join, task)
+  local task = apart.start("a Kafka consumer", consumer)
+  apart.attend(task)
   core.check_cancelled()
   task:await()
 end

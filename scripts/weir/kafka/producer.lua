@@ -41,8 +41,6 @@ local LASTING_ERRORS = {
 local Producer = { __name = "weir.kafka_producer" }
 Producer.__index = Producer
 
-local check_self = support.self_check(Producer, "a Kafka producer")
-
 ---@param self weir.KafkaProducerState
 ---@param tag integer|"room"
 ---@return weir.KafkaWaiter
@@ -57,7 +55,7 @@ end
 ---@param self weir.KafkaProducerState
 ---@param kind? string
 ---@return boolean handled
-local function handle(self, kind, ...)
+local function take_event(self, kind, ...)
   if kind == "delivery" then
     local waiter = release(self, (...))
     waiter.partition, waiter.offset, waiter.problem, waiter.code = select(2, ...)
@@ -81,7 +79,7 @@ local function read_or_sleep(self, waiter)
     self.reader = self.reader or waiter
     if self.reader == waiter then
       repeat
-      until not handle(self, self.client:poll())
+      until not take_event(self, self.client:poll())
       if not waiter.done then self.client:wait() end
     else
       core.suspend(note_wake, "Kafka")
@@ -161,7 +159,6 @@ end
 ---@return integer partition
 ---@return integer offset
 function Producer:send(topic, value, key, options)
-  check_self(self)
   config.topic(topic, "topic")
   if key ~= nil and type(key) ~= "string" then support.bad(key, "key", "a string") end
   if value ~= nil and type(value) ~= "string" then support.bad(value, "value", "a string") end
@@ -180,7 +177,6 @@ end
 ---to a closed client, and so does each successor.
 ---@async
 function Producer:close()
-  check_self(self)
   self.closed = true
   local ok, err = pcall(self.closers.wait, self.closers)
   self.client:close()
@@ -214,9 +210,11 @@ local function open(settings)
   return setmetatable(self, Producer)
 end
 
+local handle = support.facade(Producer, "a Kafka producer", { "send", "close" })
+
 ---@async
 ---@param given weir.KafkaConfig
----@return weir.KafkaProducerState
-local function new(given) return open(config.check(given)) end
+---@return weir.KafkaProducer
+local function new(given) return handle(open(config.check(given))) end
 
 return { new = new, open = open }

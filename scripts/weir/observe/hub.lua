@@ -1,4 +1,4 @@
--- weir.observe, and the calls that bindings/observe/watch.c makes between tasks. Nothing here can wait or push.
+-- weir.observe, and the calls that bindings/observe/hub.c makes between tasks. Nothing here can wait or push.
 local core = require "weir.core"
 local present = require "weir.common.present"
 local support = require "weir.support"
@@ -108,6 +108,14 @@ function hub.events(names)
   return set
 end
 
+---@param watcher weir.Watcher
+local function close(watcher)
+  core.flush_events()
+  replace(watcher)
+end
+
+local handle = support.facade({ __name = "weir.observer", close = close, __close = close }, "an observer", { "close" })
+
 ---@param fn fun(event: weir.Event)
 ---@param options? { events: string[]? }
 ---@return weir.Observer
@@ -123,11 +131,7 @@ function hub.observe(fn, options)
   local watcher =
     { what = "an observer", events = hub.events(support.options(options, { "events" }).events), deliver = deliver }
   hub.add(watcher)
-  local function close()
-    core.flush_events()
-    replace(watcher)
-  end
-  return setmetatable({}, { __name = "weir.observer", __index = { close = close }, __close = close })
+  return handle(watcher)
 end
 
 return hub

@@ -107,8 +107,7 @@ local LONGEST_SHOWN = 200
 ---@return string
 function command.show(given, words)
   local text = type(given) == "string" and given or table.concat(words, " ")
-  if #text > LONGEST_SHOWN then text = text:sub(1, LONGEST_SHOWN):gsub("[\xC0-\xFF][\x80-\xBF]*$", "") .. "..." end
-  return (text:gsub("%c", " "))
+  return (require("weir.common.present").abridged(text, LONGEST_SHOWN):gsub("%c", " "))
 end
 
 return command

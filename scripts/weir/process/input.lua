@@ -25,8 +25,8 @@ function Input.new(option)
     self.next = function() return table.remove(pieces) end
   elseif support.is_callable(option) then
     -- A script's function runs in its own task. A channel need not, so the child is heard while that is empty.
-    self.next, self.beside = option, type(option) == "table"
-    self.by_line = self.beside and getmetatable(option).__name == "weir.iterator"
+    self.next, self.beside = option, type(option) ~= "function"
+    self.by_line = getmetatable(option) == "weir.iterator"
   elseif self.target == true then
     support.bad(option, "stdin", "a string, an iterator of strings or { file = path }")
   end

@@ -21,7 +21,6 @@ local weir = require "weir"
 ---@field closed boolean
 ---@field adders weir.Waitlist
 local Batch = { __name = "weir.batch" }
-Batch.__index = Batch
 
 ---@async
 ---@param self weir.BatchState
@@ -53,14 +52,11 @@ local function start(self, load)
   self.open, self.last = load, load.task
 end
 
-local check_self = support.self_check(Batch, "a batch")
-
 ---@async
 ---@param self weir.BatchState
 ---@param item any
 ---@return weir.Load
 local function put(self, item)
-  check_self(self)
   if item == nil then support.misuse "cannot add nil to a batch" end
   self.adders:wait()
   if self.closed then support.raise("closed", "the batch is closed") end
@@ -101,7 +97,6 @@ end
 
 ---@async
 function Batch:close()
-  check_self(self)
   flush(self)
   local failed = self.failed
   self.failed = nil
@@ -118,22 +113,24 @@ function Batch:__close(err)
   weir.shield(err == nil and Batch.close or flush, self)
 end
 
+local handle = support.facade(Batch, "a batch", { "add", "close" })
+
 ---@param fn async fun(items: any[]): any[]?
 ---@param options { size: number?, wait: weir.Duration? }
----@return weir.BatchState
+---@return weir.Batch
 local function new(fn, options)
   if not support.is_callable(fn) then support.bad(fn, "batch function", "a function") end
   local given = support.options(options, { "size", "wait" })
   if given.size == nil and given.wait == nil then support.misuse "a batch needs a `size`, a `wait` or both" end
-  local self = setmetatable({
+  local self = {
     fn = fn,
     size = given.size == nil and math.huge or core.count(given.size, "size", 1),
     wait = given.wait == nil and math.huge or support.duration(given.wait, "wait"),
     closed = false,
-  }, Batch)
+  }
   local function has_room() return self.closed or not self.open or #self.open.items < self.size end
   self.adders = Waitlist.new("room in a batch", has_room)
-  return self
+  return handle(self)
 end
 
 return { new = new }

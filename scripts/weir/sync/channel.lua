@@ -11,14 +11,10 @@ local support = require "weir.support"
 ---@field senders weir.Waitlist
 ---@field receivers weir.Waitlist
 local Channel = { __name = "weir.channel" }
-Channel.__index = Channel
-
-local check_self = support.self_check(Channel, "a channel")
 
 ---@async
 ---@param value any
 function Channel:send(value)
-  check_self(self)
   if value == nil then support.misuse "cannot send nil: it marks the end of a channel" end
   self.senders:wait()
   if self.closed then support.raise("closed", "the channel is closed") end
@@ -30,7 +26,6 @@ end
 ---@async
 ---@return any
 function Channel:receive()
-  check_self(self)
   self.receivers:wait()
   if self.taken == self.sent then return nil end
   self.taken = self.taken + 1
@@ -41,7 +36,6 @@ function Channel:receive()
 end
 
 function Channel:close()
-  check_self(self)
   self.closed = true
   self.senders:nudge()
   self.receivers:nudge()
@@ -50,17 +44,19 @@ end
 Channel.__call = Channel.receive
 Channel.__close = Channel.close
 
+local handle = support.facade(Channel, "a channel", { "send", "receive", "close" })
+
 ---@param capacity? number
----@return weir.ChannelState
+---@return weir.Channel
 local function new(capacity)
   capacity = capacity == nil and 0 or core.count(capacity, "capacity", 0)
-  local self = setmetatable({ values = {}, taken = 0, sent = 0, closed = false }, Channel)
+  local self = { values = {}, taken = 0, sent = 0, closed = false }
   -- Each waiting receiver makes room for one more. If it is then cancelled, the value stays for the next.
   local function has_room() return self.closed or self.sent - self.taken < capacity + self.receivers.count end
   local function has_value() return self.closed or self.sent > self.taken end
   self.senders = Waitlist.new("room in a channel", has_room)
   self.receivers = Waitlist.new("a value from a channel", has_value, function() self.senders:nudge() end)
-  return self
+  return handle(self)
 end
 
 return { new = new }

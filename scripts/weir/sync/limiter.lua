@@ -7,9 +7,6 @@ local weir = require "weir"
 ---@field try_spend fun(cost: number): number
 ---@field turn weir.Semaphore so that a cheap caller does not overtake a costly one
 local Limiter = { __name = "weir.limiter" }
-Limiter.__index = Limiter
-
-local check_limiter = support.self_check(Limiter, "a limiter")
 
 ---@async
 ---@param try_spend fun(cost: number): number
@@ -25,7 +22,6 @@ end
 ---@async
 ---@param cost? number
 function Limiter:take(cost)
-  check_limiter(self)
   local turn = self.turn:acquire()
   -- Not <close>, which a script's coroutine skips when it dies.
   local ok, err = pcall(spend, self.try_spend, cost == nil and 1 or cost)
@@ -33,11 +29,11 @@ function Limiter:take(cost)
   if not ok then error(err, 0) end
 end
 
+local handle = support.facade(Limiter, "a limiter", { "take" })
+
 ---@param rate weir.Rate
 ---@param burst? number
----@return weir.LimiterState
-local function new(rate, burst)
-  return setmetatable({ try_spend = core.bucket(rate, burst), turn = weir.semaphore(1) }, Limiter)
-end
+---@return weir.Limiter
+local function new(rate, burst) return handle { try_spend = core.bucket(rate, burst), turn = weir.semaphore(1) } end
 
 return { new = new }

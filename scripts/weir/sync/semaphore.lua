@@ -8,20 +8,13 @@ local support = require "weir.support"
 ---@field held number
 ---@field waiters weir.Waitlist
 local Semaphore = { __name = "weir.semaphore" }
-Semaphore.__index = Semaphore
-
-local check_semaphore = support.self_check(Semaphore, "a semaphore")
 
 ---@class weir.GuardState
 ---@field semaphore weir.SemaphoreState
 ---@field count number 0 once it is released
 local Guard = { __name = "weir.guard" }
-Guard.__index = Guard
-
-local check_guard = support.self_check(Guard, "a guard")
 
 function Guard:release()
-  check_guard(self)
   local semaphore = self.semaphore
   semaphore.held, self.count = semaphore.held - self.count, 0
   semaphore.waiters:nudge()
@@ -29,27 +22,30 @@ end
 
 Guard.__close = Guard.release
 
+local guard_handle = support.facade(Guard, "a guard", { "release" })
+
 ---@async
 ---@param count? integer
----@return weir.GuardState
+---@return weir.Guard
 function Semaphore:acquire(count)
-  check_semaphore(self)
   local wanted = count == nil and 1 or core.count(count, "count", 1)
   if wanted > self.permits or wanted == math.huge then
     support.misuse(("bad count: %s can never be acquired from a semaphore of %s"):format(wanted, self.permits))
   end
-  local guard = setmetatable({ semaphore = self, count = wanted }, Guard)
+  local guard = guard_handle { semaphore = self, count = wanted }
   self.waiters:wait(wanted)
   self.held = self.held + wanted
   return guard
 end
 
+local handle = support.facade(Semaphore, "a semaphore", { "acquire" })
+
 ---@param permits number
----@return weir.SemaphoreState
+---@return weir.Semaphore
 local function new(permits)
-  local self = setmetatable({ permits = core.count(permits, "semaphore size", 1), held = 0 }, Semaphore)
+  local self = { permits = core.count(permits, "semaphore size", 1), held = 0 }
   self.waiters = Waitlist.new("a semaphore", function(wanted) return self.held + wanted <= self.permits end)
-  return self
+  return handle(self)
 end
 
 return { new = new }

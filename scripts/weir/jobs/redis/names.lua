@@ -1,12 +1,12 @@
 -- The names of a queue's keys and channels.
+local percent = require "weir.common.percent"
+
 local names = {}
 
 ---The braces are a hash tag, so the name must have none of its own.
 ---@param queue string
 ---@return string prefix
-function names.of(queue)
-  return ("weir:{%s}:"):format((queue:gsub("[%%{}]", function(byte) return ("%%%02X"):format(byte:byte()) end)))
-end
+function names.of(queue) return ("weir:{%s}:"):format(percent.encode(queue, "[%%{}]")) end
 
 ---Channels know nothing of databases.
 ---@param queue string

@@ -1,5 +1,6 @@
 -- redis://[user[:password]@]host[:port][/database]. No message repeats the URL, since it may hold a password.
 local driver = require "weir.driver.redis"
+local percent = require "weir.common.percent"
 local support = require "weir.support"
 
 ---@class weir.RedisAddress
@@ -19,9 +20,7 @@ end
 
 ---@param text? string
 ---@return string?
-local function unescape(text)
-  return text ~= "" and text and text:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end) or nil
-end
+local function unescape(text) return text ~= "" and text and percent.decode(text) or nil end
 
 ---@param url string
 ---@return weir.RedisAddress
