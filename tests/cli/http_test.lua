@@ -122,14 +122,28 @@ function TestRequests.test_large_bodies()
   command.expect(command.script(source:gsub("SITE", site) .. "", "--memory", "8M"), 0, "80000000\t80000000\nmemory\n")
 end
 
-function TestRequests.test_tls_is_verified()
+---Returns the certificate and the key.
+local function certify(address)
   local root = fs.tempdir()
   local make =
-    "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out certificate"
-  weir.run(make, { cwd = root, stderr = "discard" })
-  local site = serve(root .. "/certificate", root .. "/key")
-  lu.assertEquals(http.get(site .. "/echo", { ca_file = root .. "/certificate" }).status, 200)
+    "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:%s -keyout key -out certificate"
+  weir.run(make:format(address), { cwd = root, stderr = "discard" })
+  return root .. "/certificate", root .. "/key"
+end
+
+function TestRequests.test_tls_is_verified()
+  local certificate, key = certify "127.0.0.1"
+  local site = serve(certificate, key)
+  lu.assertEquals(http.get(site .. "/echo", { ca_file = certificate }).status, 200)
   lu.assertFalse(raises("io", http.get, site .. "/echo").retryable)
+  certificate, key = certify "127.0.0.2"
+  lu.assertFalse(raises("io", http.get, serve(certificate, key) .. "/echo", { ca_file = certificate }).retryable)
+end
+
+function TestRequests.test_http_2_is_spoken_where_it_is_offered()
+  local certificate, key = certify "127.0.0.1"
+  local server <close> = command.launch { "python3", "tests/support/http2_server.py", certificate, key }
+  lu.assertEquals(http.get("https://127.0.0.1:" .. server:next_line(), { ca_file = certificate }).body, "over HTTP/2")
 end
 
 function TestRequests.test_proxies_come_from_the_environment()
@@ -174,6 +188,54 @@ function TestRequests.test_urls()
     lu.assertEquals(http.url(link, base).href:upper(), ("https://example.org" .. expected):upper())
   end
   lu.assertEquals({ http.url("mailto:a@b", base), http.url "/path", http.url "http://", (http.url "ftp://a/") }, {})
+end
+
+function TestRequests.test_another_origin_gets_only_the_harmless_headers()
+  local site, other = serve(), serve()
+  local headers = { ["User-Agent"] = "me", Accept = "text/plain", Authorization = "Bearer secret", Cookie = "a=b" }
+  local response = http.get(site .. "/status", { query = { code = 302, to = other .. "/echo" }, headers = headers })
+  local got = response:json().headers
+  lu.assertEquals(
+    { response.url, got["user-agent"], got.accept, got.authorization, got.cookie },
+    { other .. "/echo", "me", "text/plain" }
+  )
+  lu.assertEquals({ http.head(site .. "/echo").status, http.head(site .. "/echo").body }, { 200, "" })
+end
+
+function TestRequests.test_a_retry_needs_no_glue_and_on_data_runs_in_the_calling_task()
+  local site, me, pieces = serve(), weir.current(), {}
+  local function attempts(code)
+    local task = weir.spawn({ http.get, retry = { retries = 1, delay = 0 } }, site .. "/status?code=" .. code)
+    task:result()
+    return task.attempts
+  end
+  lu.assertEquals({ attempts(499), attempts(599) }, { 1, 2 })
+  local function on_data(piece)
+    weir.sleep "1ms"
+    table.insert(pieces, weir.current() == me and piece)
+  end
+  http.get(site .. "/bytes?size=5", { on_data = on_data })
+  lu.assertEquals(table.concat(pieces), "xxxxx")
+end
+
+function TestRequests.test_max_body_has_a_default()
+  local err = raises("memory", http.get, serve() .. "/bytes?size=" .. (64 << 20) + 1)
+  lu.assertStrContains(err.message, "max_body, 67108864 bytes")
+end
+
+function TestRequests.test_connect_timeout_bounds_a_handshake_that_gets_no_answer()
+  local source =
+    "import socket, sys; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1], flush=True); sys.stdin.read()"
+  local deaf <close> = command.launch { "python3", "-c", source }
+  local err = raises(
+    "timeout",
+    weir.timeout,
+    "20s",
+    http.get,
+    "https://127.0.0.1:" .. deaf:next_line(),
+    { connect_timeout = "50ms" }
+  )
+  lu.assertTrue(err.retryable)
 end
 
 TestExamples = {}

@@ -60,6 +60,63 @@ function TestCommandLine.test_lines_from_standard_input()
   expect(run { "-e", source }, 0, "", "")
 end
 
+function TestCommandLine.test_a_script_runs_as_a_program_and_through_a_link()
+  local root = fs.tempdir()
+  fs.write(root .. "/tool", '#!/usr/bin/env weir\nprint(require "beside", debug.getinfo(1).currentline, ...)')
+  fs.write(root .. "/beside.lua", "return 'found'")
+  weir.run("chmod +x tool && mkdir bin && ln -s ../tool bin/link", { cwd = root })
+  for _, path in ipairs { "/tool", "/bin/link" } do
+    local env = { PATH = command.build .. ":" .. os.getenv "PATH" }
+    lu.assertEquals(weir.capture({ root .. path, "-j" }, { env = env }), "found\t2\t-j\n")
+  end
+end
+
+function TestCommandLine.test_it_ends_when_every_task_has()
+  local source = "weir.spawn(function() weir.sleep(1) weir.push { function() print(weir.now()) end, delay = 1 } end)"
+  expect(script(source, "--virtual-time"), 0, "2.0\n", "")
+end
+
+function TestCommandLine.test_only_the_default_queue_follows_j()
+  expect(script("print(weir.limit(), weir.queue():limit())", "-j", "9"), 0, "9\t3\n", "")
+  expect(script "print(weir.limit())", 0, "3\n", "")
+end
+
+function TestCommandLine.test_neither_a_busy_loop_nor_io_moves_virtual_time()
+  local source = [[
+    weir.spawn { function() print "due" end, delay = "1ms" }
+    local began = os.clock() repeat until os.clock() - began > 0.03
+    weir.run { "sleep", "0.03" }
+    print(weir.now())]]
+  expect(script(source, "--virtual-time"), 0, "0.0\ndue\n", "")
+end
+
+function TestCommandLine.test_a_module_is_loaded_on_first_use()
+  local source = [[
+    local function has_curl() return weir.fs.read("/proc/self/maps"):find "libcurl" ~= nil end
+    print(has_curl(), weir.http and has_curl())]]
+  expect(script(source), 0, "false\ttrue\n", "")
+end
+
+TestClocks = {}
+
+function TestClocks.test_now_begins_at_the_start_and_time_is_unix_time()
+  local before, began = os.time(), weir.now()
+  local now, time = expect(script "print(weir.now(), weir.time())", 0).stdout:match "(%S+)\t(%S+)"
+  lu.assertTrue(tonumber(now) > 0 and tonumber(now) < weir.now() - began)
+  lu.assertTrue(tonumber(time) >= before and tonumber(time) < os.time() + 2)
+end
+
+function TestClocks.test_a_sleep_is_never_early_even_after_computing()
+  for step = 1, 40 do
+    local seconds, began = step * 5e-5, weir.now()
+    repeat
+    until weir.now() - began > seconds
+    began = weir.now()
+    weir.sleep(seconds)
+    lu.assertTrue(weir.now() - began >= seconds - 1e-9)
+  end
+end
+
 TestFailures = {}
 
 function TestFailures.test_a_run_that_cannot_be_started_does_not_end_its_schedule()
@@ -172,6 +229,35 @@ function TestFailures.test_a_batch_is_flushed_at_the_end()
     ""
   )
   expect(script("local b <close> = " .. batch .. " b:add(1) os.exit(3)", "--virtual-time"), 3, "1\t0.0\n", "")
+end
+
+function TestFailures.test_an_unseen_failure_is_printed_at_exit_and_os_exit_keeps_its_code()
+  local source, report =
+    "weir.push({ error, name = 'job' }, 'boom') weir.yield() ", 'weir: job ("boom") failed after 1 attempt: boom\n'
+  expect(script(source, "--virtual-time"), 1, "", report)
+  expect(script(source .. "os.exit(0)", "--virtual-time"), 0, "", report)
+  expect(script(source .. "weir.spawn(os.exit, 5) weir.sleep(9) print 'unreached'", "--virtual-time"), 5, "", report)
+end
+
+function TestFailures.test_an_error_in_a_cleanup_is_not_seen_with_its_tasks_result()
+  local result = script "print(weir.spawn({ function() weir.defer(error) end, name = 'job' }):result())"
+  lu.assertStrContains(expect(result, 1, "true\n").stderr, "a cleanup of job failed")
+end
+
+function TestFailures.test_a_losers_error_in_a_race_is_printed_and_seen()
+  local result = script [[
+    local function loser() pcall(weir.sleep, 9) error "late" end
+    print(weir.race { loser, function() return "won" end })]]
+  lu.assertStrContains(expect(result, 0, "won\n").stderr, "late")
+end
+
+function TestFailures.test_a_cancelled_task_is_no_failure()
+  expect(
+    script "weir.push(print):cancel() local task = weir.spawn(weir.sleep, 9) weir.yield() task:cancel()",
+    0,
+    "",
+    ""
+  )
 end
 
 suite.run()

@@ -185,6 +185,40 @@ function TestRun.test_os_execute_keeps_luas_results_and_lets_others_run()
   lu.assertEquals({ pipe:close() }, { nil, "exit", 7 })
 end
 
+function TestRun.test_stderr_is_passed_on_with_the_tag_and_its_end_kept_for_the_error()
+  local result = command.script [[
+    local _, err = pcall(weir.run, "echo first >&2; echo last >&2; exit 2", { tag = "[t] " })
+    io.write(err.stderr)]]
+  command.expect(result, 0, "first\nlast\n", "[t] first\n[t] last\n")
+end
+
+function TestRun.test_a_slow_function_slows_the_child()
+  local flag, count, finished_early = fs.tempdir() .. "/flag", 0, nil
+  local function on_line()
+    count = count + 1
+    if count > 1 then return end
+    weir.sleep "100ms"
+    finished_early = fs.stat(flag)
+  end
+  run("seq -f %01000g 3000; touch " .. flag, { stdout = on_line })
+  lu.assertEquals({ count, finished_early }, { 3000 })
+end
+
+function TestRun.test_a_source_of_input_runs_in_the_calling_task_and_may_wait()
+  local me, pieces = weir.current(), { "b", "a" }
+  local function next_piece()
+    weir.sleep "1ms"
+    return weir.current() == me and table.remove(pieces) or nil
+  end
+  lu.assertEquals(capture({ "cat" }, { stdin = next_piece }), "ab")
+end
+
+function TestRun.test_max_output_has_a_default_and_bounds_a_group_and_passed_on_lines()
+  lu.assertStrContains(raises("memory", capture, { "cat", "/dev/zero" }).message, "max_output, 67108864 bytes")
+  raises("memory", run, { "yes" }, { stdout = "group", max_output = "1K" })
+  raises("memory", run, { "cat", "/dev/zero" }, { max_output = "1K" })
+end
+
 TestStopping = {}
 
 ---Runs a shell line that prints a process id when it is ready, and cancels it then.
@@ -220,6 +254,16 @@ end
 function TestStopping.test_an_error_in_a_callback_stops_the_child()
   local _, pid = pcall(run, "echo $$; exec sleep 600", { stdout = function(line) error(line, 0) end })
   lu.assertFalse(command.is_alive(pid))
+end
+
+function TestStopping.test_a_child_that_ignores_sigterm_has_two_seconds()
+  local began = weir.now()
+  lu.assertFalse(command.is_alive(cancelled "trap '' TERM; echo $$; exec sleep 600"))
+  lu.assertTrue(weir.now() - began >= 2)
+end
+
+function TestStopping.test_a_timeout_stops_os_execute()
+  raises("timeout", weir.timeout, "20ms", os.execute, "exec sleep 600")
 end
 
 TestMany = {}

@@ -94,4 +94,46 @@ function TestResume.test_format_1_opens_whole()
   expect(run { "tests/fixtures/format1.lua", "check", stem }, 0, "whole\n")
 end
 
+function TestResume.test_only_a_hash_of_the_arguments_is_stored()
+  local path = fs.tempdir() .. "/resume.db"
+  expect(script("weir.step('login', function() return 'the result' end, 'the secret')", "--resume", path), 0, "", "")
+  lu.assertStrContains(fs.read(path), "the result")
+  lu.assertNotStrContains(fs.read(path), "the secret")
+end
+
+function TestResume.test_edits_and_order_do_not_matter_and_what_a_kept_task_pushed_is_not_pushed_again()
+  local path = fs.tempdir() .. "/resume.db"
+  local source = [[
+    local results = weir.map(%s, { function(n) weir.push(io.write, n, " ") return %s end, record = "a" })
+    weir.wait()
+    print(table.unpack(results))]]
+  expect(script(source:format("{ 1, 2 }", "n"), "-j1", "--resume", path), 0, "1 2 1\t2\n")
+  expect(script(source:format("{ 3, 2, 1 }", "-n"), "-j1", "--resume", path), 0, "3 -3\t2\t1\n")
+end
+
+function TestResume.test_a_result_is_kept_before_a_listener_or_an_awaiter_sees_it()
+  for _, sight in ipairs {
+    "weir.default:on('done', die) weir.push(job, 1)",
+    "die(weir.push(job, 1):await())",
+    "die(weir.step('a', type, 1))",
+  } do
+    local path = fs.tempdir() .. "/resume.db"
+    local source = "local job = { type, record = 'a' } local function die() io.popen('kill -KILL $PPID'):close() end "
+    lu.assertEquals(script(source .. sight, "--resume", path).signal, 9)
+    expect(run { "state", path, "--json" }, 0, '{"a":1}\n')
+  end
+end
+
+function TestResume.test_sync_full_reaches_sqlite()
+  local source = [[
+    local private = require("support.suite").private
+    local settings = private("weir.resume").settings(%q)
+    settings.create = true
+    local db <close> = private("weir.driver.sqlite").connect(settings)
+    print((db:first "PRAGMA synchronous"))]]
+  source = source:format(fs.tempdir() .. "/resume.db")
+  expect(script(source), 0, "1\n")
+  expect(script(source, "--sync", "full"), 0, "2\n")
+end
+
 suite.run()

@@ -59,6 +59,19 @@ function TestInterrupts.test_a_shield_may_compute_for_longer()
   lu.assertTrue(finished)
 end
 
+function TestInterrupts.test_so_may_a_cleanup()
+  local finished = false
+  local function compute()
+    weir.current():cancel()
+    local began = weir.now()
+    repeat
+      finished = weir.now() - began > 1.2
+    until finished
+  end
+  weir.spawn(weir.defer, compute):result()
+  lu.assertTrue(finished)
+end
+
 function TestInterrupts.test_a_scripts_own_hook_is_put_back()
   local function hook() end
   debug.sethook(hook, "c")
@@ -91,6 +104,20 @@ function TestInterrupts.test_timers_that_are_always_due_do_not_starve_io()
     weir.sleep(1e-9)
   end
   lu.assertEquals(child:await().code, 0)
+end
+
+function TestInterrupts.test_a_deadline_and_the_end_of_the_grace_stop_a_busy_loop_too()
+  local task = weir.spawn { spin, deadline = "20ms" }
+  suite.raises("deadline", task.await, task)
+  expect(script("weir.stop() while true do end", "--grace", "20ms"), 143, "", "")
+end
+
+function TestInterrupts.test_no_other_task_runs_between_two_waits()
+  local other, began = weir.spawn({ type, delay = "1ms" }, 1), weir.now()
+  repeat
+  until weir.now() - began > 0.05
+  lu.assertEquals(other.state, "waiting")
+  other:await()
 end
 
 TestMemory = {}
@@ -187,6 +214,45 @@ function TestMemory.test_the_default_cap_is_at_most_half_of_the_machine()
   local used, cap = weir.memory()
   lu.assertTrue(used > 0 and used < cap and cap <= total / 2)
   lu.assertTrue(weir.cores >= 1 and weir.cores <= tonumber(weir.capture { "nproc" }))
+end
+
+function TestMemory.test_beyond_three_quarters_a_queue_with_waiting_tasks_is_full()
+  local source = [[
+    local q, kept = weir.queue(), {}
+    for i = 1, 52 do kept[i] = ("x"):rep(1 << 16) end
+    print(q:try_push(type, 1) ~= nil, select(2, q:try_push(type, 1)).kind)
+    kept = nil
+    collectgarbage()
+    print(q:try_push(type, 1) ~= nil)]]
+  expect(script(source, "--memory", "4M", "--virtual-time"), 0, "true\tfull\ntrue\n", "")
+end
+
+function TestMemory.test_the_cap_bounds_a_queues_own_pushes_and_the_buffers_of_io()
+  local source = [[
+    local function kind_of(task) return select(2, task:result()).kind end
+    local q = weir.queue { limit = 1 }
+    local flood = q:push(function() weir.defer(function() q:pause() end) while true do q:push(type, 1) end end)
+    flood:result()
+    q:cancel()
+    print(kind_of(flood), kind_of(weir.spawn(weir.capture, { "yes" })), kind_of(weir.spawn(weir.fs.read, "/dev/zero")))]]
+  expect(script(source, "--memory", "4M"), 0, "memory\tmemory\tmemory\n")
+end
+
+function TestMemory.test_iterators_stream_a_file_that_is_larger_than_the_cap()
+  local path = weir.fs.tempdir() .. "/numbers"
+  weir.fs.write(path, ("1" .. (" "):rep(998) .. "\n"):rep(5000))
+  local source = [[
+    for _, open in ipairs { weir.fs.lines, weir.json.lines, weir.csv.rows } do
+      local count = 0
+      for _ in open(%q) do count = count + 1 end
+      print(count)
+    end]]
+  expect(script(source:format(path), "--memory", "3M"), 0, "5000\n5000\n4999\n", "")
+end
+
+function TestMemory.test_the_cores_follow_the_affinity()
+  local core = weir.fs.read("/proc/self/status"):match "Cpus_allowed_list:%s*(%d+)"
+  lu.assertEquals(weir.capture { "taskset", "-c", core, command.weir, "-e", "print(require('weir').cores)" }, "1\n")
 end
 
 suite.run()

@@ -112,6 +112,38 @@ function TestSignals.test_a_child_that_asks_gets_the_terminal()
   lu.assertStrContains(screen, "got one\r\ngot two\r\ngot three")
 end
 
+function TestSignals.test_a_dump_has_every_task_with_its_state_line_and_wait()
+  local source = [[local q = weir.queue { name = "q", limit = 1 }
+    local first = q:push { function() weir.sleep(5) end, name = "a" }
+    q:push { os.clock, name = "b" }
+    q:push { os.clock, name = "c", delay = 2 }
+    q:push { os.clock, name = "d", needs = { first } }
+    weir.sleep(1) io.write(weir.dump())]]
+  expect(
+    script(source, "--virtual-time"),
+    0,
+    [[
+5 unfinished tasks
+in no queue:
+  #1 main: running at stdin:6
+queue 'q': 1 running, 3 waiting
+  #2 a: running at stdin:2, waits for the end of a sleep, 4.000s from now
+  #3 b: waiting, for a slot
+  #4 c: waiting, for the end of its delay, 1.000s from now
+  #5 d: waiting, needs task #2 a]]
+  )
+end
+
+function TestSignals.test_a_handler_for_sigterm_replaces_the_drain()
+  local source = [[
+    local heard = weir.channel()
+    weir.signal("TERM", function() heard:send(true) end)
+    print "send TERM"
+    weir.timeout("1m", heard)
+    print(weir.stopping())]]
+  expect(signalled(source), 0, "false\n", "")
+end
+
 TestDrain = {}
 
 local function drained(source)
@@ -169,6 +201,49 @@ function TestDrain.test_retries_go_on()
   local source =
     "q:push { function() print(weir.now()) assert(weir.stopping()) end, retry = { retries = 1, delay = 3, jitter = 0 } }"
   expect(drained(source), 0, "0.0\n3.0\n", "")
+end
+
+function TestDrain.test_the_grace_is_ten_seconds()
+  expect(
+    drained "q:push(function() weir.defer(function() print(weir.now()) end) weir.sleep '1h' end)",
+    143,
+    "11.0\n",
+    ""
+  )
+end
+
+function TestDrain.test_mains_pushes_raise_at_once_and_count_even_if_that_is_caught()
+  local source = [[
+    print(weir.stopping())
+    weir.sleep(1.5)
+    for _, push in ipairs { q.push, q.unshift, q.try_push } do print(select(2, pcall(push, q, work, 1)).kind) end
+    print(weir.stopping(), weir.now())]]
+  expect(drained(source), 143, "false\ncancelled\ncancelled\ncancelled\ntrue\t1.5\n", "")
+end
+
+function TestDrain.test_mains_held_tasks_are_cancelled_but_not_what_it_spawned()
+  local source = [[
+    local spawned = weir.spawn({ work, delay = 3 }, 1)
+    weir.push({ work, delay = 3 }, 2)
+    weir.push({ work, needs = { spawned } }, 3)]]
+  expect(drained(source), 143, "did 1\n", "")
+end
+
+function TestDrain.test_mains_waits_raise_once_the_rest_has_ended()
+  for _, call in ipairs {
+    "q:map({ 1, 2, 3 }, work)",
+    "q:push(work, 1) q:push(work, 2) q:wait()",
+    "for _ in q:stream({ 1, 2, 3 }, work) do end",
+    "q:graph { a = function() work(1) end, b = { work, needs = { 'a' } } }",
+  } do
+    local source = ("print(select(2, pcall(function() %s end)).kind, weir.now())"):format(call)
+    expect(drained(source), 143, "did 1\ncancelled\t2.0\n", "")
+  end
+end
+
+function TestDrain.test_a_begun_task_may_still_map_and_its_failure_counts()
+  expect(drained "q:push(function() weir.sleep(1.5) q:map({ 1, 2 }, work) end)", 0, "did 1\ndid 2\n", "")
+  lu.assertStrContains(expect(drained "q:push({ work, error }, 1)", 1, "did 1\n").stderr, "failed")
 end
 
 suite.run()

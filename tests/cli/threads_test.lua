@@ -104,4 +104,12 @@ function TestThreads.test_each_has_its_share_of_memory_and_an_open_pool_keeps_no
   command.expect(command.script(source, "--memory", "32M"), 0, "memory\t1\ttrue\nmemory\t2\n")
 end
 
+function TestThreads.test_there_is_one_for_each_core_by_default()
+  local pool <close>, fresh = weir.threads "support.threaded", 0
+  for key = 1, 20 * weir.cores do
+    fresh = fresh + (pool:keyed(key):call "count" == 1 and 1 or 0)
+  end
+  lu.assertEquals(fresh, weir.cores)
+end
+
 suite.run()

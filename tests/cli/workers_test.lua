@@ -80,6 +80,29 @@ function TestLeases.test_a_handler_that_waits_for_its_own_queue_gets_a_warning()
   )
 end
 
+TestProducers = {}
+
+function TestProducers.test_push_all_stores_more_than_its_memory_holds()
+  local q, prelude = new_queue()
+  local source = "local i = 0 q:push_all(function() i = i + 1 return i <= 4000 and ('x'):rep(1e4) or nil end, 'a')"
+  expect(script(prelude .. source, "--memory", "32M"), 0, "", "")
+  lu.assertEquals(#q, 4000)
+end
+
+function TestProducers.test_another_process_cancels_a_running_job_and_awaits_the_next()
+  local q, prelude = new_queue()
+  q:push "hang"
+  q:push("upper", "a")
+  local worker <close> = start(prelude .. [[
+    local function hang() weir.defer(function() print "cleanup" end) print "began" weir.sleep "1h" end
+    q:work({ hang = hang, upper = string.upper }, { limit = 1, until_empty = true })
+  ]])
+  worker:expect "began"
+  local source = "q:get(1):cancel() print(select(2, q:get(1):result()).kind, q:get(2):await())"
+  expect(script(prelude .. source), 0, "cancelled\tA\n", "")
+  expect(worker:finish(), 0, "cleanup\n", "")
+end
+
 TestStopping = {}
 
 function TestStopping.test_a_drain_ends_mains_pushes_and_waits()
@@ -196,6 +219,12 @@ function TestCommand.test_retry_cancel_and_purge()
   expect(jobs("cancel", "3", "--json"), 0, '{"cancelled":1}\n')
   expect(jobs "purge", 0, "purged 2 jobs\n")
   lu.assertEquals({ q:get(1), q:get(2).state, q:get(3) }, { nil, "waiting", nil })
+end
+
+function TestCommand.test_retry_and_purge_as_json()
+  local jobs = with_history()
+  expect(jobs("retry", "2", "--json"), 0, '{"retried":1}\n')
+  expect(jobs("purge", "--json"), 0, '{"purged":1}\n')
 end
 
 function TestCommand.test_bad_command_lines()

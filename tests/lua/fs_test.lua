@@ -102,10 +102,44 @@ function TestFiles.test_stale()
   weir.run { "touch", "-d", "@1000.25", old }
   lu.assertEquals(fs.stat(old).mtime, 1000.25)
   lu.assertEquals(
-    { fs.stale(old, { old, new }), fs.stale(new, { old, new }), fs.stale(root .. "/x", {}) },
-    { true, false, true }
+    { fs.stale(old, { old, new }), fs.stale(new, { old, new }), fs.stale(root .. "/x", {}), fs.stale(old, { old }) },
+    { true, false, true, false }
   )
   raises("io", fs.stale, root .. "/x", { old, root .. "/absent" })
+end
+
+function TestFiles.test_a_write_that_fails_midway_leaves_the_old_file()
+  local root = tree { "file" }
+  local source = "local fs = require 'weir.fs' io.write(select(2, pcall(fs.write, 'file', ('x'):rep(5000))).code)"
+  local code = weir.capture(
+    { "prlimit", "--fsize=1000", require("support.command").weir, "-e", source },
+    { cwd = root }
+  )
+  lu.assertEquals({ code, fs.list(root), fs.read(root .. "/file") }, { "EFBIG", { "file" }, "file" })
+end
+
+function TestFiles.test_a_cancelled_task_changes_nothing()
+  local root = tree { "file" }
+  local file, new = root .. "/file", root .. "/new"
+  for _, call in ipairs {
+    { fs.read, file },
+    { fs.stat, file },
+    { fs.list, root },
+    { fs.glob, root .. "/*" },
+    { fs.write, file, "x" },
+    { fs.append, file, "x" },
+    { fs.copy, file, new },
+    { fs.rename, file, new },
+    { fs.mkdir, new },
+    { fs.remove, file },
+  } do
+    local task = weir.spawn(function()
+      weir.current():cancel()
+      raises("cancelled", table.unpack(call))
+    end)
+    raises("cancelled", task.await, task)
+  end
+  lu.assertEquals({ fs.list(root), fs.read(file) }, { { "file" }, "file" })
 end
 
 TestTrees = {}
@@ -144,6 +178,28 @@ function TestTrees.test_a_tempdir_goes_with_its_attempt()
   local root = weir.spawn(tree, { "a/b/c" }):await()
   lu.assertNil(fs.stat(root))
   fs.remove(root)
+end
+
+function TestTrees.test_a_retry_finds_the_tempdir_of_the_attempt_before_gone()
+  local roots = {}
+  local function attempt()
+    table.insert(roots, fs.tempdir())
+    return #roots == 1 and error "again" or { fs.stat(roots[1]), fs.stat(roots[2]).type }
+  end
+  lu.assertEquals(weir.spawn({ attempt, retry = 1 }):await(), { nil, "directory" })
+end
+
+function TestTrees.test_mkdir_and_remove_take_whole_trees_and_may_be_repeated()
+  local root = fs.tempdir()
+  for _ = 1, 2 do
+    fs.mkdir(root .. "/a/b/c")
+    fs.append(root .. "/a/b/c/file", "x")
+  end
+  lu.assertEquals(fs.read(root .. "/a/b/c/file"), "xx")
+  for _ = 1, 2 do
+    fs.remove(root .. "/a", { recursive = true })
+  end
+  lu.assertEquals(fs.list(root), {})
 end
 
 TestLines = {}
@@ -195,15 +251,18 @@ function TestLines.test_tasks_may_share_an_iterator()
 end
 
 function TestLines.test_it_closes_at_its_end_by_close_or_with_the_attempt()
-  local path, before = tree { "file" } .. "/file", open_descriptors()
-  collect(fs.lines(path))
-  do
-    local _ <close> = fs.lines(path)
-    lu.assertEquals(open_descriptors(), before + 1)
+  local path, before = fs.tempdir() .. "/file", open_descriptors()
+  fs.write(path, ("1\n"):rep(100))
+  for _, open in ipairs { fs.lines, weir.json.lines, weir.csv.rows } do
+    collect(open(path))
+    do
+      local _ <close> = open(path)
+      lu.assertEquals(open_descriptors(), before + 1)
+    end
+    local orphan = weir.spawn(open, path):await()
+    lu.assertEquals(open_descriptors(), before)
+    raises("closed", collect, orphan)
   end
-  local orphan = weir.spawn(fs.lines, path):await()
-  lu.assertEquals(open_descriptors(), before)
-  raises("closed", orphan)
 end
 
 function TestLines.test_a_named_pipe_is_read_and_can_be_given_up_on()

@@ -82,6 +82,14 @@ function TestJson.test_lines()
   lu.assertStrContains(raises("parse", json.lines(file_of "[\n1]")).message, "each line must be a whole value")
 end
 
+function TestJson.test_lines_in_utf_16_and_the_place_of_an_error()
+  local path = file_of '\xFF\xFE"\0\xE9\0"\0\r\0\n\0?\0'
+  local values = json.lines(path)
+  lu.assertEquals(values(), "é")
+  local err = raises("parse", values)
+  lu.assertEquals({ err.path, err.line }, { path, 2 })
+end
+
 function TestJson.test_short_decimals()
   lu.assertEquals(
     weir.json.encode { 0.000084, -2.5, 100.0, 1798217118.810603, -0.0, 1e-7 },

@@ -284,6 +284,10 @@ function TestMisuse.test_bad_calls()
   weir.resume(path)
 end
 
+function TestMisuse.test_an_argument_that_cannot_be_stored_raises_in_the_push()
+  refuses("cannot store a function, at argument 2.f", weir.push, { type, record = "odd" }, 1, { f = print })
+end
+
 function TestMisuse.test_a_result_that_cannot_be_stored_fails_the_task_once()
   local make, runs = count_runs(function() return 1, { items = { 1, { callback = print } } } end)
   local _, err = weir.push({ make, record = "unstorable", retry = 3 }, 1):result()
