@@ -160,7 +160,7 @@ function Task:cancel() end
 ---@field read async fun(path: string): string
 ---@field write async fun(path: string, data: string)
 ---@field append async fun(path: string, data: string)
----@field lines async fun(path: string): weir.Iterator
+---@field lines async fun(path: string, options?: { separator: string? }): weir.Iterator
 ---@field walk async fun(directory: string): weir.Iterator
 ---@field list async fun(directory: string): string[]
 ---@field glob async fun(pattern: string): string[]

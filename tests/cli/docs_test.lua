@@ -1,48 +1,145 @@
+-- Runs the manual's samples. A `-->` comment in one is a line that it prints.
 local command = require "support.command"
+local etcd = require "support.etcd"
 local lu = require "luaunit"
+local start_redis = require "support.redis"
 local suite = require "support.suite"
 local weir = require "weir"
 
-local fs = weir.fs
+local expect, fs = command.expect, weir.fs
 
-local function samples(page) return fs.read(page):gmatch "```lua\n(.-)```" end
+local function samples(page)
+  local list = {}
+  for source in fs.read(page):gmatch "```lua\n(.-)```" do
+    table.insert(list, source)
+  end
+  return list
+end
+
+local function replace(text, old, new)
+  local changed, count = text:gsub(old, new)
+  lu.assertTrue(count > 0, old)
+  return changed
+end
+
+local function check(source, directory, ...)
+  local expected, arguments = {}, { ... }
+  for line in source:gmatch "%-%-> ([^\n]*\n)" do
+    table.insert(expected, line)
+  end
+  lu.assertTrue(#expected > 0, source)
+  table.insert(arguments, "-")
+  return expect(command.run(arguments, { stdin = source, cwd = directory }), 0, table.concat(expected)).stderr
+end
+
+local function check_page(page, directory, port)
+  for _, source in ipairs(samples(page)) do
+    lu.assertEquals(check(source:gsub(":8000", ":" .. (port or 8000)), directory, "--virtual-time"), "")
+  end
+end
+
+local function start_api() return command.launch { "python3", "examples/guide/api.py", "0" } end
+
+-- By page.
+local CHECKS = {}
+
+CHECKS["README.md"] = function(page, directory)
+  fs.write(directory .. "/a.log", "text")
+  fs.write(directory .. "/b.txt", "text")
+  local printed = ("gzip -- %s/a.log\n"):format(directory)
+  expect(command.run({ "-", directory }, { stdin = samples(page)[1] }), 0, printed, "")
+  lu.assertEquals(fs.list(directory), { "a.log.gz", "b.txt" })
+end
+
+CHECKS["docs/guide.md"] = function(page, directory)
+  local api <close> = start_api()
+  local port = api:next_line():match "%d+"
+  fs.copy("examples/guide/sites.csv", directory .. "/sites.csv")
+  check_page(page, directory, port)
+  api:kill()
+  lu.assertEquals(
+    check(samples(page)[5]:gsub(":8000", ":" .. port), directory),
+    "weir: reused 4 results from sites.db\n"
+  )
+end
+
+CHECKS["docs/http.md"] = function(page, directory)
+  local api <close> = start_api()
+  check_page(page, directory, api:next_line():match "%d+")
+end
+
+for _, page in ipairs { "data", "observe", "recipes" } do
+  CHECKS[("docs/%s.md"):format(page)] = check_page
+end
+
+CHECKS["docs/durable.md"] = function(page, directory)
+  for _ = 1, 2 do
+    for _, source in ipairs(samples(page)) do
+      check(source, directory)
+    end
+  end
+end
+
+CHECKS["docs/io.md"] = function(page, directory)
+  local module, script = table.unpack(samples(page))
+  fs.write(directory .. "/text.lua", module)
+  check(script, directory)
+end
+
+CHECKS["docs/operations.md"] = function(page, directory)
+  local line = fs.read(page):match "\nweir( %-e [^\n]*)"
+  weir.run(weir.quote(command.weir) .. line, { cwd = directory, env = { TEXT = "a note" } })
+  local source = 'require("weir").spawn({ require("weir").stop, delay = "90m" })\n' .. samples(page)[1]
+  local options = { stdin = source, cwd = directory, env = { TZ = "UTC" } }
+  local sent = 'info: sent text="a note"\ninfo: sent text="the report of 01:00"\n'
+  expect(command.run({ "--virtual-time=2030-01-01", "-" }, options), 0, "", sent)
+end
+
+CHECKS["docs/fleet.md"] = function(page)
+  local server = start_redis("--user", "worker", "on", ">secret", "~weir:*", "&weir:*", "+@all")
+  local source = replace(samples(page)[1], "queue.example.org:6379", "127.0.0.1:" .. server.port)
+  expect(command.script(source), 0, "", "")
+  lu.assertEquals(server:cli("get", "weir:format"), "1")
+end
+
+CHECKS["docs/etcd.md"] = function(page)
+  local cluster <close> = etcd.start(1)
+  local leader <close> =
+    command.start(replace(replace(samples(page)[1], "http://etcd%d:2379", cluster.url), "1m", "1ms"))
+  lu.assertStrMatches(leader:next_line(), "sweeping under\t%d+")
+end
+
+CHECKS["docs/kafka.md"] = function(page)
+  local broker <close> = command.launch { command.build .. "/tests/kafka_cluster" }
+  local consumer <close> = command.start(replace(samples(page)[1], "127.0.0.1:9092", broker:next_line()))
+  consumer:expect "ada\ttea"
+end
+
+local PAGES = { "README.md", table.unpack(fs.glob "docs/*.md") }
 
 TestDocs = {}
 
-function TestDocs.test_the_guides_samples_print_what_they_say()
-  local count = 0
-  for source in (fs.read "docs/guide.md" .. fs.read "docs/observe.md"):gmatch "```lua\n(.-)```" do
-    local expected = {}
-    for line in source:gmatch "%-%-> ([^\n]*\n)" do
-      table.insert(expected, line)
-    end
-    command.expect(command.run({ "--virtual-time", "-" }, { stdin = source }), 0, table.concat(expected), "")
-    count = count + 1
-  end
-  lu.assertTrue(count > 0)
-end
-
-function TestDocs.test_the_readmes_sample_compresses_logs()
-  local root = fs.tempdir()
-  fs.write(root .. "/a.log", "text")
-  fs.write(root .. "/b.txt", "text")
-  command.expect(
-    command.run({ "-", root }, { stdin = samples "README.md"() }),
-    0,
-    ("gzip -- %s/a.log\n"):format(root),
-    ""
-  )
-  lu.assertEquals(fs.list(root), { "a.log.gz", "b.txt" })
-end
-
-function TestDocs.test_the_durable_samples_run_twice()
-  local directory, outputs = fs.tempdir(), {}
-  for _ = 1, 2 do
-    for source in samples "docs/durable.md" do
-      table.insert(outputs, command.expect(command.run({ "-" }, { stdin = source, cwd = directory }), 0).stdout)
+for _, page in ipairs(PAGES) do
+  if samples(page)[1] then
+    TestDocs["test_the_samples_of_" .. page:match "(%w+)%.md"] = function()
+      assert(CHECKS[page], "nothing runs these")(page, fs.tempdir())
     end
   end
-  lu.assertEquals(outputs, { "2\n", "12\n", "2\n", "12\n" })
+end
+
+function TestDocs.test_links_lead_somewhere()
+  local broken = {}
+  for _, page in ipairs(PAGES) do
+    for path, anchor in fs.read(page):gmatch "%]%(([^):#]*)#?([^):]*)%)" do
+      local target = path == "" and page or page:match "^.*/" and "docs/" .. path or path
+      local found = fs.stat(target) and anchor == ""
+      for title in (anchor ~= "" and fs.stat(target) and fs.read(target) or ""):gmatch "\n#+ ([^\n]*)" do
+        found = found or title:lower():gsub("[^%w -]", ""):gsub(" ", "-") == anchor
+      end
+      if not found then table.insert(broken, ("%s: %s#%s"):format(page, path, anchor)) end
+    end
+  end
+  lu.assertEquals(broken, {})
 end
 
 suite.run()

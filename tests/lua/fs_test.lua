@@ -237,6 +237,13 @@ function TestLines.test_what_would_be_misread_is_refused()
   lu.assertStrContains(raises("parse", lines_of, "\xFF\xFEa\0b").message, "not valid UTF-16LE")
 end
 
+function TestLines.test_a_separator_gives_items_as_they_are()
+  local path = fs.tempdir() .. "/list"
+  fs.write(path, "\xFF\xFEa\nb\r\0\0" .. ("x"):rep(1e5) .. "\0last\r")
+  lu.assertEquals(collect(fs.lines(path, { separator = "\0" })), { "\xFF\xFEa\nb\r", "", ("x"):rep(1e5), "last\r" })
+  refuses("bad separator", fs.lines, path, { separator = "ab" })
+end
+
 function TestLines.test_tasks_may_share_an_iterator()
   local path = fs.tempdir() .. "/numbers"
   weir.run({ "seq", "50000" }, { stdout = { file = path } })

@@ -12,6 +12,7 @@ local BYTE_ORDER_MARKS = { ["\xEF\xBB\xBF"] = "UTF-8", ["\xFF\xFE"] = "UTF-16LE"
 ---@class weir.LineReader
 ---@field path string
 ---@field file weir.DriverFile
+---@field separator? string of raw items, which are then no text
 ---@field encoding? string nil until the first bytes have told it
 ---@field undecoded string
 ---@field pieces string[] of the line that has not ended yet
@@ -62,8 +63,11 @@ end
 ---@param self weir.LineReader
 ---@param piece string
 local function hold(self, piece)
-  if self.count == 0 and piece:find("\0", 1, true) then
-    refuse(self, "a NUL byte: this is no text, or it is UTF-16 without a byte order mark; save it as UTF-8")
+  if self.count == 0 and not self.separator and piece:find("\0", 1, true) then
+    refuse(
+      self,
+      "a NUL byte: this is no text, or UTF-16 without a byte order mark; save it as UTF-8, or give a `separator`"
+    )
   end
   if self.length + #piece > LONGEST_LINE then refuse(self, "the line is longer than 64 MiB") end
   self.pieces[#self.pieces + 1], self.length = piece, self.length + #piece
@@ -77,16 +81,17 @@ local function release(self)
   return line
 end
 
+---@param self weir.LineReader
 ---@param line string
 ---@return string
-local function without_return(line) return line:byte(-1) == 13 and line:sub(1, -2) or line end
+local function without_return(self, line) return line:byte(-1) == 13 and not self.separator and line:sub(1, -2) or line end
 
 ---@param self weir.LineReader
 ---@param text string
 ---@return string[]
 local function split(self, text)
-  local lines, count, from = {}, 0, 1
-  local line_end = text:find("\n", from, true)
+  local lines, count, from, ending = {}, 0, 1, self.separator or "\n"
+  local line_end = text:find(ending, from, true)
   while line_end do
     local line = text:sub(from, line_end - 1)
     if count == 0 then
@@ -94,8 +99,8 @@ local function split(self, text)
       line = release(self)
     end
     count, from = count + 1, line_end + 1
-    lines[count] = without_return(line)
-    line_end = text:find("\n", from, true)
+    lines[count] = without_return(self, line)
+    line_end = text:find(ending, from, true)
   end
   self.count = self.count + count
   if from <= #text then hold(self, text:sub(from)) end
@@ -113,8 +118,8 @@ local function fetch(self)
     return split(self, decode(self, chunk))
   end
   if self.length == 0 then return nil end
-  local last = without_return(release(self))
-  if self.count == 0 and last:find("\r", 1, true) then
+  local last = without_return(self, release(self))
+  if self.count == 0 and not self.separator and last:find("\r", 1, true) then
     refuse(self, "the lines end in CR alone; save the file with LF or CRLF")
   end
   return { last }
@@ -122,12 +127,18 @@ end
 
 ---@async
 ---@param path string
+---@param options? { separator: string? }
 ---@return weir.Iterator
-local function lines(path)
+local function lines(path, options)
+  local separator = support.options(options, { "separator" }).separator
+  if separator ~= nil and (type(separator) ~= "string" or #separator ~= 1) then
+    support.bad(separator, "separator", 'one byte, such as "\\0"')
+  end
   local from_stdin = support.path(path) == "-"
   local file = driver.file()
   local reader =
     { path = from_stdin and "stdin" or path, file = file, undecoded = "", pieces = {}, length = 0, count = 0 }
+  reader.separator, reader.encoding = separator, separator and "UTF-8"
   ---@async
   local result = iterator.new(function() return fetch(reader) end, function() file:close() end)
   local status, code, text = file:open(not from_stdin and path or nil, "read")

@@ -12,7 +12,7 @@ local WEB_SCHEMES = { http = true, https = true }
 ---@return string
 local function tidy(text)
   if not text:find "[^!$-~]" then return text end
-  text = (text:match("^[^#]*"):match "^%s*(.*%S)" or ""):gsub("[\t\r\n]", "")
+  text = (text:match("^[^#]*"):gsub("^%s+", ""):match "^.*%S" or ""):gsub("[\t\r\n]", "")
   return percent.encode(text, "[^!$-~]")
 end
 
