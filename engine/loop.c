@@ -1,6 +1,7 @@
 #include "loop.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include "admission.h"
 #include "group.h"
@@ -23,7 +24,10 @@ int weir_loop_init(weir_loop *loop, const weir_host *host, size_t memory_cap) {
   weir_list_init(&loop->cascade);
   weir_queue_init(&loop->spawned, loop);
   int status = uv_loop_init(&loop->uv);
-  if (status < 0) return status;
+  if (status < 0) {
+    if (uv_backend_fd(&loop->uv) > 0) close(uv_backend_fd(&loop->uv)); /* older versions leave it */
+    return status;
+  }
   status = uv_async_init(&loop->uv, &loop->doorbell, NULL);
   if (status < 0) {
     uv_loop_close(&loop->uv);

@@ -1,6 +1,7 @@
 #include "bundled.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -84,8 +85,11 @@ static void push_driver_loader(lua_State *L, const char *driver) {
   void *library = dlopen(push_driver_path(L, driver), RTLD_NOW);
   lua_CFunction loader = NULL;
   if (library) *(void **)&loader = dlsym(library, entry);
-  if (!loader)
-    weir_misuse(L, "cannot load weir's %s module: %s%s", driver, dlerror(), advice_for(L, driver));
+  if (!loader) {
+    const char *why = lua_pushstring(L, dlerror());
+    const char *advice = why && strstr(why, strerror(EMFILE)) ? "" : advice_for(L, driver);
+    weir_misuse(L, "cannot load weir's %s module: %s%s", driver, why, advice);
+  }
   lua_pushcfunction(L, loader);
 }
 

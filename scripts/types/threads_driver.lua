@@ -1,8 +1,9 @@
 ---@meta weir.driver.threads
 -- What bindings/modules/threads gives to weir.threads.
 
+---A call gives nil if the pool is closed, and then true if that is since a thread could not start.
 ---@class weir.DriverPool
----@field call async fun(self: weir.DriverPool, thread: integer?, request: string): string? nil if the pool is closed
+---@field call async fun(self: weir.DriverPool, thread: integer?, request: string): string?, boolean?
 ---@field close async fun(self: weir.DriverPool, abort?: boolean) serves or aborts its calls, and waits for its threads
 
 ---What a thread's main task gets, before the pool's setup.

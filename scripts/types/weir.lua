@@ -156,12 +156,16 @@ function Task:cancel() end
 
 ---@alias weir.Iterator fun(): string?
 
+---@class weir.WalkOptions
+---@field skip? fun(directory: string): any
+---@field on_error? fun(err: weir.Error)
+
 ---@class weir.Fs
 ---@field read async fun(path: string): string
 ---@field write async fun(path: string, data: string)
 ---@field append async fun(path: string, data: string)
 ---@field lines async fun(path: string, options?: { separator: string? }): weir.Iterator
----@field walk async fun(directory: string): weir.Iterator
+---@field walk async fun(directory: string, options?: weir.WalkOptions): weir.Iterator
 ---@field list async fun(directory: string): string[]
 ---@field glob async fun(pattern: string): string[]
 ---@field stat async fun(path: string): weir.FileStatus?

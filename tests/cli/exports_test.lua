@@ -365,6 +365,7 @@ function TestOptions.test_those_of_the_modules()
     ["remove options"] = { options_after(fs.remove, fs.tempdir() .. "/absent"), "recursive" },
     ["format options"] = { options_after(weir.csv.format, {}), "columns raw separator" },
     ["lines options"] = { options_after(weir.fs.lines, "/absent"), "separator" },
+    ["walk options"] = { options_after(weir.fs.walk, "/absent"), "on_error skip" },
     ["rows options"] = { options_after(weir.csv.rows, "/absent"), "header separator" },
     ["get options"] = { options_after(weir.http.get, "no URL"), http },
     ["request options"] = { options_after(weir.http.request), http .. " method url" },

@@ -213,7 +213,9 @@ function TestMemory.test_the_default_cap_is_at_most_half_of_the_machine()
   local total = weir.fs.read("/proc/meminfo"):match "MemTotal:%s*(%d+)" * 1024
   local used, cap = weir.memory()
   lu.assertTrue(used > 0 and used < cap and cap <= total / 2)
-  lu.assertTrue(weir.cores >= 1 and weir.cores <= tonumber(weir.capture { "nproc" }))
+  lu.assertTrue(
+    weir.cores >= 1 and weir.cores <= tonumber(weir.capture({ "nproc" }, { env = { OMP_NUM_THREADS = false } }))
+  )
 end
 
 function TestMemory.test_beyond_three_quarters_a_queue_with_waiting_tasks_is_full()

@@ -112,4 +112,33 @@ function TestThreads.test_there_is_one_for_each_core_by_default()
   lu.assertEquals(fresh, weir.cores)
 end
 
+TestShortage = {}
+
+function TestShortage.test_a_thread_that_lacks_descriptors_says_so_and_loses_none()
+  local source = [[
+    local weir = require "weir"
+    local function take_all()
+      local files = {}
+      for file in function() return (io.open "/dev/null") end do table.insert(files, file) end
+      return files
+    end
+    local function give_back(files, count)
+      for _ = 1, count or #files do table.remove(files):close() end
+    end
+    local function use() local pool <close> = weir.threads("math", { size = 1 }) return pool:call("abs", -1) end
+    use()
+    local before = take_all()
+    local free = #before
+    give_back(before, 1)
+    print(select(2, pcall(use)))
+    give_back(before)
+    print(#take_all() - free)
+  ]]
+  local result = weir.run(
+    { "prlimit", "--nofile=64", command.weir, "-e", source },
+    { stdout = "capture", stderr = "capture" }
+  )
+  lu.assertEquals(result.stdout, "cannot start a thread\n0\n")
+end
+
 suite.run()

@@ -84,9 +84,9 @@ TestProducers = {}
 
 function TestProducers.test_push_all_stores_more_than_its_memory_holds()
   local q, prelude = new_queue()
-  local source = "local i = 0 q:push_all(function() i = i + 1 return i <= 4000 and ('x'):rep(1e4) or nil end, 'a')"
-  expect(script(prelude .. source, "--memory", "32M"), 0, "", "")
-  lu.assertEquals(#q, 4000)
+  local source = "local i = 0 q:push_all(function() i = i + 1 return i <= 1200 and ('x'):rep(1e4) or nil end, 'a')"
+  expect(script(prelude .. source, "--memory", "8M"), 0, "", "")
+  lu.assertEquals(#q, 1200)
 end
 
 function TestProducers.test_another_process_cancels_a_running_job_and_awaits_the_next()

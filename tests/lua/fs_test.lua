@@ -144,6 +144,18 @@ end
 
 TestTrees = {}
 
+function TestTrees.test_walk_skips_directories_and_goes_on_past_one_that_cannot_be_read()
+  local root, codes = tree { "a/x", "b/c/x", "z" }, {}
+  local function is_b(path) return path == root .. "/b" end
+  lu.assertEquals(below(root, collect(fs.walk(root, { skip = is_b }))), "a/x z")
+  -- A path that is too long stops even root.
+  weir.defer(function() weir.run { "rm", "-rf", root .. "/b" } end)
+  weir.run({ "mkdir", "-p", (("d"):rep(200) .. "/"):rep(21) }, { cwd = root .. "/b" })
+  raises("io", collect, fs.walk(root))
+  local files = collect(fs.walk(root, { on_error = function(err) table.insert(codes, err.code) end }))
+  lu.assertEquals({ below(root, files), codes }, { "a/x b/c/x z", { "ENAMETOOLONG" } })
+end
+
 function TestTrees.test_walk_is_sorted_and_follows_no_link()
   local root = tree { "b", "a/z", "a.txt", "a/b/c", ".hidden", "a-" }
   weir.run("ln -s a link && ln -s b file-link && mkfifo pipe", { cwd = root })

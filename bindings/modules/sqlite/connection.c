@@ -52,8 +52,6 @@ static void bind(lua_State *L, sqlite3_stmt *statement, int position) {
     sqlite3_bind_int64(statement, position, lua_tointeger(L, index));
   } else if (type == LUA_TNUMBER) {
     sqlite3_bind_double(statement, position, lua_tonumber(L, index));
-  } else if (type == LUA_TBOOLEAN) {
-    sqlite3_bind_int(statement, position, lua_toboolean(L, index));
   } else {
     sqlite3_bind_null(statement, position);
   }

@@ -27,9 +27,18 @@ static int call_release(lua_State *L) {
   return 0;
 }
 
+static int refuse(lua_State *L, pool *home) {
+  pthread_mutex_lock(&home->lock);
+  bool stillborn = home->stillborn;
+  pthread_mutex_unlock(&home->lock);
+  lua_pushnil(L);
+  lua_pushboolean(L, stillborn);
+  return 2;
+}
+
 static int call_answered(lua_State *L) {
   call *self = lua_touserdata(L, -1);
-  if (!self->reply) return 0;
+  if (!self->reply) return refuse(L, self->pool);
   lua_pushlstring(L, self->reply, self->reply_length);
   free(self->reply);
   self->reply = NULL;
@@ -54,7 +63,8 @@ static int pool_call(lua_State *L) {
     if (!chosen || i == chosen - 1) server_wake(&home->servers[i]);
   }
   pthread_mutex_unlock(&home->lock);
-  return refused ? 0 : weir_op_wait(L, self->op, LABEL, cancel_call, self, call_answered);
+  return refused ? refuse(L, home)
+                 : weir_op_wait(L, self->op, LABEL, cancel_call, self, call_answered);
 }
 
 /* Returns whether `closer` is to wait. */

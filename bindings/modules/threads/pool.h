@@ -31,6 +31,7 @@ typedef struct call_list {
 struct server {
   pool *pool;
   pthread_t thread;
+  bool serves;
   call_list keyed;
   weir_op *idle; /* its wait for a call */
   call *current;
@@ -46,6 +47,7 @@ struct pool {
   char memory[32]; /* of each thread, as an option */
   size_t charged;
   bool closing;
+  bool stillborn; /* a thread has ended before it could serve */
   int started, running, joined;
   weir_op *closer; /* waits for the last thread to end */
   server servers[];

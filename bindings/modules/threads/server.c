@@ -42,6 +42,7 @@ static int port_take(lua_State *L) {
   pool *home = self->pool;
   weir_op *op = weir_op_prepare(L);
   pthread_mutex_lock(&home->lock);
+  self->serves = true;
   call *taken = self->current = self->keyed.first ? self->keyed.first : home->shared.first;
   bool idles = !taken && !home->closing;
   if (taken) {
@@ -128,6 +129,7 @@ void *server_main(void *data) {
   self->current = NULL;
   calls_fail(&self->keyed);
   home->closing = true;
+  home->stillborn |= !self->serves;
   for (int i = 0; i < home->started; i++) server_wake(&home->servers[i]);
   if (--home->running == 0) calls_fail(&home->shared);
   if (home->running == 0 && home->closer) weir_op_finish(home->closer);

@@ -34,9 +34,26 @@ local function stack_entries(stack, directory, entries)
 end
 
 ---@async
+---@param directory string
+---@param options weir.WalkOptions
+---@return table<string, string>?
+local function enter(directory, options)
+  if options.skip and options.skip(directory) then return nil end
+  local entries, code, text = system.entries(directory)
+  if entries or not options.on_error then return system.unless_missing("list", directory, entries, code, text) end
+  local is_missing, err = pcall(system.unless_missing, "list", directory, nil, code, text)
+  if not is_missing then options.on_error(err) end
+end
+
+---@async
 ---@param root string
+---@param options? weir.WalkOptions
 ---@return weir.Iterator
-function tree.walk(root)
+function tree.walk(root, options)
+  options = support.options(options, { "skip", "on_error" })
+  for name, fn in pairs(options) do
+    if not support.is_callable(fn) then support.bad(fn, name, "a function") end
+  end
   local stack = {}
   stack_entries(stack, root, system.must("list", root, system.entries(support.path(root))))
   ---@async
@@ -48,9 +65,9 @@ function tree.walk(root)
     if #files > 0 then return files end
     if #stack == 0 then return nil end
     local directory = stack[#stack]:sub(1, -2)
-    local entries, code, text = system.entries(directory)
+    local entries = enter(directory, options)
     stack[#stack] = nil -- only now, so that a cancelled wait skips nothing
-    stack_entries(stack, directory, system.unless_missing("list", directory, entries, code, text) or {})
+    stack_entries(stack, directory, entries or {})
     return files
   end)
 end

@@ -44,8 +44,10 @@ end
 ---@return integer count
 function Queue.push_all(state, items, job)
   local read, make, is_own = source.reader(items), plan.maker(job), state:is_own()
+  -- A load is held several times over on its way.
+  local most_bytes = math.min(rules.MOST_BYTES_AT_ONCE, select(2, weir.memory()) // 32)
   local pending, bytes, count, ended = {}, 0, 0, false
-  local function has_room() return ended or #pending < rules.MOST_AT_ONCE and bytes < rules.MOST_BYTES_AT_ONCE end
+  local function has_room() return ended or #pending < rules.MOST_AT_ONCE and bytes < most_bytes end
   local reader = Waitlist.new("its job store", has_room)
   local sender = Waitlist.new("its source", function() return ended or pending[1] end)
   local function finish()

@@ -11,13 +11,15 @@ local pool = {}
 ---@field charged integer against the caller's --memory, for all of them
 ---@field is_private? boolean the module is one of weir's own
 
+---@return any
+local function raise_unstarted() return support.raise("io", "cannot start a thread", { code = "EAGAIN" }) end
+
 ---@param module string
 ---@param settings weir.PoolSettings
 ---@return weir.DriverPool
 function pool.start(module, settings)
   local setup = codec.copy(module, settings.is_private, package.path, package.cpath)
-  return driver.pool(settings.size, settings.memory, settings.charged, setup)
-    or support.raise("io", "cannot start a thread", { code = "EAGAIN" })
+  return driver.pool(settings.size, settings.memory, settings.charged, setup) or raise_unstarted()
 end
 
 ---@param ok boolean
@@ -33,7 +35,8 @@ end
 ---@param method string
 ---@return any ...
 function pool.call(threads, thread, method, ...)
-  local reply = threads:call(thread, codec.copy(method, ...))
+  local reply, is_stillborn = threads:call(thread, codec.copy(method, ...))
+  if is_stillborn then raise_unstarted() end
   return deliver(codec.decode(reply or support.raise("closed", "the pool is closed, or a thread of it has ended")))
 end
 
