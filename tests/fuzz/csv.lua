@@ -95,7 +95,7 @@ local function check_format(text, size)
     local cells, read_back = {}, {}
     for cell in row:gmatch "[^\1]*" do
       local is_formula = (cell:find "^%s*[=@+-]" or cell:find "^[\t\r]")
-        and not (cell:find "^.[%d.]+$" and tonumber(cell))
+        and not (cell:find "^[+-][%d.]+$" and tonumber(cell))
       cells[#cells + 1], read_back[#cells + 1] = cell, (is_formula and "'" or "") .. cell:gsub("\r\n", "\n")
     end
     if table.concat(cells, ","):lower():find '^sep=[^"]$' then read_back[1] = "'" .. read_back[1] end

@@ -15,6 +15,12 @@ function support.options(options) return options or {} end
 
 function support.path(path) return path end
 
+function support.flag() end
+
+function support.facade(class)
+  return function(object) return setmetatable(object, class) end
+end
+
 function support.defer() end
 
 function support.undefer() end

@@ -9,13 +9,16 @@ local calendar = require "weir.cron.calendar"
 local Rule = {}
 Rule.__index = Rule
 
+local LARGEST_OFFSET_HOUR, LATEST_CHANGE_HOUR = 24, 167
+
 ---@param text string such as "-3:30"
+---@param most_hours integer
 ---@return integer? seconds
-local function read_time(text)
+local function read_time(text, most_hours)
   local sign, hours, rest = text:match "^([+-]?)(%d%d?%d?)(.*)$"
   if not hours then return nil end
   local minutes, seconds = (rest .. (":00"):rep(2 - #rest // 3)):match "^:([0-5]%d):([0-5]%d)$"
-  if not minutes or tonumber(hours) > 167 then return nil end
+  if not minutes or tonumber(hours) > most_hours then return nil end
   return (sign == "-" and -1 or 1) * (tonumber(hours) * 3600 + tonumber(minutes) * 60 + tonumber(seconds))
 end
 
@@ -44,7 +47,7 @@ end
 ---@return (fun(year: integer): integer)? wall
 local function read_change(text)
   local date, time = text:match "^(.-)/(.*)$"
-  local day_in, seconds = read_date(date or text), read_time(time or "2")
+  local day_in, seconds = read_date(date or text), read_time(time or "2", LATEST_CHANGE_HOUR)
   return day_in and seconds and function(year) return day_in(year) * calendar.DAY + seconds end
 end
 
@@ -61,12 +64,12 @@ end
 ---@return weir.ZoneRule?
 function Rule.parse(text)
   local offset, rest = read_name(text)
-  local west = offset and read_time(offset)
+  local west = offset and read_time(offset, LARGEST_OFFSET_HOUR)
   if not west or not rest then return nil end
   if rest == "" then return setmetatable({ standard = -west }, Rule) end
   local summer_offset, changes = read_name(rest)
   if not summer_offset or not changes then return nil end
-  local summer_west = summer_offset == "" and west - 3600 or read_time(summer_offset)
+  local summer_west = summer_offset == "" and west - 3600 or read_time(summer_offset, LARGEST_OFFSET_HOUR)
   local from, to = changes:match "^,([^,]*),([^,]*)$"
   local starts, ends = from and read_change(from), to and read_change(to)
   if not (summer_west and starts and ends) then return nil end

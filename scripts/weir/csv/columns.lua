@@ -9,7 +9,11 @@ Columns.__index = Columns
 
 ---@param name string
 ---@return string
-local function trimmed(name) return name:gsub("\u{A0}", " "):match "^%s*(.*%S)" or "" end
+local function trimmed(name)
+  name = name:gsub("\u{A0}", " ")
+  local first = name:find "%S" -- one pattern for both ends would take quadratic time on a blank name
+  return first and name:match("^.*%S", first) or ""
+end
 
 ---@param name string
 ---@return string

@@ -30,12 +30,27 @@ end
 ---@param list table
 ---@return integer
 local function count_cells(list)
+  local expected = "a list, unless `columns` is given"
   local count = rawget(list, "n") or 0
+  if math.type(count) ~= "integer" then support.bad(list, "row", expected) end
   for key in pairs(list) do
-    if key ~= "n" and math.type(key) ~= "integer" then support.bad(list, "row", "a list, unless `columns` is given") end
+    if key ~= "n" and (math.type(key) ~= "integer" or key < 1) then support.bad(list, "row", expected) end
     if key ~= "n" and key > count then count = key end
   end
   return count
+end
+
+---@param texts string[]
+---@param separator string
+---@return string
+local function join(texts, separator)
+  local cells = {}
+  for position, text in ipairs(texts) do
+    -- The other separators and a byte order mark too, so that neither is taken to describe the file.
+    local needs_quotes = text:find '[",;\t\r\n]' or text:find(separator, 1, true) or text:find "^\u{FEFF}"
+    cells[position] = needs_quotes and '"' .. text:gsub('"', '""') .. '"' or text
+  end
+  return table.concat(cells, separator)
 end
 
 ---@param row table
@@ -47,15 +62,15 @@ local function format(row, options)
   local columns, separator, raw = given.columns, record.check_separator(given.separator) or ",", given.raw
   if columns ~= nil and type(columns) ~= "table" then support.bad(columns, "columns", "a list of names") end
   support.flag(raw, "raw")
-  local cells = {}
+  local texts = {}
   for position = 1, columns and #columns or count_cells(row) do
     local name = columns and columns[position] or position
-    local text = cell_text(row[name == "" and position or name], name, raw)
-    -- The other separators too, so that the file cannot be taken for one of their kind.
-    local needs_quotes = text:find '[",;\t\r\n]' or text:find(separator, 1, true)
-    cells[position] = needs_quotes and '"' .. text:gsub('"', '""') .. '"' or text
+    texts[position] = cell_text(row[name == "" and position or name], name, raw)
   end
-  return table.concat(cells, separator) .. "\n"
+  local line = join(texts, separator)
+  if raw or not record.declared_separator(line) then return line .. "\n" end
+  texts[1] = "'" .. texts[1]
+  return join(texts, separator) .. "\n"
 end
 
 return format

@@ -91,9 +91,12 @@ end
 ---@return string?
 ---@return integer|string
 function layout.find(sample, separator, has_header)
-  local declared = (sample[1] or ""):match '^"?[Ss][Ee][Pp]=(.)"?$'
+  local declared = record.declared_separator(sample[1] or "")
   local first = declared and 2 or 1
   local known = separator or declared
+  if known and not record.can_separate(known) then
+    return nil, "the separator cannot be a space, a line ending or a character outside ASCII"
+  end
   local best, tied = try(sample, first, known or ",", has_header), nil
   for i = 2, known and 0 or #SEPARATORS do
     local other = try(sample, first, SEPARATORS[i], has_header)

@@ -8,12 +8,21 @@ local LONGEST_CELL = 16 << 20
 
 local QUOTE, SPACE = ('"'):byte(), (" "):byte()
 
+---@param text string
+---@return boolean
+function record.can_separate(text) return text:find '^[^" \r\n\x80-\xFF]$' ~= nil end
+
 ---@param separator any
 ---@return string?
 function record.check_separator(separator)
-  if separator == nil or type(separator) == "string" and separator:find '^[^" \r\n\x80-\xFF]$' then return separator end
+  if separator == nil or type(separator) == "string" and record.can_separate(separator) then return separator end
   return support.bad(separator, "separator", 'one character such as ";"')
 end
+
+---The character that a line such as `sep=;` names.
+---@param line string
+---@return string?
+function record.declared_separator(line) return (select(2, line:match '^("?)[Ss][Ee][Pp]=([^"])%1$')) end
 
 ---Reads a quoted cell whose text begins at `from`. Returns it, its last line, and the position after its closing quote.
 ---@async
