@@ -7,7 +7,7 @@ function(weir_test name)
                "LUA_PATH_5_4=${CMAKE_CURRENT_SOURCE_DIR}/?.lua\;\;"
                "LUA_CPATH_5_4=${CMAKE_CURRENT_BINARY_DIR}/?.so\;\;"
                "no_proxy=127.0.0.1" "WEIR_BUILD=${PROJECT_BINARY_DIR}"
-               "WEIR_CFLAGS=$<$<BOOL:${WEIR_SANITIZE}>:-fsanitize=address,undefined>")
+               "WEIR_CFLAGS=${CMAKE_C_FLAGS} $<$<BOOL:${WEIR_SANITIZE}>:-fsanitize=address,undefined>")
 endfunction()
 
 file(GLOB engine_tests CONFIGURE_DEPENDS engine/*_test.c)
@@ -55,6 +55,7 @@ weir_test(crash/fleet weir tests/crash/fleet.lua 5000)
 
 add_executable(sweep sweep/sweep.c)
 target_link_libraries(sweep PRIVATE bindings)
+add_dependencies(sweep weir) # for its drivers
 target_link_options(sweep PRIVATE -Wl,--wrap=malloc,--wrap=realloc)
 set_target_properties(sweep PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Only there does each allocation reach malloc, and each leak get found.
@@ -63,6 +64,7 @@ if(WEIR_SANITIZE)
   foreach(scenario IN LISTS scenarios)
     get_filename_component(name ${scenario} NAME_WE)
     weir_test(sweep/${name} sweep ${scenario})
+    set_tests_properties(sweep/${name} PROPERTIES LABELS sweep)
   endforeach()
 else()
   set_target_properties(sweep PROPERTIES EXCLUDE_FROM_ALL ON)

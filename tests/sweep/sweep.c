@@ -77,6 +77,7 @@ static bool run_once(char *scenario, long first, long count) {
   first_refused = first;
   burst = count;
   int status = runtime_run(&settings, load, scenario);
+  burst = 0;
   if (status == 0 || (status == 1 && count > 0 && strstr(read_complaints(), "memory"))) return true;
   printf("status %d after %ld failures ", status, count);
   say_where();
