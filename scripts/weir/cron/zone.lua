@@ -15,6 +15,9 @@ local LARGEST_FILE = 1 << 20
 local LARGEST_OFFSET = 26 * 3600
 local EARLIEST_CHANGE = -(1 << 59)
 
+-- Failures that do not say that a file is missing. To fall back on UTC after one would shift every tick.
+local UNREADABLE = { [5] = "EIO", [12] = "ENOMEM", [13] = "EACCES", [23] = "ENFILE", [24] = "EMFILE" }
+
 ---Reads one header and its data. Raises if they are cut short or make no sense.
 ---@param data string
 ---@param at integer
@@ -57,13 +60,25 @@ local function read(data)
   return setmetatable(zone, Zone)
 end
 
+---@param path string
+---@return string?
+---@return string? problem
+---@return integer? errno
+local function read_file(path)
+  local file <close>, problem, number = io.open(path, "rb")
+  if file then return file:read(LARGEST_FILE) end
+  return nil, problem and problem:sub(#path + #": " + 1), number
+end
+
 ---Nil if there is no such file.
 ---@param path string
 ---@param option string what named it
 ---@return weir.Zone?
 local function from_file(path, option)
-  local file <close> = io.open(path, "rb")
-  local data = file and file:read(LARGEST_FILE)
+  local data, problem, number = read_file(path)
+  if not data and UNREADABLE[number] then
+    support.raise("io", ("cannot read '%s': %s"):format(path, problem), { code = UNREADABLE[number], path = path })
+  end
   if not data then return nil end
   local ok, zone = pcall(read, data)
   if ok then return zone end
