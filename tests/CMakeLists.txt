@@ -19,6 +19,8 @@ foreach(source IN LISTS engine_tests)
   weir_test(engine/${name} ${name})
 endforeach()
 
+target_link_options(platform_test PRIVATE -Wl,--wrap=open,--wrap=uv_available_parallelism)
+
 add_executable(embedding module/embedding.c)
 target_link_libraries(embedding PRIVATE library module_api lua uv PkgConfig::CMOCKA)
 weir_test(embedding embedding)
@@ -31,7 +33,9 @@ target_link_libraries(c_examples PRIVATE module_api)
 
 add_library(probe MODULE module/probe.c)
 target_link_libraries(probe PRIVATE module_api Threads::Threads)
-set_target_properties(probe PROPERTIES PREFIX "")
+add_library(faults MODULE module/faults.c)
+target_link_libraries(faults PRIVATE module_api ${CMAKE_DL_LIBS})
+set_target_properties(probe faults PROPERTIES PREFIX "")
 
 pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka)
 add_executable(kafka_cluster support/kafka_cluster.c)
@@ -53,13 +57,19 @@ weir_test(simulator weir --virtual-time tests/simulator/main.lua 1 500)
 weir_test(crash/sqlite weir tests/crash/main.lua 12)
 weir_test(crash/fleet weir tests/crash/fleet.lua 5000)
 
-add_executable(sweep sweep/sweep.c)
+add_executable(sweep sweep/sweep.c sweep/refusing.c sweep/server.c)
 target_link_libraries(sweep PRIVATE bindings)
 add_dependencies(sweep weir) # for its drivers
-target_link_options(sweep PRIVATE -Wl,--wrap=malloc,--wrap=realloc)
+target_link_options(sweep PRIVATE -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc)
 set_target_properties(sweep PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Only there does each allocation reach malloc, and each leak get found.
 if(WEIR_SANITIZE)
+  foreach(driver IN ITEMS fs http process sqlite threads)
+    target_sources(${driver}_driver PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/sweep/refusing.c)
+    target_link_options(${driver}_driver PRIVATE -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc)
+  endforeach()
+  # Its one malloc is for watching a socket, and without that a request goes on only at its timeout.
+  target_compile_definitions(http_driver PRIVATE SPARES_MALLOC)
   file(GLOB scenarios CONFIGURE_DEPENDS sweep/*.lua)
   foreach(scenario IN LISTS scenarios)
     get_filename_component(name ${scenario} NAME_WE)

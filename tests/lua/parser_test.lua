@@ -38,7 +38,7 @@ end
 -- In quadratic time this would take hours.
 function TestCsv.test_a_long_blank_name()
   lu.assertEquals(
-    rows_of("a," .. (" "):rep(2 << 20) .. ",b\n1,2,3", { separator = "," }),
+    rows_of("a," .. ("\t"):rep(2 << 20) .. ",b\n1,2,3", { separator = "," }),
     { { a = "1", [2] = "2", b = "3" } }
   )
 end

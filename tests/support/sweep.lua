@@ -13,13 +13,17 @@ local function verify(holds, what)
 end
 
 ---Runs `scenario(q)` while allocations fail, then checks that the queue of two slots is as good as new.
-return function(scenario)
+---With `only_memory`, any error must say that memory ran out. With `in_threads`, it runs out in the other threads.
+---@param scenario fun(q: weir.Queue)
+---@param options? { only_memory: boolean?, in_threads: boolean? }
+return function(scenario, options)
+  options = options or {}
   local q = weir.queue { limit = 2, key_limit = 1, capacity = 4, quota = "1000/s" }
-  start_counting()
+  start_counting(options.in_threads)
   local ok, err = pcall(scenario, q)
-  stop_failing()
+  verify(stop_failing() or ok, err)
   -- An error of another kind can follow from a task that ran out of memory, which is then printed.
-  verify(ok or type(err) == "table" or is_about_memory(err), err)
+  verify(ok or type(err) == "table" and not options.only_memory or is_about_memory(err), err)
   local _, unseen = pcall(q.wait, q)
   local stats = q:stats()
   verify(stats.running == 0 and stats.waiting == 0 and stats.bytes == 0, weir.dump())

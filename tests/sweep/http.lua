@@ -1,0 +1,12 @@
+-- luacheck: read globals server_port
+local weir = require "weir"
+
+local http, url = weir.http, "http://127.0.0.1:" .. server_port()
+
+require "support.sweep"(function()
+  local response = http.post(url, { body = "text", headers = { key = "value" } })
+  assert(response.body == "[1]" and response.headers.x == "a, b")
+  local streamed = ""
+  http.get(url, { on_data = function(chunk) streamed = streamed .. chunk end })
+  assert(streamed == "[1]")
+end, { only_memory = true })
