@@ -9,7 +9,7 @@ module.exports = [
   // These hand functions to the page.
   { files: ["tests/browser/*.js"], languageOptions: { globals: globals.browser } },
   {
-    files: ["scripts/weir/dashboard/*.js"],
+    files: ["scripts/weir/dashboard/page/*.js"],
     languageOptions: { sourceType: "script" },
     rules: {
       // The scripts share one scope, which only tsc sees whole.

@@ -3,8 +3,8 @@ add_library(module_api INTERFACE)
 target_include_directories(module_api INTERFACE include)
 target_link_libraries(module_api INTERFACE lua_headers uv_headers)
 
-# scripts/weir/fs/lines.lua becomes the bytecode of module weir.fs.lines, and dashboard/page.css module
-# weir.dashboard.page.css.
+# scripts/weir/fs/lines.lua becomes the bytecode of module weir.fs.lines, and dashboard/page/dom.js module
+# weir.dashboard.page.dom.js.
 add_executable(bundle tools/bundle.c)
 target_include_directories(bundle PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bundle PRIVATE module_api lua)

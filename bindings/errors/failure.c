@@ -10,10 +10,11 @@
 #include "engine/shutdown.h"
 #include "errors.h"
 #include "report.h"
+#include "summary.h"
 #include "traceback.h"
 
 /* Beyond MOST_UNPRINTED, failures are printed before their second is over, to bound memory. */
-enum { MOST_LISTED = 100, MOST_UNPRINTED = 10000 };
+enum { MOST_UNPRINTED = 10000 };
 
 enum { ERROR = 1, TRACEBACK, NAME, QUEUE, CAUSE, FAILURE_VALUES = CAUSE };
 
@@ -279,7 +280,7 @@ void failure_push_skipped(lua_State *L, int handle) {
   lua_setfield(L, -2, "cause");
 }
 
-static void push_entry(lua_State *L, int index) {
+void failure_push_entry(lua_State *L, int index) {
   const failure *self = lua_touserdata(L, index);
   lua_createtable(L, 0, 3);
   if (lua_getiuservalue(L, index, NAME) != LUA_TSTRING) {
@@ -293,41 +294,6 @@ static void push_entry(lua_State *L, int index) {
   lua_setfield(L, -2, "attempts");
 }
 
-/* Pushes the error of kind `failed` for `count` failures, of which the first `listed` are on top
- * of the stack, and then the traceback of the very first. Some may be known to be `skipped`. */
-static void push_summary(lua_State *L, int listed, int64_t count, int64_t skipped) {
-  int first = lua_gettop(L) - listed + 1;
-  lua_createtable(L, listed, 0);
-  int errors = lua_gettop(L);
-  for (int i = 0; i < listed; i++) {
-    push_entry(L, first + i);
-    lua_rawseti(L, errors, i + 1);
-  }
-  label heading = {0};
-  int64_t causes = count - skipped;
-  label_add(&heading, "%lld task%s failed", (long long)causes, causes == 1 ? "" : "s");
-  if (skipped > 0) label_add(&heading, " (and %lld skipped)", (long long)skipped);
-  if (listed == 0) {
-    weir_push_error(L, "failed", "%s, as printed before", heading.text);
-  } else {
-    const failure *cause = lua_touserdata(L, first);
-    failure_push_error(L, first);
-    weir_push_error(L, "failed", "%s%s %s: %s", heading.text, causes == 1 ? ":" : ", the first was",
-                    cause->title, error_push_text(L, -1));
-    lua_pushvalue(L, errors + 1);
-    lua_setfield(L, -2, "cause");
-  }
-  lua_pushinteger(L, count);
-  lua_setfield(L, -2, "count");
-  lua_pushvalue(L, errors);
-  lua_setfield(L, -2, "errors");
-  if (listed == 0) {
-    lua_pushnil(L);
-  } else {
-    lua_getiuservalue(L, first, TRACEBACK);
-  }
-}
-
 void failures_raise_unseen(lua_State *L, ledger *book) {
   runtime *rt = runtime_of(L);
   if (book->unseen == 0) return;
@@ -337,7 +303,7 @@ void failures_raise_unseen(lua_State *L, ledger *book) {
     anchor_push(&rt->anchors, L, weir_owner(link, failure, kept)->anchor);
     if (++listed == MOST_LISTED) break;
   }
-  push_summary(L, listed, book->unseen, 0);
+  summary_push(L, listed, book->unseen, 0);
   while (!weir_list_empty(&book->kept)) {
     anchor_push(&rt->anchors, L, weir_owner(book->kept.next, failure, kept)->anchor);
     failure_see(L, -1);
@@ -348,39 +314,6 @@ void failures_raise_unseen(lua_State *L, ledger *book) {
   book->epoch++;
   traceback_deliver(L);
   lua_error(L);
-}
-
-static void push_listed_failure(lua_State *L, int64_t position) {
-  lua_rawgeti(L, 1, position);
-  lua_getiuservalue(L, -1, TASK_FIRST_VALUE);
-  lua_remove(L, -2);
-}
-
-/* Not the first: if that was skipped, its cause is none of these. */
-static int64_t count_skipped(lua_State *L, int64_t count) {
-  int64_t skipped = 0;
-  for (int64_t position = 2; position <= count; position++, lua_pop(L, 1)) {
-    lua_rawgeti(L, 1, position);
-    skipped += task_test(L, -1)->core.reason == WEIR_SKIPPED;
-  }
-  return skipped;
-}
-
-int failures_raise_listed(lua_State *L) {
-  int64_t count = (int64_t)lua_rawlen(L, 1);
-  int listed = count < MOST_LISTED ? (int)count : MOST_LISTED;
-  stack_reserve(L, MOST_LISTED + LUA_MINSTACK);
-  for (int i = 1; i <= listed; i++) push_listed_failure(L, i);
-  push_summary(L, listed, count, count_skipped(L, count));
-  lua_pushvalue(L, 2);
-  lua_setfield(L, -3, "results");
-  for (int64_t i = 1; i <= count; i++) {
-    push_listed_failure(L, i);
-    failure_see(L, -1);
-    lua_pop(L, 1);
-  }
-  traceback_deliver(L);
-  return lua_error(L);
 }
 
 int failure_dismiss(lua_State *L) {

@@ -32,6 +32,7 @@ void failure_push_error(lua_State *L, int index);
 void failure_push_traceback(lua_State *L, int index);
 void failure_push_own_traceback(lua_State *L, int index); /* nil if it has none; never raises */
 
+void failure_push_entry(lua_State *L, int index); /* { name, error, attempts } */
 /* The task's name, with its first argument. */
 const char *failure_title(lua_State *L, int index);
 
@@ -40,9 +41,6 @@ void failure_push_skipped(lua_State *L, int handle);
 
 /* Raises kind `failed` if the ledger has unseen failures, and sees them. */
 void failures_raise_unseen(lua_State *L, ledger *book);
-
-/* core.raise_failed(failed tasks, results) */
-int failures_raise_listed(lua_State *L);
 
 /* core.dismiss(failed task): prints the failure, and counts it as seen. */
 int failure_dismiss(lua_State *L);

@@ -4,6 +4,7 @@
 
 #include "bindings/errors/check.h"
 #include "bindings/errors/errors.h"
+#include "bindings/errors/summary.h"
 #include "bindings/errors/traceback.h"
 #include "bindings/observe/hub.h"
 #include "bindings/observe/watch.h"
@@ -163,7 +164,7 @@ int core_open(lua_State *L) {
       {"window", core_window},
       {"random", core_random},
       {"dismiss", failure_dismiss},
-      {"raise_failed", failures_raise_listed},
+      {"raise_failed", summary_raise_listed},
       {"raise_drained", core_raise_drained},
       {"check_cancelled", core_check_cancelled},
       {"acts_for_main", core_acts_for_main},

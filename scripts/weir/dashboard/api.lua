@@ -1,4 +1,4 @@
--- What the page asks for, and the changes that it makes. api.d.ts describes both.
+-- What the page asks for, and the changes that it makes. page/api.d.ts describes both.
 local core = require "weir.core"
 local history = require "weir.dashboard.history"
 local pauses = require "weir.dashboard.pauses"

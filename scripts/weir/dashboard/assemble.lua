@@ -23,7 +23,7 @@ local SCRIPTS = {
 
 ---@param file string
 ---@return string
-local function embedded(file) return (require("weir.dashboard." .. file)) end
+local function embedded(file) return (require("weir.dashboard.page." .. file)) end
 
 ---@return string? source nil if it is not installed
 local function chart_library()
@@ -44,6 +44,7 @@ return function(nonce)
   for _, name in ipairs(SCRIPTS) do
     scripts[#scripts + 1] = inline("script", embedded(name .. ".js"))
   end
-  local parts = { style = inline("style", embedded "page.css"), scripts = table.concat(scripts, "\n") }
-  return (embedded("page.html"):gsub("<!%-%- (%a+) %-%->", parts))
+  local style = embedded "theme.css" .. embedded "parts.css" .. embedded "sections.css" .. embedded "narrow.css"
+  local parts = { style = inline("style", style), scripts = table.concat(scripts, "\n") }
+  return (embedded("index.html"):gsub("<!%-%- (%a+) %-%->", parts))
 end

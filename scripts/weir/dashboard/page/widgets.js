@@ -1,7 +1,7 @@
 // The parts that several cards share.
 "use strict";
 
-/** @typedef {Outcome | "running" | "waiting" | "pending" | "retry"} Tone What page.css has a colour for. */
+/** @typedef {Outcome | "running" | "waiting" | "pending" | "retry"} Tone What the styles have a colour for. */
 
 /**
  * @param {string} title

@@ -1,0 +1,17 @@
+/* The error of kind `failed`, which stands for the failures of many tasks. */
+#ifndef BINDINGS_SUMMARY_H
+#define BINDINGS_SUMMARY_H
+
+#include <lua.h>
+#include <stdint.h>
+
+enum { MOST_LISTED = 100 };
+
+/* Pushes the error for `count` failures, of which the first `listed` are on top of the stack, and
+ * then the traceback of the very first. Some may be known to be `skipped`. */
+void summary_push(lua_State *L, int listed, int64_t count, int64_t skipped);
+
+/* core.raise_failed(failed tasks, results) */
+int summary_raise_listed(lua_State *L);
+
+#endif
