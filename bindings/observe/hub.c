@@ -126,30 +126,16 @@ static int is_watched(lua_State *L) {
   return 1;
 }
 
-static int count_failure(lua_State *L) {
-  runtime_of(L)->unseen++;
-  return 0;
-}
-
 void hub_register(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"start_metering", watch_start},
-      {"start_ticking", start_ticking},
-      {"poll", poll_descriptor},
-      {"real_clock", read_real_clock},
-      {"is_watched", is_watched},
-      {"count_failure", count_failure},
-      {"want_events", events_want},
-      {"flush_events", events_flush},
-      {"note_needs", events_add_needs},
-      {"spawn_unwatched", push_unwatched},
-      {"snapshot", snapshot_take},
-      {"find_queue", snapshot_find_queue},
-      {"find_task", snapshot_find_task},
-      {"screen_size", screen_size},
-      {"screen_show", screen_show},
-      {"screen_lend", screen_lend},
-      {NULL, NULL},
+      {"start_metering", watch_start},     {"start_ticking", start_ticking},
+      {"poll", poll_descriptor},           {"real_clock", read_real_clock},
+      {"is_watched", is_watched},          {"want_events", events_want},
+      {"flush_events", events_flush},      {"note_needs", events_add_needs},
+      {"spawn_unwatched", push_unwatched}, {"snapshot", snapshot_take},
+      {"find_queue", snapshot_find_queue}, {"find_task", snapshot_find_task},
+      {"screen_size", screen_size},        {"screen_show", screen_show},
+      {"screen_lend", screen_lend},        {NULL, NULL},
   };
   luaL_setfuncs(L, functions, 0);
 }

@@ -49,6 +49,19 @@ int control_exit(lua_State *L) {
   return lua_error(L);
 }
 
+int control_count_failure(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  rt->unseen++;
+  if (rt->loop.unfinished == 0 && rt->exit_status == 0 && !weir_loop_halted(&rt->loop))
+    rt->exit_status = 1;
+  return 0;
+}
+
+int control_has_unseen(lua_State *L) {
+  lua_pushboolean(L, runtime_of(L)->unseen > 0);
+  return 1;
+}
+
 int control_stop(lua_State *L) {
   runtime *rt = runtime_of(L);
   weir_loop_drain(&rt->loop, rt->settings.grace_ns);

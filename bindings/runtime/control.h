@@ -14,6 +14,10 @@ int control_exit(lua_State *L);     /* os.exit([code]) */
 int control_stop(lua_State *L);     /* weir.stop() */
 int control_stopping(lua_State *L); /* weir.stopping() */
 
+/* core.count_failure(), for one that no task has, even in a finalizer after the last task. */
+int control_count_failure(lua_State *L);
+int control_has_unseen(lua_State *L); /* core.has_unseen() */
+
 /* core.listen(signal name, job) -> task. The job, which has a name, gets a function that
  * waits for the signal. */
 int control_listen(lua_State *L);

@@ -160,6 +160,8 @@ int core_open(lua_State *L) {
       {"until_stop", scope_until_stop},
       {"movable_timeout", scope_movable_timeout},
       {"listen", control_listen},
+      {"count_failure", control_count_failure},
+      {"has_unseen", control_has_unseen},
       {"bucket", core_bucket},
       {"window", core_window},
       {"random", core_random},

@@ -166,13 +166,12 @@ static int run_loop(runtime *rt, lua_CFunction load, void *data) {
   if (!interrupt_open(rt)) return fail_to_start(strerror(errno));
   if (rt->settings.has_signals) weir_signals_open(&rt->loop);
   rt->main = memory_new_state(rt);
-  int status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
-  rt->exit_status = status;
+  rt->exit_status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
   if (rt->main) lua_close(rt->main);
   fflush(stdout); /* while a closed pipe is still harmless */
   if (rt->settings.has_signals) weir_signals_close();
   interrupt_close(rt);
-  return status;
+  return rt->exit_status;
 }
 
 int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data) {

@@ -51,6 +51,7 @@
 ---@field poll fun(descriptor: integer, wanted: boolean) one descriptor in a run
 ---@field real_clock fun(): number
 ---@field count_failure fun() the exit status is then 1
+---@field has_unseen fun(): boolean
 ---@field spawn_unwatched fun(job: weir.Job, ...): weir.Task it has no events, and may be spawned between tasks
 ---@field snapshot fun(most_tasks: integer): weir.Snapshot without memory and graphs
 ---@field find_queue fun(id: integer): weir.Queue?

@@ -8,6 +8,7 @@
 
 ---What a thread's main task gets, before the pool's setup.
 ---@class weir.DriverPort
+---@field note_unseen fun() the exit status of the pool's owner is then 1
 ---@field take async fun(): true? waits for the next call; nil once the pool is closed
 ---@field begin fun(): string its request; from now on, cancelling the call cancels the running task
 ---@field finish fun() no longer

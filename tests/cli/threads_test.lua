@@ -112,6 +112,20 @@ function TestThreads.test_there_is_one_for_each_core_by_default()
   lu.assertEquals(fresh, weir.cores)
 end
 
+TestFailures = {}
+
+function TestFailures.test_one_that_stays_unseen_in_a_thread_sets_the_exit_status()
+  local directory = weir.fs.tempdir()
+  weir.fs.write(
+    directory .. "/careless.lua",
+    "local weir = require 'weir' return { go = function() weir.spawn(error, 'slip') weir.yield() end }"
+  )
+  for _, closing in ipairs { "<close>", "" } do
+    local source = ("local pool %s = require('weir').threads('careless', { size = 1 }) pool:call 'go'"):format(closing)
+    lu.assertStrContains(command.expect(command.run({ "-e", source }, { cwd = directory }), 1).stderr, "slip")
+  end
+end
+
 TestShortage = {}
 
 function TestShortage.test_a_thread_that_lacks_descriptors_says_so_and_loses_none()

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "../common/out_of_memory.h"
+#include "../common/private.h"
 #include "pool.h"
 
 static const char LABEL[] = "a thread";
@@ -86,6 +87,11 @@ static int pool_collect(lua_State *L) {
     pthread_join(self->servers[self->joined].thread, NULL);
   weir_refund(L, self->charged);
   self->charged = 0;
+  if (self->has_unseen) {
+    self->has_unseen = false;
+    push_private(L, "weir.core", "count_failure");
+    lua_call(L, 0, 0);
+  }
   return 0;
 }
 

@@ -47,7 +47,8 @@ struct pool {
   char memory[32]; /* of each thread, as an option */
   size_t charged;
   bool closing;
-  bool stillborn; /* a thread has ended before it could serve */
+  bool has_unseen; /* a failure in a thread, which the exit status is still to tell of */
+  bool stillborn;  /* a thread has ended before it could serve */
   int started, running, joined;
   weir_op *closer; /* waits for the last thread to end */
   server servers[];

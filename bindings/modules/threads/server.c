@@ -93,11 +93,20 @@ static int port_reply(lua_State *L) {
   return 0;
 }
 
+static int port_note_unseen(lua_State *L) {
+  pool *home = server_of(L)->pool;
+  pthread_mutex_lock(&home->lock);
+  home->has_unseen = true;
+  pthread_mutex_unlock(&home->lock);
+  return 0;
+}
+
 /* Returns the main task's function, its port and the pool's setup. */
 static int load(lua_State *L) {
   static const luaL_Reg port[] = {
       {"take", port_take}, {"begin", port_begin}, {"finish", port_end},
-      {"__gc", port_end},  {"reply", port_reply}, {NULL, NULL},
+      {"__gc", port_end},  {"reply", port_reply}, {"note_unseen", port_note_unseen},
+      {NULL, NULL},
   };
   const pool *home = ((server *)lua_touserdata(L, 1))->pool;
   push_private(L, "weir.threads.serve", "serve");

@@ -1,5 +1,6 @@
 -- The main task of a pool's thread.
 local codec = require "weir.driver.codec"
+local core = require "weir.core"
 local weir = require "weir"
 
 ---@async
@@ -24,6 +25,7 @@ local function serve(port, setup)
     end
     port.reply(result)
   end
+  if core.has_unseen() then port.note_unseen() end
   os.exit(0)
 end
 
