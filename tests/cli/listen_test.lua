@@ -148,6 +148,14 @@ function TestAccess.test_a_chosen_token()
   lu.assertStrMatches(expect(result, 0).stderr, "weir: dashboard at http://localhost:%d+/%?token=a%%20b\n")
 end
 
+function TestAccess.test_it_binds_to_the_loopback_and_takes_the_chosen_token()
+  local line = "WEIR_TOKEN=chosen exec \"$0\" --listen 0 -e \"require('weir.fs').lines('-')()\" 2>&1"
+  local child <close> = command.launch { "/bin/sh", "-c", line, command.weir }
+  local url, port = child:next_line():match "(http://127%.0%.0%.1:(%d+))/"
+  lu.assertEquals({ status("GET", url .. "/?token=chosen"), status("GET", url .. "/?token=other") }, { 200, 403 })
+  lu.assertStrContains(fs.read "/proc/net/tcp", (" 0100007F:%04X 00000000:0000 0A "):format(port))
+end
+
 function TestAccess.test_bad_addresses()
   local _, url = serve()
   local port = url:match "%d+$"

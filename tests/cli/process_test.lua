@@ -266,6 +266,15 @@ function TestStopping.test_a_timeout_stops_os_execute()
   raises("timeout", weir.timeout, "20ms", os.execute, "exec sleep 600")
 end
 
+function TestStopping.test_every_stage_of_a_pipeline_is_stopped()
+  local pids, stage = weir.channel(2), { "sh", "-c", "echo $$ >&2; exec sleep 600" }
+  local task = weir.spawn(run, { stage, stage }, { stderr = function(pid) pids:send(pid) end })
+  local first, second = pids:receive(), pids:receive()
+  task:cancel()
+  raises("cancelled", task.await, task)
+  lu.assertEquals({ command.is_alive(first), command.is_alive(second) }, { false, false })
+end
+
 TestMany = {}
 
 function TestMany.test_a_hundred_megabytes_are_captured_whole()

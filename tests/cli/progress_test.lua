@@ -82,6 +82,14 @@ function TestProgress.test_frames_at_the_top_of_the_screen_stay_out_of_the_histo
   terminal:shows "status 0"
 end
 
+function TestProgress.test_the_rate_and_the_time_left_where_the_total_is_known()
+  open([[
+    local function nap() weir.sleep(0.05) end
+    weir.spawn(function() weir.queue({ name = "endless" }):map(os.clock, nap) end)
+    weir.queue({ name = "known", limit = 1 }):map({ ("x"):rep(2000):byte(1, -1) }, nap)
+  ]]):shows ".*\nknown +[━─]+ +%d+%% [^\n]* [%d.]+/s  %w+ left\nendless +[%d,]+ done  3 running  [%d.]+/s"
+end
+
 function TestProgress.test_no_color_and_no_unicode()
   local terminal = open("", nil, "NO_COLOR=1 LC_ALL=C")
   lu.assertNotStrContains(terminal:shows("above\npages  #+%-+   60%%.*", "-e"), "\27")

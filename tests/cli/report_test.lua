@@ -74,6 +74,20 @@ function TestLog.test_events_and_messages_in_order()
   lu.assertEquals({ list[6].error, list[6].name, list[6].queue }, { "no\\xff", "a", "default" })
 end
 
+function TestLog.test_each_level_reaches_the_file()
+  local path, levels = fs.tempdir() .. "/log", {}
+  expect(
+    script("for level in ('debug info warn error'):gmatch '%l+' do weir.log[level] 'hi' end", "--log", path),
+    0,
+    "",
+    ""
+  )
+  for _, entry in ipairs(entries(path)) do
+    levels[#levels + 1] = entry.level
+  end
+  lu.assertEquals(levels, { "debug", "info", "warn", "error" })
+end
+
 function TestLog.test_a_file_that_cannot_be_written()
   expect(
     script("print 'ran'", "--log", "/no/such/log"),

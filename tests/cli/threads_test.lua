@@ -106,7 +106,7 @@ end
 
 function TestThreads.test_there_is_one_for_each_core_by_default()
   local pool <close>, fresh = weir.threads "support.threaded", 0
-  for key = 1, 20 * weir.cores do
+  for key = 1, 60 * weir.cores do
     fresh = fresh + (pool:keyed(key):call "count" == 1 and 1 or 0)
   end
   lu.assertEquals(fresh, weir.cores)

@@ -80,6 +80,29 @@ function TestLeases.test_a_handler_that_waits_for_its_own_queue_gets_a_warning()
   )
 end
 
+local function expiry_in(path) return tonumber(weir.capture { "sqlite3", path, "SELECT expires FROM workers" }) end
+
+function TestLeases.test_no_renewal_reaches_beyond_two_leases()
+  local q, _, path = new_queue()
+  local function await_renewal()
+    local first = expiry_in(path)
+    return command.eventually(function()
+      local latest = expiry_in(path)
+      return latest > first and latest - weir.time()
+    end)
+  end
+  local task = q:push "await_renewal"
+  q:work({ await_renewal = await_renewal }, { lease = 1, until_empty = true })
+  lu.assertTrue(task:await() <= 2)
+end
+
+function TestLeases.test_a_lease_is_thirty_seconds_by_default()
+  local q, _, path = new_queue()
+  local began, task = weir.time(), q:push "expiry"
+  q:work({ expiry = function() return expiry_in(path) end }, { until_empty = true })
+  lu.assertTrue(task:await() >= began + 29.99 and task:await() <= weir.time() + 30)
+end
+
 TestProducers = {}
 
 function TestProducers.test_push_all_stores_more_than_its_memory_holds()
@@ -167,6 +190,26 @@ function TestStopping.test_calls_wait_for_a_locked_store_and_say_so_once()
   end
   expect(producer:finish(), 0, "", ("weir: waiting for '%s': it is locked by another program\n"):format(path))
   lu.assertEquals({ #q, q:get(1).name }, { 1, "kept" })
+end
+
+function TestStopping.test_calls_that_give_up_on_a_locked_store_leave_nothing_behind()
+  local _, prelude, path = new_queue()
+  local producer <close> = start(prelude .. [[
+    local function try(i) pcall(weir.timeout, 0.01, q.push, q, "a", ("x"):rep(1e4) .. i) end
+    local function used_after(rounds)
+      for _ = 1, rounds do weir.queue({ limit = 50 }):map(("x"):rep(50):gmatch "()x", try) end
+      collectgarbage()
+      return (weir.memory())
+    end
+    print "open" io.read()
+    local before = used_after(1)
+    print(used_after(6) - before < 1e6)
+  ]])
+  producer:expect "open"
+  local holder <close> = command.lock(path)
+  producer:send "go on"
+  producer:expect "true"
+  holder:kill()
 end
 
 TestCommand = {}
