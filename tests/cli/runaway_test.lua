@@ -109,7 +109,7 @@ end
 function TestInterrupts.test_a_deadline_and_the_end_of_the_grace_stop_a_busy_loop_too()
   local task = weir.spawn { spin, deadline = "20ms" }
   suite.raises("deadline", task.await, task)
-  expect(script("weir.stop() while true do end", "--grace", "20ms"), 143, "", "")
+  expect(script("weir.stop() while true do end", "--grace", "20ms"), 143, "")
 end
 
 function TestInterrupts.test_no_other_task_runs_between_two_waits()

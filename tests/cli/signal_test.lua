@@ -204,12 +204,7 @@ function TestDrain.test_retries_go_on()
 end
 
 function TestDrain.test_the_grace_is_ten_seconds()
-  expect(
-    drained "q:push(function() weir.defer(function() print(weir.now()) end) weir.sleep '1h' end)",
-    143,
-    "11.0\n",
-    ""
-  )
+  expect(drained "q:push(function() weir.defer(function() print(weir.now()) end) weir.sleep '1h' end)", 143, "11.0\n")
 end
 
 function TestDrain.test_mains_pushes_raise_at_once_and_count_even_if_that_is_caught()
