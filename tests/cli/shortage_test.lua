@@ -144,6 +144,14 @@ function TestThreads.test_a_resume_file_and_a_job_store_are_let_go()
   )
 end
 
+function TestThreads.test_a_pool_that_does_not_fit_under_the_cap()
+  local source =
+    [[local function call(size) local pool <close> = weir.threads("math", { size = size }) return pool:call("abs", -1) end
+    local _, err = weir.spawn(call, 20):result()
+    print(err.kind, call(2))]]
+  expect(command.script(source, "--memory", "16M"), 0, "memory\t1\n")
+end
+
 TestDisk = {}
 
 function TestDisk.test_a_job_store_goes_on_once_there_is_room()
