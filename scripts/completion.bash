@@ -111,7 +111,7 @@ _weir() {
     esac
   elif [[ $current == -* ]]; then
     _weir_offer -e -j --memory --grace --resume --sync --progress --no-progress --summary --log --trace --listen \
-      --virtual-time --seed --version --help
+      --virtual-time --seed --version -h --help
   else
     _weir_offer_scripts
   fi

@@ -56,7 +56,7 @@ function TestManPage.test_it_renders_without_warnings_in_80_columns()
 end
 
 function TestManPage.test_it_has_the_options_of_each_help_and_no_others()
-  lu.assertEquals(options_in(section "OPTIONS"), options_in(help() .. "-h"))
+  lu.assertEquals(options_in(section "OPTIONS"), options_in(help()))
   lu.assertEquals(options_in(section "THE STATE COMMAND"), options_in(help "state"))
   lu.assertEquals(options_in(section "THE JOBS COMMAND"), options_in(help "jobs"))
 end
