@@ -8,6 +8,15 @@ local expect, fs, run, script = command.expect, weir.fs, command.run, command.sc
 
 TestCommandLine = {}
 
+function TestCommandLine.test_warnings_are_off_until_the_script_turns_them_on()
+  expect(
+    script "warn 'unheard' warn '@on' warn('one ', 'two') warn '@off' warn 'unheard'",
+    0,
+    "",
+    "Lua warning: one two\n"
+  )
+end
+
 function TestCommandLine.test_scripts_chunks_and_arguments()
   local root = fs.tempdir()
   fs.write(root .. "/main.lua", '#!/usr/bin/env weir\nprint(require "beside", X, arg[-1], #arg, ...)')
@@ -118,6 +127,18 @@ function TestClocks.test_a_sleep_is_never_early_even_after_computing()
 end
 
 TestFailures = {}
+
+function TestFailures.test_a_listener_that_is_cancelled_with_its_task_is_no_failure()
+  local source = [[
+    weir.default:on("retry", function() weir.sleep "1h" print "unreached" end)
+    local task = weir.push { error, retry = 1 }
+    weir.sleep(1)
+    task:cancel()
+    task:result()
+    print(task.state, weir.now())
+  ]]
+  expect(script(source, "--virtual-time"), 0, "cancelled\t1.0\n", "")
+end
 
 function TestFailures.test_a_run_that_cannot_be_started_does_not_end_its_schedule()
   local source = [[

@@ -42,7 +42,9 @@ local function enter(directory, options)
   local entries, code, text = system.entries(directory)
   if entries or not options.on_error then return system.unless_missing("list", directory, entries, code, text) end
   local is_missing, err = pcall(system.unless_missing, "list", directory, nil, code, text)
-  if not is_missing then options.on_error(err) end
+  if not is_missing then
+    options.on_error(err --[[@as weir.Error]])
+  end
 end
 
 ---@async
