@@ -34,6 +34,12 @@ TEST(options_are_those_of_the_command) {
   assert_int_equal(run(script, ""), 2);
 }
 
+TEST(options_beyond_the_limit_are_refused_and_not_dropped) {
+  const char *many[200] = {NULL};
+  for (int i = 0; i < 199; i++) many[i] = "-j5";
+  assert_int_equal(run(many, ""), 2);
+}
+
 static int report_sigint(lua_State *L) {
   struct sigaction action;
   sigaction(SIGINT, NULL, &action);
@@ -68,6 +74,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(it_returns_the_status_and_can_be_called_again),
       cmocka_unit_test(options_are_those_of_the_command),
+      cmocka_unit_test(options_beyond_the_limit_are_refused_and_not_dropped),
       cmocka_unit_test(the_program_keeps_its_signals),
       cmocka_unit_test(each_thread_can_have_its_own),
   };
