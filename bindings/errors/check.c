@@ -49,13 +49,16 @@ static size_t unlikeness(const char *given, const char *name) {
 
 int check_fail_unknown(lua_State *L, int index, const char *what, const char *const names[]) {
   label given = {0};
-  if (lua_type(L, index) != LUA_TSTRING) {
-    if (lua_checkstack(L, 4)) label_add_value(&given, L, index);
+  bool is_name = lua_type(L, index) == LUA_TSTRING;
+  if (is_name) {
+    label_add_text(&given, lua_tostring(L, index), lua_rawlen(L, index), LONGEST_COMPARED);
+  } else if (lua_checkstack(L, 4)) {
+    label_add_value(&given, L, index);
+  }
+  if (!*names) return weir_misuse(L, "unknown %s %s: there are none", what, given.text);
+  if (!is_name) {
     return weir_misuse(L, "unknown %s %s: expected a name such as '%s'", what, given.text, *names);
   }
-  size_t length = 0;
-  const char *text = lua_tolstring(L, index, &length);
-  label_add_text(&given, text, length, LONGEST_COMPARED);
   const char *nearest = *names;
   label all = {0};
   for (; *names; names++) {

@@ -64,10 +64,7 @@ end
 ---@param piece string
 local function hold(self, piece)
   if self.count == 0 and not self.separator and piece:find("\0", 1, true) then
-    refuse(
-      self,
-      "a NUL byte: this is no text, or UTF-16 without a byte order mark; save it as UTF-8, or give a `separator`"
-    )
+    refuse(self, "a NUL byte: this is no text, or unmarked UTF-16; save it as UTF-8, or give a `separator`")
   end
   if self.length + #piece > LONGEST_LINE then refuse(self, "the line is longer than 64 MiB") end
   self.pieces[#self.pieces + 1], self.length = piece, self.length + #piece
