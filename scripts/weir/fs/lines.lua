@@ -81,7 +81,10 @@ end
 ---@param self weir.LineReader
 ---@param line string
 ---@return string
-local function without_return(self, line) return line:byte(-1) == 13 and not self.separator and line:sub(1, -2) or line end
+local function without_return(self, line)
+  if self.separator or line:byte(-1) ~= 13 then return line end
+  return line:sub(1, -2)
+end
 
 ---@param self weir.LineReader
 ---@param text string
