@@ -98,10 +98,24 @@ function Pair:replace(worker, position)
   self.workers[position] = self:enlist()
 end
 
+---The stores' cursors differ, so whole listings are compared.
+function Pair:list(state, page_size)
+  local listings = { {}, {} }
+  for i, link in ipairs(self.links) do
+    local page = {}
+    repeat
+      page = link:call("list", self.queue, state, page_size, page.cursor)
+      table.move(page.jobs, 1, #page.jobs, #listings[i] + 1, listings[i])
+    until not page.cursor
+  end
+  lu.assertEquals(comparable(listings[2]), comparable(listings[1]), ("%s in %s"):format(state, self.queue))
+end
+
 -- Each comes as often as its weight says.
 local ACTIONS = {
   { 25, Pair.push },
-  { 37, Pair.trade },
+  { 34, Pair.trade },
+  { 3, function(self) self:list(pick("waiting", "running"), pick(1, 3, 1000)) end },
   { 4, Pair.define },
   { 3, Pair.advance },
   { 4, Pair.replace },
@@ -123,26 +137,64 @@ end
 
 TestAgreement = {}
 
+local url = os.getenv "AGREEMENT_URL"
+
+local function with_pair(queue, oddness, use)
+  local sqlite <close> = Link.open(weir.fs.tempdir() .. "/jobs.db", true)
+  local redis <close> = Link.open(url, true)
+  local pair = setmetatable({ links = { sqlite, redis }, queue = queue, last_id = 0, oddness = oddness }, Pair)
+  pair.workers = { pair:enlist(), pair:enlist() }
+  use(pair)
+end
+
 function TestAgreement.test_random_operations()
-  local url = os.getenv "AGREEMENT_URL"
-  if not url then
-    return command.expect(
-      command.run({ "--virtual-time", arg[0] }, { env = { AGREEMENT_URL = require "support.redis"().url } }),
-      0
-    )
-  end
   for seed = 1, SEEDS do
     math.randomseed(seed)
-    local sqlite <close> = Link.open(weir.fs.tempdir() .. "/jobs.db", true)
-    local redis <close> = Link.open(url, true)
-    local pair =
-      setmetatable({ links = { sqlite, redis }, queue = "seed " .. seed, last_id = 0, oddness = seed % 3 * 0.15 }, Pair)
-    pair.workers = { pair:enlist(), pair:enlist() }
-    for _ = 1, STEPS do
-      pair:act()
-      pair:ask(nil, "stats")
-    end
+    with_pair("seed " .. seed, seed % 3 * 0.15, function(pair)
+      for _ = 1, STEPS do
+        pair:act()
+        pair:ask(nil, "stats")
+      end
+    end)
   end
+end
+
+function TestAgreement.test_plain_jobs_with_more_between_them_than_one_step_looks_at()
+  with_pair("gaps", 0, function(pair)
+    local function push(count, delay)
+      local jobs = {}
+      for i = 1, count do
+        jobs[i] = { name = "n", plan = "p", arguments = "x", delay = delay }
+      end
+      pair:ask(nil, "push", jobs)
+    end
+    push(2)
+    for _ = 1, 5 do
+      push(500, 60)
+    end
+    push(2)
+    pair:list("waiting", 700)
+    for i, link in ipairs(pair.links) do
+      local claimed = {}
+      repeat
+        local trade = link:call("trade", pair.queue, pair.workers[1][i], {}, 10)
+        for _, job in ipairs(trade.jobs) do
+          table.insert(claimed, job.id)
+        end
+      until trade.wait ~= 0
+      lu.assertEquals(claimed, { 1, 2, 2503, 2504 })
+    end
+    pair:list("running", 3)
+  end)
+end
+
+if not url then
+  TestAgreement = {
+    test_on_virtual_time = function()
+      local env = { AGREEMENT_URL = require "support.redis"().url }
+      command.expect(command.run({ "--virtual-time", arg[0] }, { env = env }), 0)
+    end,
+  }
 end
 
 suite.run()

@@ -11,7 +11,7 @@ local parts = {
   ("local modules = { ['weir.jobs.rules'] = { %s } }"):format(table.concat(fields, ", ")),
   "local function require(name) return modules[name] end",
 }
-for _, part in ipairs { "keys", "records", "line", "bulk", "leases", "claim", "operations", "main" } do
+for _, part in ipairs { "keys", "records", "line", "fresh", "bulk", "leases", "claim", "operations", "main" } do
   local name = "weir.jobs.redis.server." .. part
   table.insert(parts, ("modules[%q] = (function()\n%send)()"):format(name, require(name)))
 end

@@ -79,11 +79,12 @@ function write.push(words, jobs, past_capacity)
     if i == 1 or job.name ~= jobs[i - 1].name or job.plan ~= jobs[i - 1].plan then
       packed = pack_head(job, 1, pushed)
     end
-    local body, n = packed .. job.arguments, #words
-    local has_options = job.priority or job.front or job.delay or job.key or job.unique
-    words[n + 1], words[n + 2] = has_options and "" or #body, body
-    if has_options then
-      add(words, job.priority or 0, job.front and 1 or 0, word_of(job.delay), optional(job.key), optional(job.unique))
+    local body = packed .. job.arguments
+    if job.priority or job.front or job.delay or job.key or job.unique then
+      add(words, "", body, job.priority or 0, job.front and 1 or 0, (word_of(job.delay)))
+      add(words, optional(job.key), optional(job.unique))
+    else
+      words[#words + 1] = body
     end
   end
 end

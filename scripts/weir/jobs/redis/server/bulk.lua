@@ -1,6 +1,7 @@
 -- Short cuts for runs of plain jobs: those with no option, in their first attempt. Redis's Lua takes longer for a call
 -- than Redis does to store a job, so these make none for each. They do just what the general way would, stop at the
 -- first job that needs it, and work only on records that have not been read yet.
+local fresh = require "weir.jobs.redis.server.fresh"
 local keys = require "weir.jobs.redis.server.keys"
 local line = require "weir.jobs.redis.server.line"
 local records = require "weir.jobs.redis.server.records"
@@ -12,60 +13,47 @@ local unpack = keys.unpack
 
 local bulk = {}
 
----Adds their ids to `ids`, and returns the position in ARGV after them.
----@param at integer
----@param last integer
----@param room number
----@param ids number[]
----@return integer
-function bulk.push(at, last, room, ids)
-  local sizes, bodies, places, listed, n, bytes = {}, {}, {}, {}, 0, 0
-  local id, letters, known = queue.last_id, line.LETTERS, #ids
-  for from = at, math.min(last, at + 2 * math.min(room, rules.MOST_AT_ONCE) - 1), 2 do
-    local size, body = ARGV[from], ARGV[from + 1]
-    if size == "" then break end
-    id, n, known, bytes = id + 1, n + 2, known + 1, bytes + #body
-    local digits, m = format("%d", id), n - 1
-    sizes[m], sizes[n], bodies[m], bodies[n] = digits, size, digits, body
-    places[m], places[n], listed[m], listed[n] = "0", letters[#digits] .. digits, digits, digits
-    ids[known] = id
+---@param most number
+---@return string[] ids that are next in line, and have no record
+local function find_candidates(most)
+  local rival, ids, unrecorded = call("ZRANGE", "ready", 0, 0, "WITHSCORES"), {}, {}
+  local first = queue.next_fresh
+  for id = first, math.min(fresh.last_before(tonumber(rival[2]), rival[1]), first + most - 1) do
+    ids[id - first + 1] = format("%d", id)
   end
-  if n == 0 then return at end
-  call("HSET", "jobs", unpack(sizes))
-  call("HSET", "bodies", unpack(bodies))
-  call("ZADD", "ready", unpack(places))
-  call("ZADD", "unfinished", unpack(listed))
-  queue.last_id, queue.waiting, queue.bytes, line.stirred = id, queue.waiting + n / 2, queue.bytes + bytes, true
-  return at + n
+  for i, record in ipairs(ids[1] and call("HMGET", "jobs", unpack(ids)) or ids) do
+    if not record then unrecorded[#unrecorded + 1] = ids[i] end
+  end
+  return unrecorded
 end
 
----Returns their ids.
+---Claims fresh jobs.
 ---@param worker string
 ---@param most number
----@return string[]
+---@return string[] ids
+---@return string[] bodies
 function bulk.claim(worker, most)
   most = math.min(most, queue.limit - queue.running, rules.MOST_AT_ONCE)
   local is_open = queue.paused == 0
     and queue.rate == math.huge
     and math.max(queue.held_until, queue.next_start) <= line.now
-  if most < 2 or not is_open or queue.next_due <= line.now or not records.are_unread() then return {} end
-  local ids = call("ZRANGE", "ready", 0, most - 1)
-  for i = 1, #ids do
-    ids[i] = ids[i]:sub(2)
+    and queue.next_due > line.now
+  if queue.next_fresh > queue.last_fresh or not is_open or not records.are_unread() then return {}, {} end
+  local candidates, ids, bodies = find_candidates(most), {}, {}
+  local held, suffix, count, bytes = {}, " " .. worker, 0, 0
+  for i, body in ipairs(candidates[1] and call("HMGET", "bodies", unpack(candidates)) or candidates) do
+    if body then
+      count, bytes = count + 1, bytes + #body
+      ids[count], bodies[count] = candidates[i], body
+      held[2 * count - 1], held[2 * count] = candidates[i], format("%d%s", #body, suffix)
+    end
+    if bytes >= rules.MOST_BYTES_AT_ONCE then break end
   end
-  local sizes = ids[1] and call("HMGET", "jobs", unpack(ids)) or {}
-  local held, suffix, count, bytes, small = {}, " " .. worker, 0, 0, rules.SMALL
-  for i = 1, #sizes do
-    local size = tonumber(sizes[i])
-    if not size or size > small or bytes >= rules.MOST_BYTES_AT_ONCE then break end
-    held[2 * i - 1], held[2 * i], count, bytes = ids[i], sizes[i] .. suffix, i, bytes + size
-  end
-  if count == 0 then return {} end
-  call("ZREMRANGEBYRANK", "ready", 0, count - 1)
+  if count == 0 then return ids, bodies end
   call("HSET", "jobs", unpack(held))
-  call("SADD", "worker:" .. worker, unpack(ids, 1, count))
-  queue.waiting, queue.running = queue.waiting - count, queue.running + count
-  return count == #ids and ids or { unpack(ids, 1, count) }
+  call("SADD", "worker:" .. worker, unpack(ids))
+  queue.next_fresh, queue.waiting, queue.running = ids[count] + 1, queue.waiting - count, queue.running + count
+  return ids, bodies
 end
 
 ---@param ids string[]
@@ -107,7 +95,6 @@ function bulk.report(worker, at, last)
   if #sizes == 0 then return at end
   ids = #sizes == #ids and ids or { unpack(ids, 1, #sizes) }
   call("SREM", "worker:" .. worker, unpack(ids))
-  call("ZREM", "unfinished", unpack(ids))
   if queue.keep > 0 then
     file_as_done(ids, sizes, at)
   else

@@ -1,4 +1,5 @@
 -- Which jobs a worker gets next.
+local fresh = require "weir.jobs.redis.server.fresh"
 local keys = require "weir.jobs.redis.server.keys"
 local line = require "weir.jobs.redis.server.line"
 local records = require "weir.jobs.redis.server.records"
@@ -59,8 +60,9 @@ local function hand_over(job, worker)
   queue.next_start = (was_idle and line.now or queue.next_start) + 1 / queue.rate
 end
 
----Gives the ready jobs in order. They are read ahead, which a keyed job undoes: the next of its key may come first.
----@return fun(passed: integer, wanted: number): weir.RedisJob?
+---Gives the ready and the fresh jobs in order, or nil and whether there may yet be more. The ready ones are read ahead,
+---which a keyed job undoes: the next of its key may come first.
+---@return fun(passed: integer, wanted: number): weir.RedisJob?, boolean?
 local function ready_jobs()
   local ids, position, ahead = {}, 0, 64
   return function(passed, wanted)
@@ -72,8 +74,10 @@ local function ready_jobs()
       records.fetch(ids)
       ahead = 4 * ahead
     end
+    local job = ids[position + 1] and records.get(ids[position + 1])
+    local earlier, is_unsure = fresh.first_before(job)
+    if earlier or is_unsure then return earlier, is_unsure end
     position = position + 1
-    local job = ids[position] and records.get(ids[position])
     if job and job.key then
       ids, ahead = {}, 1
     end
@@ -93,7 +97,8 @@ local function claim(worker, most)
   local due = queue.next_due
   for _ = 1, rules.MOST_AT_ONCE do
     if #jobs >= most or queue.paused == 1 or queue.running >= queue.limit then return jobs, due end
-    local job = next_ready(passed, math.min(most - #jobs, queue.limit - queue.running, rules.MOST_AT_ONCE))
+    local job, is_unsure = next_ready(passed, math.min(most - #jobs, queue.limit - queue.running, rules.MOST_AT_ONCE))
+    if is_unsure then break end
     if not job then return jobs, due end
     local opens = math.max(queue.next_start, queue.held_until)
     if opens > line.now then return jobs, math.min(due, opens) end

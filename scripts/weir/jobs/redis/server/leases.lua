@@ -72,6 +72,24 @@ function leases.next_expiry(worker)
   return expires and math.max(expires, queue.amnesty_ends, line.clock) - line.clock + rules.CATCH_UP or math.huge
 end
 
+---The first ids after `cursor` of jobs that any worker holds.
+---@param cursor number
+---@param most integer
+---@return string[]
+function leases.held_after(cursor, most)
+  local held, ids = {}, {}
+  for _, worker in ipairs(call("ZRANGE", "workers", 0, -1)) do
+    for _, id in ipairs(call("SMEMBERS", "worker:" .. worker)) do
+      if id + 0 > cursor then held[#held + 1] = id + 0 end
+    end
+  end
+  table.sort(held)
+  for i = 1, math.min(#held, most) do
+    ids[i] = ("%d"):format(held[i])
+  end
+  return ids
+end
+
 ---@param worker string
 ---@param id string
 ---@return weir.RedisJob?

@@ -15,7 +15,7 @@ local saved = call("GET", "queue")
 local queue = saved and saved ~= "" and cmsgpack.unpack(saved) or {
   limit = NONE, rate = NONE, key_limit = NONE, capacity = NONE, keep = 604800, paused = 0,
   next_start = 0, held_until = 0, next_due = NONE, first_end = NONE, last_end = 0,
-  last_id = 0, last_turn = 0, last_worker = 0, amnesty_ends = 0,
+  last_id = 0, next_fresh = 1, last_fresh = 0, last_turn = 0, last_worker = 0, amnesty_ends = 0,
   waiting = 0, running = 0, done = 0, failed = 0, cancelled = 0, retried = 0, bytes = 0,
 }
 
@@ -68,8 +68,6 @@ line.move = move
 -- stylua: ignore
 local LETTERS = { "a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n", "o", "p" }
 
-line.LETTERS = LETTERS
-
 ---@param digits string
 ---@return string
 local function sortable(digits) return LETTERS[#digits] .. digits end
@@ -78,6 +76,11 @@ local function sortable(digits) return LETTERS[#digits] .. digits end
 ---@return string
 local function place_of(job) return job.place or sortable(job.id) end
 line.place_of = place_of
+
+---@param job weir.RedisJob
+---@return number
+local function rank_of(job) return job.rank or 0 - job.priority end
+line.rank_of = rank_of
 
 ---@param place string
 ---@return string
@@ -100,11 +103,14 @@ end
 ---@param job weir.RedisJob
 local function withdraw(job)
   local state, worker = job.state, job.worker
+  if PUBLIC_STATES[state] == "waiting" then write("ZREM", "waiting", job.id) end
   if worker then
     write("SREM", "worker:" .. worker, job.id)
     if state == "cancelling" then write("SREM", "cancelling:" .. worker, job.id) end
     if job.key and call("HINCRBY", "busy", job.key, -1) <= 0 then write("HDEL", "busy", job.key) end
     job.worker = nil
+  elseif job.is_fresh then
+    job.is_fresh = nil
   elseif state == "lined" then
     write("ZREM", "ready", place_of(job))
     if job.key then write("ZREM", "key:" .. job.key, place_of(job)) end
@@ -120,6 +126,7 @@ line.withdraw = withdraw
 ---@param delay? number
 function line.enter(job, delay)
   line.stirred = true
+  write("ZADD", "waiting", job.id, job.id)
   if delay and delay > 0 then
     job.at, job.odd = line.now + delay, true
     queue.next_due = math.min(queue.next_due, job.at)
@@ -127,12 +134,7 @@ function line.enter(job, delay)
     write("ZADD", "delayed", job.at, place_of(job))
   else
     move(job, "lined")
-    write(
-      "ZADD",
-      job.key and "key:" .. job.key or "ready",
-      job.rank or job.odd and 0 - job.priority or "0",
-      place_of(job)
-    )
+    write("ZADD", job.key and "key:" .. job.key or "ready", job.odd and rank_of(job) or "0", place_of(job))
   end
   if job.key then line.lift(job.key) end
 end
@@ -175,7 +177,6 @@ end
 function line.finish(job, state, outcome)
   withdraw(job)
   line.file(job, state)
-  write("ZREM", "unfinished", job.id)
   if job.at then write(outcome and "HSET" or "HDEL", "outcomes", job.id, outcome) end
   queue.bytes, line.ended[#line.ended + 1] = queue.bytes - job.size, job.id
   if job.key then line.lift(job.key) end

@@ -1,6 +1,7 @@
 -- weir.StoreOperations on the server. Each gets the range of ARGV that has its words; ../wire.lua is the other end.
 local bulk = require "weir.jobs.redis.server.bulk"
 local claim = require "weir.jobs.redis.server.claim"
+local fresh = require "weir.jobs.redis.server.fresh"
 local keys = require "weir.jobs.redis.server.keys"
 local leases = require "weir.jobs.redis.server.leases"
 local line = require "weir.jobs.redis.server.line"
@@ -84,44 +85,54 @@ local function take_options(job, at)
   return tonumber(ARGV[at + 2])
 end
 
--- A job is its size and its body. A size of "" says that its options follow.
+---Stores a job that is not fresh, or finds its like. Nothing if there is no room.
+---@param body string
+---@param options_at integer|false
+---@param has_room boolean
+---@return number? id
+local function push_one(body, options_at, has_room)
+  local unique = options_at and ARGV[options_at + 4] or ""
+  local known = unique ~= "" and tonumber(call("HGET", "unique", unique:sub(2))) or nil
+  if known or not has_room then return known end
+  queue.last_id, queue.bytes = queue.last_id + 1, queue.bytes + #body
+  local job = records.new(("%d"):format(queue.last_id), ("%d"):format(#body))
+  line.enter(job, options_at and take_options(job, options_at) or nil)
+  write("HSET", "bodies", job.id, body)
+  return queue.last_id
+end
+
+-- A job is its body; or "", its body and its options.
 function op.push(first, last)
   local ids, at = {}, first + 1
   local capacity = not line.has_room and 0 or ARGV[first] == "1" and math.huge or queue.capacity
-  at = bulk.push(at, last, capacity - queue.waiting, ids)
   while at <= last do
-    local size, body = ARGV[at], ARGV[at + 1]
-    local unique = size == "" and ARGV[at + 6] ~= "" and ARGV[at + 6]:sub(2)
-    local id = unique and tonumber(call("HGET", "unique", unique))
-    if not id then
-      if queue.waiting >= capacity then break end
-      id = queue.last_id + 1
-      local job = records.new(("%d"):format(id), size == "" and ("%d"):format(#body) or size)
-      queue.last_id, queue.bytes = id, queue.bytes + #body
-      line.enter(job, size == "" and take_options(job, at + 2) or nil)
-      write("HSET", "bodies", job.id, body)
-      write("ZADD", "unfinished", job.id, job.id)
+    local has_options = ARGV[at] == ""
+    local after = has_options and at or fresh.push(at, last, capacity - queue.waiting, ids)
+    if after == at then
+      local id = push_one(ARGV[has_options and at + 1 or at], has_options and at + 2, queue.waiting < capacity)
+      if not id then break end
+      ids[#ids + 1], after = id, at + (has_options and 7 or 1)
     end
-    ids[#ids + 1], at = id, at + (size == "" and 7 or 2)
+    at = after
   end
   line.is_full = line.is_full or not line.has_room
   return ids
 end
 
 ---Their ids, their bodies, and the position, key and failures of those that may have any.
----@param ids string[] of plain ones
+---@param ids string[] of those claimed in bulk
+---@param bodies string[] likewise
 ---@param jobs weir.RedisJob[] the others
 ---@return any[]
-local function describe_claimed(ids, jobs)
-  local wanted, details = jobs[1] and { unpack(ids) } or ids, {}
-  for _, job in ipairs(jobs) do
-    local i = #ids + 1
-    ids[i], wanted[i] = job.id, job.size + 0 <= rules.SMALL and job.id or ""
-    if job.odd then details[#details + 1] = { i, job.key or false, job.failures } end
+local function describe_claimed(ids, bodies, jobs)
+  local wanted, details = {}, {}
+  for i, job in ipairs(jobs) do
+    wanted[i] = job.size + 0 <= rules.SMALL and job.id or ""
   end
-  local bodies = ids[1] and call("HMGET", "bodies", unpack(wanted)) or {}
-  for i = #ids - #jobs + 1, #ids do
-    bodies[i] = bodies[i] or head_of(ids[i])
+  for i, body in ipairs(jobs[1] and call("HMGET", "bodies", unpack(wanted)) or jobs) do
+    local job, position = jobs[i], #ids + 1
+    ids[position], bodies[position] = job.id, body or head_of(job.id)
+    if job.odd then details[#details + 1] = { position, job.key or false, job.failures } end
   end
   return { table.concat(ids, " "), bodies, details }
 end
@@ -139,7 +150,7 @@ function op.trade(first, last)
   end
   records.save()
   local most = tonumber(ARGV[first + 1]) or 0
-  local plain_ids = bulk.claim(worker, most)
+  local plain_ids, bodies = bulk.claim(worker, most)
   local jobs, due = claim(worker, most - #plain_ids)
   local cancelled = call("SMEMBERS", "cancelling:" .. worker)
   for i, id in ipairs(cancelled) do
@@ -147,7 +158,7 @@ function op.trade(first, last)
   end
   local wait = math.min(math.max(due - line.now, 0), line.is_virtual and math.huge or leases.next_expiry(worker))
   return {
-    describe_claimed(plain_ids, jobs),
+    describe_claimed(plain_ids, bodies, jobs),
     cancelled,
     wait < math.huge and exactly(wait),
     queue.waiting + queue.running,
@@ -172,18 +183,18 @@ op.get = plain(function(id, whole)
   return job and describe(job, whole == "1")
 end)
 
--- A page of unfinished jobs may be short, or even empty, before the end.
+-- A page of waiting jobs may be short, or even empty, before the end.
 op.list = plain(function(state, most, cursor)
   local is_ended, found = ENDED[state], {}
   local size = is_ended and tonumber(most) or rules.MOST_AT_ONCE
-  local from = cursor ~= "" and "(" .. cursor or is_ended and "+inf" or "-inf"
+  local from = cursor ~= "" and "(" .. cursor or "+inf"
   local ids = is_ended and call("ZREVRANGEBYSCORE", state, from, "-inf", "LIMIT", 0, size)
-    or call("ZRANGEBYSCORE", "unfinished", from, "+inf", "LIMIT", 0, size)
+    or (state == "running" and leases.held_after or fresh.waiting_after)(tonumber(cursor) or 0, size)
   records.fetch(ids)
   for i, id in ipairs(ids) do
-    local job = records.get(id) --[[@as weir.RedisJob]]
-    if line.PUBLIC_STATES[job.state] == state then found[#found + 1] = describe(job) end
-    if #found == tonumber(most) or i == size then return { is_ended and exactly(job.at) or id, found } end
+    local job = records.get(id)
+    if job and line.PUBLIC_STATES[job.state] == state then found[#found + 1] = describe(job) end
+    if #found == tonumber(most) or i == size then return { is_ended and job and exactly(job.at) or id, found } end
   end
   return { false, found }
 end)
@@ -210,7 +221,6 @@ op.retry = plain(function(id)
   local job = records.get(id)
   if not job or not ENDED[job.state] or job.state == "done" then return false end
   job.failures, job.losses, queue.bytes = 0, 0, queue.bytes + job.size
-  write("ZADD", "unfinished", id, id)
   line.send_to_back(job)
   return true
 end)

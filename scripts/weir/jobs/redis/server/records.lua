@@ -22,6 +22,7 @@ local records = {}
 ---@field key? string
 ---@field unique? string
 ---@field odd? true it has no short form
+---@field is_fresh? true it has no record yet; see fresh.lua
 local Job = { __index = { state = "lined", priority = 0, attempts = 0, failures = 0, losses = 0 } }
 
 ---@type table<string, weir.RedisJob|false>, table<string, weir.RedisJob>
@@ -55,13 +56,20 @@ end
 ---@return weir.RedisJob
 function records.new(id, size) return setmetatable({ id = id, size = size, state = "new" }, Job) end
 
+---@param id string
+---@return weir.RedisJob|false
+local function find_fresh(id)
+  local size = keys.call("HSTRLEN", "bodies", id)
+  return size > 0 and setmetatable({ id = id, size = size, is_fresh = true }, Job)
+end
+
 ---Reads many in one go.
 ---@param ids string[]
 function records.fetch(ids)
   for from = 1, #ids, 1000 do
     for i, bytes in ipairs(keys.call("HMGET", "jobs", keys.unpack(ids, from, math.min(from + 999, #ids)))) do
       local id = ids[from + i - 1]
-      if known[id] == nil then known[id] = bytes and unpack_record(id, bytes) end
+      if known[id] == nil then known[id] = bytes and unpack_record(id, bytes) or find_fresh(id) end
     end
   end
 end
