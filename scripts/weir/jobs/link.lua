@@ -31,6 +31,7 @@ local THREAD_CHARGE = 1 << 20
 ---@field private serial integer
 ---@field private repeating table<weir.StoreRequest, true> those that may come again
 ---@field private is_impatient? boolean
+---@field private read_trade? fun(reply: any): weir.Trade
 local Link = {}
 Link.__index = Link
 
@@ -61,7 +62,7 @@ end
 function Link:connect(module, place, create)
   pool.call(self.thread, nil, "open", module, place, { create = create, full_sync = core.full_sync })
   if module ~= "weir.jobs.redis" then return end
-  self.is_impatient = not create
+  self.read_trade, self.is_impatient = require("weir.jobs.redis.wire").read_trade, not create
   self:call "queues"
   self.is_impatient = false
   -- Listening is I/O, which would stop a virtual clock.
@@ -181,6 +182,7 @@ function Link:call(operation, queue, ...)
     local load, position = weir.shield(self.ride, self, request, alone)
     local answer = load.ok and load.answers[position] or not load.ok and { error = load.answers }
     if answer and answer.error then error(answer.error, 0) end
+    if answer and operation == "trade" and self.read_trade then return self.read_trade(answer.reply) end
     if answer then return answer.reply end
     weir.sleep(load.away and RETRY_PAUSE or 0)
   end

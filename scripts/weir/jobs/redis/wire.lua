@@ -169,25 +169,28 @@ function read.stats(reply)
   return stats
 end
 
-function read.trade(reply)
-  if reply == 0 then return { lost = true } end
-  local jobs, ids, bodies, details = {}, table.unpack(reply[1])
-  for id in ids:gmatch "%d+" do
-    jobs[#jobs + 1] =
-      unpack_body({ id = tonumber(id), failures = 0, name = "", plan = "", step = 1, pushed = 0 }, bodies[#jobs + 1])
-  end
-  for _, detail in ipairs(details) do
-    jobs[detail[1]].key, jobs[detail[1]].failures = detail[2] or nil, detail[3]
-  end
-  return { jobs = jobs, cancelled = reply[2], wait = number_of(reply[3]), unfinished = reply[4] }
-end
-
 ---@param request weir.StoreRequest
 ---@param reply any
 ---@return any
 function wire.read(request, reply)
   if not read[request[1]] then return reply end
   return read[request[1]](reply)
+end
+
+---A trade's reply is left to its caller's thread: bodies are far cheaper to copy there than jobs.
+---@param reply any[]|0
+---@return weir.Trade
+function wire.read_trade(reply)
+  if reply == 0 then return { lost = true } end
+  local jobs, ids, bodies, details = {}, table.unpack(reply[1])
+  for id in ids:gmatch "%d+" do
+    local job = { id = tonumber(id), failures = 0, name = "", plan = "", step = 1, pushed = 0 }
+    jobs[#jobs + 1] = unpack_body(job, bodies[#jobs + 1])
+  end
+  for _, detail in ipairs(details) do
+    jobs[detail[1]].key, jobs[detail[1]].failures = detail[2] or nil, detail[3]
+  end
+  return { jobs = jobs, cancelled = reply[2], wait = number_of(reply[3]), unfinished = reply[4] }
 end
 
 return wire
