@@ -79,7 +79,7 @@ line.place_of = place_of
 
 ---@param job weir.RedisJob
 ---@return number
-local function rank_of(job) return job.rank or 0 - job.priority end
+local function rank_of(job) return job.rank or (0 - job.priority) end
 line.rank_of = rank_of
 
 ---@param place string
