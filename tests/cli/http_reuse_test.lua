@@ -5,8 +5,11 @@ local suite = require "support.suite"
 local weir = require "weir"
 
 -- It echoes a connection's first body, and hangs up on its second, as a server does whose patience has just ended.
+-- It answers only once as many requests are open as its argument says, so that none of those can share a connection.
 local SERVER = [[
+import sys, threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+together = threading.Barrier(int(sys.argv[1]))
 class Handler(BaseHTTPRequestHandler):
     protocol_version, answered = "HTTP/1.1", False
     def do_PUT(self):
@@ -16,6 +19,7 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         self.answered = True
+        together.wait()
         self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
 ThreadingHTTPServer.request_queue_size = 256
 server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -23,25 +27,39 @@ print(server.server_port, flush=True)
 server.serve_forever()
 ]]
 
+local function echo(url, body) return weir.http.put(url, { body = body }).body end
+
+local function echo_at_once(url, count)
+  local bodies = {}
+  for i = 1, count do
+    bodies[i] = tostring(i)
+  end
+  lu.assertEquals(weir.queue({ limit = count }):map(bodies, function(body) return echo(url, body) end), bodies)
+end
+
 TestReuse = {}
 
 function TestReuse.test_a_file_is_sent_again_from_its_start_if_a_kept_connection_dies()
-  local server <close> = command.launch { "python3", "-c", SERVER }
+  local server <close> = command.launch { "python3", "-c", SERVER, "1" }
   local url, path = "http://127.0.0.1:" .. server:next_line(), weir.fs.tempdir() .. "/body"
   weir.fs.write(path, "from a file")
-  lu.assertEquals(weir.http.put(url, { body = "first" }).body, "first")
-  lu.assertEquals(weir.http.put(url, { body = { file = path } }).body, "from a file")
+  lu.assertEquals(echo(url, "first"), "first")
+  lu.assertEquals(echo(url, { file = path }), "from a file")
   server:expect "hung up"
 end
 
 function TestReuse.test_more_requests_at_once_than_handles_are_kept()
-  local server <close> = command.launch { "python3", "-c", SERVER }
-  local url, bodies = "http://127.0.0.1:" .. server:next_line(), {}
-  for i = 1, 80 do
-    bodies[i] = tostring(i)
-  end
-  local function echo(body) return weir.http.put(url, { body = body }).body end
-  lu.assertEquals(weir.queue({ limit = #bodies }):map(bodies, echo), bodies)
+  local server <close> = command.launch { "python3", "-c", SERVER, "80" }
+  echo_at_once("http://127.0.0.1:" .. server:next_line(), 80)
+end
+
+function TestReuse.test_too_many_kept_connections_that_die_are_a_retryable_error()
+  local server <close> = command.launch { "python3", "-c", SERVER, "10" }
+  local url = "http://127.0.0.1:" .. server:next_line()
+  echo_at_once(url, 10)
+  local ok, err = pcall(echo, url, "again")
+  lu.assertFalse(ok)
+  lu.assertEquals({ err.kind, err.retryable }, { "io", true })
 end
 
 suite.run()
