@@ -1,6 +1,7 @@
 -- The same random operations on SQLite and on Redis give the same answers. That also holds Redis's short cuts for plain
 -- jobs to its general way. The suite starts itself again, on virtual time.
 local command = require "support.command"
+local lose_worker = require "support.lose_worker"
 local lu = require "luaunit"
 local suite = require "support.suite"
 local weir = require "weir"
@@ -93,8 +94,10 @@ function Pair:advance(worker)
 end
 
 function Pair:replace(worker, position)
-  self:ask(worker, pick("resign", "renew"), 0)
-  self:ask(nil, "stats")
+  if random(2) == 1 then self:ask(worker, "resign") end
+  for i, link in ipairs(self.links) do
+    lose_worker(link, self.queue, worker[i])
+  end
   self.workers[position] = self:enlist()
 end
 

@@ -118,7 +118,7 @@ end
 
 ---Checks the status and, if given, all of stdout and stderr.
 function command.expect(result, code, stdout, stderr)
-  lu.assertEquals(result.code, code, result.stderr)
+  lu.assertEquals(result.code, code, (result.stdout or "") .. (result.stderr or ""))
   if stdout then lu.assertEquals(result.stdout, stdout, result.stderr) end
   -- On a busy machine any task may seem to hold the loop.
   if stderr then lu.assertEquals(result.stderr:gsub("weir: [^\n]* has held the loop [^\n]*\n", ""), stderr) end

@@ -1,4 +1,5 @@
 -- What every kind of job store must do. It holds on the real clock too, but only the virtual one is held to be prompt.
+local lose_worker = require "support.lose_worker"
 local lu = require "luaunit"
 local suite = require "support.suite"
 local weir = require "weir"
@@ -56,7 +57,7 @@ return function(new_address)
       for i, job in ipairs(self.call("trade", {}, most).jobs) do
         names[i] = job.name
       end
-      if doomed then self.call("renew", 0) end
+      if doomed then lose_worker(link, "q", id) end
       return table.concat(names, " ")
     end
     return self
