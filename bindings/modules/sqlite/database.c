@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "../common/error_code.h"
+#include "private_file.h"
 
 /* A process that has just been killed needs a moment to let go. */
 enum { OWNER_PATIENCE_MS = 300, OPEN_PATIENCE_MS = 3000, WRITE_PATIENCE_MS = 100 };
@@ -102,6 +103,7 @@ static bool open_handle(database *self) {
   /* SQLite would take ":memory:" and "file:..." for something else. */
   char *path = sqlite3_mprintf("%s%s", settings->path[0] == '/' ? "" : "./", settings->path);
   if (!path) return blame_system(self, ENOMEM);
+  if (settings->create) private_file_create(path);
   int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
   int status =
       sqlite3_open_v2(path, &self->handle, flags | settings->create * SQLITE_OPEN_CREATE, NULL);

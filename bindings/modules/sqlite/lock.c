@@ -14,6 +14,7 @@ enum { PAUSE_US = 200, SIGNATURE_SIZE = 20 };
 void lock_init(side_lock *self, const char *database_path) {
   self->descriptor = -1;
   self->held = false;
+  self->database_path = database_path;
   snprintf(self->path, sizeof self->path, "%s-lock", database_path);
 }
 
@@ -23,13 +24,26 @@ static bool is_current(const side_lock *self) {
   return fstat(self->descriptor, &status) == 0 && status.st_nlink > 0;
 }
 
+/* Whoever may use the database must be able to open its lock, even one that root has made. */
+static void copy_access(const side_lock *self) {
+  struct stat database;
+  if (stat(self->database_path, &database) != 0) return;
+  fchmod(self->descriptor, database.st_mode & 0666);
+  uid_t owner = geteuid() == 0 ? database.st_uid : (uid_t)-1;
+  if (fchown(self->descriptor, owner, database.st_gid) != 0) return; /* it is not in that group */
+}
+
 static int try_once(side_lock *self) {
   if (self->descriptor < 0) {
-    self->descriptor = open(self->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    self->descriptor = open(self->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (self->descriptor >= 0) copy_access(self);
   }
-  if (self->descriptor < 0 && errno == EACCES) { /* another user's */
-    self->descriptor = open(self->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-    errno = EACCES;
+  if (self->descriptor < 0 && errno == EEXIST) {
+    self->descriptor = open(self->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (self->descriptor < 0 && errno == EACCES) { /* another user's */
+      self->descriptor = open(self->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    }
+    if (self->descriptor < 0 && errno == ENOENT) return EBUSY; /* its holder has just removed it */
   }
   if (self->descriptor < 0) return errno;
   if (flock(self->descriptor, LOCK_EX | LOCK_NB) != 0) return errno == EWOULDBLOCK ? EBUSY : errno;

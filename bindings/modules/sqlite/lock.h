@@ -9,9 +9,11 @@
 typedef struct side_lock {
   int descriptor; /* or -1 */
   bool held;
+  const char *database_path;
   char path[PATH_MAX];
 } side_lock;
 
+/* `database_path` must last as long as the lock is taken and released. */
 void lock_init(side_lock *self, const char *database_path);
 
 /* Returns 0, EBUSY if another still has it after `patience_ms`, or another errno. */
