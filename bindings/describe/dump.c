@@ -1,6 +1,7 @@
 #include "dump.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "bindings/errors/traceback.h"
 #include "bindings/observe/screen.h"
@@ -47,7 +48,10 @@ static void add_place(label *to, weir_fiber *fiber) {
   }
   for (weir_scope *scope = fiber->scope; scope->outer; scope = scope->outer) {
     if (!frame_of(scope)->name) continue;
-    label_add(to, " in step '%s'", frame_of(scope)->name);
+    const char *step = frame_of(scope)->name;
+    label_add(to, " in step '");
+    label_add_text(to, step, strlen(step), sizeof to->text);
+    label_add(to, "'");
     return;
   }
 }

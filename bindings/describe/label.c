@@ -6,9 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_STRING = 80, MOST_ENTRIES = 4, MOST_SORTED = 40, LONGEST_SEARCH = 1024 };
+#include "mask.h"
+#include "masked.h"
+#include "secret_names.h"
 
-#define HIDDEN "***"
+enum { LONGEST_STRING = 80, MOST_ENTRIES = 4, MOST_SORTED = 40 };
 
 static void append(label *to, const char *text, size_t length) {
   size_t room = sizeof to->text - 1 - to->length;
@@ -46,35 +48,13 @@ static void add_visibly(label *to, const char *text, size_t length, size_t most)
   if (shown < length) append(to, "...", 3);
 }
 
-/* The "@" that ends the user and password of the first URL in the text, if it has any. */
-static const char *find_credentials(const char *text, size_t length, const char **first) {
-  const char *at = memmem(text, length, "://", strlen("://"));
-  const char *last = NULL;
-  if (!at) return NULL;
-  *first = at += strlen("://");
-  for (; at < text + length && !strchr(" /?#", *at); at++) {
-    if (*at == '@') last = at;
-  }
-  return last;
-}
-
 void label_add_text(label *to, const char *text, size_t length, size_t most) {
-  const char *first = NULL;
-  const char *end =
-      find_credentials(text, length < LONGEST_SEARCH ? length : LONGEST_SEARCH, &first);
-  size_t before = end ? (size_t)(first - text) : length;
-  add_visibly(to, text, before, most);
-  if (!end || before > most) return;
-  label_add(to, HIDDEN);
-  label_add_text(to, end, length - (size_t)(end - text), most - before);
-}
-
-static bool names_a_secret(const char *name) {
-  static const char *const words[] = {"password", "secret", "authorization", "api_key", "apikey"};
-  for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-    if (strcasestr(name, words[i])) return true;
-  }
-  return false;
+  masker source = {.text = text, .length = length};
+  char masked[sizeof to->text + 2];
+  if (most > sizeof to->text) most = sizeof to->text;
+  size_t masked_length = mask_read(&source, masked, most + 1); /* one more shows that it goes on */
+  masked[masked_length] = '\0';
+  add_visibly(to, masked, masked_length, most);
 }
 
 static void add_string(label *to, lua_State *L, int index) {
@@ -112,15 +92,25 @@ static void add_scalar(label *to, lua_State *L, int index) {
   }
 }
 
-static void add_entry(label *to, lua_State *L, int count) {
+/* Of the entry on top: by its name, or in a command by the word before it. */
+static bool is_secret_entry(lua_State *L, int table) {
+  if (lua_type(L, -2) == LUA_TSTRING) return secret_name(lua_tostring(L, -2), lua_rawlen(L, -2));
+  if (!lua_isinteger(L, -2) || lua_tointeger(L, -2) < 2) return false;
+  lua_rawgeti(L, table, lua_tointeger(L, -2) - 1);
+  bool follows_option = masked_is_option(L, -1);
+  lua_pop(L, 1);
+  return follows_option;
+}
+
+static void add_entry(label *to, lua_State *L, int table, int count) {
   bool is_named = lua_type(L, -2) == LUA_TSTRING;
   label_add(to, count ? ", " : " ");
   if (is_named) {
     add_string(to, L, -2);
     label_add(to, " = ");
   }
-  if (is_named && names_a_secret(lua_tostring(L, -2))) {
-    label_add(to, HIDDEN);
+  if (is_secret_entry(L, table)) {
+    label_add(to, MASK);
   } else {
     add_scalar(to, L, -1);
   }
@@ -175,7 +165,7 @@ void label_add_value(label *to, lua_State *L, int index) {
   for (int i = 0; i < count && i < MOST_ENTRIES; i++) {
     lua_pushnil(L);
     for (int place = 0; lua_next(L, table) && place < entries[i].place; place++) lua_pop(L, 1);
-    add_entry(to, L, i);
+    add_entry(to, L, table, i);
     lua_pop(L, 2);
   }
   label_add(to, count > MOST_ENTRIES ? ", ... }" : count ? " }" : "}");

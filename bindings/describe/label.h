@@ -20,12 +20,11 @@ static inline size_t label_control_length(const char *text) {
   return at[0] < ' ' || at[0] == 0x7F;
 }
 
-/* Adds at most `most` bytes of a user's text, with control characters made visible, and without
- * the user and password of a URL. */
+/* Adds at most `most` bytes of a user's text, masked, and with control characters made visible. */
 void label_add_text(label *to, const char *text, size_t length, size_t most);
 
-/* Adds a value much as a script would write it; of a table, a few entries, but not those that are
- * named like a password. Needs 4 stack slots. */
+/* Adds a value much as a script would write it; of a table, a few entries. Secrets are masked.
+ * Needs 4 stack slots. */
 void label_add_value(label *to, lua_State *L, int index);
 
 #endif

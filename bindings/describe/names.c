@@ -6,6 +6,8 @@
 #include "bindings/queue/queue.h"
 #include "bindings/task/chain.h"
 #include "bindings/task/task.h"
+#include "mask.h"
+#include "masked.h"
 
 enum { LONGEST_NAME = 200 };
 
@@ -22,10 +24,16 @@ static void add_command(label *to, lua_State *L, bool may_nest) {
   } else if (!lua_istable(L, -1)) {
     label_add_value(to, L, -1);
   } else {
+    bool is_secret = false;
     for (int i = 1; to->length < LONGEST_NAME; i++) {
       int type = lua_rawgeti(L, -1, i);
       if (type != LUA_TNIL && i > 1) label_add(to, type == LUA_TTABLE ? " | " : " ");
-      if (type != LUA_TNIL && (type != LUA_TTABLE || may_nest)) add_command(to, L, false);
+      if (type != LUA_TNIL && is_secret) {
+        label_add(to, MASK);
+      } else if (type != LUA_TNIL && (type != LUA_TTABLE || may_nest)) {
+        add_command(to, L, false);
+      }
+      is_secret = masked_is_option(L, -1);
       lua_pop(L, 1);
       if (type == LUA_TNIL) return;
     }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bindings/describe/label.h"
+#include "bindings/describe/masked.h"
 #include "bindings/task/worker.h"
 #include "traceback.h"
 
@@ -15,6 +16,7 @@ void weir_push_error(lua_State *L, const char *kind, const char *format, ...) {
   va_start(arguments, format);
   lua_pushvfstring(L, format, arguments);
   va_end(arguments);
+  masked_replace(L);
   lua_setfield(L, -2, "message");
   shared_push(L, ERROR_METATABLE);
   lua_setmetatable(L, -2);
@@ -31,6 +33,7 @@ int weir_misuse(lua_State *L, const char *format, ...) {
   va_start(arguments, format);
   lua_pushvfstring(L, format, arguments);
   va_end(arguments);
+  masked_replace(L);
   lua_concat(L, 2);
   return lua_error(L);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "bindings/describe/label.h"
+#include "bindings/describe/masked.h"
 #include "bindings/observe/screen.h"
 #include "errors.h"
 
@@ -18,21 +19,6 @@ static int describe(lua_State *L) {
 static const char *first_frame(const char *traceback) {
   const char *frame = traceback ? strstr(traceback, "\n\t") : NULL;
   return frame ? frame + 2 : NULL;
-}
-
-/* An error may hold anything that a server or a file has said. */
-static void print_visibly(const char *text) {
-  while (*text) {
-    size_t plain = 0;
-    while (text[plain] &&
-           (text[plain] == '\n' || text[plain] == '\t' || !label_control_length(text + plain)))
-      plain++;
-    fwrite(text, 1, plain, stderr);
-    text += plain;
-    for (size_t left = *text ? label_control_length(text) : 0; left > 0; left--) {
-      fprintf(stderr, "\\x%02X", (unsigned char)*text++);
-    }
-  }
 }
 
 static void report(lua_State *L, const label *heading) {
@@ -50,8 +36,12 @@ static void report(lua_State *L, const label *heading) {
   fflush(stdout); /* so that, where both streams go to one place, they keep their order */
   flockfile(stderr);
   fprintf(stderr, "weir: %s", heading->text);
-  print_visibly(text);
-  fprintf(stderr, "\n%s%s", has_frames ? traceback : "", has_frames ? "\n" : "");
+  masked_print(stderr, text);
+  fputs("\n", stderr);
+  if (has_frames) {
+    masked_print(stderr, traceback);
+    fputs("\n", stderr);
+  }
   funlockfile(stderr);
   lua_pop(L, 3);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "bindings/describe/masked.h"
 #include "bindings/describe/names.h"
 #include "bindings/errors/errors.h"
 #include "bindings/errors/failure.h"
@@ -98,21 +99,24 @@ static void describe(runtime *rt, weir_task *subject, event_facts facts, const c
   enlist(rt, subject, facts, texts);
 }
 
-/* (error) -> its text, and its kind if it has one */
+/* (error, traceback) -> the traceback or nil, the error's text, and its kind if it has one */
 static int read_error(lua_State *L) {
+  if (lua_isstring(L, 2)) masked_replace(L);
   error_push_text(L, 1);
-  if (!lua_istable(L, 1)) return 1;
+  masked_replace(L);
+  if (!lua_istable(L, 1)) return 2;
   lua_pushliteral(L, "kind");
-  return lua_rawget(L, 1) == LUA_TSTRING ? 2 : (lua_pop(L, 1), 1);
+  return lua_rawget(L, 1) == LUA_TSTRING ? 3 : (lua_pop(L, 1), 2);
 }
 
 void events_add_error(lua_State *L, weir_task *subject, event_facts facts, int error) {
   int top = lua_gettop(L);
   const char *texts[TEXT_COUNT] = {[ERROR] = "not enough memory"};
-  texts[TRACEBACK] = lua_tostring(L, error + 1);
-  if (texts[TRACEBACK] && !strchr(texts[TRACEBACK], '\n')) texts[TRACEBACK] = NULL;
   lua_pushvalue(L, error);
-  if (runtime_try(L, read_error, 1, 2)) {
+  lua_pushvalue(L, error + 1);
+  if (runtime_try(L, read_error, 2, 3)) {
+    const char *traceback = lua_tostring(L, -3);
+    texts[TRACEBACK] = traceback && strchr(traceback, '\n') ? traceback : NULL;
     texts[ERROR] = lua_tostring(L, -2);
     texts[KIND] = lua_tostring(L, -1);
   }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bindings/describe/masked.h"
 #include "bindings/runtime/runtime.h"
 #include "engine/units.h"
 #include "program.h"
@@ -73,12 +74,16 @@ static const struct option LONG_OPTIONS[] = {
 };
 
 static int bad_value(const char *option, const char *expected) {
-  fprintf(stderr, "weir: bad %s: expected %s, got '%s'\n", option, expected, optarg);
+  fprintf(stderr, "weir: bad %s: expected %s, got '", option, expected);
+  masked_print(stderr, optarg);
+  fputs("'\n", stderr);
   return BAD_COMMAND_LINE;
 }
 
 static int bad_option(const char *problem, const char *word) {
-  fprintf(stderr, "weir: %s '%s'; see weir --help\n", problem, word);
+  fprintf(stderr, "weir: %s '", problem);
+  masked_print(stderr, word);
+  fputs("'; see weir --help\n", stderr);
   return BAD_COMMAND_LINE;
 }
 

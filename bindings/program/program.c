@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bindings/describe/label.h"
 #include "bindings/runtime/bundled.h"
 
 static void set_arg(lua_State *L, const program *self) {
@@ -42,12 +41,7 @@ static void load_script(lua_State *L, const char *script) {
   }
   bool from_stdin = strcmp(script, "-") == 0;
   int status = luaL_loadfile(L, from_stdin ? NULL : script);
-  if (status == LUA_ERRFILE) {
-    label message = {0}; /* the word may be a store's URL, with `jobs` forgotten */
-    label_add_text(&message, lua_tostring(L, -1), lua_rawlen(L, -1), sizeof message.text);
-    lua_pushstring(L, message.text);
-    runtime_of(L)->exit_status = BAD_COMMAND_LINE;
-  }
+  if (status == LUA_ERRFILE) runtime_of(L)->exit_status = BAD_COMMAND_LINE;
   if (status != LUA_OK) lua_error(L);
   if (!from_stdin) search_beside(L, script);
 }

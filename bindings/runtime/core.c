@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "bindings/describe/masked.h"
 #include "bindings/errors/check.h"
 #include "bindings/errors/errors.h"
 #include "bindings/errors/summary.h"
@@ -109,6 +110,7 @@ static int core_count(lua_State *L) {
 static int core_error_text(lua_State *L) {
   lua_settop(L, 1);
   error_push_text(L, 1);
+  masked_replace(L);
   return 1;
 }
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings/describe/masked.h"
+#include "bindings/describe/secrets.h"
 #include "bindings/errors/failure.h"
 #include "bindings/errors/report.h"
 #include "bindings/observe/hub.h"
@@ -66,8 +68,14 @@ static const weir_host HOST = {
     .stalled = watch_queue,
 };
 
+static void print_error(lua_State *L, const char *heading) {
+  fputs(heading, stderr);
+  masked_print(stderr, lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that cannot be shown");
+  fputs("\n", stderr);
+}
+
 static int on_panic(lua_State *L) {
-  fprintf(stderr, "weir: unprotected error: %s\n", lua_tostring(L, -1));
+  print_error(L, "weir: unprotected error: ");
   return 0;
 }
 
@@ -79,8 +87,9 @@ static void on_warning(void *data, const char *piece, int continues) {
     if (strcmp(piece, "@off") == 0) rt->warnings_on = false;
   } else if (rt->warnings_on) {
     screen_wipe();
-    fprintf(stderr, "%s%s%s", rt->warning_open ? "" : "Lua warning: ", piece,
-            continues ? "" : "\n");
+    if (!rt->warning_open) fputs("Lua warning: ", stderr);
+    masked_print(stderr, piece);
+    if (!continues) fputs("\n", stderr);
   }
   rt->warning_open = continues;
 }
@@ -145,7 +154,7 @@ static int run_state(runtime *rt, lua_CFunction load, void *data) {
   lua_pushcfunction(L, load);
   lua_pushlightuserdata(L, data);
   if (lua_pcall(L, 2, 0, 0) != LUA_OK) {
-    fprintf(stderr, "weir: %s\n", lua_tostring(L, -1));
+    print_error(L, "weir: ");
     return rt->exit_status == NO_EXIT_STATUS ? 1 : rt->exit_status;
   }
   weir_loop_run(&rt->loop);
@@ -183,7 +192,9 @@ int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data
   int status = weir_loop_init(&rt.loop, &HOST, settings->memory);
   if (status < 0) return fail_to_start(uv_strerror(status));
   if (settings->virtual_time) weir_clock_make_virtual(&rt.loop.clock, settings->virtual_epoch);
+  secrets_hold();
   status = run_loop(&rt, load, data);
+  secrets_release();
   weir_loop_close(&rt.loop);
   return status;
 }

@@ -3,6 +3,7 @@
 #include <lauxlib.h>
 #include <string.h>
 
+#include "bindings/describe/masked.h"
 #include "facade.h"
 #include "weir.h"
 
@@ -108,5 +109,6 @@ int support_open(lua_State *L) {
       {NULL, NULL},
   };
   luaL_newlib(L, functions);
+  masked_add_functions(L);
   return 1;
 }

@@ -40,8 +40,7 @@ void scope_push_error(lua_State *L, weir_scope *cancelled) {
   const frame *expired = frame_of(cancelled);
   label text = {0};
   label_add(&text, "timeout after %gs", (double)expired->timeout_ns / WEIR_SECOND);
-  if (expired->name) label_add(&text, " in step '%s'", expired->name);
-  weir_push_error(L, "timeout", "%s", text.text);
+  weir_push_error(L, "timeout", expired->name ? "%s in step '%s'" : "%s", text.text, expired->name);
 }
 
 WEIR_OUT_OF_LINE int scope_raise(lua_State *L, weir_scope *cancelled) {

@@ -1,5 +1,5 @@
 ---@meta weir.support
--- What bindings/runtime/support.c passes on from weir.h. Scripts cannot require it.
+-- What bindings/runtime/support.c passes on from weir.h, and the masking of secrets. Scripts cannot require it.
 
 ---@class weir.support
 ---@field duration fun(value: any, name: string): number seconds
@@ -14,6 +14,9 @@
 ---@field raise fun(kind: string, message: string, fields?: table): any
 ---@field defer fun(cleanup: any): userdata calls it, or its `__close`, when the attempt ends
 ---@field undefer fun(handle: userdata?)
+---@field mask fun(text: string, most?: integer): string with its secrets masked, and then cut to `most` bytes
+---@field is_secret_name fun(name: any): boolean whether a field of that name holds a secret
+---@field is_secret_option fun(word: any): boolean whether the next word of a command is a secret
 local support = {}
 
 return support

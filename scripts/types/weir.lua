@@ -445,6 +445,7 @@ function Task:cancel() end
 ---@field stop fun()
 ---@field stopping fun(): boolean
 ---@field dump fun(): string
+---@field secret (fun(text: string): string)|(fun(text: string?): string?)
 ---@field run async fun(command: weir.Command, options?: weir.RunOptions): weir.RunResult
 ---@field capture async fun(command: weir.Command, options?: weir.RunOptions): string
 ---@field quote fun(text: string|number): string

@@ -110,7 +110,7 @@ function Cluster:lead(name, job, options)
     if not ok and core.is_drain(result) then return end
     if not ok then error(result, 0) end
     if result then return result:await() end
-    io.stderr:write(("weir: no longer leading '%s': its lease was not renewed\n"):format(name))
+    io.stderr:write(("weir: no longer leading '%s': its lease was not renewed\n"):format(support.mask(name)))
   end
 end
 

@@ -26,7 +26,7 @@ local KINDS = { network = "io", refused = "io", timeout = "timeout", ["too long"
 ---@param fields table
 ---@return any
 local function fail(sent, kind, problem, fields)
-  return support.raise(kind, ("%s %s: %s"):format(sent.method, url.show(sent.url), problem), fields)
+  return support.raise(kind, ("%s %s: %s"):format(sent.method, support.mask(sent.url), problem), fields)
 end
 
 ---@param sent weir.Request

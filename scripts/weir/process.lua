@@ -132,12 +132,12 @@ end
 
 ---@param shown string
 ---@param result weir.RunResult
----@param tail? string
-local function raise_exit(shown, result, tail)
+---@param stderr weir.Output
+local function raise_exit(shown, result, stderr)
   local how = result.signal and "was killed by signal " .. result.signal or "exited with code " .. result.code
-  local line = tail and telling_line(tail)
+  local line = telling_line(stderr:masked_tail() or "")
   local message = ("'%s' %s%s"):format(shown, how, line and ": " .. command.show(line, {}) or "")
-  support.raise("exit", message, { code = result.code, signal = result.signal, stderr = tail })
+  support.raise("exit", message, { code = result.code, signal = result.signal, stderr = stderr.tail })
 end
 
 ---@async
@@ -178,7 +178,7 @@ local function run(given, options, stdout_option)
   local stage = deciding_stage(child, #stages)
   local code, signal = child:status(stage)
   local result = { code = code, signal = signal, stdout = stdout:finish(), stderr = stderr:finish() }
-  if code ~= 0 and options.check ~= false then raise_exit(command.show(given, stages[stage]), result, stderr.tail) end
+  if code ~= 0 and options.check ~= false then raise_exit(command.show(given, stages[stage]), result, stderr) end
   return result
 end
 

@@ -160,8 +160,8 @@ function TestModules.test_their_fields()
     weir = {
       fields(weir),
       [[all batch capture chain channel cores cron csv current default defer dump etcd every fs graph http jobs json
-        kafka limit limiter log map memory now observe push queue quote race rate resume run semaphore shield signal
-        sleep snapshot spawn step stop stopping stream suspend threads time timeout unshift wait yield]],
+        kafka limit limiter log map memory now observe push queue quote race rate resume run secret semaphore shield
+        signal sleep snapshot spawn step stop stopping stream suspend threads time timeout unshift wait yield]],
     },
     csv = { fields(weir.csv), "format rows" },
     etcd = { fields(weir.etcd), "connect" },

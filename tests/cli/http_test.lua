@@ -67,7 +67,8 @@ function TestRequests.test_statuses()
   )
   lu.assertAlmostEquals(verdict("code=503&retry=date")[4], 30, 1)
   local err = raises("http", http.get, site:gsub("//", "//me:secret@") .. "/status?code=400")
-  lu.assertEquals({ err.message, err.response.body }, { "GET " .. site .. "/status: status 400: reason", "reason" })
+  local message = "GET " .. site:gsub("//", "//***@") .. "/status?***: status 400: reason"
+  lu.assertEquals({ err.message, err.response.body }, { message, "reason" })
   lu.assertEquals(http.get(site .. "/status?code=404", { check = false }).status, 404)
 end
 

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "bindings/describe/mask.h"
+#include "bindings/describe/secrets.h"
 #include "bindings/modules/codec/codec.h"
 #include "bindings/modules/common/private.h"
 #include "bindings/modules/fs/file.h"
@@ -90,6 +92,30 @@ static int parse_units(lua_State *L) {
   return 4;
 }
 
+/* (text, size) -> the text masked, read in pieces of that size */
+static int mask(lua_State *L) {
+  size_t length = 0;
+  const char *given = luaL_checklstring(L, 1, &length);
+  size_t size = (size_t)luaL_checkinteger(L, 2);
+  char *text = malloc(length + (length == 0)); /* with no terminator, so that an overrun shows */
+  masker source = {.text = memcpy(text, given, length), .length = length};
+  luaL_Buffer masked;
+  luaL_buffinit(L, &masked);
+  for (size_t count = size; count == size;) {
+    count = mask_read(&source, luaL_prepbuffsize(&masked, size), size);
+    luaL_addsize(&masked, count);
+  }
+  free(text);
+  luaL_pushresult(&masked);
+  return 1;
+}
+
+/* (text) */
+static int add_secret(lua_State *L) {
+  if (!secrets_add(luaL_checkstring(L, 1), lua_rawlen(L, 1))) fail("no memory for a secret");
+  return 0;
+}
+
 /* (...) -> the bytes that a recorded task's arguments are known by */
 static int identity(lua_State *L) {
   writer out;
@@ -124,8 +150,10 @@ static int offset_at(lua_State *L) {
 
 static int open_host(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"parse_units", parse_units}, {"identity", identity},   {"new_userdata", new_userdata},
-      {"set_zone", set_zone},       {"offset_at", offset_at}, {NULL, NULL},
+      {"parse_units", parse_units},   {"identity", identity},
+      {"new_userdata", new_userdata}, {"set_zone", set_zone},
+      {"offset_at", offset_at},       {"mask", mask},
+      {"add_secret", add_secret},     {NULL, NULL},
   };
   luaL_newlib(L, functions);
   return 1;

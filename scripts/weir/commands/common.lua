@@ -5,12 +5,11 @@ local weir = require "weir"
 
 local common = {}
 
----A URL in the message loses its password.
 ---@param message string
 ---@param status? integer
 ---@return any never
 function common.fail(message, status)
-  io.stderr:write("weir: ", present.lines((message:gsub("://[^\n]*@", "://"))), "\n")
+  io.stderr:write("weir: ", present.lines(message), "\n")
   return os.exit(status or 1)
 end
 

@@ -77,11 +77,9 @@ local function each_named(call, visit)
   end
 end
 
----@param value any
+---@param value any a job's view, or a part of one
 ---@return string
-local function as_text(value)
-  return type(value) == "table" and weir.json.encode(present.plain(value)) or tostring(value)
-end
+local function as_text(value) return type(value) == "table" and weir.json.encode(value) or tostring(value) end
 
 ---@param value any
 ---@return string

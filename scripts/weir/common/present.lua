@@ -1,9 +1,13 @@
--- Makes a script's values fit to be shown: as text on a terminal, or as JSON.
+-- Makes a script's values fit to be shown: as text on a terminal, or as JSON. All functions but `unicode`
+-- mask secrets.
+local support = require "weir.support"
 local weir = require "weir"
 
 local present = {}
 
 local DEEPEST_NESTING = 20
+
+present.MASK = "***"
 
 ---@param bytes string
 ---@return string
@@ -27,7 +31,7 @@ end
 ---@param text string
 ---@return string
 function present.lines(text)
-  return (present.unicode(text):gsub("[\0-\8\11-\31\127]", escape):gsub("\xC2[\x80-\x9F]", escape))
+  return (present.unicode(support.mask(text)):gsub("[\0-\8\11-\31\127]", escape):gsub("\xC2[\x80-\x9F]", escape))
 end
 
 ---And those too.
@@ -40,6 +44,7 @@ function present.line(text) return (present.lines(text):gsub("[\t\n]", escape)) 
 ---@param most integer
 ---@return string
 function present.abridged(text, most)
+  text = support.mask(text, most + 1)
   if #text <= most then return text end
   return text:sub(1, most):gsub("[\xC0-\xFF][\x80-\xBF]*$", "") .. "..."
 end
@@ -55,39 +60,58 @@ local function is_list(list)
   return count > 0 or getmetatable(list) == getmetatable(weir.json.array())
 end
 
+---Whether an entry of a script's table is a secret: by its name, or in a command by the word before it.
+---@param container table
+---@param key any
+---@return boolean
+function present.is_secret_entry(container, key)
+  if math.type(key) == "integer" then return support.is_secret_option(rawget(container, key - 1)) end
+  return support.is_secret_name(key)
+end
+
 ---@param value any
+---@return string
+local function plain_text(value) return present.unicode(support.mask(tostring(value))) end
+
+---@param value any
+---@param masks_entries boolean
 ---@param outer table<table, true>
 ---@param depth integer
 ---@return any
-local function plain(value, outer, depth)
+local function plain(value, masks_entries, outer, depth)
   local kind = type(value)
   if value == nil or value == weir.json.null then return weir.json.null end
   if kind == "boolean" or kind == "number" and value - value == 0 then return value end
-  if kind ~= "table" or rawget(debug.getmetatable(value) or {}, "__tostring") then
-    return present.unicode(tostring(value))
-  end
+  if kind ~= "table" or rawget(debug.getmetatable(value) or {}, "__tostring") then return plain_text(value) end
   if outer[value] or depth > DEEPEST_NESTING then return "..." end
   local listed = is_list(value)
   local copy = listed and weir.json.array() or {}
   outer[value] = true
   for key, entry in next, value do
-    copy[listed and key or present.unicode(tostring(key))] = plain(entry, outer, depth + 1)
+    local is_secret = masks_entries and present.is_secret_entry(value, key)
+    copy[listed and key or plain_text(key)] = is_secret and present.MASK
+      or plain(entry, masks_entries, outer, depth + 1)
   end
   outer[value] = nil
   return copy
 end
 
----A copy that weir.json can encode. What JSON has no form for becomes a string.
+---A copy of a script's value that weir.json can encode. What JSON has no form for becomes a string.
 ---@param value any
 ---@return any
-function present.plain(value) return plain(value, {}, 1) end
+function present.value(value) return plain(value, true, {}, 1) end
 
----Likewise for several values, of which some may be nil.
+---Likewise for a table of weir's own, in which a field called `key` is a job's key and no secret.
+---@param value any
+---@return any
+function present.plain(value) return plain(value, false, {}, 1) end
+
+---As `value`, for several values of which some may be nil.
 ---@return any[]
 function present.values(...)
   local values, list = table.pack(...), weir.json.array()
   for i = 1, values.n do
-    list[i] = present.plain(values[i])
+    list[i] = present.is_secret_entry(values, i) and present.MASK or present.value(values[i])
   end
   return list
 end

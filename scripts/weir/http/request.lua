@@ -77,7 +77,7 @@ local last_address, last_parts
 ---@return weir.Url
 local function parse(address)
   if address ~= last_address or not last_parts then
-    last_parts = url.parse(address) or support.bad(url.show(address), "URL", "one that begins with http:// or https://")
+    last_parts = url.parse(address) or support.bad(address, "URL", "one that begins with http:// or https://")
     last_address = address
   end
   return last_parts

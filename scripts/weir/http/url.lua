@@ -72,9 +72,4 @@ end
 ---@return string
 function url.origin(parts) return ("%s://%s:%d"):format(parts.scheme, parts.host, parts.port) end
 
----For messages: without the password and the query, which may be secrets.
----@param href string
----@return string
-function url.show(href) return (href:match("^[^?]*"):gsub("^(%a+://)[^/]*@", "%1")) end
-
 return url

@@ -109,7 +109,7 @@ function Link:note_absence(unanswered_since, reason)
   reason = reason or weir.now() - self.silent_since > LONG_SILENCE and "it does not answer" or nil
   if not reason then return nil end
   if self.is_impatient then support.raise("io", ("cannot open '%s': %s"):format(self.address, reason)) end
-  if not self.away then io.stderr:write(("weir: waiting for '%s': %s\n"):format(self.address, reason)) end
+  if not self.away then io.stderr:write(support.mask(("weir: waiting for '%s': %s\n"):format(self.address, reason))) end
   self.away = true
   return reason
 end

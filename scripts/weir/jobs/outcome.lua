@@ -1,7 +1,9 @@
 -- How a failed job's error is stored, and read back.
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
+local present = require "weir.common.present"
 local rules = require "weir.jobs.rules"
+local support = require "weir.support"
 
 local outcome = {}
 
@@ -14,7 +16,7 @@ function outcome.error(kind, message) return setmetatable({ kind = kind, message
 ---@param err any
 ---@param traceback? string
 ---@return string
-function outcome.encode_failure(err, traceback)
+local function encode(err, traceback)
   local storable, bytes = pcall(codec.store, "error", err, traceback)
   if storable then return bytes end
   local text = core.error_text(err):sub(1, rules.SMALL)
@@ -24,6 +26,27 @@ function outcome.encode_failure(err, traceback)
     if key ~= "message" and pcall(codec.store, "error", { [key] = value }) then kept[key] = value end
   end
   return codec.store("error", kept, traceback)
+end
+
+---A copy with its secrets masked. The value must be one that can be stored, which rules out cycles.
+---@param value any
+---@return any
+local function masked(value)
+  if type(value) == "string" then return support.mask(value) end
+  if type(value) ~= "table" then return value end
+  local copy = {}
+  for key, entry in next, value do
+    copy[masked(key)] = present.is_secret_entry(value, key) and present.MASK or masked(entry)
+  end
+  return setmetatable(copy, debug.getmetatable(value))
+end
+
+---@param err any
+---@param traceback? string
+---@return string bytes with secrets masked
+function outcome.encode_failure(err, traceback)
+  local storable = codec.decode(encode(err, traceback))
+  return encode(masked(storable), masked(traceback))
 end
 
 ---@param record weir.JobRecord that has failed, now or in an earlier attempt

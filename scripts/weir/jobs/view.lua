@@ -1,4 +1,4 @@
--- A stored job as people read it. A damaged part is shown as such, and does not hide the rest.
+-- A stored job as people read it, with secrets masked. A damaged part is shown as such, and does not hide the rest.
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
 local outcome = require "weir.jobs.outcome"
@@ -70,7 +70,7 @@ local function view(queue, record)
     shown.error, shown.traceback = core.error_text(err), traceback
     shown.kind = type(err) == "table" and rawget(err, "kind") or nil
   end
-  return shown
+  return present.plain(shown)
 end
 
 return view

@@ -1,6 +1,7 @@
 -- Checks a script's `config` and topics, and starts a librdkafka client. No error shows a secret.
 local driver = require "weir.driver.kafka"
 local support = require "weir.support"
+local weir = require "weir"
 
 -- librdkafka's own would buffer 1 GB to send and 64 MB to read, and could reorder messages when it retries.
 local DEFAULTS = {
@@ -28,8 +29,6 @@ local RESERVED = {
   ["delivery.report.only.error"] = true,
   ["transactional.id"] = true,
 }
-
-local SECRET_NAMES = { "password", "secret", "%.key%.pem$", "^sasl%..*config$" }
 
 ---@class weir.KafkaSettings
 ---@field properties table<string, string>
@@ -66,6 +65,8 @@ function config.check(given)
   local properties = {}
   for name, value in pairs(given) do
     if name ~= "dead_letter" then properties[name] = check_property(name, value) end
+    -- librdkafka's messages may repeat a value without its name.
+    if support.is_secret_name(name) then weir.secret(properties[name]) end
   end
   local servers = properties["bootstrap.servers"] or properties["metadata.broker.list"] or ""
   if servers == "" then support.misuse "bad config: it needs 'bootstrap.servers'" end
@@ -76,18 +77,6 @@ function config.check(given)
   return { properties = properties, servers = servers, dead_letter = dead_letter }
 end
 
----@param settings weir.KafkaSettings
----@param text string from librdkafka
----@return string
-function config.redact(settings, text)
-  for name, value in pairs(settings.properties) do
-    for _, pattern in ipairs(SECRET_NAMES) do
-      if value ~= "" and name:find(pattern) then text = text:gsub(value:gsub("%p", "%%%0"), "***") end
-    end
-  end
-  return text
-end
-
 ---@async
 ---@param settings weir.KafkaSettings
 ---@param role "producer"|"consumer"
@@ -95,7 +84,7 @@ end
 function config.start(settings, role)
   local client, given = driver.new(role), settings.properties
   local function check(problem)
-    if problem then support.misuse("bad config: " .. config.redact(settings, problem)) end
+    if problem then support.misuse("bad config: " .. problem) end
   end
   for name, value in pairs(DEFAULTS[role]) do
     check(client:set(name, value))

@@ -1,5 +1,4 @@
 -- Says on stderr what is worth knowing of a client's logs and errors, most of which librdkafka deals with itself.
-local config = require "weir.kafka.config"
 local present = require "weir.common.present"
 
 local WARNING = 4 -- syslog's level
@@ -32,7 +31,7 @@ function Notices:say(text)
     self.said, self.said_count = {}, 0
   end
   self.said[text], self.said_count = true, self.said_count + 1
-  io.stderr:write(("weir: %s\n"):format(present.line(config.redact(self.settings, text))))
+  io.stderr:write(("weir: %s\n"):format(present.line(text)))
 end
 
 ---A broker has answered, so its next absence is news.

@@ -1,6 +1,5 @@
 -- A consumer's side that faces Kafka: it reads the client's events, pauses partitions, and answers rebalances.
 local Partition = require "weir.kafka.partition"
-local config = require "weir.kafka.config"
 local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
@@ -55,7 +54,7 @@ end
 ---@param code string
 function Reader:check(problem, code)
   if not problem then return end
-  local message = "cannot consume from Kafka: " .. config.redact(self.settings, problem)
+  local message = "cannot consume from Kafka: " .. problem
   support.raise("io", message, { code = code:gsub("^_", ""), retryable = false })
 end
 

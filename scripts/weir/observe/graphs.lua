@@ -1,4 +1,6 @@
 -- The graphs that a snapshot shows: a few that are running, or were the last to end.
+local support = require "weir.support"
+
 local graphs = {}
 
 local MOST_GRAPHS, MOST_NODES = 6, 200
@@ -40,14 +42,34 @@ local function choose(all)
   return chosen
 end
 
+---Edges refer to nodes by name, so names that are alike once they are masked get a number.
+---@param nodes weir.Node[]
+---@return table<string, string>
+local function masked_names(nodes)
+  local names, taken = {}, {}
+  for _, node in ipairs(nodes) do
+    local masked = support.mask(node.name)
+    local name, count = masked, 1
+    while taken[name] do
+      count = count + 1
+      name = ("%s (%d)"):format(masked, count)
+    end
+    names[node.name], taken[name] = name, true
+  end
+  return names
+end
+
 ---@param self weir.WatchedGraph
 ---@return weir.GraphNodeView[]
 local function view_nodes(self)
   if not self.live then return self.nodes end
-  local nodes = {}
+  local nodes, names = {}, masked_names(self.live)
   for i, node in ipairs(self.live) do
-    nodes[i] =
-      { name = node.name, needs = { table.unpack(node.needs) }, state = node.task and node.task.state or "pending" }
+    local needs = {}
+    for position, name in ipairs(node.needs) do
+      needs[position] = names[name]
+    end
+    nodes[i] = { name = names[node.name], needs = needs, state = node.task and node.task.state or "pending" }
   end
   return nodes
 end

@@ -17,8 +17,8 @@ function messages.divert(taker) take = taker end
 ---@param value any
 ---@return string
 local function show(value)
-  if type(value) == "table" and not getmetatable(value) then return weir.json.encode(present.plain(value)) end
-  local text = tostring(value)
+  if type(value) == "table" and not getmetatable(value) then return weir.json.encode(present.value(value)) end
+  local text = support.mask(tostring(value))
   return text:find '^[^%s"=]+$' and text or '"' .. text:gsub('["\\]', "\\%0") .. '"'
 end
 
@@ -28,7 +28,7 @@ end
 local function print_line(level, text, fields)
   local words = {}
   for name, value in pairs(fields) do
-    table.insert(words, (" %s=%s"):format(name, show(value)))
+    table.insert(words, (" %s=%s"):format(name, support.is_secret_name(name) and present.MASK or show(value)))
   end
   table.sort(words)
   io.stderr:write(present.line(("%s: %s%s"):format(level, text, table.concat(words))) .. "\n")
@@ -46,7 +46,8 @@ function messages.write(level, message, fields)
     local entry =
       { event = "log", time = weir.time(), level = level, message = text, task = in_task and task.id or nil }
     for name, value in pairs(fields or {}) do
-      entry[RESERVED[name] and "field_" .. name or tostring(name)] = present.plain(value)
+      local shown = support.is_secret_name(name) and present.MASK or present.value(value)
+      entry[RESERVED[name] and "field_" .. name or support.mask(tostring(name))] = shown
     end
     core.flush_events() -- what has happened before comes before it
     if take(entry) then return end

@@ -106,8 +106,12 @@ local LONGEST_SHOWN = 200
 ---@param words string[]
 ---@return string
 function command.show(given, words)
-  local text = type(given) == "string" and given or table.concat(words, " ")
-  return (require("weir.common.present").abridged(text, LONGEST_SHOWN):gsub("%c", " "))
+  local present, shown = require "weir.common.present", {}
+  -- Words are masked one by one, since a secret may have a space in it.
+  for i, word in ipairs(type(given) == "string" and { given } or words) do
+    shown[i] = present.is_secret_entry(words, i) and present.MASK or support.mask(word, LONGEST_SHOWN + 1)
+  end
+  return (present.abridged(table.concat(shown, " "), LONGEST_SHOWN):gsub("%c", " "))
 end
 
 return command

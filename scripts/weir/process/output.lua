@@ -93,6 +93,13 @@ function Output:take(chunk)
   if from <= #chunk then self:hold(chunk:sub(from)) end
 end
 
+---The tail for a message. If it has been cut, its first word may be the end of a secret that can no longer be told.
+---@return string?
+function Output:masked_tail()
+  local tail = self.tail
+  return tail and support.mask(#tail == TAIL_SIZE and tail:match "^%S*%s*(.*)" or tail)
+end
+
 ---Delivers what is left, or returns it if it was captured.
 ---@async
 ---@return string?
