@@ -175,12 +175,28 @@ static int co_isyieldable(lua_State *L) {
   return 1;
 }
 
+/* lua_resume makes these messages outside any protected call, where a lack of memory aborts the
+ * process. They are short strings, so while they are kept here, making one allocates nothing. */
+static void keep_resume_messages(lua_State *L) {
+  static const char *const messages[] = {
+      "cannot resume dead coroutine", "cannot resume non-suspended coroutine", "C stack overflow",
+      "error in error handling",      NULL,
+  };
+  lua_newtable(L);
+  for (int i = 0; messages[i]; i++) {
+    lua_pushstring(L, messages[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_rawsetp(L, LUA_REGISTRYINDEX, messages);
+}
+
 void coroutine_adapt(lua_State *L) {
   static const luaL_Reg adapted[] = {
       {"resume", co_resume},           {"wrap", co_wrap},   {"yield", co_suspend},
       {"status", co_status},           {"close", co_close}, {"running", co_running},
       {"isyieldable", co_isyieldable}, {NULL, NULL},
   };
+  keep_resume_messages(L);
   lua_getglobal(L, LUA_COLIBNAME);
   for (const luaL_Reg *entry = adapted; entry->name; entry++) {
     lua_getfield(L, -1, entry->name);
