@@ -45,6 +45,7 @@ struct weir_loop {
 
   weir_list cascade; /* groups and needs whose cancellation is still to be passed on */
   bool cascading;
+  unsigned cancelled_ticks; /* the host's count of the time for which cancelled code has computed */
 
   /* See shutdown.h. */
   bool draining, left_undone, out_of_grace;

@@ -42,6 +42,7 @@ static weir_scope *reach(const weir_fiber *fiber, const weir_scope *scope) {
 WEIR_OUT_OF_LINE void weir_scope_cancel(weir_fiber *fiber, weir_scope *scope, weir_reason reason) {
   if (scope->cancelled) return;
   scope->reason = (uint8_t)reason;
+  scope->cancelled_at = fiber->loop->cancelled_ticks;
   for (weir_scope *inner = reach(fiber, scope); inner != scope->outer; inner = inner->outer) {
     inner->cancelled = scope;
   }

@@ -30,8 +30,9 @@ typedef struct weir_scope {
   uint8_t reason;               /* weir_reason, if this very scope was cancelled */
   bool shield;                  /* outer cancellation stops here */
   bool ends_on_drain;
-  bool raised;      /* the host has told the code inside */
-  uint32_t defiant; /* watchdog ticks for which that code has computed since */
+  uint8_t raised;        /* how often the host has told the code inside, up to a limit */
+  bool forced;           /* the host tells that code at every instruction */
+  unsigned cancelled_at; /* the loop's `cancelled_ticks` when this very scope was cancelled */
 } weir_scope;
 
 void weir_scope_enter(weir_fiber *fiber, weir_scope *scope);

@@ -11,12 +11,16 @@
 /* The others count ticks. Two of them are the least that prove a whole tick has passed. */
 enum { TICK_NS = 10000000, LONG_TURN = 2, WARN_AFTER = 26, FORCE_AFTER = 100 };
 
+/* What a task may still do to tidy up once other cancelled tasks have used up the second that they
+ * all share. Each takes about a millisecond at most. */
+enum { LAST_INSTRUCTIONS = 100000, LAST_RAISES = 100 };
+
 static void on_hook(lua_State *L, lua_Debug *event);
 
 static unsigned turn_length(const watchdog *dog) { return dog->ticks - dog->began; }
 
 /* Safe in a signal handler. A hook of the script's own, such as a profiler's, is put back later. */
-static void arm(watchdog *dog, lua_State *L) {
+static void arm_after(watchdog *dog, lua_State *L, int instructions) {
   lua_Hook present = lua_gethook(L);
   if (present && present != on_hook) {
     dog->saved_hook = present;
@@ -24,8 +28,12 @@ static void arm(watchdog *dog, lua_State *L) {
     dog->saved_count = lua_gethookcount(L);
     dog->saved_thread = L;
   }
-  lua_sethook(L, on_hook, LUA_MASKCOUNT, 1);
+  lua_sethook(L, on_hook, LUA_MASKCOUNT, instructions);
 }
+
+static void arm(watchdog *dog, lua_State *L) { arm_after(dog, L, 1); }
+
+static bool is_armed(lua_State *L) { return lua_gethook(L) == on_hook; }
 
 static void disarm(watchdog *dog, lua_State *L) {
   if (dog->saved_thread != L) {
@@ -81,9 +89,9 @@ static void answer_ticks(lua_State *L, runtime *rt, worker *self) {
   unsigned unanswered = dog->ticks - dog->answered;
   if (unanswered == 0) return;
   dog->answered += unanswered;
-  weir_scope *cancelled = self->fiber.scope->cancelled;
-  if (cancelled)
-    cancelled->defiant += unanswered < turn_length(dog) ? unanswered : turn_length(dog);
+  if (self->fiber.scope->cancelled) {
+    rt->loop.cancelled_ticks += unanswered < turn_length(dog) ? unanswered : turn_length(dog);
+  }
   control_answer_signals(rt);
   inbox_deliver(&rt->inbox);
   if (!rt->loop.clock.is_virtual) weir_clock_fire(&rt->loop.clock);
@@ -92,17 +100,27 @@ static void answer_ticks(lua_State *L, runtime *rt, worker *self) {
   }
 }
 
-static bool is_forced(const weir_scope *cancelled) { return cancelled->defiant >= FORCE_AFTER; }
+/* Whether cancelled code, in any task, has computed for a second since this scope was cancelled. */
+static bool is_overdue(const runtime *rt, const weir_scope *cancelled) {
+  return rt->loop.cancelled_ticks - cancelled->cancelled_at >= FORCE_AFTER;
+}
 
 /* The scope whose error the running code is to get, if any. */
 static weir_scope *attend(lua_State *L, runtime *rt) {
   if (L != rt->running) return NULL; /* a new coroutine has inherited the hook */
+  bool out_of_instructions = lua_gethookcount(L) == LAST_INSTRUCTIONS;
   if (rt->loop.budget.alarmed) memory_collect(L);
-  if (turn_length(&rt->watchdog) < LONG_TURN) return NULL;
-  answer_ticks(L, rt, rt->current);
+  bool is_long = turn_length(&rt->watchdog) >= LONG_TURN;
+  if (is_long) answer_ticks(L, rt, rt->current);
   weir_scope *cancelled = rt->current->fiber.scope->cancelled;
+  if (!cancelled) return NULL;
+  if (!cancelled->raised) return is_long ? cancelled : NULL;
   /* Code that has had the error may be tidying up. */
-  return cancelled && (!cancelled->raised || is_forced(cancelled)) ? cancelled : NULL;
+  if (!cancelled->forced && (is_long || out_of_instructions) && is_overdue(rt, cancelled)) {
+    cancelled->forced = true;
+    arm(&rt->watchdog, L);
+  }
+  return cancelled->forced ? cancelled : NULL;
 }
 
 static void on_hook(lua_State *L, lua_Debug *event) {
@@ -114,18 +132,36 @@ static void on_hook(lua_State *L, lua_Debug *event) {
   }
   lua_getinfo(L, "S", event);
   if (!traceback_is_script(event)) return; /* weir's own Lua is never cut off halfway */
-  if (!is_forced(cancelled)) disarm(&rt->watchdog, L);
+  if (!cancelled->forced) disarm(&rt->watchdog, L);
   scope_raise(L, cancelled);
 }
 
 void interrupt_soon(runtime *rt) {
-  if (rt->running) arm(&rt->watchdog, rt->running);
+  lua_State *L = rt->running;
+  if (L && !(is_armed(L) && lua_gethookcount(L) == 1)) arm(&rt->watchdog, L);
 }
 
 void interrupt_follow(lua_State *L) {
   runtime *rt = runtime_of(L);
   const weir_scope *cancelled = rt->current->fiber.scope->cancelled;
-  if (cancelled && is_forced(cancelled)) arm(&rt->watchdog, L);
+  if (!cancelled) return;
+  if (cancelled->forced) {
+    arm(&rt->watchdog, L);
+  } else if (cancelled->raised && is_overdue(rt, cancelled) && !is_armed(L)) {
+    arm_after(&rt->watchdog, L, LAST_INSTRUCTIONS);
+  }
+}
+
+void interrupt_note_raise(lua_State *L, weir_scope *cancelled) {
+  runtime *rt = runtime_of(L);
+  if (cancelled->raised < LAST_RAISES) cancelled->raised++;
+  if (cancelled->forced || L != rt->running || !is_overdue(rt, cancelled)) return;
+  if (cancelled->raised == LAST_RAISES) {
+    cancelled->forced = true;
+    arm(&rt->watchdog, L);
+  } else if (cancelled->raised == 1) {
+    arm_after(&rt->watchdog, L, LAST_INSTRUCTIONS);
+  }
 }
 
 void interrupt_start_ticking(runtime *rt) {

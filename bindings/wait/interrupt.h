@@ -3,7 +3,8 @@
  * A Lua hook that stays armed halves the interpreter's speed, so none is. A timer signal, which
  * runs only while tasks do, arms one on a task that has been running for a whole tick. The hook
  * fires the timers that are due, and raises if that has cancelled the task. Code that carries on
- * for a second more gets the error at every instruction, which no `pcall` can outlast. */
+ * for a second more gets the error at every instruction, which no `pcall` can outlast. Tasks that
+ * are cancelled together share that second. */
 #ifndef BINDINGS_INTERRUPT_H
 #define BINDINGS_INTERRUPT_H
 
@@ -26,5 +27,8 @@ void interrupt_soon(runtime *rt);
 
 /* Control has come back to `L` from a coroutine or a shield. If force is in use, it goes on. */
 void interrupt_follow(lua_State *L);
+
+/* The code in `L` is about to get the error of the `cancelled` scope. */
+void interrupt_note_raise(lua_State *L, weir_scope *cancelled);
 
 #endif

@@ -32,7 +32,7 @@ bool frame_leave(lua_State *L, frame *self, int status) {
 }
 
 void scope_push_error(lua_State *L, weir_scope *cancelled) {
-  cancelled->raised = true;
+  interrupt_note_raise(L, cancelled);
   if (cancelled->reason != WEIR_TIMEOUT) {
     error_push_reason(L, cancelled->reason);
     return;
