@@ -17,12 +17,19 @@ static size_t weight(size_t size) {
 
 static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
-static size_t ceiling(const weir_budget *budget) {
-  return budget->cap - (budget->reserve_users ? 0 : least(budget->cap / 16, LARGEST_RESERVE));
+static size_t most(size_t a, size_t b) { return a > b ? a : b; }
+
+size_t weir_budget_ceiling(const weir_budget *budget) {
+  return budget->cap - least(budget->cap / 16, LARGEST_RESERVE);
+}
+
+/* What is granted without an overdraft. */
+static size_t limit(const weir_budget *budget) {
+  return budget->reserve_users ? budget->cap : weir_budget_ceiling(budget);
 }
 
 static void set_watermark(weir_budget *budget) {
-  budget->watermark = least(ceiling(budget), budget->alarmed ? SIZE_MAX : budget->alarm_at);
+  budget->watermark = least(limit(budget), budget->alarmed ? SIZE_MAX : budget->alarm_at);
 }
 
 void weir_budget_init(weir_budget *budget, size_t cap) {
@@ -46,21 +53,45 @@ void weir_budget_close(weir_budget *budget) {
   weir_slabs_close(&budget->slabs);
 }
 
-static bool may_pass_watermark(weir_budget *budget, size_t size) {
-  if (size <= weir_budget_cap(budget) && budget->used + size <= budget->watermark) return true;
-  if (!budget->alarmed) {
-    budget->alarmed = true;
-    set_watermark(budget);
-    if (budget->on_alarm) budget->on_alarm(budget);
+void weir_budget_raise_alarm(weir_budget *budget, bool at_cap) {
+  if (budget->alarmed && !at_cap) return;
+  budget->alarmed = true;
+  set_watermark(budget);
+  if (budget->on_alarm) budget->on_alarm(budget, at_cap);
+}
+
+/* `size` is the growth of a block, which then has `whole` bytes. */
+static bool fits_overdraft(const weir_budget *budget, size_t size, size_t whole) {
+  /* Whoever asks for more than all the rest would hold the most. */
+  if (whole >= budget->used - (whole - size)) return false;
+  /* One long C call must not take it all before the host has had a look. Building a string takes up
+   * to three times its size. */
+  size_t step = most(budget->live, budget->cap) + budget->cap / 8 + 3 * size;
+  return budget->used + size <= least(step, budget->cap + budget->cap / 2);
+}
+
+static bool may_pass_watermark(weir_budget *budget, size_t size, size_t whole, bool may_overdraw) {
+  bool possible = size <= weir_budget_cap(budget);
+  if (possible && budget->used + size <= budget->watermark) return true;
+  if (possible && budget->used + size <= limit(budget)) {
+    weir_budget_raise_alarm(budget, false);
+    return true;
   }
-  return size <= budget->cap && budget->used + size <= ceiling(budget);
+  bool granted = possible && may_overdraw && fits_overdraft(budget, size, whole) &&
+                 budget->may_overdraw && budget->may_overdraw(budget);
+  if (!granted || budget->used + size > budget->alarm_at) weir_budget_raise_alarm(budget, true);
+  return granted;
+}
+
+static bool charge(weir_budget *budget, size_t size, size_t whole, bool may_overdraw) {
+  bool passes = size > SIZE_MAX / 2 || budget->used + size > budget->watermark;
+  if (passes && !may_pass_watermark(budget, size, whole, may_overdraw)) return false;
+  budget->used += size;
+  return true;
 }
 
 bool weir_budget_charge(weir_budget *budget, size_t size) {
-  bool passes = size > SIZE_MAX / 2 || budget->used + size > budget->watermark;
-  if (passes && !may_pass_watermark(budget, size)) return false;
-  budget->used += size;
-  return true;
+  return charge(budget, size, size, size <= budget->cap / 16);
 }
 
 void weir_budget_refund(weir_budget *budget, size_t size) {
@@ -89,7 +120,8 @@ static void *obtain(weir_budget *budget, size_t size) {
 }
 
 WEIR_OUT_OF_LINE void *weir_budget_alloc_slowly(weir_budget *budget, size_t size) {
-  return weir_budget_charge(budget, weight(size)) ? obtain(budget, size) : refuse(budget, 0);
+  size_t whole = weight(size);
+  return charge(budget, whole, whole, true) ? obtain(budget, size) : refuse(budget, 0);
 }
 
 WEIR_OUT_OF_LINE void weir_budget_free_large(weir_budget *budget, void *block, size_t size) {
@@ -104,7 +136,7 @@ static void *resize_large(weir_budget *budget, void *block, size_t old_size, siz
     return shrunk ? shrunk : block;
   }
   size_t growth = weight(size) - weight(old_size);
-  if (!weir_budget_charge(budget, growth)) return refuse(budget, 0);
+  if (!charge(budget, growth, weight(size), true)) return refuse(budget, 0);
   make_way(budget);
   void *grown = realloc(block, size);
   return grown ? grown : refuse(budget, growth);
@@ -139,7 +171,10 @@ void weir_budget_collected(weir_budget *budget) {
   /* A step of growth between collections keeps their cost in proportion to the work. */
   size_t next_step = budget->used + budget->cap / 16;
   budget->tight = budget->used > soft_level;
-  budget->alarm_at = next_step > soft_level ? next_step : soft_level;
+  budget->live = budget->used;
+  budget->alarm_at = most(next_step, soft_level);
+  size_t ceiling = weir_budget_ceiling(budget);
+  if (budget->used <= ceiling) budget->alarm_at = least(budget->alarm_at, ceiling);
   budget->alarmed = false;
   set_watermark(budget);
 }

@@ -1,5 +1,8 @@
 /* One counter for all memory that weir answers for, and the allocator behind it.
- * Loop thread only. */
+ * Loop thread only.
+ *
+ * Whoever asks for memory at the cap need not be the one that has used it up. So the host may allow
+ * an overdraft, which lasts until it can find and stop the task that holds the most. */
 #ifndef WEIR_BUDGET_H
 #define WEIR_BUDGET_H
 
@@ -11,11 +14,15 @@ typedef struct weir_budget {
   bool cap_is_provisional;
   size_t watermark;       /* growth up to here needs no further check */
   size_t alarm_at;        /* growth past this sets `alarmed` */
+  size_t live;            /* what the last full collection left */
   unsigned reserve_users; /* while there is one, the last of the cap is granted too */
   unsigned refusals;      /* blocks that were not given, so far */
   bool alarmed;           /* a full collection is due */
   bool tight;             /* the last one left more than three quarters in use */
-  void (*on_alarm)(struct weir_budget *budget); /* optional; runs inside the allocator */
+
+  /* Both are optional, and run inside the allocator. */
+  void (*on_alarm)(struct weir_budget *budget, bool at_cap); /* at the cap, on every request */
+  bool (*may_overdraw)(struct weir_budget *budget);          /* asked about whoever is running */
 
   weir_slabs slabs;
 } weir_budget;
@@ -27,7 +34,11 @@ size_t weir_budget_cap(weir_budget *budget);
 /* All that it gave has been freed. */
 void weir_budget_close(weir_budget *budget);
 
-/* Counts memory that the caller got elsewhere. False, and nothing counted, at the cap. */
+/* The cap less the reserve. Tasks that pass it are overdrawn. */
+size_t weir_budget_ceiling(const weir_budget *budget);
+
+/* Counts memory that the caller got elsewhere. False, and nothing counted, at the cap. The host
+ * cannot see who holds such memory, so only a small charge may overdraw. */
 bool weir_budget_charge(weir_budget *budget, size_t size);
 void weir_budget_refund(weir_budget *budget, size_t size);
 
@@ -71,6 +82,9 @@ void *weir_budget_resize(weir_budget *budget, void *block, size_t old_size, size
 /* Between these, cleanups and error reports may use the part of the cap that tasks may not. */
 void weir_budget_open_reserve(weir_budget *budget);
 void weir_budget_close_reserve(weir_budget *budget);
+
+/* Makes a full collection due. */
+void weir_budget_raise_alarm(weir_budget *budget, bool at_cap);
 
 /* Call after a full collection: sets `tight` and the next alarm. */
 void weir_budget_collected(weir_budget *budget);

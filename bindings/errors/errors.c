@@ -59,6 +59,10 @@ void error_push_reason(lua_State *L, weir_reason reason) {
       lua_setmetatable(L, -2);
       break;
     case WEIR_DEADLINE: weir_push_error(L, "deadline", "the deadline has passed"); break;
+    case WEIR_NO_MEMORY:
+      weir_push_error(L, "memory",
+                      "not enough memory, and this task held the most; --memory sets the cap");
+      break;
     default: weir_push_error(L, "cancelled", "cancelled"); break;
   }
 }

@@ -2,9 +2,18 @@
 
 #include "bindings/task/worker.h"
 #include "bindings/wait/interrupt.h"
+#include "overdraft.h"
+#include "samples.h"
 
 /* Idle workers are kept up to this many, and beyond it for as long as there is work in sight. */
 enum { SPARE_WORKERS = 256 };
+
+/* See allocate_for_call. */
+enum { CALL_ALLOWANCE = 16 << 10, LARGEST_FOR_CALL = 4 << 10 };
+
+static runtime *runtime_behind(weir_budget *budget) {
+  return runtime_of_loop(weir_owner(budget, weir_loop, budget));
+}
 
 static void *allocate(void *data, void *block, size_t old_size, size_t size) {
   weir_budget *budget = data;
@@ -16,15 +25,74 @@ static void *allocate(void *data, void *block, size_t old_size, size_t size) {
                : weir_budget_alloc(budget, size);
 }
 
+/* Any Lua call may need a call frame or a longer stack. A task that has been refused memory must
+ * still be able to call the closers that release its locks and wake their waiters, so it may take a
+ * few such blocks from the reserve. Lua marks a new object by giving its type as the old size. */
+static void *allocate_for_call(runtime *rt, void *block, size_t old_size, size_t size) {
+  if (!block && old_size != 0) {
+    rt->call_allowance = CALL_ALLOWANCE;
+    return NULL;
+  }
+  if (size > LARGEST_FOR_CALL || size > rt->call_allowance) return NULL;
+  rt->call_allowance -= size;
+  weir_budget_open_reserve(&rt->loop.budget);
+  void *given = allocate(&rt->loop.budget, block, old_size, size);
+  weir_budget_close_reserve(&rt->loop.budget);
+  return given;
+}
+
+/* Takes the place of `allocate` from an alarm until half of the cap is free again. */
+static void *allocate_near_cap(void *data, void *block, size_t old_size, size_t size) {
+  runtime *rt = runtime_behind(data);
+  void *given = allocate(data, block, old_size, size);
+  if (size > 0 && !given) given = allocate_for_call(rt, block, old_size, size);
+  if (size > 0 && !given) return NULL;
+  if (block) samples_forget(rt->samples, block);
+  if (given && rt->current && !rt->weighing) {
+    const weir_task *asker = rt->current->fiber.task;
+    if (asker) samples_note(rt->samples, given, size, asker->id);
+  }
+  if (overdraft_is_repaid(rt)) weir_budget_raise_alarm(data, false);
+  return given;
+}
+
+static void start_sampling(runtime *rt) {
+  if (rt->samples || !rt->main) return;
+  rt->samples = samples_new(rt->loop.budget.cap);
+  rt->call_allowance = CALL_ALLOWANCE;
+  if (rt->samples) lua_setallocf(rt->main, allocate_near_cap, &rt->loop.budget);
+}
+
+static void stop_sampling(runtime *rt) {
+  lua_setallocf(rt->main, allocate, &rt->loop.budget);
+  samples_free(rt->samples);
+  rt->samples = NULL;
+}
+
 /* The collector cannot run inside the allocator, so it runs at the next instruction or batch.
  * Waiting for Lua's emergency collection would not do: it skips finalizers and string buffers. */
-static void on_alarm(weir_budget *budget) {
-  interrupt_soon(runtime_of_loop(weir_owner(budget, weir_loop, budget)));
+static void on_alarm(weir_budget *budget, bool at_cap) {
+  runtime *rt = runtime_behind(budget);
+  if (rt->weighing) return;
+  start_sampling(rt);
+  interrupt_soon(rt);
+  if (at_cap) rt->loop.hurry = 1;
 }
+
+static bool may_overdraw(weir_budget *budget) { return overdraft_allows(runtime_behind(budget)); }
 
 lua_State *memory_new_state(runtime *rt) {
   rt->loop.budget.on_alarm = on_alarm;
+  rt->loop.budget.may_overdraw = may_overdraw;
   return lua_newstate(allocate, &rt->loop.budget);
+}
+
+void memory_close_state(runtime *rt) {
+  rt->loop.budget.on_alarm = NULL;
+  rt->loop.budget.may_overdraw = NULL;
+  if (!rt->main) return;
+  stop_sampling(rt);
+  lua_close(rt->main);
 }
 
 void memory_collect(lua_State *L) {
@@ -34,7 +102,10 @@ void memory_collect(lua_State *L) {
   workers_trim(rt, 0);
   lua_gc(L, LUA_GCCOLLECT);
   weir_budget_trim(&loop->budget);
+  overdraft_review(rt);
   weir_budget_collected(&loop->budget);
+  if (!rt->overdraft.level) rt->call_allowance = CALL_ALLOWANCE;
+  if (loop->budget.used < loop->budget.cap / 2) stop_sampling(rt);
   if (!was_tight) return;
   weir_list_each (link, &loop->queues) weir_queue_offer_room(weir_owner(link, weir_queue, link));
 }

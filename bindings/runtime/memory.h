@@ -6,8 +6,10 @@
 
 /* NULL if there is no memory. */
 lua_State *memory_new_state(runtime *rt);
+void memory_close_state(runtime *rt);
 
-/* A full collection, after which the budget knows whether memory is tight. */
+/* A full collection, after which the budget knows whether memory is tight. If it is overdrawn, a
+ * task is made to fail. Call it only from the hook or between tasks. */
 void memory_collect(lua_State *L);
 
 /* Between batches: collects if that is due, and gives back what a burst has left behind. */

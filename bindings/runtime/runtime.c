@@ -176,7 +176,7 @@ static int run_loop(runtime *rt, lua_CFunction load, void *data) {
   if (rt->settings.has_signals) weir_signals_open(&rt->loop);
   rt->main = memory_new_state(rt);
   rt->exit_status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
-  if (rt->main) lua_close(rt->main);
+  memory_close_state(rt);
   fflush(stdout); /* while a closed pipe is still harmless */
   if (rt->settings.has_signals) weir_signals_close();
   interrupt_close(rt);

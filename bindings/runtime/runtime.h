@@ -69,6 +69,14 @@ typedef struct repeats {
   int64_t count, until_ns;
 } repeats;
 
+/* See overdraft.h. All zero while memory is not overdrawn. */
+typedef struct overdraft {
+  size_t level;       /* in use when the overdraft began, or when a task was last blamed for it */
+  size_t reviewed;    /* in use at the last review */
+  int64_t refused_id; /* of a task that may not overdraw */
+  bool refuses_main, refuses_all;
+} overdraft;
+
 /* See watch.h and hub.h. */
 typedef struct watch {
   meters *meters; /* once the loop is watched */
@@ -120,6 +128,11 @@ typedef struct runtime {
   int64_t queue_count;
   runtime_settings settings;
   watch watch;
+
+  overdraft overdraft;
+  struct samples *samples; /* near the cap; see samples.h */
+  size_t call_allowance;   /* bytes; see memory.c */
+  bool weighing;           /* holdings.c is at work, and may overdraw */
 } runtime;
 
 /* Every coroutine's extra space points at its runtime, or one byte on while scripts must not

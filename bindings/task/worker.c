@@ -8,6 +8,7 @@
 #include "bindings/observe/events.h"
 #include "bindings/queue/group.h"
 #include "bindings/queue/listeners.h"
+#include "bindings/runtime/overdraft.h"
 #include "bindings/wait/interrupt.h"
 #include "chain.h"
 #include "defer.h"
@@ -67,8 +68,10 @@ static void drop_cleanups(lua_State *L, worker *self) {
 static void finish(lua_State *L, worker *self) {
   lua_settop(L, HANDLER);
   if (self->origin != NO_ERROR_KEPT) traceback_forget(L, self);
-  if (self->uses_reserve) weir_budget_close_reserve(&self->fiber.loop->budget);
+  if (!self->uses_reserve) return;
+  weir_budget_close_reserve(&self->fiber.loop->budget);
   self->uses_reserve = false;
+  overdraft_note_end(runtime_of(L), self->fiber.task);
 }
 
 /* Nothing here may raise: each step that can is a protected call, and has a way on without it. */
