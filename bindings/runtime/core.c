@@ -14,6 +14,7 @@
 #include "bindings/queue/queue.h"
 #include "bindings/task/record.h"
 #include "bindings/task/task.h"
+#include "bindings/wait/persist.h"
 #include "bindings/wait/suspend.h"
 #include "bindings/wait/wait.h"
 #include "control.h"
@@ -159,6 +160,7 @@ int core_open(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"group", group_new},
       {"suspend", suspend_as},
+      {"persist", persist_call},
       {"until_stop", scope_until_stop},
       {"movable_timeout", scope_movable_timeout},
       {"listen", control_listen},

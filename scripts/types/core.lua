@@ -22,6 +22,7 @@
 ---@field is_inside fun(queue: weir.Queue): boolean the running task, or the one that it acts for, is in it
 ---@field group fun(queue?: weir.Queue, policy?: "until failure"|"until first"): weir.Group
 ---@field join async fun(task: weir.Task) waits for it without seeing a failure
+---@field persist async fun(fn: async fun(), in_background?: boolean) calls it again after each lack of memory
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
 ---@field movable_timeout async fun(seconds: number, fn: async fun(set_time_left: fun(seconds: number))): ...
 ---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal

@@ -32,14 +32,33 @@ local function check_after(after)
   return is_time and math.floor(after) or support.bad(after, "after", "a Unix time in seconds")
 end
 
----Each run is a task, so that its failure is its own and the next run still comes.
----@async
+---@param group weir.Group
 ---@param job weir.Chain
-local function run_once(job, ...)
-  local group <close> = core.group()
+local function start_run(group, job, ...)
   local started, err = pcall(group.spawn, group, 0, job, ...)
   if not started then group:spawn(0, { function() error(err, 0) end, name = weir.current().name }) end
-  group:next()
+end
+
+---The loop of a schedule, for core.persist. Entered again after a lack of memory, it neither skips nor repeats a run.
+---Each run is a task, so that its failure is its own and the next run still comes.
+---@param await_turn async fun(): boolean false ends the loop
+---@param start fun(group: weir.Group)
+---@param advance fun() to the next turn
+---@return async fun()
+local function new_loop(await_turn, start, advance)
+  local has_started = false
+  ---@async
+  return function()
+    while true do
+      if has_started then advance() end
+      has_started = false
+      if not await_turn() then return end
+      local group <close> = core.group()
+      start(group)
+      has_started = true
+      group:next()
+    end
+  end
 end
 
 ---False if a drain has cut the sleep short, or came before it.
@@ -62,17 +81,19 @@ function schedule.every(duration, job, options)
   local chain, missed = weir.chain(job), check_missed(support.options(options, { "missed" }).missed)
   local began, tick = weir.now(), 1
   ---@async
-  local function keep_time()
-    while sleep_unless_stopping(began + tick * period - weir.now()) do
-      run_once(chain)
+  local function await_turn() return sleep_unless_stopping(began + tick * period - weir.now()) end
+  local function advance()
+    if missed == "delay" then
+      began, tick = weir.now(), 1
+    elseif missed == "skip" then
+      tick = math.max(tick + 1, math.ceil((weir.now() - ROUNDING - began) / period))
+    else
       tick = tick + 1
-      if missed == "delay" then
-        began, tick = weir.now(), 1
-      elseif missed == "skip" then
-        tick = math.max(tick, math.ceil((weir.now() - ROUNDING - began) / period))
-      end
     end
   end
+  local loop = new_loop(await_turn, function(group) start_run(group, chain) end, advance)
+  ---@async
+  local function keep_time() core.persist(loop) end
   return weir.spawn { keep_time, name = "every " .. duration .. (type(duration) == "number" and "s" or "") }
 end
 
@@ -97,13 +118,14 @@ function schedule.cron(expression, job, options)
   local chain, missed = weir.chain(job), check_missed(given.missed)
   local tick = next_tick(fields, zone, check_after(given.after))
   ---@async
-  local function keep_time()
-    while sleep_until(tick) do
-      run_once(chain, tick)
-      local passed = missed == "burst" and tick or math.max(tick, math.ceil(weir.time()) - 1)
-      tick = next_tick(fields, zone, passed)
-    end
+  local function await_turn() return sleep_until(tick) end
+  local function advance()
+    local passed = missed == "burst" and tick or math.max(tick, math.ceil(weir.time()) - 1)
+    tick = next_tick(fields, zone, passed)
   end
+  local loop = new_loop(await_turn, function(group) start_run(group, chain, tick) end, advance)
+  ---@async
+  local function keep_time() core.persist(loop) end
   return weir.spawn { keep_time, name = "cron " .. expression }
 end
 
@@ -112,12 +134,18 @@ end
 ---@return weir.Task
 function schedule.signal(name, job)
   local chain = weir.chain(job)
+  local await_signal, is_pending
   ---@async
-  local function listen(await_signal)
-    while true do
-      await_signal()
-      run_once(chain)
-    end
+  local function await_turn()
+    if not is_pending then await_signal() end
+    is_pending = true
+    return true
+  end
+  local loop = new_loop(await_turn, function(group) start_run(group, chain) end, function() is_pending = false end)
+  ---@async
+  local function listen(listener)
+    await_signal = listener
+    core.persist(loop, true)
   end
   return core.listen(name, { listen, name = "signal " .. tostring(name) })
 end

@@ -31,6 +31,7 @@ local LEAVING_PATIENCE = 3
 ---@field private last_tag integer
 ---@field private reports weir.JobReport[] not yet in the store
 ---@field private ring function
+---@field private is_unsure boolean a lack of memory may have lost it jobs that the store has given it
 local Worker = {}
 Worker.__index = Worker
 
@@ -39,7 +40,7 @@ Worker.__index = Worker
 function Worker.new(settings)
   local self = setmetatable(settings, Worker)
   self.plans, self.held, self.last_tag, self.reports = setmetatable({}, { __mode = "v" }), {}, 0, {}
-  self.ring = function() self.queue.work:ring() end
+  self.ring, self.is_unsure = function() self.queue.work:ring() end, false
   self.slots:on("failed", function() return true end) -- the store keeps it
   return self
 end
@@ -190,8 +191,10 @@ function Worker:take_on(group, trade)
     self.last_tag, job.worker = self.last_tag + 1, self.id
     ---@async
     local function body() return self:perform(job) end
-    job.task = group:push(self.last_tag, { body, name = job.name, key = job.key }, job.id)
+    -- Both fields are made first, so that no task runs that is not in `held`.
+    job.task = false --[[@as weir.Task]]
     self.held[self.last_tag] = job
+    job.task = group:push(self.last_tag, { body, name = job.name, key = job.key }, job.id)
   end
   if trade.jobs[1] then self.queue.room:ring() end
 end
@@ -202,31 +205,46 @@ end
 function Worker:leave()
   if not self.id then return end
   for _, job in pairs(self.held) do
-    if job.task.state ~= "cancelled" then pcall(self.note_end, self, job, job.task.state) end
+    if job.task and job.task.state ~= "cancelled" then pcall(self.note_end, self, job, job.task.state) end
   end
   if self.reports[1] then pcall(weir.timeout, LEAVING_PATIENCE, self.trade, self, 0) end
   pcall(weir.timeout, LEAVING_PATIENCE, self.queue.link.call, self.queue.link, "resign", self.queue.name, self.id)
   self.ring()
 end
 
+---Puts `held` right after a lack of memory. An answer of the store may have been lost too, so the worker takes no more
+---jobs until those that it knows of have ended. It then resigns, which gives any others back, and enlists again.
+---@private
 ---@async
-function Worker:run()
-  weir.defer(function() self:leave() end)
-  local group <close> = core.group(self.slots)
-  group:promise(nil)
+function Worker:recover()
+  self.is_unsure = true
+  for tag, job in pairs(self.held) do
+    local state = job.task and core.ending(job.task)
+    if state then self:note_end(job, state) end
+    if state or not job.task then self.held[tag] = nil end
+  end
+end
+
+---@private
+---@async
+---@param group weir.Group
+---@param topic? weir.Topic
+function Worker:serve(group, topic)
   local queue, misses = self.queue, 0
-  local topic, interest = queue:follow "work"
-  local _ <close> = interest
   while true do
     core.check_cancelled() -- or the jobs that were cancelled with it would be reported as such
     local heard = queue.work:count()
     for _, tag, state in group.poll, group do
-      self:note_end(self.held[tag], state)
+      if self.held[tag] then self:note_end(self.held[tag], state) end
       self.held[tag] = nil
     end
     if weir.stopping() and not next(self.held) then return end
+    if self.is_unsure and not next(self.held) then
+      if self.id and not self:trade(0).lost then queue.link:call("resign", queue.name, self.id) end
+      self.id, self.is_unsure = nil, false
+    end
     self.id = self.id or queue.link:call("enlist", queue.name, self.lease)
-    local free = weir.stopping() and 0 or self.slots:limit() - #self.slots
+    local free = (weir.stopping() or self.is_unsure) and 0 or self.slots:limit() - #self.slots
     misses = self.reports[1] and 0 or misses + 1
     local wanted = math.max(math.min(free, rules.MOST_AT_ONCE), 0)
     local trade = self:trade(wanted)
@@ -240,6 +258,23 @@ function Worker:run()
       if longest ~= 0 then queue.work:wait(heard, misses, topic, longest) end
     end
   end
+end
+
+---@async
+function Worker:run()
+  weir.defer(function() self:leave() end)
+  local group <close> = core.group(self.slots)
+  group:promise(nil)
+  local topic, interest = self.queue:follow "work"
+  local _ <close> = interest
+  local has_begun = false
+  ---@async
+  local function serve()
+    if has_begun then self:recover() end
+    has_begun = true
+    self:serve(group, topic)
+  end
+  core.persist(serve)
 end
 
 return Worker

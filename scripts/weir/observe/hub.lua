@@ -7,7 +7,10 @@ local hub = {}
 
 local EVENTS = { "push", "start", "retry", "done", "failed", "cancelled", "error" }
 
----Any of the functions may be absent. One that raises is reported, and its watcher is removed.
+hub.NO_MEMORY = "not enough memory" -- Lua's own error
+
+---Any of the functions may be absent. One that raises is reported, and its watcher is removed, unless it has only
+---run out of memory and will be called again.
 ---@class weir.Watcher
 ---@field what string for that report
 ---@field events? table<string, true>
@@ -56,10 +59,12 @@ end
 ---@param watcher weir.Watcher
 ---@param fn? function
 ---@param argument any
+---@return true? lacked_memory
 local function call(watcher, fn, argument)
   if not fn or watcher.removed then return end
   local ok, err = pcall(fn, argument)
   if ok then return end
+  if err == hub.NO_MEMORY and (fn == watcher.deliver or fn == watcher.tick or fn == watcher.serve) then return true end
   replace(watcher)
   if type(err) == "table" and rawget(err, "kind") == "cancelled" then return end -- os.exit
   core.count_failure()
@@ -70,9 +75,12 @@ hub.call = call
 
 ---@param event weir.Event
 function hub.deliver(event)
+  local is_dropped = false
   for _, watcher in ipairs(watchers) do
-    if watcher.events and watcher.events[event.event] then call(watcher, watcher.deliver, event) end
+    local is_wanted = watcher.events and watcher.events[event.event]
+    if is_wanted and call(watcher, watcher.deliver, event) then is_dropped = true end
   end
+  if is_dropped then error(hub.NO_MEMORY, 0) end -- events.c counts it
 end
 
 ---@param real_time number

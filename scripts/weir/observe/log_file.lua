@@ -36,7 +36,7 @@ local function open(path)
 
   log.divert(function(entry)
     if watcher.removed then return false end
-    hub.call(watcher, watcher.deliver, entry)
+    if hub.call(watcher, watcher.deliver, entry) then error(hub.NO_MEMORY, 0) end
     hub.call(watcher, watcher.tick)
     return not watcher.removed
   end)

@@ -1,0 +1,12 @@
+/* Keeps a long-lived loop of weir's own Lua going through a lack of memory. It is in C because a
+ * Lua loop could fail in its very call of `pcall`. */
+#ifndef BINDINGS_PERSIST_H
+#define BINDINGS_PERSIST_H
+
+#include <lua.h>
+
+/* core.persist(fn [, in_background]): calls `fn`, and again after a pause whenever it has run out
+ * of memory. A pause in the background does not keep the process alive. */
+int persist_call(lua_State *L);
+
+#endif
