@@ -52,7 +52,7 @@ foreach(suite IN LISTS suites)
   weir_test(${name} weir ${clock} --seed 1 tests/${suite})
 endforeach()
 
-weir_test(simulator weir --virtual-time tests/simulator/main.lua 1 500)
+weir_test(simulator weir --virtual-time --memory 2M tests/simulator/main.lua 1 500)
 
 weir_test(crash/sqlite weir tests/crash/main.lua 12)
 weir_test(crash/fleet weir tests/crash/fleet.lua 5000)

@@ -7,6 +7,7 @@ local Model = {}
 Model.__index = Model
 
 function Model.new(seed)
+  collectgarbage() -- so that finalizers run at about the same steps in a replay
   math.randomseed(seed)
   return setmetatable({
     seed = seed,
@@ -16,18 +17,25 @@ function Model.new(seed)
     permits = 0,
     sent = 0,
     received = 0,
+    is_starved = false, -- any allocation may have failed, the model's own too
+    is_over = false,
+    ballast = false, -- this and the next are pressure.lua's
+    is_relieved = false,
     counts = { steps = 0, tasks = 0, failures = 0, deadlocks = 0 },
   }, Model)
 end
 
 ---An error could be caught by the program under test, so this ends the process.
-function Model:verify(holds, what)
+function Model:insist(holds, what)
   if holds or Model.broken then return end
-  Model.broken = true
+  Model.broken, self.ballast = true, false
   io.write(("seed %d, step %d: %s\n"):format(self.seed, self.counts.steps, what), weir.dump(), "\n")
   io.write(("replay: scripts/simulate 1 %d\n"):format(self.seed))
   os.exit(1)
 end
+
+---For what rests on the model's bookkeeping, which a lack of memory may have cut short.
+function Model:verify(holds, what) self:insist(holds or self.is_starved, what) end
 
 function Model:add_queue(options)
   local queue = { options = options, handle = weir.queue(options), records = {}, starts = {}, failed = 0, reported = 0 }
@@ -126,7 +134,7 @@ function Model:check_step()
       end
     end
     self:verify(stats.running >= running and stats.waiting >= 0, "the counts are wrong")
-    self:verify(stats.running + stats.waiting == #queue.handle, "the counts do not add up")
+    self:insist(stats.running + stats.waiting == #queue.handle, "the counts do not add up")
   end
 end
 
@@ -148,12 +156,12 @@ function Model:check_end()
   for _, record in ipairs(self.records) do
     self:verify(not record.inside and record.cleanups == 0, "a cleanup has not run")
     if record.task then
-      self:verify(record.task.state ~= "waiting" and record.task.state ~= "running", "a task is left")
+      self:insist(record.task.state ~= "waiting" and record.task.state ~= "running", "a task is left")
     end
   end
   for _, queue in ipairs(self.queues) do
     local stats = queue.handle:stats()
-    self:verify(#queue.handle == 0 and stats.bytes == 0, "a queue is not empty")
+    self:insist(#queue.handle == 0 and stats.bytes == 0, "a queue is not empty")
     self:verify(stats.failed == queue.failed, "a failure has not reached its listener")
     pcall(self.wait_for, self, queue)
     local overlooked = 0
@@ -168,7 +176,7 @@ function Model:check_end()
   end
   self:verify(self.permits == 0, "a permit is lost")
   self:verify(self.sent == self.received, "a channel has dropped or repeated a value")
-  self:verify(weir.dump():find "^1 unfinished task\n", "the run does not end empty")
+  self:insist(weir.dump():find "^1 unfinished task\n", "the run does not end empty")
 end
 
 return Model

@@ -1,4 +1,6 @@
 -- A random program. It is made up as it runs, from math.random, so one seed is one program.
+local language = require "simulator.language"
+local pressure = require "simulator.pressure"
 local weir = require "weir"
 
 local random = math.random
@@ -200,12 +202,20 @@ local ACTIONS = {
   function(model) model:wait_for(pick(model.queues)) end,
 }
 
+for _, action in ipairs(language) do
+  table.insert(ACTIONS, function(model, record, depth) action(model, body(model, record, depth)) end)
+end
+
+table.insert(ACTIONS, function(model, record, depth) pressure.act(model, body(model, record, depth)) end)
+
 function act(model, record, depth)
   local calm = depth >= DEEPEST or model.counts.steps > MOST_STEPS
   local ok, err = pcall(ACTIONS[random(calm and LEAVES or #ACTIONS)], model, record, depth)
   model:check_step()
   if ok then return end
-  model:verify(type(err) == "table", tostring(err))
+  if model.is_starved and err == "not enough memory" then error(err, 0) end
+  model:insist(type(err) == "table", tostring(err))
+  model:verify(err.kind ~= "memory", "a task fails for another's memory")
   if err.kind == "deadlock" then model.counts.deadlocks = model.counts.deadlocks + 1 end
   error(err)
 end
@@ -253,10 +263,11 @@ end
 local function run_out(model)
   for round = 1, math.huge do
     weir.sleep(round == 1 and 1 / 1024 or 1) -- at an instant of its own
+    pressure.relieve(model, round >= 9)
     if round < 10 then model:check_rest() end
     if is_over() then return end
     if round >= 10 then await_any(model) end
-    model:verify(round < 1000, "the program hangs")
+    model:insist(round < 1000, "the program hangs")
   end
 end
 
@@ -272,6 +283,8 @@ local function run(model)
     record.task = weir.spawn(job)
   end
   run_out(model)
+  model.is_over = true
+  model:insist(pcall(weir.timeout, 1, model.semaphore.acquire, model.semaphore, PERMITS), "a permit is lost")
   model.channel:close()
   for _ in model.channel do
     model.received = model.received + 1

@@ -57,6 +57,15 @@ function hub.add(watcher)
 end
 
 ---@param watcher weir.Watcher
+---@param err any
+local function switch_off(watcher, err)
+  replace(watcher)
+  if type(err) == "table" and rawget(err, "kind") == "cancelled" then return end -- os.exit
+  core.count_failure()
+  io.stderr:write(present.lines(("weir: %s has failed, and is off: %s\n"):format(watcher.what, core.error_text(err))))
+end
+
+---@param watcher weir.Watcher
 ---@param fn? function
 ---@param argument any
 ---@return true? lacked_memory
@@ -64,11 +73,8 @@ local function call(watcher, fn, argument)
   if not fn or watcher.removed then return end
   local ok, err = pcall(fn, argument)
   if ok then return end
-  if err == hub.NO_MEMORY and (fn == watcher.deliver or fn == watcher.tick or fn == watcher.serve) then return true end
-  replace(watcher)
-  if type(err) == "table" and rawget(err, "kind") == "cancelled" then return end -- os.exit
-  core.count_failure()
-  io.stderr:write(present.lines(("weir: %s has failed, and is off: %s\n"):format(watcher.what, core.error_text(err))))
+  if err == hub.NO_MEMORY then return true end
+  switch_off(watcher, err)
 end
 
 hub.call = call
@@ -99,7 +105,7 @@ end
 
 function hub.finish()
   for _, watcher in ipairs(watchers) do
-    call(watcher, watcher.finish)
+    if call(watcher, watcher.finish) then switch_off(watcher, hub.NO_MEMORY) end
   end
 end
 
