@@ -61,13 +61,17 @@ void weir_budget_raise_alarm(weir_budget *budget, bool at_cap) {
 }
 
 /* `size` is the growth of a block, which then has `whole` bytes. */
-static bool fits_overdraft(const weir_budget *budget, size_t size, size_t whole) {
+static bool grant_overdraft(weir_budget *budget, size_t size, size_t whole) {
   /* Whoever asks for more than all the rest would hold the most. */
   if (whole >= budget->used - (whole - size)) return false;
   /* One long C call must not take it all before the host has had a look. Building a string takes up
    * to three times its size. */
-  size_t step = most(budget->live, budget->cap) + budget->cap / 8 + 3 * size;
-  return budget->used + size <= least(step, budget->cap + budget->cap / 2);
+  size_t largest = most(size, budget->largest_overdrawn);
+  size_t step = most(budget->live, budget->cap) + budget->cap / 8 + 3 * largest;
+  if (budget->used + size > least(step, budget->cap + budget->cap / 2)) return false;
+  if (!budget->may_overdraw || !budget->may_overdraw(budget)) return false;
+  budget->largest_overdrawn = largest;
+  return true;
 }
 
 static bool may_pass_watermark(weir_budget *budget, size_t size, size_t whole, bool may_overdraw) {
@@ -77,8 +81,7 @@ static bool may_pass_watermark(weir_budget *budget, size_t size, size_t whole, b
     weir_budget_raise_alarm(budget, false);
     return true;
   }
-  bool granted = possible && may_overdraw && fits_overdraft(budget, size, whole) &&
-                 budget->may_overdraw && budget->may_overdraw(budget);
+  bool granted = possible && may_overdraw && grant_overdraft(budget, size, whole);
   if (!granted || budget->used + size > budget->alarm_at) weir_budget_raise_alarm(budget, true);
   return granted;
 }
@@ -172,6 +175,7 @@ void weir_budget_collected(weir_budget *budget) {
   size_t next_step = budget->used + budget->cap / 16;
   budget->tight = budget->used > soft_level;
   budget->live = budget->used;
+  budget->largest_overdrawn = 0;
   budget->alarm_at = most(next_step, soft_level);
   size_t ceiling = weir_budget_ceiling(budget);
   if (budget->used <= ceiling) budget->alarm_at = least(budget->alarm_at, ceiling);

@@ -15,6 +15,7 @@ typedef struct weir_budget {
   size_t watermark;       /* growth up to here needs no further check */
   size_t alarm_at;        /* growth past this sets `alarmed` */
   size_t live;            /* what the last full collection left */
+  size_t largest_overdrawn; /* request since then */
   unsigned reserve_users; /* while there is one, the last of the cap is granted too */
   unsigned refusals;      /* blocks that were not given, so far */
   bool alarmed;           /* a full collection is due */

@@ -48,6 +48,31 @@ function TestInterrupts.test_force_ends_what_pcall_and_coroutines_hide_and_frees
   lu.assertEquals({ cleanups, semaphore:acquire() ~= nil }, { 3, true })
 end
 
+function TestInterrupts.test_tasks_that_are_cancelled_together_share_the_second_before_force()
+  local q, turns, closed = weir.queue { limit = 4 }, { 0, 0, 0 }, false
+  local function counting(index, fn)
+    return stubborn(function()
+      turns[index] = turns[index] + 1
+      fn(1000)
+    end)
+  end
+  q:push(counting(1, weir.sleep))
+  q:push(counting(2, weir.sleep))
+  q:push(function()
+    pcall(weir.sleep, 1000)
+    counting(3, type)()
+  end)
+  q:push(function()
+    local _ <close> = suite.on_close(function() closed = not pcall(weir.yield) end)
+    weir.sleep(1000)
+  end)
+  weir.yield()
+  q:cancel()
+  q:wait()
+  lu.assertTrue(turns[1] > 100 and turns[2] <= 100 and turns[3] < 100000, table.concat(turns, " "))
+  lu.assertTrue(closed)
+end
+
 function TestInterrupts.test_a_shield_may_compute_for_longer()
   local finished = false
   suite.raises("timeout", weir.timeout, "10ms", weir.shield, function()
@@ -134,7 +159,7 @@ function TestMemory.test_a_waiting_cleanup_does_not_give_the_reserve_away()
   expect(script(source, "--memory", "4M", "--virtual-time"), 0, "2000\n")
 end
 
-function TestMemory.test_the_task_that_asks_fails_and_its_neighbours_finish()
+function TestMemory.test_a_running_hog_can_catch_its_error_and_its_neighbours_finish()
   local result = script(
     [[
     local function hog() local kept = {} for i = 1, math.huge do kept[i] = { i, tostring(i) } end end

@@ -66,6 +66,27 @@ TEST(the_reserve_is_inside_the_cap) {
   assert_null(weir_budget_alloc(&budget, SIZE_MAX));
 }
 
+static bool allow(weir_budget *budget) {
+  (void)budget;
+  return true;
+}
+
+TEST(an_overdraft_grows_by_steps_up_to_half_of_the_cap) {
+  weir_budget budget;
+  weir_budget_init(&budget, CAP);
+  budget.may_overdraw = allow;
+  assert_true(weir_budget_charge(&budget, CAP / 4 * 3));
+  assert_null(weir_budget_alloc(&budget, CAP / 4 * 3)); /* as much as all the rest */
+  assert_false(weir_budget_charge(&budget, CAP / 4));   /* a large charge */
+  while (weir_budget_charge(&budget, 16)) continue;
+  assert_in_range(budget.used, CAP + CAP / 8, CAP + CAP / 8 + 64);
+  for (int i = 0; i < 8; i++) {
+    weir_budget_collected(&budget);
+    while (weir_budget_charge(&budget, 16)) continue;
+  }
+  assert_int_equal(budget.used, CAP + CAP / 2);
+}
+
 TEST(memory_is_tight_only_if_a_collection_did_not_help) {
   weir_budget budget;
   weir_budget_init(&budget, CAP);
@@ -87,6 +108,7 @@ int main(void) {
       cmocka_unit_test(blocks_keep_their_contents_and_the_count_returns_to_zero),
       cmocka_unit_test(pages_that_empty_serve_another_size),
       cmocka_unit_test(the_reserve_is_inside_the_cap),
+      cmocka_unit_test(an_overdraft_grows_by_steps_up_to_half_of_the_cap),
       cmocka_unit_test(memory_is_tight_only_if_a_collection_did_not_help),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

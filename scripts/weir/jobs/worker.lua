@@ -110,12 +110,26 @@ function Worker:perform(job)
   return core.rethrow(result)
 end
 
+---A task that has run out of memory may not have got as far as its job's retry policy.
+---@private
+---@async
+---@param job weir.HeldJob
+---@param err any
+function Worker:weigh_again(job, err)
+  job.retry = (self.plans[job.plan] or plan.bind(job.plan, self.handlers)).retry
+  weigh_failure(job, err)
+end
+
 ---@private
 ---@async
 ---@param job weir.HeldJob
 ---@return weir.JobReport
 function Worker:report_failure(job)
   local _, err = job.task:result()
+  if not job.pause and type(err) == "table" and rawget(err, "kind") == "memory" then
+    local _, problem = pcall(self.weigh_again, self, job, err)
+    if problem == "not enough memory" then error(problem, 0) end
+  end
   local traceback, attempt = job.task.traceback or "", job.failures + 1
   if not job.pause then
     local heading = ("weir: job %d (%s) of '%s' failed"):format(job.id, job.name, self.queue.name)
