@@ -69,7 +69,7 @@ static bool grant_overdraft(weir_budget *budget, size_t size, size_t whole) {
   size_t largest = most(size, budget->largest_overdrawn);
   size_t step = most(budget->live, budget->cap) + budget->cap / 8 + 3 * largest;
   if (budget->used + size > least(step, budget->cap + budget->cap / 2)) return false;
-  if (!budget->may_overdraw || !budget->may_overdraw(budget)) return false;
+  if (!budget->may_overdraw || !budget->may_overdraw(budget, size)) return false;
   budget->largest_overdrawn = largest;
   return true;
 }

@@ -12,18 +12,18 @@ typedef struct weir_budget {
   size_t used; /* bytes, with what rounding and malloc add */
   size_t cap;
   bool cap_is_provisional;
-  size_t watermark;       /* growth up to here needs no further check */
-  size_t alarm_at;        /* growth past this sets `alarmed` */
-  size_t live;            /* what the last full collection left */
+  size_t watermark;         /* growth up to here needs no further check */
+  size_t alarm_at;          /* growth past this sets `alarmed` */
+  size_t live;              /* what the last full collection left */
   size_t largest_overdrawn; /* request since then */
-  unsigned reserve_users; /* while there is one, the last of the cap is granted too */
-  unsigned refusals;      /* blocks that were not given, so far */
-  bool alarmed;           /* a full collection is due */
-  bool tight;             /* the last one left more than three quarters in use */
+  unsigned reserve_users;   /* while there is one, the last of the cap is granted too */
+  unsigned refusals;        /* blocks that were not given, so far */
+  bool alarmed;             /* a full collection is due */
+  bool tight;               /* the last one left more than three quarters in use */
 
   /* Both are optional, and run inside the allocator. */
-  void (*on_alarm)(struct weir_budget *budget, bool at_cap); /* at the cap, on every request */
-  bool (*may_overdraw)(struct weir_budget *budget);          /* asked about whoever is running */
+  void (*on_alarm)(struct weir_budget *budget, bool at_cap);     /* at the cap, on every request */
+  bool (*may_overdraw)(struct weir_budget *budget, size_t size); /* for whoever is running */
 
   weir_slabs slabs;
 } weir_budget;

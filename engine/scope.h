@@ -14,8 +14,8 @@ typedef enum weir_reason {
   WEIR_DRAINED, /* cancelled because the process is stopping gently */
   WEIR_TIMEOUT,
   WEIR_DEADLINE,
-  WEIR_SKIPPED,  /* a task that it needs has failed */
-  WEIR_STRANDED, /* nothing is left that could let it start */
+  WEIR_SKIPPED,   /* a task that it needs has failed */
+  WEIR_STRANDED,  /* nothing is left that could let it start */
   WEIR_NO_MEMORY, /* it holds the most, and the cap has been reached */
 } weir_reason;
 

@@ -18,9 +18,9 @@ typedef struct holdings {
   size_t grown_by_ended; /* tasks that have finished */
 } holdings;
 
-/* Call it right after a full collection, from the hook or between tasks. It takes time in proportion
- * to the heap, and up to an eighth of that in memory outside the budget. If the system has too
- * little, the list is empty or the amounts are too low. Never raises. */
+/* Call it right after a full collection, from the hook or between tasks. It takes time in
+ * proportion to the heap, and up to an eighth of that in memory outside the budget. If the system
+ * has too little, the list is empty or the amounts are too low. Never raises. */
 holdings holdings_measure(runtime *rt);
 
 #endif

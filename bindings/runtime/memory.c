@@ -79,7 +79,9 @@ static void on_alarm(weir_budget *budget, bool at_cap) {
   if (at_cap) rt->loop.hurry = 1;
 }
 
-static bool may_overdraw(weir_budget *budget) { return overdraft_allows(runtime_behind(budget)); }
+static bool may_overdraw(weir_budget *budget, size_t size) {
+  return overdraft_allows(runtime_behind(budget), size);
+}
 
 lua_State *memory_new_state(runtime *rt) {
   rt->loop.budget.on_alarm = on_alarm;

@@ -4,6 +4,7 @@
 
 #include "bindings/task/worker.h"
 #include "holdings.h"
+#include "samples.h"
 
 /* A task that holds less is never blamed. A schedule or a signal handler needs a few kilobytes. */
 enum { LEAST_BLAMED = 16 << 10 };
@@ -18,10 +19,17 @@ static bool is_refused(const runtime *rt, const weir_task *asker) {
                                 : asker->id == rt->overdraft.refused_id;
 }
 
-bool overdraft_allows(const runtime *rt) {
+/* A task that keeps replacing a huge string repays each overdraft before its review. */
+static bool would_hold_most(const runtime *rt, const weir_task *asker, size_t size) {
+  if (!asker || !rt->samples || size < rt->loop.budget.cap / 16) return false;
+  return 2 * samples_total(rt->samples, asker->id) + size >= rt->loop.budget.used;
+}
+
+bool overdraft_allows(const runtime *rt, size_t size) {
   const weir_budget *budget = &rt->loop.budget;
   if (rt->weighing) return true;
   if (rt->loop.last_id <= 1) return false; /* main is the only task that there has been */
+  if (would_hold_most(rt, running_task(rt), size)) return false;
   if (!rt->overdraft.refuses_all && !is_refused(rt, running_task(rt))) return true;
   /* An overdraft may have used up the reserve, and cleanups still need one. */
   return budget->reserve_users > 0 && budget->used < rt->overdraft.reviewed + budget->cap / 16;
@@ -29,7 +37,9 @@ bool overdraft_allows(const runtime *rt) {
 
 /* The growth that is let pass when no task can be blamed, as after one has filled a global table
  * and failed. It gives the others room to go on, and to empty that table. */
-static size_t tolerated(const runtime *rt) { return rt->overdraft.level + rt->loop.budget.cap / 16; }
+static size_t tolerated(const runtime *rt) {
+  return rt->overdraft.level + rt->loop.budget.cap / 16;
+}
 
 static size_t weight(const holding *held) {
   return held->alone > held->grown ? held->alone : held->grown;

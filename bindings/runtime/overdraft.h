@@ -9,8 +9,8 @@
 
 #include "runtime.h"
 
-/* Whether the code that is running may overdraw. Safe inside the allocator. */
-bool overdraft_allows(const runtime *rt);
+/* Whether the code that is running may overdraw by `size` bytes. Safe inside the allocator. */
+bool overdraft_allows(const runtime *rt, size_t size);
 
 /* Call after each full collection. */
 void overdraft_review(runtime *rt);

@@ -62,3 +62,11 @@ void samples_forget(samples *self, const void *block) {
   self->slots[hole].block = NULL;
   self->count--;
 }
+
+size_t samples_total(const samples *self, int64_t task_id) {
+  size_t total = 0;
+  for (const sample *slot = self->slots; slot < self->slots + SAMPLE_SLOTS; slot++) {
+    if (slot->block && slot->task_id == task_id) total += slot->bytes;
+  }
+  return total;
+}

@@ -32,4 +32,7 @@ void samples_free(samples *self);
 void samples_note(samples *self, const void *block, size_t size, int64_t task_id);
 void samples_forget(samples *self, const void *block);
 
+/* The bytes that one task's samples stand for. It looks at every slot. */
+size_t samples_total(const samples *self, int64_t task_id);
+
 #endif

@@ -179,8 +179,11 @@ static int co_isyieldable(lua_State *L) {
  * process. They are short strings, so while they are kept here, making one allocates nothing. */
 static void keep_resume_messages(lua_State *L) {
   static const char *const messages[] = {
-      "cannot resume dead coroutine", "cannot resume non-suspended coroutine", "C stack overflow",
-      "error in error handling",      NULL,
+      "cannot resume dead coroutine",
+      "cannot resume non-suspended coroutine",
+      "C stack overflow",
+      "error in error handling",
+      NULL,
   };
   lua_newtable(L);
   for (int i = 0; messages[i]; i++) {

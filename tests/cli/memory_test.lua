@@ -172,6 +172,13 @@ function TestBlame.test_a_hog_that_cannot_be_stopped_leaves_the_overdraft_bounde
   lu.assertEquals(output(source), "true\ttrue\tmemory\n")
 end
 
+function TestBlame.test_a_hog_that_copies_a_huge_string_gets_no_lasting_overdraft()
+  local source = [[
+    local kept, piece = "", text(CAP // 100)
+    print(outcome(weir.spawn(function() while true do kept = kept .. piece end end)), #kept < 0.55 * CAP)]]
+  lu.assertEquals(output(source), "memory\ttrue\n")
+end
+
 TestRecovery = {}
 
 function TestRecovery.test_schedules_go_on_and_repeat_no_run()

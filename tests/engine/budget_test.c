@@ -66,8 +66,9 @@ TEST(the_reserve_is_inside_the_cap) {
   assert_null(weir_budget_alloc(&budget, SIZE_MAX));
 }
 
-static bool allow(weir_budget *budget) {
+static bool allow(weir_budget *budget, size_t size) {
   (void)budget;
+  (void)size;
   return true;
 }
 
