@@ -55,7 +55,7 @@ static range *find_range(range *ranges, size_t capacity, uintptr_t number) {
 }
 
 static void grow_ranges(lua_State *L, walk *self) {
-  size_t capacity = self->ranges ? 2 * self->range_capacity : FIRST_RANGE_CAPACITY;
+  size_t capacity = self->range_capacity ? 2 * self->range_capacity : FIRST_RANGE_CAPACITY;
   range *ranges = calloc(capacity, sizeof *ranges);
   if (!ranges) {
     memory_raise(L);
@@ -224,7 +224,8 @@ static int walk_heap(lua_State *L) {
   lua_pushliteral(L, "__mode");
   /* No call from here on runs a finalizer, so the tasks and the heap stay as they are. */
   holding *list = self->found.list = calloc(list_begun(&rt->loop, NULL) + 1, sizeof *list);
-  size_t count = self->found.count = list ? list_begun(&rt->loop, list) : 0;
+  if (!list) return 0;
+  size_t count = self->found.count = list_begun(&rt->loop, list);
   /* The walk stops at these. To have a task's handle is not to hold what that task does. */
   *mark_of(L, self, L) = SHARED;
   *mark_of(L, self, rt->anchors.desk) = SHARED;

@@ -102,7 +102,7 @@ void memory_collect(lua_State *L) {
   weir_loop *loop = &rt->loop;
   bool was_tight = loop->budget.tight;
   workers_trim(rt, 0);
-  lua_gc(L, LUA_GCCOLLECT);
+  if (lua_gc(L, LUA_GCCOLLECT) < 0) return; /* in a coroutine that a finalizer has resumed */
   weir_budget_trim(&loop->budget);
   overdraft_review(rt);
   weir_budget_collected(&loop->budget);

@@ -206,7 +206,7 @@ function Worker:take_on(group, trade)
     ---@async
     local function body() return self:perform(job) end
     -- Both fields are made first, so that no task runs that is not in `held`.
-    job.task = false --[[@as weir.Task]]
+    job.task = false ---@diagnostic disable-line: assign-type-mismatch
     self.held[self.last_tag] = job
     job.task = group:push(self.last_tag, { body, name = job.name, key = job.key }, job.id)
   end
