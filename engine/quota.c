@@ -64,10 +64,15 @@ int64_t weir_quota_due(weir_quota *quota, int64_t now_ns, double cost) {
 }
 
 void weir_quota_spend(weir_quota *quota, weir_budget *budget, int64_t now_ns, double cost) {
+  weir_quota_spend_until(quota, budget, weir_time_add(now_ns, quota->period_ns), cost);
+}
+
+void weir_quota_spend_until(weir_quota *quota, weir_budget *budget, int64_t expires_ns,
+                            double cost) {
   if (cost == 0) return;
-  int64_t expires_ns = weir_time_add(now_ns, quota->period_ns);
-  bool same_instant =
-      quota->count > 0 && spend_at(quota, quota->count - 1)->expires_ns == expires_ns;
+  int64_t latest_ns = quota->count > 0 ? spend_at(quota, quota->count - 1)->expires_ns : INT64_MIN;
+  bool same_instant = latest_ns >= expires_ns;
+  if (same_instant) expires_ns = latest_ns;
   if (!same_instant &&
       (quota->count < quota->capacity || resize(quota, budget, 2 * quota->capacity))) {
     quota->count++;

@@ -29,4 +29,8 @@ int64_t weir_quota_due(weir_quota *quota, int64_t now_ns, double cost);
 /* Cannot fail: short of memory it keeps a spend for too long, never too short. */
 void weir_quota_spend(weir_quota *quota, weir_budget *budget, int64_t now_ns, double cost);
 
+/* For a spend of the past. It expires no sooner than those that are already counted. */
+void weir_quota_spend_until(weir_quota *quota, weir_budget *budget, int64_t expires_ns,
+                            double cost);
+
 #endif

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "aside.h"
+
 static weir_task *task_at(weir_list *link) { return weir_owner(link, weir_task, link); }
 
 static weir_queue *queue_at(weir_list *link) { return weir_owner(link, weir_queue, link); }
@@ -66,6 +68,25 @@ bool weir_loop_outwait_queues(weir_fiber *fiber, bool again) {
   weir_list_each (link, &loop->queues) {
     if (queue_at(link) == &loop->spawned) continue;
     weir_fiber_park(fiber, WEIR_WAIT_LINGER, "begun tasks to end", &queue_at(link)->joiners);
+    return true;
+  }
+  return false;
+}
+
+static bool is_worth_outwaiting(weir_task *task, const weir_task *main) {
+  bool in_background = task->fiber && task->fiber->wait.kind == WEIR_WAIT_BACKGROUND;
+  return !task->is_service && !task->unwatched && !in_background &&
+         weir_task_principal(task) != main;
+}
+
+bool weir_loop_outwait_tasks(weir_fiber *fiber, bool again) {
+  weir_loop *loop = fiber->loop;
+  if (weir_loop_halted(loop) || (again && fiber->wait.outlasted)) return false;
+  if (weir_loop_outwait_queues(fiber, false)) return true;
+  const weir_task *main = weir_task_principal(fiber->task);
+  weir_list_each (link, &loop->spawned.tasks) {
+    if (!is_worth_outwaiting(task_at(link), main)) continue;
+    weir_fiber_park(fiber, WEIR_WAIT_LINGER, "begun tasks to end", &task_at(link)->watchers);
     return true;
   }
   return false;

@@ -18,6 +18,9 @@ void weir_loop_drain(weir_loop *loop, int64_t grace_ns);
  * before was ended by a halt or a standstill; `again` tells that there was one. */
 bool weir_loop_outwait_queues(weir_fiber *fiber, bool again);
 
+/* Likewise, and then for spawned tasks, except services and those that act for main. */
+bool weir_loop_outwait_tasks(weir_fiber *fiber, bool again);
+
 /* The rest is for loop.c. */
 
 /* Once the halted tasks are gone, cancels those that their cleanups left behind. */

@@ -16,6 +16,7 @@ static struct {
   atomic_uint arrived[SIGNAL_COUNT];
   atomic_uint listening[SIGNAL_COUNT];
   atomic_uint stop_requests;
+  bool catches_hangup;
   unsigned catchers[SIGNAL_COUNT];
   struct sigaction former[SIGNAL_COUNT];
 } signals;
@@ -44,10 +45,15 @@ void weir_signals_open(weir_loop *loop) {
   signals.stop_requests = 0;
   weir_list_init(&signals.listeners);
   for (size_t i = 0; i < sizeof ALWAYS_CAUGHT / sizeof(int); i++) catch_signal(ALWAYS_CAUGHT[i]);
+  struct sigaction inherited;
+  sigaction(SIGHUP, NULL, &inherited);
+  signals.catches_hangup = inherited.sa_handler != SIG_IGN;
+  if (signals.catches_hangup) catch_signal(SIGHUP);
 }
 
 void weir_signals_close(void) {
   for (size_t i = 0; i < sizeof ALWAYS_CAUGHT / sizeof(int); i++) release_signal(ALWAYS_CAUGHT[i]);
+  if (signals.catches_hangup) release_signal(SIGHUP);
 }
 
 static void tell_listeners(int number, unsigned count) {

@@ -4,8 +4,9 @@
 
 #include "loop.h"
 
-/* Catches SIGINT, SIGTERM, SIGUSR1 and SIGPIPE. A second SIGINT or SIGTERM that nobody listens
- * for ends the process from inside the handler, whatever the loop is doing. */
+/* Catches SIGINT, SIGTERM, SIGUSR1 and SIGPIPE, and SIGHUP unless it is ignored, as under nohup.
+ * A second SIGINT or SIGTERM that nobody listens for ends the process from inside the handler,
+ * whatever the loop is doing. A second SIGHUP does not: a closed terminal often sends two. */
 void weir_signals_open(weir_loop *loop);
 void weir_signals_close(void);
 

@@ -89,6 +89,7 @@ struct weir_task {
   bool aside;      /* it has given them up, and will take them back */
   bool from_main;  /* a drain cancels it unless it has begun */
   bool retried;    /* it is to fail, and another task will stand for its next attempt */
+  bool is_service; /* it works for other tasks, so main does not outwait it in a drain */
   bool unwatched;  /* the host's */
 };
 

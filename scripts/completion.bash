@@ -54,7 +54,7 @@ _weir_state() {
   elif ((operands == 0)); then
     _weir_offer_files
   elif ((operands == 1)); then
-    _weir_offer forget
+    _weir_offer forget keep
   fi
 }
 

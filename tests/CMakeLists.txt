@@ -37,6 +37,8 @@ add_library(faults MODULE module/faults.c)
 target_link_libraries(faults PRIVATE module_api ${CMAKE_DL_LIBS})
 set_target_properties(probe faults PROPERTIES PREFIX "")
 
+add_library(syncs MODULE support/syncs.c)
+
 pkg_check_modules(RDKAFKA REQUIRED IMPORTED_TARGET rdkafka)
 add_executable(kafka_cluster support/kafka_cluster.c)
 target_link_libraries(kafka_cluster PRIVATE PkgConfig::RDKAFKA)

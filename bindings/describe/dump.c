@@ -185,10 +185,9 @@ static const char *push_listing(listing list, void (*write)(const listing *list)
 
 void dump_print(runtime *rt) {
   screen_wipe();
-  fflush(stdout);
-  fputs("weir: ", stderr);
-  list_all(&(listing){.L = rt->main, .out = stderr, .most = INT64_MAX});
-  fputs("\n", stderr);
+  fputs("weir: ", standard_messages());
+  list_all(&(listing){.L = rt->main, .out = standard_messages(), .most = INT64_MAX});
+  fputs("\n", standard_messages());
 }
 
 int dump_text(lua_State *L) {

@@ -5,6 +5,7 @@
 #include "bindings/describe/names.h"
 #include "bindings/observe/watch.h"
 #include "bindings/queue/queue.h"
+#include "bindings/record/hold.h"
 #include "bindings/task/task.h"
 #include "bindings/task/worker.h"
 #include "engine/shutdown.h"
@@ -170,7 +171,7 @@ static void link_cause(lua_State *L, failure *self, int handle, const queue *own
 }
 
 /* (error, traceback, task, what or NULL) */
-static int record(lua_State *L) {
+static int make_record(lua_State *L) {
   const weir_task *failed = lua_touserdata(L, 3);
   const char *what = lua_touserdata(L, 4);
   queue *owner = queue_of(failed->queue);
@@ -199,7 +200,7 @@ static void record_or_print(lua_State *L, int handle, const char *what) {
   lua_pushvalue(L, error + 1);
   lua_pushvalue(L, handle);
   lua_pushlightuserdata(L, (void *)what);
-  bool recorded = runtime_try(L, record, 4, 1);
+  bool recorded = runtime_try(L, make_record, 4, 1);
   if (!recorded) shared_push(L, MEMORY_FAILURE);
   lua_insert(L, error);
   if (failed == rt->main_task && !what) {
@@ -224,7 +225,7 @@ WEIR_OUT_OF_LINE void failure_record_beside(lua_State *L, const char *what) {
   runtime *rt = runtime_of(L);
   weir_task *running = rt->current->fiber.task;
   int error = lua_gettop(L) - 1;
-  rt->current->failed_beside = true;
+  hold_spoil(rt);
   if (lua_type(L, error) == LUA_TSTRING && !strcmp(lua_tostring(L, error), "not enough memory")) {
     failure_push_memory_error(L);
     lua_replace(L, error);

@@ -33,23 +33,22 @@ static void report(lua_State *L, const label *heading) {
   }
   const char *text = lua_isnil(L, -1) ? "not enough memory" : lua_tostring(L, -1);
   screen_wipe();
-  fflush(stdout); /* so that, where both streams go to one place, they keep their order */
-  flockfile(stderr);
-  fprintf(stderr, "weir: %s", heading->text);
-  masked_print(stderr, text);
-  fputs("\n", stderr);
+  flockfile(standard_messages());
+  fprintf(standard_messages(), "weir: %s", heading->text);
+  masked_print(standard_messages(), text);
+  fputs("\n", standard_messages());
   if (has_frames) {
-    masked_print(stderr, traceback);
-    fputs("\n", stderr);
+    masked_print(standard_messages(), traceback);
+    fputs("\n", standard_messages());
   }
-  funlockfile(stderr);
+  funlockfile(standard_messages());
   lua_pop(L, 3);
 }
 
 static void print_folded(repeats *alike) {
   if (alike->count <= MOST_ALIKE) return;
   screen_wipe();
-  fprintf(stderr, "weir: and %lld more from that same place\n",
+  fprintf(standard_messages(), "weir: and %lld more from that same place\n",
           (long long)(alike->count - MOST_ALIKE));
 }
 
@@ -69,7 +68,8 @@ static bool is_folded(lua_State *L) {
   if (alike->count == MOST_ALIKE && !isatty(STDERR_FILENO)) return false;
   if (alike->count == MOST_ALIKE) {
     screen_wipe();
-    fputs("weir: more failures like these are only counted; --log FILE has them all\n", stderr);
+    fputs("weir: more failures like these are only counted; --log FILE has them all\n",
+          standard_messages());
   }
   return ++alike->count > MOST_ALIKE;
 }
@@ -77,7 +77,7 @@ static bool is_folded(lua_State *L) {
 void report_end(runtime *rt) {
   print_folded(&rt->repeats);
   if (rt->loop.out_of_grace)
-    fputs("weir: the grace period ran out, and the rest was cancelled\n", stderr);
+    fputs("weir: the grace period ran out, and the rest was cancelled\n", standard_messages());
 }
 
 void report_failure(lua_State *L, const char *title, uint32_t attempts) {

@@ -72,7 +72,7 @@ void hub_finish(runtime *rt) {
   if (rt->loop.watched) tell_hub(rt, "finish", 0);
   if (rt->watch.dropped > 0) {
     rt->unseen++;
-    fprintf(stderr, "weir: %lld events were dropped for lack of memory\n",
+    fprintf(standard_messages(), "weir: %lld events were dropped for lack of memory\n",
             (long long)rt->watch.dropped);
   }
 }

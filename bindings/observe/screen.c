@@ -19,10 +19,7 @@ static struct {
   char frame[8192]; /* all that draws the lines, for one write */
 } screen = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void emit(const char *text) {
-  fputs(text, stderr);
-  fflush(stderr);
-}
+static void emit(const char *text) { standard_write(standard_of(stderr), text, strlen(text)); }
 
 /* `ends_line` is about what is to be written next. */
 static void wipe(bool ends_line) {
@@ -43,7 +40,8 @@ static bool is_foreground(void) {
 
 static void draw(void) {
   if (screen.mid_line || screen.borrowers > 0 || !is_foreground()) return;
-  if (screen.has_stdout) fflush(stdout);
+  if (standard_measure(standard_of(stderr)).left > 0) return; /* the terminal has stalled */
+  if (screen.has_stdout) standard_flush(standard_of(stdout));
   if (screen.frame[0] || screen.drawn) emit(screen.frame[0] ? screen.frame : WIPE);
   screen.drawn = screen.frame[0];
 }
@@ -89,48 +87,16 @@ int screen_lend(lua_State *L) {
   return 0;
 }
 
-/* The values to write are from `first` on. */
-static void before_writing(lua_State *L, int file, int first) {
-  const luaL_Stream *stream = luaL_testudata(L, file, LUA_FILEHANDLE);
-  if (!stream || !(stream->f == stderr || (stream->f == stdout && screen.has_stdout))) return;
-  for (int index = lua_gettop(L) - (file < 0); index >= first; index--) {
-    bool is_text = lua_type(L, index) == LUA_TSTRING;
-    if (is_text && lua_rawlen(L, index) == 0) continue;
-    wipe(is_text && lua_tostring(L, index)[lua_rawlen(L, index) - 1] == '\n');
-    return;
+void screen_make_way(const standard_stream *stream, const char *text, size_t length) {
+  if (length > 0 && (screen.has_stdout || stream == standard_of(stderr))) {
+    wipe(text[length - 1] == '\n');
   }
-}
-
-static int call_original(lua_State *L) { return lua_tocfunction(L, lua_upvalueindex(1))(L); }
-
-static int wrap_print(lua_State *L) {
-  if (screen.has_stdout) wipe(true);
-  return call_original(L);
-}
-
-static int wrap_io_write(lua_State *L) {
-  lua_getfield(L, LUA_REGISTRYINDEX, "_IO_output");
-  before_writing(L, -1, 1);
-  lua_pop(L, 1);
-  return call_original(L);
-}
-
-static int wrap_file_write(lua_State *L) {
-  before_writing(L, 1, 2);
-  return call_original(L);
 }
 
 /* The answer to a prompt ends its line. */
 static int wrap_io_read(lua_State *L) {
   if (isatty(STDIN_FILENO)) wipe(true);
-  return call_original(L);
-}
-
-/* In the table on top. */
-static void wrap(lua_State *L, const char *name, lua_CFunction wrapper) {
-  lua_getfield(L, -1, name);
-  lua_pushcclosure(L, wrapper, 1);
-  lua_setfield(L, -2, name);
+  return lua_tocfunction(L, lua_upvalueindex(1))(L);
 }
 
 bool screen_open(lua_State *L) {
@@ -142,15 +108,11 @@ bool screen_open(lua_State *L) {
     if (!terminal || strcmp(terminal, "dumb") != 0) screen.owner = rt;
   }
   if (!screen.owner) return false;
-  lua_pushglobaltable(L);
-  wrap(L, "print", wrap_print);
-  lua_getfield(L, -1, LUA_IOLIBNAME);
-  wrap(L, "write", wrap_io_write);
-  wrap(L, "read", wrap_io_read);
-  luaL_getmetatable(L, LUA_FILEHANDLE);
-  lua_getfield(L, -1, "__index");
-  wrap(L, "write", wrap_file_write);
-  lua_pop(L, 4);
+  lua_getglobal(L, LUA_IOLIBNAME);
+  lua_getfield(L, -1, "read");
+  lua_pushcclosure(L, wrap_io_read, 1);
+  lua_setfield(L, -2, "read");
+  lua_pop(L, 1);
   return screen.owner == rt;
 }
 

@@ -8,9 +8,11 @@
 
 #include "bindings/runtime/runtime.h"
 
-/* Has Lua's ways of writing wipe the lines, if there may be any. True if this runtime draws them.
- */
+/* True if this runtime draws the lines. */
 bool screen_open(lua_State *L);
+
+/* Call it before writing this text for the script. */
+void screen_make_way(const standard_stream *stream, const char *text, size_t length);
 
 /* Call it before writing whole lines to stderr. */
 void screen_wipe(void);

@@ -27,7 +27,7 @@ static const char USAGE[] =
     "  --memory SIZE          the most memory to use (half of what there is)\n"
     "  --grace DURATION       how long SIGTERM lets begun tasks go on (10s)\n"
     "  --resume FILE          keep the results of recorded tasks there, and reuse them\n"
-    "  --sync normal|full     what is stored survives a kill (normal), or power loss too\n"
+    "  --sync normal|full     sync nothing to the disk (normal), or what is stored too (full)\n"
     "  --progress             show progress on a terminal at once, not after a second\n"
     "  --no-progress          never\n"
     "  --summary              at the end, print counts, times and what held each queue back\n"
@@ -72,6 +72,12 @@ static const struct option LONG_OPTIONS[] = {
     {"help", no_argument, NULL, 'h'},
     {NULL, 0, NULL, 0},
 };
+
+static int finish_printing(void) {
+  if (fflush(stdout) == 0 && !ferror(stdout)) return EXIT_SUCCESS;
+  perror("weir: cannot write to stdout");
+  return EXIT_FAILURE;
+}
 
 static int bad_value(const char *option, const char *expected) {
   fprintf(stderr, "weir: bad %s: expected %s, got '", option, expected);
@@ -167,14 +173,14 @@ static int take_option(int option, const char *word, runtime_settings *settings,
     case PROGRESS: settings->progress = PROGRESS_AT_ONCE; return GO_ON;
     case NO_PROGRESS: settings->progress = PROGRESS_NEVER; return GO_ON;
     case SYNC:
-      settings->full_sync = strcasecmp(optarg, "full") == 0;
-      if (settings->full_sync || strcasecmp(optarg, "normal") == 0) return GO_ON;
+      settings->sync = strcasecmp(optarg, "full") == 0 ? SYNC_FULL : SYNC_NORMAL;
+      if (settings->sync == SYNC_FULL || strcasecmp(optarg, "normal") == 0) return GO_ON;
       return bad_value("--sync", "normal or full");
     case VIRTUAL_TIME: return take_virtual_time(settings);
     case VERSION:
       printf("weir %s (%s, libuv %s)\n", WEIR_VERSION, LUA_RELEASE, uv_version_string());
-      return EXIT_SUCCESS;
-    case 'h': fputs(USAGE, stdout); return EXIT_SUCCESS;
+      return finish_printing();
+    case 'h': fputs(USAGE, stdout); return finish_printing();
     case ':': return bad_option("a value is missing after", word);
     default: return bad_option("unknown option", word);
   }

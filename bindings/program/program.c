@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings/record/code.h"
 #include "bindings/runtime/bundled.h"
 
 static void set_arg(lua_State *L, const program *self) {
@@ -70,6 +71,7 @@ int program_load(lua_State *L) {
     if (luaL_loadbuffer(L, code, strlen(code), "=(command line)") != LUA_OK) lua_error(L);
   }
   if (self->script < self->argc) load_script(L, self->argv[self->script]);
+  for (int chunk = 1; chunk <= lua_gettop(L); chunk++) code_note_chunk(L, chunk);
   lua_pushcclosure(L, run_chunks, lua_gettop(L));
   for (int i = self->script + 1; i < self->argc; i++) lua_pushstring(L, self->argv[i]);
   return lua_gettop(L);

@@ -2,6 +2,8 @@
 
 #include "bindings/errors/errors.h"
 #include "bindings/observe/events.h"
+#include "bindings/record/hold.h"
+#include "bindings/runtime/drain.h"
 #include "bindings/runtime/memory.h"
 #include "bindings/task/task_new.h"
 #include "bindings/wait/wait.h"
@@ -44,10 +46,9 @@ WEIR_OUT_OF_LINE static int refuse(lua_State *L, const queue *target, pusher who
   weir_loop *loop = &runtime_of(L)->loop;
   if (loop->draining && who.main) {
     loop->left_undone = true;
-    error_push_reason(L, WEIR_DRAINED);
-  } else {
-    push_closed_error(L, target);
+    return drain_raise(L);
   }
+  push_closed_error(L, target);
   return lua_error(L);
 }
 
@@ -114,6 +115,7 @@ static void submit(lua_State *L, runtime *rt, task *self, queue *target, bool un
       abandon(rt, self, target);
       memory_raise(L);
     }
+    if (hold_is_possible(rt)) hold_adopt(rt, self);
   }
   weir_task_submit(&self->core, target ? &target->core : &rt->loop.spawned, unshift);
 }
@@ -228,7 +230,11 @@ int push_try(lua_State *L) {
   pusher who = identify(rt, worker_check(L), target);
   task *self = make(L, JOB, target, false);
   if (is_refused(rt, target, who)) {
-    if (rt->loop.draining && who.main) return refuse(L, target, who);
+    if (rt->loop.draining && who.main) {
+      rt->loop.left_undone = true;
+      error_push_reason(L, WEIR_DRAINED);
+      return lua_error(L);
+    }
     push_closed_error(L, target);
   } else if (weir_queue_full(&target->core, self->core.bytes)) {
     weir_push_error(L, "full", "queue '%s' is full", target->name);
@@ -245,6 +251,14 @@ int push_try(lua_State *L) {
 int push_spawn(lua_State *L) {
   worker_check(L);
   submit_at_once(L, runtime_of(L), make(L, 1, NULL, false), NULL);
+  return 1;
+}
+
+int push_service(lua_State *L) {
+  worker_check(L);
+  task *self = make(L, 1, NULL, true);
+  self->core.is_service = true;
+  submit_at_once(L, runtime_of(L), self, NULL);
   return 1;
 }
 

@@ -22,4 +22,8 @@ void push_closed_error(lua_State *L, const queue *target);
 /* (function, ...) */
 task *push_main(lua_State *L);
 
+/* core.spawn_service(job, ...): spawns a task that works for an object, and not for the code that
+ * happened to start it. */
+int push_service(lua_State *L);
+
 #endif

@@ -4,7 +4,9 @@
 
 #include "bindings/errors/check.h"
 #include "bindings/errors/errors.h"
+#include "bindings/record/hold.h"
 #include "bindings/runtime/bundled.h"
+#include "bindings/runtime/drain.h"
 #include "bindings/wait/wait.h"
 #include "engine/aside.h"
 #include "listeners.h"
@@ -116,8 +118,13 @@ static int queue_resume(lua_State *L) {
   return 0;
 }
 
+static void cancel(lua_State *L, queue *self) {
+  hold_answer_unfinished(runtime_of(L), self);
+  weir_queue_cancel(&self->core);
+}
+
 static int queue_cancel(lua_State *L) {
-  weir_queue_cancel(&queue_check(L)->core);
+  cancel(L, queue_check(L));
   return 0;
 }
 
@@ -170,12 +177,12 @@ typedef enum wait_mode {
 } wait_mode;
 
 static void raise_outcome(lua_State *L, queue *self) {
-  const runtime *rt = runtime_of(L);
+  runtime *rt = runtime_of(L);
   if (self->core.left_undone && weir_task_principal(rt->current->fiber.task) == rt->main_task) {
     self->core.left_undone = false;
-    error_push_reason(L, WEIR_DRAINED);
-    lua_error(L);
+    drain_raise(L);
   }
+  if (self->failures.unseen > 0) hold_answer_failures(rt, self);
   failures_raise_unseen(L, &self->failures);
 }
 
@@ -184,7 +191,7 @@ static int wait_until_empty(lua_State *L, int status, lua_KContext mode) {
   queue *self = lua_touserdata(L, 1);
   worker *waiter = worker_check(L);
   if (mode != PLAIN && wait_was_interrupted(waiter)) {
-    weir_queue_cancel(&self->core);
+    cancel(L, self);
     wait_push_interruption(L);
     return join(L, LUA_OK, true);
   }
@@ -212,15 +219,17 @@ static int queue_close(lua_State *L) {
   return wait_until_empty(L, LUA_OK, PLAIN);
 }
 
+static int close_in_block(lua_State *L, int status, lua_KContext unused) {
+  (void)unused;
+  weir_queue_close(&queue_check(L)->core);
+  return wait_until_empty(L, status, lua_isnoneornil(L, 2) ? CLOSING : CLOSING_IN_DRAIN);
+}
+
 /* (queue, error or nil) */
 static int queue_leave_block(lua_State *L) {
   queue *self = queue_check(L);
-  bool normal = lua_isnoneornil(L, 2);
-  if (normal || error_is_drain(L, 2)) {
-    weir_queue_close(&self->core);
-    return wait_until_empty(L, LUA_OK, normal ? CLOSING : CLOSING_IN_DRAIN);
-  }
-  weir_queue_cancel(&self->core);
+  if (lua_isnoneornil(L, 2) || error_is_drain(L, 2)) return drain_outwait(L, 2, close_in_block);
+  cancel(L, self);
   return join(L, LUA_OK, false);
 }
 

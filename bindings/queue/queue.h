@@ -9,9 +9,10 @@ typedef enum queue_value {
   QUEUE_ON_DONE = 1,
   QUEUE_ON_RETRY,
   QUEUE_ON_FAILED,
-  QUEUE_RETRY,       /* the default for its tasks */
-  QUEUE_QUOTA_NAMES, /* by position; false for an unnamed one */
-  QUEUE_CAUSE,       /* the error that stopped it */
+  QUEUE_RETRY,         /* the default for its tasks */
+  QUEUE_QUOTA_NAMES,   /* by position; false for an unnamed one */
+  QUEUE_STORED_QUOTAS, /* see record/quota.h */
+  QUEUE_CAUSE,         /* the error that stopped it */
   QUEUE_VALUES = QUEUE_CAUSE
 } queue_value;
 
@@ -25,7 +26,7 @@ struct queue {
   size_t holds;      /* tasks and groups that keep it anchored */
   unsigned listened; /* a bit for each QUEUE_ON_ value that is set */
   bool finalized;    /* it has a `__gc` */
-  bool has_cause;
+  bool has_cause, has_name;
 
   bool gives_terms; /* every task in it needs extras: it has defaults or quotas */
   bool retries;

@@ -87,7 +87,8 @@ static void set_quotas(lua_State *L, queue *self, const windows *found) {
 
 static void set_name(lua_State *L, queue *self) {
   label name = {0};
-  if (option(L, "name")) {
+  self->has_name = option(L, "name");
+  if (self->has_name) {
     size_t length = 0;
     const char *text = lua_tolstring(L, -1, &length);
     if (!text) weir_bad_value(L, -1, "name", "a string");

@@ -15,7 +15,7 @@
 #include "engine/shutdown.h"
 #include "engine/signals.h"
 
-static void halt_with(runtime *rt, int status) {
+void control_halt(runtime *rt, int status) {
   if (rt->exit_status == NO_EXIT_STATUS) rt->exit_status = status;
   weir_loop_halt(&rt->loop);
 }
@@ -26,12 +26,30 @@ static bool stdout_is_gone(void) {
   return poll(&out, 1, 0) > 0 && (out.revents & (POLLERR | POLLHUP));
 }
 
-void control_answer_signals(runtime *rt) {
-  for (int number; rt->settings.has_signals && (number = weir_signals_take());) {
-    if (number == SIGINT || (number == SIGPIPE && stdout_is_gone())) halt_with(rt, 128 + number);
-    if (number == SIGTERM) weir_loop_drain(&rt->loop, rt->settings.grace_ns);
-    if (number == SIGUSR1) dump_print(rt);
+static void give_up_after(runtime *rt, int64_t patience_ns) {
+  uint64_t due_ns = uv_hrtime() + (uint64_t)patience_ns;
+  if (!rt->give_up_ns || due_ns < rt->give_up_ns) rt->give_up_ns = due_ns;
+}
+
+static void answer(runtime *rt, int number) {
+  if (number == SIGINT || number == SIGHUP || (number == SIGPIPE && stdout_is_gone())) {
+    control_halt(rt, 128 + number);
+    give_up_after(rt, 0);
+  } else if (number == SIGTERM) {
+    weir_loop_drain(&rt->loop, rt->settings.grace_ns);
+    give_up_after(rt, rt->settings.grace_ns);
+  } else if (number == SIGUSR1 && rt->main) {
+    dump_print(rt);
   }
+}
+
+void control_answer_signals(runtime *rt) {
+  for (int number; rt->settings.has_signals && (number = weir_signals_take());) answer(rt, number);
+}
+
+bool control_is_out_of_time(runtime *rt) {
+  control_answer_signals(rt);
+  return rt->give_up_ns && uv_hrtime() >= rt->give_up_ns;
 }
 
 int control_exit_status(const runtime *rt) {
@@ -44,7 +62,7 @@ int control_exit(lua_State *L) {
   runtime *rt = runtime_of(L);
   int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)(luaL_optinteger(L, 1, 0) & 0xFF);
   if (rt->loop.unfinished == 0) rt->exit_status = status; /* in a finalizer, after the last task */
-  halt_with(rt, status);
+  control_halt(rt, status);
   error_push_reason(L, WEIR_CANCELLED);
   return lua_error(L);
 }
@@ -54,6 +72,11 @@ int control_count_failure(lua_State *L) {
   rt->unseen++;
   if (rt->loop.unfinished == 0 && rt->exit_status == 0 && !weir_loop_halted(&rt->loop))
     rt->exit_status = 1;
+  return 0;
+}
+
+int control_note_loss(lua_State *L) {
+  runtime_of(L)->lost_output = true;
   return 0;
 }
 

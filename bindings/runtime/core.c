@@ -9,15 +9,21 @@
 #include "bindings/errors/traceback.h"
 #include "bindings/observe/hub.h"
 #include "bindings/observe/watch.h"
+#include "bindings/output/draft.h"
+#include "bindings/output/file.h"
+#include "bindings/output/write.h"
 #include "bindings/queue/group.h"
 #include "bindings/queue/push.h"
 #include "bindings/queue/queue.h"
-#include "bindings/task/record.h"
+#include "bindings/record/code.h"
+#include "bindings/record/hold.h"
+#include "bindings/record/record.h"
 #include "bindings/task/task.h"
 #include "bindings/wait/persist.h"
 #include "bindings/wait/suspend.h"
 #include "bindings/wait/wait.h"
 #include "control.h"
+#include "drain.h"
 #include "engine/aside.h"
 
 int core_count_cores(lua_State *L) {
@@ -76,8 +82,7 @@ static int core_check_cancelled(lua_State *L) {
 
 static int core_raise_drained(lua_State *L) {
   runtime_of(L)->loop.left_undone = true;
-  error_push_reason(L, WEIR_DRAINED);
-  return lua_error(L);
+  return drain_raise(L);
 }
 
 static int core_rethrow(lua_State *L) {
@@ -165,6 +170,7 @@ int core_open(lua_State *L) {
       {"movable_timeout", scope_movable_timeout},
       {"listen", control_listen},
       {"count_failure", control_count_failure},
+      {"note_loss", control_note_loss},
       {"has_unseen", control_has_unseen},
       {"bucket", core_bucket},
       {"window", core_window},
@@ -188,14 +194,29 @@ int core_open(lua_State *L) {
       {"error_text", core_error_text},
       {"is_inside", core_is_inside},
       {"record_in", record_turn_on},
+      {"record_id", hold_push_id},
+      {"rely_on", hold_rely_on},
+      {"note_send", hold_note_send},
+      {"note_write", draft_note_path},
+      {"draft", draft_new},
+      {"finish_draft", file_finish_draft},
+      {"steps_of", code_steps_of},
+      {"spawn_service", push_service},
+      {"outwait", drain_outwait_for_lua},
+      {"pass_on", write_pass_on},
+      {"flush_stdout", write_flush_stdout},
       {NULL, NULL},
   };
   luaL_newlib(L, functions);
   hub_register(L);
   lua_pushboolean(L, runtime_of(L)->loop.clock.is_virtual);
   lua_setfield(L, -2, "virtual_time");
-  lua_pushboolean(L, runtime_of(L)->settings.full_sync);
+  lua_pushboolean(L, runtime_of(L)->settings.sync == SYNC_FULL);
   lua_setfield(L, -2, "full_sync");
+  lua_pushboolean(L, runtime_of(L)->settings.sync != SYNC_NORMAL);
+  lua_setfield(L, -2, "syncs_files");
+  shared_push(L, CHUNKS);
+  lua_setfield(L, -2, "chunks");
   shared_push(L, ERROR_METATABLE);
   lua_setfield(L, -2, "error_metatable");
   return 1;

@@ -15,6 +15,7 @@
 #include "bindings/wait/wait.h"
 #include "bundled.h"
 #include "control.h"
+#include "drain.h"
 #include "memory.h"
 
 int library_return_all(lua_State *L, int status, lua_KContext unused) {
@@ -125,6 +126,7 @@ void library_open(lua_State *L) {
   lua_getglobal(L, LUA_OSLIBNAME);
   luaL_setfuncs(L, os_functions, 0);
   lua_pop(L, 1);
+  drain_open(L);
   bundled_open(L);
   errors_open(L);
   failures_open(L);

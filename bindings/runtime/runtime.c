@@ -12,9 +12,14 @@
 #include "bindings/observe/hub.h"
 #include "bindings/observe/screen.h"
 #include "bindings/observe/watch.h"
+#include "bindings/output/pace.h"
+#include "bindings/output/write.h"
 #include "bindings/program/prelude.h"
 #include "bindings/queue/push.h"
 #include "bindings/queue/queue.h"
+#include "bindings/record/code.h"
+#include "bindings/record/hold.h"
+#include "bindings/record/record.h"
 #include "bindings/task/task.h"
 #include "bindings/task/worker.h"
 #include "bindings/wait/interrupt.h"
@@ -55,6 +60,8 @@ static void tend(weir_loop *loop, bool stuck) {
   control_answer_signals(rt);
   inbox_deliver(&rt->inbox);
   memory_tend(rt, stuck);
+  pace_tend(rt);
+  record_tend(rt);
   hub_tend(rt);
 }
 
@@ -69,9 +76,10 @@ static const weir_host HOST = {
 };
 
 static void print_error(lua_State *L, const char *heading) {
-  fputs(heading, stderr);
-  masked_print(stderr, lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that cannot be shown");
-  fputs("\n", stderr);
+  fputs(heading, standard_messages());
+  masked_print(standard_messages(),
+               lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that cannot be shown");
+  fputs("\n", standard_messages());
 }
 
 static int on_panic(lua_State *L) {
@@ -87,9 +95,9 @@ static void on_warning(void *data, const char *piece, int continues) {
     if (strcmp(piece, "@off") == 0) rt->warnings_on = false;
   } else if (rt->warnings_on) {
     screen_wipe();
-    if (!rt->warning_open) fputs("Lua warning: ", stderr);
-    masked_print(stderr, piece);
-    if (!continues) fputs("\n", stderr);
+    if (!rt->warning_open) fputs("Lua warning: ", standard_messages());
+    masked_print(standard_messages(), piece);
+    if (!continues) fputs("\n", standard_messages());
   }
   rt->warning_open = continues;
 }
@@ -113,7 +121,14 @@ static void keep_libraries_loaded(lua_State *L) {
   lua_pop(L, 1);
 }
 
-static int exit_now(lua_State *L) { exit(runtime_of(L)->exit_status); }
+/* Finalizers may have written some more, or have failed to close a file. */
+static int finish_output(runtime *rt) {
+  rt->main = NULL;
+  pace_finish(rt);
+  return rt->exit_status == 0 && rt->lost_output ? 1 : rt->exit_status;
+}
+
+static int exit_now(lua_State *L) { exit(finish_output(runtime_of(L))); }
 
 /* lua_close runs finalizers newest first, so this one is the last thing before it frees. */
 static void exit_after_finalizers(lua_State *L) {
@@ -135,10 +150,13 @@ static int set_up(lua_State *L) {
   if (rt->settings.then_exit) exit_after_finalizers(L);
   luaL_openlibs(L);
   keep_libraries_loaded(L);
+  write_open(L);
   bool has_progress = screen_open(L);
+  code_open(L);
   library_open(L);
   seed(L, rt);
   lua_call(L, 1, LUA_MULTRET);
+  code_note_chunk(L, 1);
   hub_open(L, has_progress);
   prelude_attach(L);
   rt->main_task = &push_main(L)->core;
@@ -162,6 +180,8 @@ static int run_state(runtime *rt, lua_CFunction load, void *data) {
   failures_print_all(rt);
   report_end(rt);
   hub_finish(rt);
+  pace_finish(rt);
+  record_finish(rt);
   control_answer_signals(rt);
   return control_exit_status(rt);
 }
@@ -174,10 +194,12 @@ static int fail_to_start(const char *why) {
 static int run_loop(runtime *rt, lua_CFunction load, void *data) {
   if (!interrupt_open(rt)) return fail_to_start(strerror(errno));
   if (rt->settings.has_signals) weir_signals_open(&rt->loop);
+  pace_open(rt);
   rt->main = memory_new_state(rt);
   rt->exit_status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
   memory_close_state(rt);
-  fflush(stdout); /* while a closed pipe is still harmless */
+  rt->exit_status = finish_output(rt); /* while a closed pipe is still harmless */
+  standard_leave(&rt->pace.user);
   if (rt->settings.has_signals) weir_signals_close();
   interrupt_close(rt);
   return rt->exit_status;
@@ -188,6 +210,8 @@ int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data
   inbox_init(&rt.inbox, &rt.loop);
   weir_list_init(&rt.idle_workers);
   weir_list_init(&rt.unprinted);
+  weir_list_init(&rt.records.printing);
+  weir_list_init(&rt.written_files);
   weir_list_init(&rt.watch.events);
   int status = weir_loop_init(&rt.loop, &HOST, settings->memory);
   if (status < 0) return fail_to_start(uv_strerror(status));

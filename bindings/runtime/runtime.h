@@ -6,12 +6,14 @@
 
 #include "anchors.h"
 #include "bindings/observe/meter.h"
+#include "bindings/output/standard.h"
 #include "bindings/wait/inbox.h"
 #include "engine/loop.h"
 #include "engine/platform.h"
 #include "weir.h"
 
 typedef struct queue queue;
+typedef struct record record;
 typedef struct task task;
 typedef struct worker worker;
 
@@ -28,18 +30,22 @@ typedef enum shared_value {
   LAST_DURATION, /* the text of `last_duration` */
   LATEST_QUEUES, /* by meter, weakly */
   JOURNAL,       /* once weir.resume has opened one */
+  CHUNKS,        /* a list of the script's files, as functions */
+  LAST_LABEL,    /* with the next one, what the latest check of a job's code was about */
+  LAST_BODY,
+  DRAFTS, /* by their unique words */
   BUNDLED_MODULES,
   SHARED_VALUES = BUNDLED_MODULES
 } shared_value;
 
-enum { JOB_OPTION_COUNT = 12, NO_EXIT_STATUS = -1 };
+enum { JOB_OPTION_COUNT = 13, NO_EXIT_STATUS = -1 };
 
 typedef struct runtime_settings {
   size_t memory; /* or 0, for half of what the machine allows */
   int64_t default_limit;
   int64_t grace_ns;
   bool virtual_time, seeded;
-  bool full_sync;
+  enum { SYNC_FILES, SYNC_NORMAL, SYNC_FULL } sync;
   bool summary;
   enum { PROGRESS_SOON, PROGRESS_AT_ONCE, PROGRESS_NEVER } progress;
   const char *resume, *log, *trace, *listen; /* or NULL */
@@ -95,6 +101,32 @@ typedef struct watch {
   bool readable;
 } watch;
 
+/* See pace.h. The tasks that wait for the reader of one stream. */
+typedef struct pace_line {
+  weir_fiber *first; /* or NULL */
+  uint64_t most;     /* the backlog at which it goes on */
+  weir_list others;
+} pace_line;
+
+typedef struct pace {
+  standard_user user;
+  pace_line lines[2]; /* of stdout and stderr */
+  bool has_failed;
+} pace;
+
+/* See record/hold.h. */
+typedef struct records {
+  size_t count; /* of those that are not settled */
+  int64_t last_id;
+  weir_list printing;  /* they wait for the backlog of stdout, in its order */
+  uint32_t *safe_rows; /* which the resume file is still to be told of */
+  size_t safe_count, safe_capacity;
+  unsigned said;          /* a bit for each kind of notice */
+  lua_Integer last_since; /* see record/code.h */
+  anchor claims;          /* see record.c */
+  int64_t claim_count;
+} records;
+
 typedef struct runtime {
   weir_loop loop;
   lua_State *volatile running; /* the coroutine that is running a task's code, or NULL */
@@ -104,6 +136,7 @@ typedef struct runtime {
   const void *shared_addresses[SHARED_VALUES + 1];
   double last_duration;
   const char *job_option_names[JOB_OPTION_COUNT]; /* interned, so that pointers compare */
+  lua_CFunction catchers[2];                      /* pcall and xpcall */
   const void *commands[2];                        /* weir.run and weir.capture, once loaded */
 
   inbox inbox;
@@ -117,12 +150,14 @@ typedef struct runtime {
   int64_t unseen;
   repeats repeats;
 
-  anchor claims; /* see record.c */
-  int64_t claim_count;
+  records records;
+  pace pace;
+  weir_list written_files; /* see output/file.h */
 
   const weir_task *main_task; /* until it has finished */
-  bool main_failed;
-  int exit_status; /* once os.exit or a signal has decided it */
+  bool main_failed, lost_output;
+  uint64_t give_up_ns; /* on uv_hrtime, once a signal has asked for the end; else 0 */
+  int exit_status;     /* once os.exit or a signal has decided it */
   bool warnings_on, warning_open;
   uint64_t random_state;
   int64_t queue_count;

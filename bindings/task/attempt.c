@@ -4,6 +4,7 @@
 #include "bindings/errors/traceback.h"
 #include "bindings/observe/watch.h"
 #include "bindings/queue/listeners.h"
+#include "bindings/record/quota.h"
 #include "bindings/runtime/bundled.h"
 #include "bindings/wait/wait.h"
 #include "defer.h"
@@ -18,7 +19,7 @@ typedef struct attempts {
   bool whole;
 } attempts;
 
-typedef enum phase { BEGIN, ENDED, CLEANED, DECIDED, ANNOUNCED, PAUSED, ADMITTED } phase;
+typedef enum phase { SPENT, BEGIN, ENDED, CLEANED, DECIDED, ANNOUNCED, PAUSED, ADMITTED } phase;
 
 /* The stack. After the arguments come the results, or the error and its traceback. */
 enum { STATE = 1, HANDLER, BODY, RETRY, NAME, ARGUMENTS };
@@ -31,7 +32,7 @@ static int begin(lua_State *L, attempts *state, worker *self) {
   if (state->made++ > 0) traceback_forget(L, self);
   state->cleanup_mark = defer_mark(L, self);
   state->frame.scope = (weir_scope){0};
-  state->frame.claims_before_this = runtime_of(L)->claim_count;
+  state->frame.claims_before_this = runtime_of(L)->records.claim_count;
   lua_pushvalue(L, BODY);
   for (int i = 0; i < state->arguments; i++) lua_pushvalue(L, ARGUMENTS + i);
   frame_enter(L, &state->frame);
@@ -87,7 +88,11 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
     case ADMITTED:
       end_wait(L, self, error);
       /* fall through */
+    case SPENT:
+      if (next == ADMITTED || state->whole) quota_store_cost(L, BEGIN, proceed);
+      /* fall through */
     case BEGIN:
+      wait_check_cancelled(L, self);
       status = begin(L, state, self);
       /* fall through */
     case ENDED:
@@ -124,15 +129,15 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
 }
 
 int attempts_run(lua_State *L, int64_t timeout_ns, bool whole) {
-  wait_check_cancelled(L, worker_check(L));
+  worker_check(L);
   attempts *state = lua_newuserdatauv(L, sizeof *state, 0);
   lua_replace(L, STATE);
   *state = (attempts){
       .frame = {.name = lua_tostring(L, NAME),
                 .timeout_ns = timeout_ns,
-                .claims_before_first = runtime_of(L)->claim_count},
+                .claims_before_first = runtime_of(L)->records.claim_count},
       .arguments = lua_gettop(L) - NAME,
       .whole = whole,
   };
-  return proceed(L, LUA_OK, BEGIN);
+  return proceed(L, LUA_OK, SPENT);
 }

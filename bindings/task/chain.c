@@ -2,9 +2,9 @@
 
 #include "attempt.h"
 #include "bindings/errors/traceback.h"
+#include "bindings/record/record.h"
 #include "bindings/runtime/library.h"
 #include "bindings/wait/wait.h"
-#include "record.h"
 #include "task.h"
 
 /* A chain is a userdata that holds a `job`. Its user values are what that refers to: each option
@@ -77,6 +77,25 @@ void chain_descend(lua_State *L) {
   }
 }
 
+void chain_each_step(lua_State *L, int index, void (*visit)(lua_State *L, void *data), void *data) {
+  stack_reserve(L, LUA_MINSTACK);
+  if (lua_tocfunction(L, index) == run_steps) {
+    lua_getupvalue(L, index, 1);
+    for (int position = 1; lua_rawgeti(L, -1, position) != LUA_TNIL; position++) {
+      chain_each_step(L, lua_gettop(L), visit, data);
+      lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+  } else if (is_chain(L, index)) {
+    lua_getiuservalue(L, index, CHAIN_BODY);
+    chain_each_step(L, lua_gettop(L), visit, data);
+  } else {
+    lua_pushvalue(L, index);
+    visit(L, data);
+  }
+  lua_pop(L, 1);
+}
+
 int chain_new(lua_State *L) {
   job checked;
   lua_settop(L, 1);
@@ -99,7 +118,7 @@ static int call_unrecorded(lua_State *L) {
   job inner = JOB_DEFAULTS;
   stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
   chain_load(L, 1, &inner);
-  if (!(inner.given & ~(1U << JOB_RECORD))) {
+  if (!(inner.given & ~(1U << JOB_RECORD | 1U << JOB_VERSION))) {
     lua_replace(L, 1);
     lua_settop(L, 1 + count);
     lua_callk(L, count, LUA_MULTRET, 0, library_return_all);
@@ -122,9 +141,13 @@ static int chain_call(lua_State *L) {
   if (!self->at[JOB_RECORD] || !record_is_on(L)) return call_unrecorded(L);
   job_check_inner(L, self);
   int count = lua_gettop(L) - 1;
-  lua_getiuservalue(L, 1, JOB_RECORD + 1);
-  record_identify(L, count + 2, 2, count);
-  lua_insert(L, -2);
+  job recorded;
+  stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
+  chain_load(L, 1, &recorded);
+  record_identify(L, &recorded, 2, count);
+  lua_pushvalue(L, recorded.at[JOB_RECORD]);
+  lua_rotate(L, count + 2, 2);
+  lua_settop(L, count + 3);
   lua_pushcfunction(L, call_unrecorded);
   lua_rotate(L, 1, 3);
   return record_run_step(L);

@@ -24,6 +24,9 @@ void chain_push_steps(lua_State *L);
 /* Replaces the body on top with its first step, or that step's name. Never raises. */
 void chain_descend(lua_State *L);
 
+/* Calls `visit` with each step of the body at `index` on top, in order, through nested chains. */
+void chain_each_step(lua_State *L, int index, void (*visit)(lua_State *L, void *data), void *data);
+
 /* (task) Runs a task that is not simple. */
 int chain_run_task(lua_State *L);
 

@@ -11,8 +11,8 @@
 enum { DEEPEST_NESTING = 50 };
 
 static const char *const OPTION_NAMES[JOB_OPTION_COUNT + 1] = {
-    "name",  "timeout", "retry", "record", "deadline", "delay", "priority",
-    "needs", "key",     "cost",  "slots",  "bytes",    NULL,
+    "name",     "timeout", "retry", "record", "version", "deadline", "delay",
+    "priority", "needs",   "key",   "cost",   "slots",   "bytes",    NULL,
 };
 
 static const unsigned MAY_BE_COMPUTED = 1U << JOB_NAME | 1U << JOB_PRIORITY | 1U << JOB_KEY |
@@ -52,6 +52,10 @@ static void check_label(lua_State *L) {
   if (length == 0 || strlen(text) != length) {
     weir_bad_value(L, -1, "record", "a label: a string that is not empty and has no NUL");
   }
+}
+
+static void check_version(lua_State *L) {
+  if (!lua_isstring(L, -1)) weir_bad_value(L, -1, "version", "a number or a string");
 }
 
 /* A number stays as it is; a table is replaced with a checked copy. */
@@ -100,6 +104,7 @@ static bool check_value(lua_State *L, job *self, job_option option) {
   switch (option) {
     case JOB_NAME: check_text(L, name); return true;
     case JOB_RECORD: check_label(L); return true;
+    case JOB_VERSION: check_version(L); return true;
     case JOB_RETRY: check_retry(L); return true;
     case JOB_NEEDS: check_needs(L); return true;
     case JOB_KEY: check_key(L); return true;

@@ -10,6 +10,7 @@ typedef enum job_option {
   JOB_TIMEOUT,
   JOB_RETRY,
   JOB_RECORD,
+  JOB_VERSION,
   JOB_DEADLINE,
   JOB_DELAY,
   JOB_PRIORITY,

@@ -4,6 +4,7 @@
 #include "bindings/errors/errors.h"
 #include "bindings/errors/failure.h"
 #include "bindings/errors/traceback.h"
+#include "bindings/record/hold.h"
 #include "engine/aside.h"
 #include "engine/shutdown.h"
 #include "task.h"
@@ -92,6 +93,7 @@ WEIR_OUT_OF_LINE static void overturn(lua_State *L, worker *self, int first) {
 void outcome_settle(lua_State *L, worker *self, int first) {
   int handle = first - 1;
   task *settled = task_of(self->fiber.task);
+  if (self->record) hold_unwind(runtime_of(L), NULL);
   if (self->verdict == WEIR_SUCCEEDED && settled->core.reason) overturn(L, self, first);
   if (runtime_of(L)->commands[0]) names_fix_command(L, handle);
   if (self->verdict == WEIR_SUCCEEDED && !task_store(L, handle, settled, self->results)) {

@@ -9,6 +9,7 @@
 #include "bindings/errors/failure.h"
 #include "bindings/errors/traceback.h"
 #include "bindings/queue/queue.h"
+#include "bindings/record/hold.h"
 #include "bindings/wait/wait.h"
 #include "engine/cycle.h"
 
@@ -110,8 +111,9 @@ WEIR_HOT void task_on_finished(weir_task *core, weir_queue *left) {
   task *self = task_of(core);
   if (core->outcome == WEIR_DROPPED) empty_cancelled(rt, self);
   if (core == rt->main_task) rt->main_task = NULL;
-  if (core->terms && task_extras_of(self)->claims)
-    anchor_drop(&rt->anchors, &task_extras_of(self)->claims);
+  task_extras *extras = task_extras_of(self);
+  if (extras && extras->claims) anchor_drop(&rt->anchors, &extras->claims);
+  if (extras && extras->is_adopted) hold_release(rt, self, left);
   if (!weir_task_group(core)) anchor_drop(&rt->anchors, &self->anchor); /* else the group does */
   queue_release(queue_of(left));
 }
@@ -140,12 +142,23 @@ static void deliver_error(lua_State *L, task *self) {
   }
 }
 
+/* Whoever sees that a task was skipped also sees why. */
+WEIR_OUT_OF_LINE static void answer_with_causes(lua_State *L) {
+  lua_pushvalue(L, 1);
+  for (task *seen; (seen = task_test(L, -1)); lua_remove(L, -2)) {
+    hold_answer(runtime_of(L), seen);
+    task_get(L, -1, TASK_CAUSE);
+  }
+  lua_pop(L, 1);
+}
+
 static int deliver(lua_State *L, int status, lua_KContext raises) {
   (void)status;
   wait_end(L);
   task *self = lua_touserdata(L, 1);
   bool succeeded = self->core.outcome == WEIR_SUCCEEDED;
   lua_settop(L, 1);
+  if (hold_is_possible(runtime_of(L))) answer_with_causes(L);
   if (!raises) lua_pushboolean(L, succeeded);
   if (succeeded) {
     task_push_values(L, 1);
@@ -172,7 +185,9 @@ static int task_result(lua_State *L) { return await_then(L, deliver, false); }
 int task_join(lua_State *L) { return await_then(L, wait_resumed, 0); }
 
 static int task_cancel(lua_State *L) {
-  weir_task_cancel(&check_self(L)->core, WEIR_CANCELLED);
+  task *self = check_self(L);
+  if (!self->core.outcome) hold_answer(runtime_of(L), self);
+  weir_task_cancel(&self->core, WEIR_CANCELLED);
   return 0;
 }
 

@@ -34,9 +34,16 @@ struct task {
 typedef struct task_extras {
   weir_terms terms;
   int64_t timeout_ns; /* or WEIR_NEVER */
-  bool retries, keyed, recorded;
-  anchor claims;   /* see record.c */
-  lua_Integer tag; /* for the group that it is in */
+  bool retries : 1, keyed : 1, recorded : 1;
+  bool stores_cost : 1; /* see record/quota.h */
+  bool gave_error : 1;  /* it is recorded, and has returned `nil, err` */
+  bool is_adopted : 1, is_answered : 1;
+  anchor claims; /* see record.c */
+  union {
+    record *record;   /* while it is adopted */
+    int64_t tally_id; /* afterwards */
+  } adoption;         /* see record/hold.c */
+  lua_Integer tag;    /* for the group that it is in */
 } task_extras;
 
 static inline task *task_of(weir_task *core) { return weir_owner(core, task, core); }
@@ -47,7 +54,7 @@ static inline task_extras *task_extras_of(const task *self) {
 }
 
 static inline bool task_needs_attempts(const task_extras *extras) {
-  return extras->timeout_ns != WEIR_NEVER || extras->retries;
+  return extras->timeout_ns != WEIR_NEVER || extras->retries || extras->stores_cost;
 }
 
 /* Whether running it is one plain call, as task_push_call sets up. */

@@ -3,8 +3,10 @@
 #include "bindings/describe/label.h"
 #include "bindings/errors/check.h"
 #include "bindings/queue/queue.h"
+#include "bindings/record/hold.h"
+#include "bindings/record/quota.h"
+#include "bindings/record/record.h"
 #include "job.h"
-#include "record.h"
 
 /* Tables with more entries than this are not looked into for the default of `bytes`. */
 enum { MOST_ENTRIES_WEIGHED = 32 };
@@ -150,6 +152,7 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
       .terms.need_count = (uint32_t)need_count,
       .timeout_ns = wanted->timeout_ns,
       .retries = wanted->at[JOB_RETRY] != 0,
+      .stores_cost = quota_count > 0 && record_is_on(L),
       .keyed = wanted->at[JOB_KEY] != 0,
   };
   self->core.terms = &extras->terms;
@@ -167,7 +170,7 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
 }
 
 static task *create_recorded(lua_State *L, job *wanted, const queue *owner, int first, int count) {
-  bool may_be_kept = record_identify(L, wanted->at[JOB_RECORD], first, count);
+  bool may_be_kept = record_identify(L, wanted, first, count);
   int identity = lua_gettop(L);
   if (may_be_kept) wanted->delay_ns = 0;
   task *self = create_with_extras(L, wanted, owner, first, count);
@@ -187,6 +190,7 @@ WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count
   if (!needs_extras && !wanted.given) return create(L, wanted.body, index + 1, count, 0, 0);
   if (wanted.computed) job_compute(L, &wanted, index + 1, count);
   if (owner) apply_defaults(L, &wanted, owner);
+  if (owner && owner->core.quota_count > 0 && record_is_on(L)) quota_restore(L, 1);
   if (wanted.at[JOB_RECORD]) {
     if (record_is_on(L)) return create_recorded(L, &wanted, owner, index + 1, count);
     wanted.at[JOB_RECORD] = 0;
@@ -196,7 +200,8 @@ WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count
 
 task *task_new(lua_State *L, int index, const queue *owner, bool member) {
   int count = lua_gettop(L) - index;
-  bool needs_extras = member || (owner && owner->gives_terms);
+  bool needs_extras = member || (owner && owner->gives_terms) ||
+                      (hold_is_possible(runtime_of(L)) && hold_current(runtime_of(L)));
   if (needs_extras || lua_type(L, index) != LUA_TFUNCTION) {
     return create_from_job(L, index, count, owner, needs_extras);
   }

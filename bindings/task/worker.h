@@ -18,6 +18,7 @@ struct worker {
   weir_fiber fiber;
   lua_State *thread;
   lua_State *innermost; /* that one, or the script's own coroutine that is running inside it */
+  record *record;       /* the innermost that its task has begun, or NULL */
   anchor anchor;
   int results;       /* of its task, on its stack */
   unsigned pinned;   /* resumes under way that a wait could not yield through */
@@ -26,9 +27,8 @@ struct worker {
   bool error_is_old; /* its `retry_after` has been obeyed, here or in another task */
   bool uses_reserve; /* of the budget, while it runs: its task has failed, and must still end */
   bool has_cleanups;
-  bool failed_beside; /* a cleanup or a listener has; whoever wants to know clears it first */
-  bool warned;        /* that its task holds the loop */
-  bool entered;       /* its coroutine has begun */
+  bool warned;  /* that its task holds the loop */
+  bool entered; /* its coroutine has begun */
 
   /* The module's operation that it waits for. */
   bool op_finished, op_is_cleanup;

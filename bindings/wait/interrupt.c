@@ -78,7 +78,7 @@ static void warn(lua_State *L, worker *hog) {
   names_add_argument(&name, L, -1);
   lua_pop(L, 1);
   screen_wipe();
-  fprintf(stderr,
+  fprintf(standard_messages(),
           "weir: %s: warning: task %s has held the loop for over 250 ms while others are due\n",
           line.text, name.text);
 }

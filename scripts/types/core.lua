@@ -15,8 +15,21 @@
 ---@class weir.core
 ---@field virtual_time boolean
 ---@field full_sync boolean
+---@field syncs_files boolean before they replace others
+---@field chunks table<integer|string, function> the script's files in the order of loading, and modules by name
 ---@field error_metatable table
 ---@field record_in fun(journal: weir.Journal)
+---@field record_id fun(): integer of the recorded work that is running, or 0
+---@field rely_on fun(service: weir.Task, is_unseen: boolean) that work is kept only once the service's task is safe
+---@field note_send fun(record_id: integer) to a channel that was made in that work
+---@field note_write fun(path: any) it may lead to a draft
+---@field draft fun(word: string, path: string): userdata to close once the draft with that word in its name is gone
+---@field finish_draft fun(draft: userdata): string?, string? flushes its files; why it is not whole, and the code
+---@field steps_of fun(value: any): any[] those of a chain, or just the value
+---@field spawn_service fun(job: weir.Job, ...): weir.Task it works for an object, and not for the code that starts it
+---@field outwait async fun(err: any) for a `__close`: if a drain is ending main, waits for the begun tasks
+---@field pass_on async fun(name: "stdout"|"stderr", bytes: string, writer: integer): any, string?, integer?
+---@field flush_stdout fun() never waits
 ---@field error_text fun(err: any): string
 ---@field rate fun(value: any, name: string): number per second, or raises
 ---@field is_inside fun(queue: weir.Queue): boolean the running task, or the one that it acts for, is in it
@@ -52,6 +65,7 @@
 ---@field poll fun(descriptor: integer, wanted: boolean) one descriptor in a run
 ---@field real_clock fun(): number
 ---@field count_failure fun() the exit status is then 1
+---@field note_loss fun() output has been lost, so even `os.exit(0)` gives status 1
 ---@field has_unseen fun(): boolean
 ---@field spawn_unwatched fun(job: weir.Job, ...): weir.Task it has no events, and may be spawned between tasks
 ---@field snapshot fun(most_tasks: integer): weir.Snapshot without memory and graphs

@@ -29,7 +29,6 @@ function Command:next() end
 
 ---@class weir.driver.process
 ---@field command fun(stages: integer, kill_after: number): weir.DriverCommand
----@field await_room async fun(descriptor: integer) until a short write to it would not block
 ---@field most_stages integer
 local driver = {}
 

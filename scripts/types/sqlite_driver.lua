@@ -7,6 +7,7 @@
 ---@field application_id integer
 ---@field version integer
 ---@field schema string
+---@field migrations? string[] the SQL that turns each earlier format into the next
 ---@field create? boolean
 ---@field exclusive? boolean one process at a time has it open
 ---@field read_only? boolean no lock is taken
@@ -21,15 +22,21 @@
 ---@field commit fun(self: weir.Connection)
 ---@field roll_back fun(self: weir.Connection)
 
----Each method takes an identity, or that of the scope, then a label and values.
+---bindings/record/record.c calls the first four. An `outer` is the id of the record around the work, and `keep` gets one
+---only for a result that is held.
 ---@class weir.Journal
----@field identify fun(self: weir.Journal, scope: string?, label: string, ...): string, boolean it may be kept
----@field load async fun(self: weir.Journal, identity: string, label: string): true?, ... nothing if it is not kept
----@field keep async fun(self: weir.Journal, identity: string, label: string, ...): ... returns them once committed
+---@field identify fun(self: weir.Journal, scope: string?, label: string, has_version: boolean, ...): string, integer
+---@field load async fun(self: weir.Journal, identity: string, label: string, outer: integer): boolean?, ... is it safe
+---@field keep async fun(self: weir.Journal, identity: string, label: string, outer: integer?, ...): integer, ... its row
+---@field release fun(self: weir.Journal, rows: lightuserdata, count: integer)
+---@field post fun(self: weir.Journal, sql: string, ...: string|number) it runs with the next commit
+---@field commit async fun(self: weir.Journal) returns once all that was posted is committed
+---@field close fun(self: weir.Journal): integer, integer how many results were reused, and how many were damaged
 
 ---@class weir.driver.sqlite
 ---@field connect fun(settings: weir.DatabaseSettings): weir.Connection
----@field journal async fun(settings: weir.DatabaseSettings): weir.Journal
+---@field journal async fun(db: weir.Connection): weir.Journal it takes the file over
+---@field hash fun(text: string): integer
 local driver = {}
 
 return driver

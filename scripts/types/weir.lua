@@ -22,6 +22,7 @@
 ---@field timeout? weir.Duration
 ---@field retry? number|weir.RetryOptions
 ---@field record? string
+---@field version? string|number
 ---@field deadline? weir.Duration
 ---@field delay? weir.Duration
 ---@field priority? integer|fun(...): integer

@@ -1,4 +1,5 @@
 -- weir.fs.
+local core = require "weir.core"
 local driver = require "weir.driver.fs"
 local replace = require "weir.fs.replace"
 local support = require "weir.support"
@@ -97,6 +98,7 @@ end
 ---@param data string
 function fs.append(path, data)
   path, data = check_path(path), check_data(data)
+  core.note_write(path)
   local file <close> = driver.file()
   must("append to", path, file:open(path, "append"))
   write_all(file, path, data)
@@ -122,6 +124,7 @@ end
 ---@param from string
 ---@param to string
 function fs.rename(from, to)
+  core.note_write(to)
   local renamed, code, text = driver.rename(check_path(from, "source"), check_path(to, "destination"))
   must("rename", from, renamed, code, text and ("%s, on the way to '%s'"):format(text, to))
 end

@@ -77,10 +77,7 @@ end
 ---@async
 ---@param err any
 function Store:__close(err)
-  -- The tasks that a drain lets finish may still push.
-  if core.is_drain(err) then
-    return weir.defer(function() close(self) end)
-  end
+  core.outwait(err)
   self:close()
 end
 

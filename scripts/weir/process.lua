@@ -31,9 +31,11 @@ local ONE_RUNNING = setmetatable({}, {
 
 local GIVE_BACK = setmetatable({}, { __close = function() core.screen_lend(-1) end })
 
----Keeps the progress lines off the terminal until the value is closed.
+---Keeps the progress lines off the terminal until the value is closed. What the script has written comes first.
+---@async
 ---@return table
 local function lend_screen()
+  own_stdout:flush()
   core.screen_lend(1)
   return GIVE_BACK
 end
@@ -59,7 +61,7 @@ end
 ---@param stages string[][]
 ---@return table
 local function start(child, stages, ...)
-  own_stdout:flush() -- what the script has written comes before what the child writes
+  core.flush_stdout()
   local code, text, path, started = child:start(stages, ...)
   if SHORTAGES[code] and started == 0 then
     code, text, path = start_in_turn(child, stages, ...)
@@ -81,6 +83,18 @@ local function start(child, stages, ...)
   end
   running = running + 1
   return ONE_RUNNING
+end
+
+---A command that is told of a draft is taken to write to it.
+---@param stages string[][]
+---@param ... any paths
+local function note_writes(stages, ...)
+  if core.record_id() == 0 then return end
+  for _, words in ipairs { { ... }, table.unpack(stages) } do
+    for _, word in pairs(words) do
+      core.note_write(word)
+    end
+  end
 end
 
 ---Closing it stops a child that is still running, and passes on its last words.
@@ -162,6 +176,7 @@ local function run(given, options, stdout_option)
     targets[stream] = command.redirect(stages, stream, target, cwd ~= nil)
   end
 
+  note_writes(stages, cwd, stdout.target, stderr.target)
   local _ <close> = (stdout_option == "inherit" or options.stderr == "inherit") and lend_screen() or nil
   local child <close> = driver.command(#stages, kill_after)
   local _ <close> = start(child, stages, cwd, variables, table.unpack(targets))
@@ -225,6 +240,7 @@ function process.quote(text) return "'" .. command.check_text(text, "text"):gsub
 function process.execute(line)
   if line == nil then return true end
   local stages = command.stages(command.check_text(line, "command"))
+  note_writes(stages)
   local _ <close> = lend_screen()
   local child <close> = driver.command(1, DEFAULT_KILL_AFTER)
   local _ <close> = start(child, stages, nil, nil, false, false, false)

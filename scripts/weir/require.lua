@@ -3,7 +3,7 @@ local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
-local loaded = package.loaded
+local loaded, getinfo = package.loaded, debug.getinfo
 
 ---A module that is being loaded. Other tasks that need it wait, so that it runs once.
 ---@class weir.Loading
@@ -68,6 +68,9 @@ local function load(name)
   local mine <close> =
     setmetatable({ name = name, task = weir.current(), thread = coroutine.running(), wakes = {} }, Loading)
   under_way[name] = mine
+  if getinfo(loader, "S").what == "main" then
+    core.chunks[#core.chunks + 1], core.chunks[name] = loader, loader
+  end
   local module = loader(name, data)
   if module ~= nil then loaded[name] = module end
   if loaded[name] == nil then loaded[name] = true end

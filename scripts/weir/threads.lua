@@ -50,7 +50,10 @@ function Threads:close() self.pool:close() end
 
 ---@async
 ---@param err any
-function Threads:__close(err) self.pool:close(err ~= nil or not pcall(core.check_cancelled)) end
+function Threads:__close(err)
+  core.outwait(err)
+  self.pool:close(err ~= nil or not pcall(core.check_cancelled))
+end
 
 handle = support.facade(Threads, "a pool", { "call", "keyed", "close" })
 

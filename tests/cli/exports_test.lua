@@ -334,7 +334,7 @@ function TestOptions.test_those_of_the_core()
   check {
     ["job options"] = {
       options(function(given) weir.chain(with_step(given, print)) end),
-      "bytes cost deadline delay key name needs priority record retry slots timeout",
+      "bytes cost deadline delay key name needs priority record retry slots timeout version",
     },
     ["retry options"] = {
       options(function(given) weir.chain { print, retry = given } end),

@@ -80,10 +80,53 @@ function TestResume.test_a_task_that_only_seems_kept_runs_under_the_limit()
   expect(script(source, "--virtual-time", "--resume", path), 0, "0.0\n")
 end
 
-function TestResume.test_a_damaged_result_is_an_error_that_names_its_label()
+function TestResume.test_a_damaged_result_is_made_again_once()
   local path = after_a_run()
-  sql(path, "UPDATE records SET value = x'0105ff' WHERE label = 'sum'")
-  lu.assertStrContains(expect(script(SQUARES, "--resume", path), 1, "").stderr, "a result kept as 'sum' is damaged")
+  sql(path, "UPDATE records SET value = (SELECT value FROM records WHERE id = 1) WHERE label = 'sum'")
+  lu.assertStrContains(expect(script(SQUARES, "--resume", path), 0, "summed 14\n").stderr, "dropped 1 damaged result")
+  expect(script(SQUARES, "--resume", path), 0, "14\n", ("weir: reused 4 results from %s\n"):format(path))
+  expect(run { "state", path, "--json" }, 0, '{"square":3,"sum":1}\n')
+end
+
+function TestResume.test_state_reads_format_1_and_leaves_it_as_it_is()
+  local path = fs.tempdir() .. "/old.resume"
+  fs.copy("tests/fixtures/format1.resume", path)
+  lu.assertStrMatches(expect(run { "state", path }, 0).stdout, "label +results\n.+")
+  lu.assertEquals(fs.read(path), fs.read "tests/fixtures/format1.resume")
+end
+
+local QUOTA = [[
+  local queue = weir.queue { name = %s, quota = { "3/h", tokens = "100/d" } }
+  queue:map({ %s }, { function(n) io.write(n, "@", math.floor(weir.time() / 60) %% 1440, " ") end, cost = { tokens = 20 } })
+]]
+
+function TestResume.test_quotas_count_the_starts_of_earlier_runs()
+  for _, name in ipairs { "'api'", "nil" } do
+    local path = fs.tempdir() .. "/resume.db"
+    local function start_at(time, items, padding)
+      return script(
+        padding .. QUOTA:format(name, items),
+        "--virtual-time=2026-01-01T" .. time .. ":00Z",
+        "--resume",
+        path
+      )
+    end
+    expect(start_at("00:00", "1, 2", ""), 0, "1@0 2@0 ")
+    expect(start_at("00:10", "3, 4", "\n"), 0, "3@10 4@60 ")
+    expect(start_at("05:00", "5, 6", "\n\n"), 0, "5@300 6@0 ")
+  end
+end
+
+function TestResume.test_a_start_is_counted_before_its_work_and_so_is_a_retry()
+  local path = fs.tempdir() .. "/resume.db"
+  local source = [[
+    weir.queue({ quota = "2/h" }):push { retry = 1, function()
+      print(math.floor(weir.now() / 60 + 0.5))
+      if weir.current().attempts == 1 then error "again" end
+      io.popen("kill -KILL $PPID"):close()
+    end }]]
+  lu.assertEquals(script(source, "--virtual-time", "--resume", path).stdout, "0\n0\n")
+  lu.assertEquals(script(source, "--virtual-time", "--resume", path).stdout, "60\n60\n")
 end
 
 function TestResume.test_format_1_opens_whole()
@@ -101,14 +144,14 @@ function TestResume.test_only_a_hash_of_the_arguments_is_stored()
   lu.assertNotStrContains(fs.read(path), "the secret")
 end
 
-function TestResume.test_edits_and_order_do_not_matter_and_what_a_kept_task_pushed_is_not_pushed_again()
+function TestResume.test_order_does_not_matter_and_what_a_kept_task_pushed_is_not_pushed_again()
   local path = fs.tempdir() .. "/resume.db"
   local source = [[
-    local results = weir.map(%s, { function(n) weir.push(io.write, n, " ") return %s end, record = "a" })
+    local results = weir.map(%s, { function(n) weir.push(io.write, n, " ") return n end, record = "a" })
     weir.wait()
     print(table.unpack(results))]]
-  expect(script(source:format("{ 1, 2 }", "n"), "-j1", "--resume", path), 0, "1 2 1\t2\n")
-  expect(script(source:format("{ 3, 2, 1 }", "-n"), "-j1", "--resume", path), 0, "3 -3\t2\t1\n")
+  expect(script(source:format "{ 1, 2 }", "-j1", "--resume", path), 0, "1 2 1\t2\n")
+  expect(script(source:format "{ 3, 2, 1 }", "-j1", "--resume", path), 0, "3 3\t2\t1\n")
 end
 
 function TestResume.test_a_result_is_kept_before_a_listener_or_an_awaiter_sees_it()
@@ -127,7 +170,7 @@ end
 function TestResume.test_sync_full_reaches_sqlite()
   local source = [[
     local private = require("support.suite").private
-    local settings = private("weir.resume").settings(%q)
+    local settings = private("weir.resume.file").settings(%q)
     settings.create = true
     local db <close> = private("weir.driver.sqlite").connect(settings)
     print((db:first "PRAGMA synchronous"))]]

@@ -144,6 +144,36 @@ function TestSignals.test_a_handler_for_sigterm_replaces_the_drain()
   expect(signalled(source), 0, "false\n", "")
 end
 
+TestHangup = {}
+
+local HUNG_UP = [[
+  weir.defer(function() print "cleaned" end)
+  weir.capture "kill -HUP $PPID; sleep 0.05; kill -HUP $PPID"
+  print "on"]]
+
+function TestHangup.test_it_runs_cleanups_unless_it_was_ignored()
+  for option, outcome in pairs { default = { 129, "cleaned\n" }, ignore = { 0, "on\ncleaned\n" } } do
+    local words = { "env", ("--%s-signal=HUP"):format(option), command.weir, "-e", "weir = require 'weir'" .. HUNG_UP }
+    expect(weir.run(words, { stdout = "capture", stderr = "capture", check = false }), table.unpack(outcome))
+  end
+end
+
+TestBatchAtTheEnd = {}
+
+local BATCH = [[
+  local batch %s = weir.batch(function(items) weir.sleep(3) print(#items) end, { size = 10 })
+  for i = 1, 15 do batch:add(i) end
+  weir.sleep(1)
+  os.exit(0)]]
+
+function TestBatchAtTheEnd.test_close_saves_all_items()
+  expect(script(BATCH:format "<close>", "--virtual-time"), 0, "10\n5\n", "")
+end
+
+function TestBatchAtTheEnd.test_without_it_the_call_under_way_ends_and_the_rest_is_counted()
+  lu.assertStrContains(expect(script(BATCH:format "", "--virtual-time"), 1, "10\n").stderr, "a batch dropped 5 items")
+end
+
 TestDrain = {}
 
 local function drained(source)
@@ -191,6 +221,41 @@ function TestDrain.test_what_main_holds_lasts_until_begun_tasks_have_ended()
     local batch <close> = weir.batch(function(items) print(items[1]) end, { size = 9 })
     for _ = 1, 9 do q:push({ work, function() batch:add(weir.fs.stat(root).type) end }, 1) end]]
   expect(drained(source), 143, "did 1\ndirectory\n", "")
+end
+
+function TestDrain.test_mains_variables_stay_open_for_begun_tasks_of_any_queue()
+  for _, case in ipairs {
+    { "weir.queue()", "print(held:push(tostring, 'used'):await())" },
+    { "weir.channel(1)", "held:send 'used' print(held:receive())" },
+    { "io.tmpfile()", "held:write 'used' held:seek 'set' print(held:read())" },
+    { "weir.batch(function(items) print(items[1]) end, { size = 9 })", "held:add 'used'" },
+  } do
+    local source = "local held <close> = %s local function use() weir.sleep(2) %s end " .. "%s"
+    for ending, status in pairs {
+      ["for _ = 1, 9 do q:push(use) end"] = 143,
+      ["weir.spawn(use) weir.sleep(1.5) q:push(use)"] = 143,
+      ["q:push(use) weir.sleep(1.5) error(select(2, pcall(q.push, q, use)), 0)"] = 143,
+      ["q:push(use) weir.sleep(1.5)"] = 0,
+    } do
+      expect(drained(source:format(case[1], case[2], ending)), status, "used\n", "")
+    end
+  end
+end
+
+function TestDrain.test_so_do_a_pool_and_an_object_of_the_scripts_own()
+  local source = [[
+    local pool <close> = weir.threads "string"
+    local _ <close> = setmetatable({}, { __close = function() print "closed" end })
+    for _ = 1, 9 do q:push({ work, function() print(pool:call("upper", "used")) end }, 1) end]]
+  expect(drained(source), 143, "did 1\nUSED\nclosed\n", "")
+end
+
+function TestDrain.test_closing_a_channel_still_ends_its_receivers()
+  local source = [[
+    local items <close> = weir.channel()
+    q:push(function() for _ in items do end print "ended" end)
+    weir.sleep(1.5) q:push(work, 2)]]
+  expect(drained(source), 143, "ended\n", "")
 end
 
 function TestDrain.test_other_producers_keep_their_order()

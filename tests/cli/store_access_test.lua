@@ -34,12 +34,12 @@ function TestDamage.test_a_record_whose_identity_is_cut_short()
 end
 
 function TestDamage.test_a_missing_table()
-  for source, case in pairs { [RESUME] = { "records", "open" }, [JOBS] = { "jobs", "use" } } do
-    local path, name, verb = after_a_run(source), table.unpack(case)
+  for source, name in pairs { [RESUME] = "records", [JOBS] = "jobs" } do
+    local path = after_a_run(source)
     sql(path, "DROP TABLE " .. name)
     lu.assertEquals(
       outcome(source, path),
-      ("parse nil cannot %s 'PATH': it is damaged or truncated (no such table: %s)"):format(verb, name)
+      ("parse nil cannot use 'PATH': it is damaged or truncated (no such table: %s)"):format(name)
     )
   end
 end

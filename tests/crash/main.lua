@@ -53,6 +53,26 @@ local function recorded_round(totals)
   end
 end
 
+local function handing_on_round(totals)
+  local directory, printed, killed = weir.fs.tempdir(), {}, true
+  while killed do
+    local longest, path = totals.kills < wanted and 0.1, directory .. "/resume.db"
+    printed[#printed + 1], killed = run(longest, "--resume", path, "tests/crash/handing_on.lua", ITEMS, directory)
+    totals.kills = totals.kills + (killed and 1 or 0)
+  end
+  local outputs = { printed = table.concat(printed) }
+  outputs.written, outputs.batched = weir.fs.read(directory .. "/written"), weir.fs.read(directory .. "/batched")
+  for name, output in pairs(outputs) do
+    local found = {}
+    for n in each_number(output, "page") do
+      found[tonumber(n)] = true
+    end
+    for n = 1, ITEMS do
+      check(found[n], "page %d was never %s", n, name)
+    end
+  end
+end
+
 local function stored_round(totals)
   local path, ids, starts, all_pushed = weir.fs.tempdir() .. "/jobs.db", {}, 0, false
   local kills_before = totals.kills
@@ -108,4 +128,5 @@ print(
     kill(recorded_round)
   )
 )
+print(("runs that print, push and batch: %d kills in %d rounds; nothing lost"):format(kill(handing_on_round)))
 print(("stored jobs: %d kills in %d rounds; no job lost; %d first steps repeated"):format(kill(stored_round)))

@@ -1,5 +1,6 @@
 /* The C half of weir.fs. scripts/types/fs_driver.lua describes what it offers. */
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <iconv.h>
 #include <limits.h>
@@ -20,6 +21,23 @@ static long call_unlink(request *self) { return unlink(self->path); }
 static long call_rename(request *self) { return rename(self->path, self->other); }
 static long call_realpath(request *self) { return realpath(self->path, self->buffer) ? 0 : -1; }
 
+/* What cannot be opened or synced by its nature, such as a link, is left as it is. */
+static long call_sync(request *self) {
+  int descriptor = open(self->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+  if (descriptor < 0) return errno == EACCES || errno == ELOOP || errno == ENXIO ? 0 : -1;
+  bool synced =
+      fstat(descriptor, &self->status) == 0 && (fsync(descriptor) == 0 || errno == EINVAL);
+  int error = errno;
+  close(descriptor);
+  errno = error;
+  return synced ? 0 : -1;
+}
+
+static int push_type(lua_State *L, const request *self) {
+  lua_pushstring(L, request_type_name(self->status.st_mode));
+  return 1;
+}
+
 static int push_buffer(lua_State *L, const request *self) {
   lua_pushstring(L, self->buffer);
   return 1;
@@ -39,6 +57,7 @@ static const struct path_call {
     {"rmdir", call_rmdir, NULL, 0},
     {"unlink", call_unlink, NULL, 0},
     {"rename", call_rename, NULL, 0},
+    {"sync", call_sync, push_type, 0},
     {"realpath", call_realpath, push_buffer, PATH_MAX},
 };
 

@@ -6,7 +6,6 @@
 
 #include "../common/object.h"
 #include "../common/out_of_memory.h"
-#include "../common/readiness.h"
 #include "command.h"
 
 enum { PENDING_INPUT = 1, CLEANUP, COMMAND_VALUES = CLEANUP };
@@ -165,13 +164,6 @@ static int command_new(lua_State *L) {
   return 1;
 }
 
-/* (1 or 2) */
-static int await_room(lua_State *L) {
-  int descriptor = (int)luaL_checkinteger(L, 1);
-  if (readiness_now(descriptor, UV_WRITABLE)) return 0;
-  return readiness_wait(L, descriptor, UV_WRITABLE, await_room);
-}
-
 static int nursery_collect(lua_State *L) {
   nursery **home = lua_touserdata(L, 1);
   if (*home) nursery_close(*home);
@@ -200,8 +192,6 @@ WEIR_API int luaopen_weir_driver_process(lua_State *L) {
   lua_setfield(L, -2, "__index");
   lua_pushcclosure(L, command_new, 2);
   lua_setfield(L, -2, "command");
-  lua_pushcfunction(L, await_room);
-  lua_setfield(L, -2, "await_room");
   lua_pushinteger(L, MOST_STAGES);
   lua_setfield(L, -2, "most_stages");
   return 1;

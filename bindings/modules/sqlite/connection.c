@@ -169,3 +169,12 @@ int connection_open(lua_State *L) {
   lua_setiuservalue(L, -2, STATEMENTS);
   return database_open(self) ? 1 : database_raise(L, self, &self->problem, "open");
 }
+
+void connection_hand_over(lua_State *L, int index, database *to) {
+  database *from = lua_touserdata(L, index);
+  *to = *from;
+  from->handle = NULL;
+  database_watch_locks(to);
+  lua_getiuservalue(L, index, SETTINGS);
+  lua_setiuservalue(L, -2, 1);
+}

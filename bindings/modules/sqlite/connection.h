@@ -4,7 +4,13 @@
 
 #include <lua.h>
 
+#include "database.h"
+
 /* (settings) */
 int connection_open(lua_State *L);
+
+/* Moves the open database out of the connection at `index`, which is closed from then on. Its
+ * settings become the first user value of the userdata on top. */
+void connection_hand_over(lua_State *L, int index, database *to);
 
 #endif

@@ -1,5 +1,6 @@
 #include "database.h"
 
+#include <sodium.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 
@@ -31,6 +32,13 @@ void database_init(database *self, lua_State *L, int index) {
   settings->exclusive = lua_toboolean(L, peek(L, index, "exclusive"));
   settings->read_only = lua_toboolean(L, peek(L, index, "read_only"));
   settings->full_sync = lua_toboolean(L, peek(L, index, "full_sync"));
+  lua_settop(L, top);
+  if (lua_getfield(L, index, "migrations") == LUA_TTABLE) {
+    for (int from = 1; from < MAX_FORMATS; from++, lua_pop(L, 1)) {
+      lua_rawgeti(L, -1, from);
+      settings->migrations[from] = lua_tostring(L, -1);
+    }
+  }
   lua_settop(L, top);
   lua_pushvalue(L, index);
   lua_setiuservalue(L, top, 1);
@@ -98,6 +106,26 @@ static int on_busy(void *data, int count) {
   return (uv_hrtime() - self->busy_since_ns) / 1000000 < patience_ms;
 }
 
+void database_watch_locks(database *self) { sqlite3_busy_handler(self->handle, on_busy, self); }
+
+/* SipHash, with the beginning of the identity as its key. */
+int64_t database_checksum(const unsigned char *identity, const void *value, size_t length) {
+  unsigned char hash[crypto_shorthash_siphash24_BYTES];
+  crypto_shorthash_siphash24(hash, length ? value : "", length, identity);
+  uint64_t sum = 0;
+  for (size_t i = sizeof hash; i-- > 0;) sum = sum << 8 | hash[i];
+  return (int64_t)sum;
+}
+
+static void checksum_in_sql(sqlite3_context *call, int count, sqlite3_value **arguments) {
+  (void)count;
+  const unsigned char *identity = sqlite3_value_blob(arguments[0]);
+  const void *value = sqlite3_value_blob(arguments[1]);
+  size_t length = (size_t)sqlite3_value_bytes(arguments[1]);
+  bool has_key = (size_t)sqlite3_value_bytes(arguments[0]) >= crypto_shorthash_siphash24_KEYBYTES;
+  sqlite3_result_int64(call, has_key ? database_checksum(identity, value, length) : 0);
+}
+
 static bool open_handle(database *self) {
   const database_settings *settings = &self->settings;
   /* SQLite would take ":memory:" and "file:..." for something else. */
@@ -114,7 +142,9 @@ static bool open_handle(database *self) {
   sqlite3_db_config(self->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
   sqlite3_db_config(self->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
   sqlite3_db_config(self->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-  sqlite3_busy_handler(self->handle, on_busy, self);
+  sqlite3_create_function(self->handle, "checksum", 2, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL,
+                          checksum_in_sql, NULL, NULL);
+  database_watch_locks(self);
   lock_init(&self->lock, sqlite3_db_filename(self->handle, "main"));
   return true;
 }
@@ -199,6 +229,17 @@ static bool create(database *self) {
   return execute(self, marks) && execute(self, settings->schema) && execute(self, "COMMIT");
 }
 
+/* All steps are one transaction, so a failure or a kill leaves the file in its old format. */
+static bool migrate(database *self, int64_t from) {
+  const database_settings *settings = &self->settings;
+  if (from == settings->version || settings->read_only) return true;
+  bool done = execute(self, "BEGIN IMMEDIATE");
+  while (done && from < settings->version) done = execute(self, settings->migrations[from++]);
+  char mark[60];
+  snprintf(mark, sizeof mark, "PRAGMA user_version = %lld; COMMIT", settings->version);
+  return done && execute(self, mark);
+}
+
 /* The header may be out of date: a log can hold a newer one, or undo a creation. */
 static bool check_or_create(database *self) {
   sqlite3_stmt *query = NULL;
@@ -210,8 +251,8 @@ static bool check_or_create(database *self) {
   for (int i = 0; answered && i < 3; i++) facts[i] = sqlite3_column_int64(query, i);
   sqlite3_finalize(query);
   if (!answered) return false;
-  return facts[0] == 0 && self->settings.create ? create(self)
-                                                : check_format(self, facts[1], facts[2]);
+  if (facts[0] == 0 && self->settings.create) return create(self);
+  return check_format(self, facts[1], facts[2]) && migrate(self, facts[2]);
 }
 
 static bool open_for_writing(database *self) {

@@ -10,9 +10,12 @@
 #include "lock.h"
 #include "weir.h"
 
+enum { MAX_FORMATS = 8 };
+
 /* See weir.DatabaseSettings. The strings belong to that table. */
 typedef struct database_settings {
   const char *path, *what, *schema;
+  const char *migrations[MAX_FORMATS]; /* by the format that they start from */
   lua_Integer application_id, version;
   bool create, exclusive, read_only, full_sync;
 } database_settings;
@@ -35,8 +38,15 @@ typedef struct database {
 /* Takes the table at `index`, and keeps it as the first user value of the userdata on top. */
 void database_init(database *self, lua_State *L, int index);
 
+/* Of a kept value. SQL has it as checksum(identity, value). */
+int64_t database_checksum(const unsigned char *identity, const void *value, size_t length);
+
+/* Migrates a file of an earlier format, unless it is opened for reading only. */
 bool database_open(database *self);
 void database_close(database *self);
+
+/* Call it again if an open database has moved in memory. */
+void database_watch_locks(database *self);
 
 /* Begins a write. EBUSY means that it may work later. Nothing is kept if ending it fails. */
 bool database_begin(database *self);

@@ -6,18 +6,22 @@
 #include "../codec/codec.h"
 #include "../common/object.h"
 #include "../common/out_of_memory.h"
+#include "connection.h"
 #include "scribe.h"
 
 typedef struct journal {
   scribe scribe;
   row_index index;
   size_t charged;
-  long long reused;
-  bool broken; /* a result could not be kept, so no more work is to be paid for */
+  long long reused, damaged;
 } journal;
 
-/* The stack of the methods. `identify` has the scope in the place of the identity. */
-enum { SELF = 1, IDENTITY, LABEL, VALUES };
+/* The stack of the methods. `identify` has the scope in the place of the identity, and in that of
+ * the id of the record around the work, whether the first value is a version. */
+enum { SELF = 1, IDENTITY, LABEL, OUTER, VALUES };
+
+/* In the first byte of what is hashed, beside the length of the scope. */
+enum { HAS_VERSION = 0x80 };
 
 static const char WAIT_LABEL[] = "the resume file";
 
@@ -41,7 +45,8 @@ static int journal_identify(lua_State *L) {
   writer_open(&out, L);
   size_t length = 0;
   const char *scope = lua_tolstring(L, IDENTITY, &length);
-  put(&out, &(char){(char)length}, 1);
+  put(&out, &(unsigned char){(unsigned char)(length | (lua_toboolean(L, OUTER) ? HAS_VERSION : 0))},
+      1);
   if (scope) put(&out, scope, length);
   const char *label = lua_tolstring(L, LABEL, &length);
   put(&out, label, length + 1);
@@ -51,9 +56,10 @@ static int journal_identify(lua_State *L) {
                              0);
   uint32_t rows[MOST_CANDIDATES];
   bool may_be_kept = index_find(&self->index, identity, rows) > 0;
-  if (self->broken && !may_be_kept) return raise_failure(L, self, "write");
+  /* Once a result could not be kept, no more work is to be paid for. */
+  if (self->scribe.has_failed && !may_be_kept) return raise_failure(L, self, "write");
   lua_pushlstring(L, (const char *)identity, sizeof identity);
-  lua_pushboolean(L, may_be_kept);
+  lua_pushinteger(L, may_be_kept ? rows[0] : 0);
   return 2;
 }
 
@@ -79,6 +85,7 @@ static int loaded(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
   errand *asked = lua_touserdata(L, VALUES);
   if (asked->failed) return raise_failure(L, self, "read");
+  self->damaged += asked->was_damaged;
   if (!asked->value) return 0;
   lua_pushcfunction(L, decode);
   lua_pushvalue(L, VALUES);
@@ -92,14 +99,17 @@ static int loaded(lua_State *L) {
     return database_raise(L, &self->scribe.file, &damage, "read");
   }
   self->reused++;
+  luaL_checkstack(L, 1, NULL);
+  lua_pushboolean(L, !asked->is_held || asked->outer_id == lua_tointeger(L, OUTER));
+  lua_replace(L, VALUES + 1);
   return lua_gettop(L) - VALUES;
 }
 
 static int journal_load(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
-  errand wanted = {0};
+  errand wanted = {.kind = ERRAND_LOAD};
   if (index_find(&self->index, identity_of(L), wanted.rows) == 0) {
-    return self->broken ? raise_failure(L, self, "write") : 0;
+    return self->scribe.has_failed ? raise_failure(L, self, "write") : 0;
   }
   errand *asked = lua_newuserdatauv(L, sizeof *asked, 0);
   *asked = wanted;
@@ -109,10 +119,11 @@ static int journal_load(lua_State *L) {
 static int kept(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
   const errand *asked = lua_touserdata(L, -1);
-  self->broken |= asked->failed;
   if (asked->failed) return raise_failure(L, self, "write");
   if (!index_add(&self->index, asked->identity, asked->rows[0])) return raise_out_of_memory(L);
   charge_index(L, self);
+  lua_pushinteger(L, asked->rows[0]);
+  lua_replace(L, OUTER);
   lua_pop(L, 2);
   return lua_gettop(L) - LABEL;
 }
@@ -123,25 +134,84 @@ static int journal_keep(lua_State *L) {
   codec_write(&out, VALUES, CODEC_STORE, "result");
   bool is_short = out.text == out.first; /* and so on the C stack */
   errand *asked = lua_newuserdatauv(L, sizeof *asked + (is_short ? out.length : 0), 0);
-  *asked = (errand){.value = out.text, .length = out.length};
+  *asked = (errand){.kind = ERRAND_KEEP, .value = out.text, .length = out.length};
+  asked->is_held = !lua_isnil(L, OUTER);
+  asked->outer_id = lua_tointeger(L, OUTER);
   if (is_short) asked->value = memcpy(asked + 1, out.text, out.length);
   asked->label = lua_tolstring(L, LABEL, &asked->label_length);
   return ask(L, lua_touserdata(L, SELF), asked, kept);
 }
 
+/* An errand that nobody waits for, with that much room after it. */
+static errand *new_posted(lua_State *L, errand_kind kind, size_t length, size_t room) {
+  errand *posted = malloc(sizeof *posted + room);
+  if (!posted) raise_out_of_memory(L);
+  *posted = (errand){.kind = kind, .value = posted + 1, .length = length};
+  return posted;
+}
+
+/* (journal, array of rows, their count) */
+static int journal_release(lua_State *L) {
+  journal *self = lua_touserdata(L, SELF);
+  size_t count = (size_t)lua_tointeger(L, 3);
+  errand *posted = new_posted(L, ERRAND_RELEASE, count, count * sizeof(uint32_t));
+  memcpy(posted->value, lua_touserdata(L, 2), count * sizeof(uint32_t));
+  scribe_ask(&self->scribe, posted);
+  return 0;
+}
+
+static const char *copy_text(lua_State *L, int index, char **to) {
+  size_t size = lua_rawlen(L, index) + 1;
+  const char *copy = memcpy(*to, lua_tostring(L, index), size);
+  *to += size;
+  return copy;
+}
+
+/* (journal, sql, ...) */
+static int journal_post(lua_State *L) {
+  enum { SQL = 2 };
+  journal *self = lua_touserdata(L, SELF);
+  size_t count = (size_t)(lua_gettop(L) - SQL);
+  size_t room = count * sizeof(parameter);
+  for (int index = SQL; index <= lua_gettop(L); index++) room += lua_rawlen(L, index) + 1;
+  errand *posted = new_posted(L, ERRAND_STATEMENT, count, room);
+  parameter *each = posted->value;
+  char *texts = (char *)(each + count);
+  posted->label = copy_text(L, SQL, &texts);
+  for (int index = SQL + 1; index <= lua_gettop(L); index++, each++) {
+    if (lua_isinteger(L, index)) {
+      *each = (parameter){SQLITE_INTEGER, .integer = lua_tointeger(L, index)};
+    } else if (lua_type(L, index) == LUA_TNUMBER) {
+      *each = (parameter){SQLITE_FLOAT, .number = lua_tonumber(L, index)};
+    } else {
+      *each = (parameter){SQLITE_TEXT, .text = copy_text(L, index, &texts), lua_rawlen(L, index)};
+    }
+  }
+  scribe_ask(&self->scribe, posted);
+  return 0;
+}
+
+static int committed(lua_State *L) {
+  const journal *self = lua_touserdata(L, SELF);
+  return self->scribe.has_failed ? raise_failure(L, self, "write") : 0;
+}
+
+static int journal_commit(lua_State *L) {
+  lua_settop(L, IDENTITY);
+  errand *asked = lua_newuserdatauv(L, sizeof *asked, 0);
+  *asked = (errand){.kind = ERRAND_NOTHING};
+  return ask(L, lua_touserdata(L, SELF), asked, committed);
+}
+
 static int journal_close(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
   scribe_stop(&self->scribe);
-  if (self->reused > 0) {
-    fflush(stdout);
-    fprintf(stderr, "weir: reused %lld result%s from %s\n", self->reused,
-            self->reused == 1 ? "" : "s", self->scribe.file.settings.path);
-  }
   index_free(&self->index);
   weir_refund(L, self->charged);
   self->charged = 0;
-  self->reused = 0;
-  return 0;
+  lua_pushinteger(L, self->reused);
+  lua_pushinteger(L, self->damaged);
+  return 2;
 }
 
 static void start(void *data) {
@@ -159,13 +229,14 @@ static int started(lua_State *L) {
 
 int journal_open(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"identify", journal_identify}, {"load", journal_load}, {"keep", journal_keep},
-      {"__gc", journal_close},        {NULL, NULL},
+      {"identify", journal_identify}, {"load", journal_load},  {"keep", journal_keep},
+      {"release", journal_release},   {"post", journal_post},  {"commit", journal_commit},
+      {"close", journal_close},       {"__gc", journal_close}, {NULL, NULL},
   };
   if (sodium_init() < 0) return luaL_error(L, "cannot start libsodium");
   journal *self = lua_newuserdatauv(L, sizeof *self, 1);
   memset(self, 0, sizeof *self);
-  database_init(&self->scribe.file, L, 1);
   set_methods(L, methods);
+  connection_hand_over(L, 1, &self->scribe.file);
   return weir_work(L, WAIT_LABEL, start, self, started);
 }

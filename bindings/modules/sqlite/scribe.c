@@ -33,12 +33,32 @@ static bool read_identities(scribe *self, row_index *index) {
   return status == SQLITE_DONE || database_blame_sqlite(&self->file);
 }
 
-static bool prepare_inserts(scribe *self) {
-  char sql[64 + ROWS_AT_ONCE * 8] = "INSERT INTO records (label, identity, value) VALUES (?,?,?)";
+static bool prepare_all(scribe *self) {
+  char sql[96 + ROWS_AT_ONCE * 10] =
+      "INSERT INTO records (label, identity, value, checksum) VALUES (?,?,?,?)";
   if (!prepare(self, &self->insert_one, sql)) return false;
   size_t length = strlen(sql);
-  for (int row = 1; row < ROWS_AT_ONCE; row++) length += (size_t)sprintf(sql + length, ",(?,?,?)");
-  return prepare(self, &self->insert_many, sql);
+  for (int row = 1; row < ROWS_AT_ONCE; row++)
+    length += (size_t)sprintf(sql + length, ",(?,?,?,?)");
+  return prepare(self, &self->insert_many, sql) &&
+         prepare(self, &self->select,
+                 "SELECT value, checksum, (SELECT outer_id FROM held WHERE id = ?1) FROM records "
+                 "WHERE id = ?1 AND identity = ?2") &&
+         prepare(self, &self->hold, "INSERT OR REPLACE INTO held VALUES (?, ?)") &&
+         prepare(self, &self->release, "DELETE FROM held WHERE id = ?") &&
+         prepare(self, &self->drop, "UPDATE records SET identity = zeroblob(32) WHERE id = ?");
+}
+
+static bool run_statement(scribe *self, sqlite3_stmt *statement) {
+  errno = 0;
+  bool done = sqlite3_step(statement) == SQLITE_DONE || database_blame_sqlite(&self->file);
+  sqlite3_reset(statement);
+  return done;
+}
+
+static bool run_for_row(scribe *self, sqlite3_stmt *statement, uint32_t row) {
+  sqlite3_bind_int64(statement, 1, row);
+  return run_statement(self, statement);
 }
 
 /* Either one or ROWS_AT_ONCE. Their ids count up from the largest that there is. */
@@ -46,23 +66,30 @@ static bool keep(scribe *self, errand **asked, int count) {
   sqlite3_stmt *insert = count == 1 ? self->insert_one : self->insert_many;
   for (int i = 0; i < count; i++) {
     const errand *each = asked[i];
-    sqlite3_bind_text64(insert, 3 * i + 1, each->label, each->label_length, SQLITE_STATIC,
+    sqlite3_bind_text64(insert, 4 * i + 1, each->label, each->label_length, SQLITE_STATIC,
                         SQLITE_UTF8);
-    sqlite3_bind_blob(insert, 3 * i + 2, each->identity, IDENTITY_SIZE, SQLITE_STATIC);
-    sqlite3_bind_blob64(insert, 3 * i + 3, each->value, each->length, SQLITE_STATIC);
+    sqlite3_bind_blob(insert, 4 * i + 2, each->identity, IDENTITY_SIZE, SQLITE_STATIC);
+    sqlite3_bind_blob64(insert, 4 * i + 3, each->value, each->length, SQLITE_STATIC);
+    sqlite3_bind_int64(insert, 4 * i + 4,
+                       database_checksum(each->identity, each->value, each->length));
   }
-  bool kept = sqlite3_step(insert) == SQLITE_DONE || database_blame_sqlite(&self->file);
-  sqlite3_reset(insert);
+  if (!run_statement(self, insert)) return false;
   int64_t last = sqlite3_last_insert_rowid(self->file.handle);
-  for (int i = 0; i < count; i++) asked[i]->rows[0] = (uint32_t)(last - count + 1 + i);
-  return kept && (last <= UINT32_MAX || database_fail(&self->file, EFBIG, "it holds 2^32 records"));
+  if (last > UINT32_MAX) return database_fail(&self->file, EFBIG, "it holds 2^32 records");
+  for (int i = 0; i < count; i++) {
+    asked[i]->rows[0] = (uint32_t)(last - count + 1 + i);
+    if (!asked[i]->is_held) continue;
+    sqlite3_bind_int64(self->hold, 2, asked[i]->outer_id);
+    if (!run_for_row(self, self->hold, asked[i]->rows[0])) return false;
+  }
+  return true;
 }
 
 static bool keep_all(scribe *self, errand *batch) {
   errand *gathered[ROWS_AT_ONCE];
   int count = 0;
   for (errand *each = batch; each; each = each->next) {
-    if (each->label) gathered[count++] = each;
+    if (each->kind == ERRAND_KEEP) gathered[count++] = each;
     if (count < ROWS_AT_ONCE) continue;
     if (!keep(self, gathered, count)) return false;
     count = 0;
@@ -73,6 +100,43 @@ static bool keep_all(scribe *self, errand *batch) {
   return true;
 }
 
+static bool release(scribe *self, const errand *asked) {
+  const uint32_t *rows = asked->value;
+  for (size_t i = 0; i < asked->length; i++) {
+    if (!run_for_row(self, self->release, rows[i])) return false;
+  }
+  return true;
+}
+
+/* Each text is prepared once. There are only a few. */
+static bool execute(scribe *self, const errand *asked) {
+  sqlite3_stmt *statement = NULL;
+  do {
+    statement = sqlite3_next_stmt(self->file.handle, statement);
+  } while (statement && strcmp(sqlite3_sql(statement), asked->label) != 0);
+  if (!statement && !prepare(self, &statement, asked->label)) return false;
+  const parameter *each = asked->value;
+  for (int position = 1; (size_t)position <= asked->length; position++, each++) {
+    if (each->type == SQLITE_INTEGER) {
+      sqlite3_bind_int64(statement, position, each->integer);
+    } else if (each->type == SQLITE_FLOAT) {
+      sqlite3_bind_double(statement, position, each->number);
+    } else {
+      sqlite3_bind_text64(statement, position, each->text, each->length, SQLITE_STATIC,
+                          SQLITE_UTF8);
+    }
+  }
+  return run_statement(self, statement);
+}
+
+static bool write_all(scribe *self, errand *batch) {
+  for (const errand *each = batch; each; each = each->next) {
+    if (each->kind == ERRAND_RELEASE && !release(self, each)) return false;
+    if (each->kind == ERRAND_STATEMENT && !execute(self, each)) return false;
+  }
+  return keep_all(self, batch);
+}
+
 static bool load_row(scribe *self, errand *asked, uint32_t row) {
   sqlite3_stmt *select = self->select;
   sqlite3_bind_int64(select, 1, row);
@@ -81,6 +145,15 @@ static bool load_row(scribe *self, errand *asked, uint32_t row) {
   if (status != SQLITE_ROW) return status == SQLITE_DONE || database_blame_sqlite(&self->file);
   const void *bytes = sqlite3_column_blob(select, 0);
   asked->length = bytes ? (size_t)sqlite3_column_bytes(select, 0) : 0;
+  if (sqlite3_column_int64(select, 1) != database_checksum(asked->identity, bytes, asked->length)) {
+    asked->was_damaged = true;
+    sqlite3_reset(select);
+    /* Deleting it now would free its id, which the index still has. The next run does that. */
+    sqlite3_bind_int64(self->hold, 2, 0);
+    return run_for_row(self, self->drop, row) && run_for_row(self, self->hold, row);
+  }
+  asked->is_held = sqlite3_column_type(select, 2) != SQLITE_NULL;
+  asked->outer_id = sqlite3_column_int64(select, 2);
   asked->value = malloc(asked->length + 1);
   if (!asked->value) return fail_for_memory(self);
   if (bytes) memcpy(asked->value, bytes, asked->length);
@@ -97,24 +170,28 @@ static bool load(scribe *self, errand *asked) {
 }
 
 static void note_failure(scribe *self, errand *failed) {
-  if (!self->failure.text[0]) self->failure = self->file.problem;
-  failed->failed = true;
+  if (!self->has_failed) self->failure = self->file.problem;
+  self->has_failed = failed->failed = true;
 }
 
 /* Loads go inside the transaction too, where they need no locks of their own. */
 static void serve(scribe *self, errand *batch) {
   bool writing = database_begin(&self->file);
   for (errand *each = batch; each; each = each->next) {
-    if (each->label || load(self, each)) continue;
+    if (each->kind != ERRAND_LOAD || load(self, each)) continue;
     note_failure(self, each);
     writing = false; /* SQLite may have ended the transaction */
   }
-  writing = writing && keep_all(self, batch) && database_commit(&self->file);
+  writing = writing && write_all(self, batch) && database_commit(&self->file);
   if (!writing) database_roll_back(&self->file);
   for (errand *next = batch, *each; (each = next);) {
     next = each->next;
-    if (each->label && !writing) note_failure(self, each);
-    weir_op_finish(each->op);
+    if (each->kind != ERRAND_LOAD && !writing) note_failure(self, each);
+    if (each->op) {
+      weir_op_finish(each->op);
+    } else {
+      free(each);
+    }
   }
 }
 
@@ -136,10 +213,7 @@ bool scribe_start(scribe *self, row_index *index) {
   self->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   self->stirred = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
   self->end = &self->first;
-  if (!database_open(&self->file)) return false;
-  bool ready =
-      read_identities(self, index) && prepare_inserts(self) &&
-      prepare(self, &self->select, "SELECT value FROM records WHERE id = ? AND identity = ?");
+  bool ready = read_identities(self, index) && prepare_all(self);
   self->started = ready && (pthread_create(&self->thread, NULL, run, self) == 0 ||
                             database_fail(&self->file, EAGAIN, "cannot start a thread"));
   if (!self->started) database_close(&self->file);
@@ -156,7 +230,10 @@ void scribe_ask(scribe *self, errand *asked) {
 }
 
 void scribe_stop(scribe *self) {
-  if (!self->started) return;
+  if (!self->started) {
+    database_close(&self->file);
+    return;
+  }
   pthread_mutex_lock(&self->lock);
   self->stopping = true;
   pthread_mutex_unlock(&self->lock);

@@ -28,7 +28,7 @@ local function try(client, name, ttl, job)
   local function run(set_time_left)
     ticket:line_up()
     -- In no group, so that the name stays held while a cancelled job cleans up.
-    renewer = weir.spawn({ keep_renewing, name = "etcd lease" }, ticket, set_time_left)
+    renewer = core.spawn_service({ keep_renewing, name = "etcd lease" }, ticket, set_time_left)
     local fence = ticket:await_turn()
     if not fence or ticket:time_left() == 0 then return end
     local group <close> = core.group()

@@ -109,7 +109,7 @@ function watch.iterator(client, range, after)
     local _, err = pcall(core.until_stop, follow, client, range, after or present, send)
     if not core.is_drain(err) then failure = err end
   end
-  local task = weir.spawn { pump, name = "etcd watch" }
+  local task = core.spawn_service { pump, name = "etcd watch" }
   ---@async
   local function fetch() return batches:receive() or failure and error(failure, 0) end
   ---@async

@@ -1,4 +1,5 @@
 -- Replaces a file all at once: readers see the old one or the new one, and a failure leaves the old.
+local core = require "weir.core"
 local driver = require "weir.driver.fs"
 local support = require "weir.support"
 local system = require "weir.fs.system"
@@ -36,6 +37,17 @@ local function resolve(path)
   return place, present
 end
 
+---Without this, a loss of power could leave the new name on a file whose contents never reached the disk.
+---@async
+---@param path string
+---@param shown string
+local function sync(path, shown)
+  local is_directory = system.must("replace", shown, driver.sync(path)) == "directory"
+  for name, type in pairs(is_directory and system.must("replace", shown, system.entries(path)) or {}) do
+    if type == "file" or type == "directory" then sync(system.join(path, name), shown) end
+  end
+end
+
 ---Calls `make` with a temporary path beside `path` and what is there now, then renames the one to the other.
 ---For what can only be written to, `make` gets `path` itself.
 ---@async
@@ -47,12 +59,18 @@ local function replace(path, make)
   if not place then return make(path) end
   local directory, name = place:match "^(.-)([^/]*)/*$"
   local ending = name:sub(-LONGEST_ENDING):match "^[\x80-\xBF]*(.*)$"
-  local draft <close> =
-    setmetatable({ path = ("%s.weir-%s-%s"):format(directory, driver.unique_word(), ending) }, Draft)
+  core.note_write(place)
+  local word = driver.unique_word()
+  local draft <close> = setmetatable({ path = ("%s.weir-%s-%s"):format(directory, word, ending) }, Draft)
   draft.cleanup = support.defer(draft)
+  local writes <close> = core.draft(word, path)
   local results = table.pack(make(draft.path, present))
+  local problem, code = core.finish_draft(writes)
+  if problem then system.must("write", path, nil, code, problem) end
+  if core.syncs_files then sync(draft.path, path) end
   system.must("replace", path, driver.rename(draft.path, place))
   draft.path = nil
+  if core.full_sync then system.must("replace", path, driver.sync(directory .. ".")) end
   return table.unpack(results, 1, results.n)
 end
 

@@ -10,7 +10,8 @@ local plan = {}
 local STEP_OPTIONS = { "name", "timeout", "retry" }
 local JOB_OPTIONS = { "name", "timeout", "retry", "priority", "key", "delay", "unique" }
 local WHOLE_ONLY = { priority = true, key = true, delay = true, unique = true }
-local LOCAL_ONLY = { record = true, deadline = true, needs = true, cost = true, slots = true, bytes = true }
+local LOCAL_ONLY =
+  { record = true, version = true, deadline = true, needs = true, cost = true, slots = true, bytes = true }
 local DEEPEST_NESTING = 40
 
 ---A step with its options. The top one's `name` is stored beside it, since it may differ from job to job.

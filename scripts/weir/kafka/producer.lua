@@ -186,9 +186,8 @@ end
 ---@async
 ---@param err any
 function Producer:__close(err)
-  if err == nil then return self:close() end
-  -- Begun tasks go on in a drain, and may still send. Main's cleanups wait for them.
-  if core.is_drain(err) and core.acts_for_main() then return support.defer(self) end
+  core.outwait(err)
+  if err == nil or core.is_drain(err) then return self:close() end
   self.closed = true
   self.client:close()
 end

@@ -16,7 +16,7 @@ local TAIL_SIZE = 2048
 ---@field private most number
 ---@field private whole? boolean nothing is delivered before the end
 ---@field passes_on? boolean to weir's own
----@field private deliver? async fun(lines: string) gets whole lines, the last with its newline
+---@field private deliver? async fun(lines: string) gets whole lines; the very last has no newline if it is passed on without
 local Output = {}
 Output.__index = Output
 
@@ -107,7 +107,7 @@ function Output:finish()
   if not self.held then return nil end
   local rest = self:release()
   if not self.deliver then return rest end
-  if rest ~= "" then self.deliver(rest:sub(-1) == "\n" and rest or rest .. "\n") end
+  if rest ~= "" then self.deliver(self.passes_on and rest or rest .. "\n") end
   return nil
 end
 

@@ -4,12 +4,15 @@ local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
+local stderr = io.stderr
+
 ---@class weir.Load
 ---@field items any[]
 ---@field due number on weir.now()
 ---@field task weir.Task
 ---@field wake? function ends its gathering
----@field unattended? boolean it has an item whose result nobody waits for
+---@field unattended integer its items whose results nobody waits for
+---@field is_left boolean its task has ended before calling the function
 
 ---@class weir.BatchState
 ---@field fn async fun(items: any[]): any[]?
@@ -35,47 +38,81 @@ end
 ---@param load weir.Load
 local function start(self, load)
   local previous = self.last
+  local leaving = setmetatable({}, {
+    __close = function()
+      load.is_left = self.open == load
+      self.adders:nudge()
+    end,
+  })
   ---@async
   local function run()
-    if previous then core.join(previous) end
-    previous = nil -- or the latest batch would keep all earlier ones alive
-    gather(self, load)
-    self.open = nil
-    self.adders:nudge()
-    local blamed = load.unattended and not self.failed
+    do
+      local _ <close> = leaving
+      if previous then core.join(previous) end
+      previous = nil -- or the latest batch would keep all earlier ones alive
+      gather(self, load)
+      self.open = nil
+    end
+    if load.unattended == 0 then return self.fn(load.items) end
+    local blamed = not self.failed
     if blamed then self.failed = load.task end
-    local results = self.fn(load.items)
+    -- Nobody would know which items a call that was cut short had saved.
+    local results = weir.shield(self.fn, load.items)
     if blamed then self.failed = nil end
     return results
   end
-  load.task = weir.spawn { run, name = "batch" }
-  self.open, self.last = load, load.task
+  load.task = core.spawn_service { run, name = "batch" }
+  self.open, self.last, load.is_left = load, load.task, false
+end
+
+---A halt or a lack of memory may have ended the task of the open load. Its items then get another.
+---@param self weir.BatchState
+local function revive(self)
+  local load = self.open
+  if load and (load.is_left or core.ending(load.task)) then start(self, load) end
+end
+
+---@async
+---@param self weir.BatchState
+---@return boolean
+local function await_room(self)
+  local load = self.open
+  -- A task that fails to start wakes nobody.
+  if load and #load.items >= self.size and load.task.state == "waiting" then weir.yield() end
+  revive(self)
+  self.adders:wait()
+  if self.closed then support.raise("closed", "the batch is closed") end
+  revive(self)
+  return not self.open or #self.open.items < self.size
 end
 
 ---@async
 ---@param self weir.BatchState
 ---@param item any
+---@param is_unattended boolean
 ---@return weir.Load
-local function put(self, item)
+local function put(self, item, is_unattended)
   if item == nil then support.misuse "cannot add nil to a batch" end
-  self.adders:wait()
-  if self.closed then support.raise("closed", "the batch is closed") end
-  local load = self.open or { items = {}, due = weir.now() + self.wait }
-  if not self.open or load.task.state == "cancelled" then start(self, load) end
+  repeat
+  until await_room(self)
+  local load = self.open or { items = {}, due = weir.now() + self.wait, unattended = 0, is_left = false }
+  if not self.open then start(self, load) end
+  core.rely_on(load.task, is_unattended)
   table.insert(load.items, item)
+  if is_unattended then load.unattended = load.unattended + 1 end
   if #load.items >= self.size and load.wake then load.wake() end
   return load
 end
 
 ---@async
 ---@param item any
-function Batch:add(item) put(self, item).unattended = true end
+function Batch:add(item) put(self, item, true) end
 
 ---@async
 ---@param item any
 ---@return any
 function Batch:__call(item)
-  local load = put(self, item)
+  local load = put(self, item, false)
   local position = #load.items
   local results = load.task:await()
   if results == nil then return nil end
@@ -106,12 +143,20 @@ end
 ---@async
 ---@param err any
 function Batch:__close(err)
-  -- The tasks that a drain lets finish may still add items.
-  if core.is_drain(err) then
-    return weir.defer(function() flush(self) end)
-  end
+  core.outwait(err)
   weir.shield(err == nil and Batch.close or flush, self)
 end
+
+local DROPS = {
+  ---@param self weir.BatchState
+  __gc = function(self)
+    local count = self.open and self.open.unattended or 0
+    if count == 0 then return end
+    core.note_loss()
+    local message = "weir: a batch dropped %d item%s; as a <close> variable it saves them when a run is cut short\n"
+    stderr:write(message:format(count, count == 1 and "" or "s"))
+  end,
+}
 
 local handle = support.facade(Batch, "a batch", { "add", "close" })
 
@@ -128,9 +173,12 @@ local function new(fn, options)
     wait = given.wait == nil and math.huge or support.duration(given.wait, "wait"),
     closed = false,
   }
-  local function has_room() return self.closed or not self.open or #self.open.items < self.size end
+  local function has_room()
+    local load = self.open
+    return self.closed or not load or load.is_left or #load.items < self.size
+  end
   self.adders = Waitlist.new("room in a batch", has_room)
-  return handle(self)
+  return handle(setmetatable(self, DROPS))
 end
 
 return { new = new }

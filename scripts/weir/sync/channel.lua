@@ -8,6 +8,7 @@ local support = require "weir.support"
 ---@field taken integer
 ---@field sent integer
 ---@field closed boolean
+---@field record_id integer of the recorded work that made it
 ---@field senders weir.Waitlist
 ---@field receivers weir.Waitlist
 local Channel = { __name = "weir.channel" }
@@ -18,6 +19,7 @@ function Channel:send(value)
   if value == nil then support.misuse "cannot send nil: it marks the end of a channel" end
   self.senders:wait()
   if self.closed then support.raise("closed", "the channel is closed") end
+  core.note_send(self.record_id)
   self.values[self.sent + 1] = value
   self.sent = self.sent + 1
   self.receivers:nudge()
@@ -41,8 +43,14 @@ function Channel:close()
   self.receivers:nudge()
 end
 
+---@async
+---@param err any
+function Channel:__close(err)
+  core.outwait(err)
+  Channel.close(self)
+end
+
 Channel.__call = Channel.receive
-Channel.__close = Channel.close
 
 local handle = support.facade(Channel, "a channel", { "send", "receive", "close" })
 
@@ -50,7 +58,7 @@ local handle = support.facade(Channel, "a channel", { "send", "receive", "close"
 ---@return weir.Channel
 local function new(capacity)
   capacity = capacity == nil and 0 or core.count(capacity, "capacity", 0)
-  local self = { values = {}, taken = 0, sent = 0, closed = false }
+  local self = { values = {}, taken = 0, sent = 0, closed = false, record_id = core.record_id() }
   -- Each waiting receiver makes room for one more. If it is then cancelled, the value stays for the next.
   local function has_room() return self.closed or self.sent - self.taken < capacity + self.receivers.count end
   local function has_value() return self.closed or self.sent > self.taken end

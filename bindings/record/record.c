@@ -1,13 +1,17 @@
 #include "record.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "bindings/errors/traceback.h"
+#include "bindings/runtime/bundled.h"
 #include "bindings/runtime/library.h"
+#include "bindings/task/defer.h"
+#include "bindings/task/task.h"
 #include "bindings/wait/wait.h"
-#include "defer.h"
+#include "code.h"
 #include "engine/group.h"
-#include "task.h"
+#include "hold.h"
 
 int record_turn_on(lua_State *L) {
   lua_settop(L, 1);
@@ -48,7 +52,7 @@ static anchor *push_scope(lua_State *L, weir_scope *scope) {
     }
   }
   lua_pushnil(L);
-  return &runtime_of(L)->claims;
+  return &runtime_of(L)->records.claims;
 }
 
 /* A use of a label with no arguments. */
@@ -99,24 +103,29 @@ static void claim_label(lua_State *L, int label_index, weir_scope *scope, anchor
                   lua_tostring(L, label_index));
     }
   }
-  made = (claim){outermost_task_id(scope), ++rt->claim_count};
+  made = (claim){outermost_task_id(scope), ++rt->records.claim_count};
   lua_pushlstring(L, (const char *)&made, sizeof made);
   lua_setfield(L, -3, lua_tostring(L, label_index));
   lua_pop(L, 2);
 }
 
-bool record_identify(lua_State *L, int label_index, int first, int count) {
+bool record_identify(lua_State *L, const job *recorded, int first, int count) {
   weir_scope *scope = worker_check(L)->fiber.scope;
+  int label_index = recorded->at[JOB_RECORD];
+  int version = recorded->at[JOB_VERSION];
   stack_reserve(L, count + LUA_MINSTACK);
   push_method(L, "identify");
   anchor *claims = push_scope(L, scope);
   if (count == 0) claim_label(L, label_index, scope, claims);
   lua_pushvalue(L, label_index);
+  lua_pushboolean(L, version);
+  if (version) lua_pushvalue(L, version);
   for (int i = 0; i < count; i++) lua_pushvalue(L, first + i);
-  lua_call(L, count + 3, 2);
-  bool may_be_kept = lua_toboolean(L, -1);
+  lua_call(L, count + 4 + !!version, 2);
+  lua_Integer row = lua_tointeger(L, -1);
   lua_pop(L, 1);
-  return may_be_kept;
+  if (!version) code_check(L, label_index, recorded->body, row);
+  return row > 0;
 }
 
 /* The stack of both runs. The results take the place of the call. */
@@ -127,50 +136,91 @@ static void look_up(lua_State *L, int call_end, lua_KFunction then) {
   push_method(L, "load");
   lua_pushvalue(L, IDENTITY);
   lua_pushvalue(L, LABEL);
-  lua_callk(L, 3, LUA_MULTRET, call_end, then);
+  lua_pushinteger(L, hold_current_id(runtime_of(L)));
+  lua_callk(L, 4, LUA_MULTRET, call_end, then);
 }
 
 /* Any number of results may have used up the stack. What a call returns after hiding a
  * cancellation may be anything. */
 static void end_call(lua_State *L) {
-  stack_reserve(L, 4);
+  stack_reserve(L, 5);
   wait_end(L);
 }
 
+/* A result that is still held for other work is good enough to go on with, but not to be kept. */
+static int reuse(lua_State *L, int call_end) {
+  if (!lua_toboolean(L, call_end + 1)) hold_spoil(runtime_of(L));
+  return lua_gettop(L) - call_end - 1;
+}
+
+static int kept(lua_State *L, int status, lua_KContext verdict) {
+  (void)status;
+  hold_end(runtime_of(L), verdict == HOLD_HELD ? (uint32_t)lua_tointeger(L, 1) : 0);
+  return lua_gettop(L) - 1;
+}
+
+/* Lua's functions report a failure by returning `nil, err`. */
+static bool results_are_an_error(lua_State *L) {
+  return lua_isnil(L, CALL) && !lua_isnoneornil(L, CALL + 1);
+}
+
 static int keep(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  hold_verdict verdict = hold_judge(rt);
+  if (verdict == HOLD_NEVER || results_are_an_error(L)) {
+    hold_end(rt, 0);
+    return lua_gettop(L) - LABEL;
+  }
+  if (verdict == HOLD_HELD) {
+    lua_pushinteger(L, hold_outer_id(rt));
+  } else {
+    lua_pushnil(L);
+  }
+  lua_insert(L, CALL);
   push_method(L, "keep");
   lua_rotate(L, IDENTITY, 2);
-  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, library_return_all);
-  return lua_gettop(L);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, verdict, kept);
+  return kept(L, LUA_OK, verdict);
+}
+
+static int step_returned(lua_State *L, int status, lua_KContext unused) {
+  (void)status;
+  (void)unused;
+  end_call(L);
+  return keep(L);
+}
+
+static int run_and_keep_step(lua_State *L) {
+  hold_begin(L, lua_tostring(L, LABEL));
+  lua_callk(L, lua_gettop(L) - CALL, LUA_MULTRET, 0, step_returned);
+  return step_returned(L, LUA_OK, 0);
 }
 
 static int step_ended(lua_State *L, int status, lua_KContext unused) {
   (void)unused;
   frame *own = lua_touserdata(L, CALL);
   if (own->claims) anchor_drop(&runtime_of(L)->anchors, &own->claims);
-  if (!frame_leave(L, own, status)) {
-    stack_reserve(L, 4);
-    traceback_push(L, -1);
-    return traceback_rethrow(L);
-  }
-  end_call(L);
-  lua_rotate(L, CALL, -2);
-  lua_pop(L, 2);
-  return keep(L);
+  hold_unwind(runtime_of(L), own->former_record);
+  if (frame_leave(L, own, status)) return lua_gettop(L) - CALL - 1;
+  stack_reserve(L, 4);
+  traceback_push(L, -1);
+  return traceback_rethrow(L);
 }
 
 static int step_looked_up(lua_State *L, int status, lua_KContext call_end) {
   (void)status;
   end_call(L);
-  if (lua_gettop(L) > call_end) return lua_gettop(L) - (int)call_end - 1;
+  if (lua_gettop(L) > call_end) return reuse(L, (int)call_end);
   frame *own = lua_newuserdatauv(L, sizeof *own, 0);
-  *own = (frame){.timeout_ns = WEIR_NEVER};
+  *own = (frame){.timeout_ns = WEIR_NEVER, .former_record = runtime_of(L)->current->record};
   own->identity = lua_tolstring(L, IDENTITY, &own->identity_length);
   lua_pushcfunction(L, traceback_handler);
-  lua_rotate(L, CALL, 2);
+  lua_pushcfunction(L, run_and_keep_step);
+  lua_pushvalue(L, IDENTITY);
+  lua_pushvalue(L, LABEL);
+  lua_rotate(L, CALL, 5);
   frame_enter(L, own);
-  return step_ended(L, lua_pcallk(L, (int)call_end - CALL, LUA_MULTRET, CALL + 1, 0, step_ended),
-                    0);
+  return step_ended(L, lua_pcallk(L, (int)call_end, LUA_MULTRET, CALL + 1, 0, step_ended), 0);
 }
 
 int record_run_step(lua_State *L) {
@@ -179,18 +229,18 @@ int record_run_step(lua_State *L) {
   return step_looked_up(L, LUA_OK, call_end);
 }
 
-/* A cleanup may be what completes the work, so a task is not kept if one has failed. */
 static int task_cleaned(lua_State *L, int status, lua_KContext unused) {
   (void)status;
   (void)unused;
-  return runtime_of(L)->current->failed_beside ? lua_gettop(L) - LABEL : keep(L);
+  task *running = task_of(runtime_of(L)->current->fiber.task);
+  task_extras_of(running)->gave_error = results_are_an_error(L);
+  return keep(L);
 }
 
+/* A cleanup may be what completes the work, so they come first. */
 static int task_ended(lua_State *L, int status, lua_KContext unused) {
-  worker *self = runtime_of(L)->current;
   end_call(L);
-  self->failed_beside = false;
-  if (self->has_cleanups) {
+  if (runtime_of(L)->current->has_cleanups) {
     lua_pushcfunction(L, defer_run_all);
     lua_callk(L, 0, 0, 0, task_cleaned);
   }
@@ -200,11 +250,12 @@ static int task_ended(lua_State *L, int status, lua_KContext unused) {
 static int task_looked_up(lua_State *L, int status, lua_KContext call_end) {
   weir_task *running = runtime_of(L)->current->fiber.task;
   end_call(L);
-  if (lua_gettop(L) > call_end) return lua_gettop(L) - (int)call_end - 1;
+  if (lua_gettop(L) > call_end) return reuse(L, (int)call_end);
   if (!running->running) { /* it had only seemed to be kept */
     weir_task_readmit(running, 0);
     return lua_yieldk(L, 0, call_end, task_looked_up);
   }
+  hold_begin(L, lua_tostring(L, LABEL));
   lua_callk(L, (int)call_end - CALL, LUA_MULTRET, 0, task_ended);
   return task_ended(L, status, 0);
 }
@@ -213,4 +264,53 @@ int record_run_task(lua_State *L) {
   int call_end = lua_gettop(L);
   look_up(L, call_end, task_looked_up);
   return task_looked_up(L, LUA_OK, call_end);
+}
+
+/* Rows for which there is no memory stay held, and their work is done again by the next run. */
+void record_note_safe(runtime *rt, const uint32_t *rows, size_t count) {
+  records *all = &rt->records;
+  if (count > all->safe_capacity - all->safe_count) {
+    size_t capacity = 2 * all->safe_count + count;
+    uint32_t *larger = realloc(all->safe_rows, capacity * sizeof *larger);
+    if (!larger) return;
+    all->safe_rows = larger;
+    all->safe_capacity = capacity;
+  }
+  for (size_t i = 0; i < count; i++) all->safe_rows[all->safe_count++] = rows[i];
+}
+
+static int release_rows(lua_State *L) {
+  records *all = &runtime_of(L)->records;
+  push_method(L, "release");
+  lua_pushlightuserdata(L, all->safe_rows);
+  lua_pushinteger(L, (lua_Integer)all->safe_count);
+  lua_call(L, 3, 0);
+  return 0;
+}
+
+static void forget_safe_rows(records *all) {
+  free(all->safe_rows);
+  all->safe_rows = NULL;
+  all->safe_count = all->safe_capacity = 0;
+}
+
+void record_tend(runtime *rt) {
+  hold_tend(rt);
+  if (rt->records.safe_count > 0 && runtime_try(rt->main, release_rows, 0, 0)) {
+    forget_safe_rows(&rt->records);
+  }
+}
+
+static int close_file(lua_State *L) {
+  bundled_push_field(L, "weir.resume", "close");
+  lua_call(L, 0, 0);
+  return 0;
+}
+
+void record_finish(runtime *rt) {
+  if (!record_is_on(rt->main)) return;
+  standard_flush(standard_of(stdout)); /* a reader that was given up shows as a failure */
+  record_tend(rt);
+  forget_safe_rows(&rt->records);
+  runtime_try(rt->main, close_file, 0, 0);
 }

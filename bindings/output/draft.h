@@ -1,0 +1,28 @@
+/* The drafts of fs.atomic that are being written. One is known by the unique word in its name, so
+ * it is found in any path or command that leads to it. */
+#ifndef BINDINGS_DRAFT_H
+#define BINDINGS_DRAFT_H
+
+#include "bindings/runtime/runtime.h"
+
+/* A userdata. */
+typedef struct draft {
+  int64_t opener_id; /* of the record that began it, or 0 */
+  const char *path;  /* of the file that it will replace */
+  int error;         /* the errno of the first write to it that failed */
+  bool is_open;
+} draft;
+
+/* core.draft(word, path) -> a value to close once it is published or removed */
+int draft_new(lua_State *L);
+
+/* Pushes the open draft that the text names, or nil. Returns it, or NULL. */
+draft *draft_push(lua_State *L, const char *text);
+
+/* Recorded work that began after the draft cannot be kept, since the draft is lost with the run. */
+void draft_note_write(lua_State *L, const draft *self);
+
+/* core.note_write(text): likewise, if the path or the word of a command names a draft. */
+int draft_note_path(lua_State *L);
+
+#endif

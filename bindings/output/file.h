@@ -1,0 +1,19 @@
+/* Lua's files that are open for writing. A failure that the script has not seen is reported when
+ * the file is closed, and a recorded task is not kept while its writes are in a buffer. */
+#ifndef BINDINGS_FILE_H
+#define BINDINGS_FILE_H
+
+#include "bindings/runtime/runtime.h"
+
+/* Has `io` make such files, and has main's `<close>` of any file wait in a drain. */
+void file_open(lua_State *L);
+
+/* (file, ...) The file is open, and is not stdout or stderr. `original` is Lua's own method. */
+int file_write(lua_State *L, lua_CFunction original);
+int file_flush(lua_State *L, lua_CFunction original);
+
+/* core.finish_draft(draft): flushes the files that are open in it. Returns nothing if all that
+ * was written to it has arrived, and else the reason and perhaps its code. */
+int file_finish_draft(lua_State *L);
+
+#endif

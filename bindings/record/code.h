@@ -1,0 +1,20 @@
+/* Whether a job's code is the one that its label's results were kept with. The comparison is in
+ * scripts/weir/resume/codes.lua; this side spares most pushes the call. */
+#ifndef BINDINGS_CODE_H
+#define BINDINGS_CODE_H
+
+#include "bindings/runtime/runtime.h"
+
+void code_open(lua_State *L);
+
+/* Keeps the function at `index`, a whole file of the script's, as it was when the run began. Only
+ * that tells which values of its functions' upvalues are literals. */
+void code_note_chunk(lua_State *L, int index);
+
+/* Returns only if the code may run under the label, and may reuse `row`, unless that is 0. */
+void code_check(lua_State *L, int label, int body, lua_Integer row);
+
+/* core.steps_of(value) -> a list of the steps of a chain, or of just that value */
+int code_steps_of(lua_State *L);
+
+#endif

@@ -1,0 +1,15 @@
+/* With a resume file, what a queue spends of its quotas outlasts the run. scripts/weir/resume/
+ * quotas.lua stores it. */
+#ifndef BINDINGS_RECORD_QUOTA_H
+#define BINDINGS_RECORD_QUOTA_H
+
+#include "bindings/runtime/runtime.h"
+
+/* Counts what earlier runs have spent against the queue at `index`, unless that has been done. */
+void quota_restore(lua_State *L, int index);
+
+/* Stores the cost that the running task has just spent, if it is to be stored, before its work can
+ * have any effect. It may wait, as lua_callk does. */
+void quota_store_cost(lua_State *L, lua_KContext context, lua_KFunction then);
+
+#endif
