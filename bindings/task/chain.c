@@ -141,7 +141,7 @@ static int chain_call(lua_State *L) {
   if (!self->at[JOB_RECORD] || !record_is_on(L)) return call_unrecorded(L);
   job_check_inner(L, self);
   int count = lua_gettop(L) - 1;
-  job recorded;
+  job recorded = JOB_DEFAULTS;
   stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
   chain_load(L, 1, &recorded);
   record_identify(L, &recorded, 2, count);

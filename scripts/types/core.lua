@@ -23,8 +23,8 @@
 ---@field rely_on fun(service: weir.Task, is_unseen: boolean) that work is kept only once the service's task is safe
 ---@field note_send fun(record_id: integer) to a channel that was made in that work
 ---@field note_write fun(path: any) it may lead to a draft
----@field draft fun(word: string, path: string): userdata to close once the draft with that word in its name is gone
----@field finish_draft fun(draft: userdata): string?, string? flushes its files; why it is not whole, and the code
+---@field draft fun(word: string, path: string): table to close once the draft with that word in its name is gone
+---@field finish_draft fun(draft: table): string?, string? flushes its files; why it is not whole, and the code
 ---@field steps_of fun(value: any): any[] those of a chain, or just the value
 ---@field spawn_service fun(job: weir.Job, ...): weir.Task it works for an object, and not for the code that starts it
 ---@field outwait async fun(err: any) for a `__close`: if a drain is ending main, waits for the begun tasks

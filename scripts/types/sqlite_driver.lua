@@ -22,12 +22,12 @@
 ---@field commit fun(self: weir.Connection)
 ---@field roll_back fun(self: weir.Connection)
 
----bindings/record/record.c calls the first four. An `outer` is the id of the record around the work, and `keep` gets one
----only for a result that is held.
+---bindings/record/record.c calls the first four. An `outer` is the id of the record around the work, and `keep` gets
+---one only for a result that is held. `keep` returns its row first.
 ---@class weir.Journal
 ---@field identify fun(self: weir.Journal, scope: string?, label: string, has_version: boolean, ...): string, integer
 ---@field load async fun(self: weir.Journal, identity: string, label: string, outer: integer): boolean?, ... is it safe
----@field keep async fun(self: weir.Journal, identity: string, label: string, outer: integer?, ...): integer, ... its row
+---@field keep async fun(self: weir.Journal, identity: string, label: string, outer: integer?, ...): integer, ...
 ---@field release fun(self: weir.Journal, rows: lightuserdata, count: integer)
 ---@field post fun(self: weir.Journal, sql: string, ...: string|number) it runs with the next commit
 ---@field commit async fun(self: weir.Journal) returns once all that was posted is committed

@@ -43,7 +43,7 @@ end
 function Source:assign(value)
   table.insert(self.inputs, value)
   local field = self
-  while field.parent do
+  while field and field.parent do
     field.is_assigned, field = true, field.parent
   end
 end

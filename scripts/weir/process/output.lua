@@ -16,7 +16,7 @@ local TAIL_SIZE = 2048
 ---@field private most number
 ---@field private whole? boolean nothing is delivered before the end
 ---@field passes_on? boolean to weir's own
----@field private deliver? async fun(lines: string) gets whole lines; the very last has no newline if it is passed on without
+---@field private deliver? async fun(lines: string) gets whole lines; a last one that is passed on may lack its end
 local Output = {}
 Output.__index = Output
 
