@@ -13,6 +13,7 @@ void weir_group_open(weir_group *group, weir_fiber *fiber, weir_queue *queue,
   *group = (weir_group){
       .entry.kind = WEIR_ENTRY_GROUP,
       .loop = fiber->loop,
+      .opener = fiber,
       .scope = fiber->scope,
       .principal = weir_task_principal(fiber->task),
       .queue = queue,
@@ -30,6 +31,13 @@ void weir_group_close(weir_group *group) {
   assert(!weir_group_busy(group) && weir_list_empty(&group->finished));
   weir_list_remove(&group->link);
   group->cancelled = true;
+}
+
+bool weir_group_encloses(const weir_group *group, const weir_task *task) {
+  for (const weir_group *outer; (outer = weir_task_group(task)); task = outer->opener->task) {
+    if (outer == group) return true;
+  }
+  return false;
 }
 
 void weir_group_cancel(weir_group *group) {

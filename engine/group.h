@@ -17,6 +17,7 @@ struct weir_group {
   weir_entry entry; /* in the loop's cascade */
   weir_list link;   /* among its fiber's groups, while open */
   weir_loop *loop;
+  weir_fiber *opener;
   weir_scope *scope;
   weir_task *principal; /* for whom its spawned members act */
   weir_queue *queue;    /* where its other members are, or NULL */
@@ -44,6 +45,9 @@ static inline bool weir_group_is_open(const weir_group *group) {
 static inline bool weir_group_busy(const weir_group *group) {
   return !weir_list_empty(&group->fresh) || !weir_list_empty(&group->promoted);
 }
+
+/* Whether `task` is a member, or a member of a group that a member has opened, and so on. */
+bool weir_group_encloses(const weir_group *group, const weir_task *task);
 
 /* Cancels the members, those to come included. */
 void weir_group_cancel(weir_group *group);

@@ -33,9 +33,11 @@ static void release(runtime *rt, group *self) {
   anchor_drop(&rt->anchors, &self->anchor);
 }
 
+/* Openers and members form a tree, so only the opener's wait is sure never to close a cycle. */
 static void park_to_join(group *self, weir_fiber *fiber) {
   weir_group_await(&self->core, fiber);
-  fiber->wait.shielded = fiber->wait.joining = true;
+  fiber->wait.shielded = true;
+  fiber->wait.joining = fiber == self->core.opener;
 }
 
 WEIR_OUT_OF_LINE bool groups_join(worker *self) {
@@ -52,13 +54,15 @@ WEIR_OUT_OF_LINE bool groups_join(worker *self) {
 }
 
 static int join(lua_State *L, int status, lua_KContext unused) {
-  (void)status;
   (void)unused;
   group *self = lua_touserdata(L, 1);
+  worker *closer = runtime_of(L)->current;
+  if (status == LUA_YIELD && closer->fiber.wait.deadlocked) wait_end(L);
   if (!weir_group_is_open(&self->core)) return 0;
   if (weir_group_busy(&self->core)) {
-    if (!wait_is_possible(L)) return 0; /* then the end of the attempt joins it */
-    park_to_join(self, &runtime_of(L)->current->fiber);
+    /* In both cases the end of the opener's attempt joins it. */
+    if (!wait_is_possible(L) || weir_group_encloses(&self->core, closer->fiber.task)) return 0;
+    park_to_join(self, &closer->fiber);
     return lua_yieldk(L, 0, 0, join);
   }
   release(runtime_of(L), self);

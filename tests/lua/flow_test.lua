@@ -149,6 +149,44 @@ function TestStream.test_break_cancels_nothing_and_close_does()
   lu.assertEquals({ log:now(), #q, q:stats().cancelled }, { 2, 0, 1 })
 end
 
+function TestStream.test_its_own_task_or_source_can_close_it()
+  local stream
+  local function close() local _ <close> = stream end
+  local function job(how)
+    return function(seconds)
+      if nap(seconds) == 2 then how() end
+    end
+  end
+  local function source(read) return function() return read() or job(close)(2) end end
+  for _, arguments in ipairs {
+    { { 1, 2, 9 }, job(close) },
+    { { 1, 2, 9 }, job(function() weir.all { close } end) },
+    { source(counter(1)), nap },
+  } do
+    local log, q = timeline(), weir.queue()
+    stream = q:stream(table.unpack(arguments))
+    for _, item in stream do
+      log(item)
+    end
+    log:is "1@1"
+    lu.assertEquals({ log:now(), #q }, { 2, 0 })
+  end
+end
+
+function TestStream.test_tasks_that_close_each_others_streams_are_a_deadlock()
+  local streams, kinds = {}, {}
+  local function close(other) local _ <close> = streams[other] end
+  local function job(other)
+    weir.shield(weir.sleep, 1)
+    local ok, err = pcall(close, other)
+    table.insert(kinds, ok and "ok" or err.kind)
+  end
+  streams[1], streams[2] = weir.stream({ 2 }, job), weir.stream({ 1 }, job)
+  lu.assertNil(streams[1]())
+  lu.assertNil(streams[2]())
+  lu.assertEquals(kinds, { "deadlock", "ok" })
+end
+
 TestGraph = {}
 
 function TestGraph.test_skipped_nodes_are_told_from_failed_ones()

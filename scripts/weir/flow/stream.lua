@@ -16,6 +16,7 @@ local FEEDER = 0
 ---@field feeder? weir.Task
 ---@field wake_feeder? function
 ---@field drained? boolean
+---@field closed? boolean
 local Stream = { __name = "weir.stream" }
 
 ---@async
@@ -49,7 +50,7 @@ local function next_ended(self)
       return task, turn
     end
     local task, index, state = self.group:next()
-    if not task then return nil end
+    if not task or self.closed then return nil end
     if state == "drained" then self.drained = true end
     if index ~= FEEDER then
       if not early then return task, index end
@@ -63,9 +64,9 @@ end
 ---@param self weir.StreamState
 local function conclude(self)
   local feeder = self.feeder
-  if not feeder then return end
   self.feeder = nil
   self.group:close()
+  if not feeder then return end
   local refusal = feeder:await()
   if self.drained or core.is_drain(refusal) then core.raise_drained() end
   if refusal then error(refusal, 0) end
@@ -90,7 +91,7 @@ end
 ---@async
 ---@param err any
 function Stream:__close(err)
-  self.feeder, self.early = nil, nil
+  self.feeder, self.early, self.closed = nil, nil, true
   self.group:close(err)
 end
 
