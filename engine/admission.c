@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "aside.h"
+#include "bypass.h"
 #include "loop.h"
 
 /* A rank's major part is one of these or the negated priority. Its minor part counts up from 0
@@ -263,6 +264,7 @@ weir_task *weir_queue_next(weir_queue *queue) {
   }
   if (!weir_heap_empty(&queue->returning)) admit_returning(queue);
   weir_task *task = admit(queue);
+  if (!task && queue->lanes.count > 0) weir_bypass_offer(queue);
   if (!task || !task->fiber) return task;
   /* A retry. Later tasks wait their turn behind it, so that attempts begin in the line's order. */
   weir_fiber_wake(task->fiber);

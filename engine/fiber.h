@@ -34,7 +34,7 @@ typedef enum weir_wait_kind {
 typedef struct weir_wait {
   const char *label; /* what it waits for, as in "waits for LABEL"; outlives the wait */
   void *subject;
-  int64_t bytes; /* that it needs room for, in a queue */
+  weir_task *task; /* that it needs room or slots for, in a queue */
   /* Asks the operation to stop, at most once. It must lead to weir_fiber_wake, now or later.
    * Without one, an interrupt wakes the fiber at once. */
   void (*abort)(weir_fiber *fiber);
@@ -57,6 +57,7 @@ struct weir_fiber {
   weir_wait wait;
   weir_list groups; /* those it has open */
   weir_timer timer; /* ends the wait */
+  weir_list by_key; /* among the producers that wait for room with the same key, or with none */
 
   /* Scratch space of cycle.c. */
   weir_fiber *trail, *next_reached;

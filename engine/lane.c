@@ -60,6 +60,7 @@ static weir_lane *create(weir_queue *queue, uint64_t hash, weir_key key) {
   if (!lane) return NULL;
   *lane = (weir_lane){.queue = queue, .hash = hash, .key_type = key.type, .key_length = key.length};
   memcpy(lane->key, key.bytes, key.length);
+  weir_list_init(&lane->producers);
   chain(&queue->lanes, lane);
   queue->lanes.count++;
   return lane;
@@ -111,15 +112,24 @@ WEIR_OUT_OF_LINE void weir_lane_release(weir_lane *lane) {
 }
 
 static void hide(weir_lane *lane) {
-  if (weir_node_linked(&lane->node)) weir_heap_remove(&lane->queue->open_lanes, &lane->node);
+  if (weir_node_linked(&lane->node)) {
+    weir_heap_remove(&lane->queue->open_lanes, &lane->node);
+    lane->queue->lanes.open--;
+  }
   weir_timer_stop(&lane->queue->loop->clock, &lane->timer);
 }
 
 WEIR_OUT_OF_LINE void weir_lane_refresh(weir_lane *lane) {
   hide(lane);
   const weir_node *first = weir_heap_first(&lane->line);
-  if (!first) return;
-  weir_heap_insert(&lane->queue->open_lanes, &lane->node, first->rank);
+  if (first) {
+    weir_heap_insert(&lane->queue->open_lanes, &lane->node, first->rank);
+    lane->queue->lanes.open++;
+  } else if (weir_list_empty(&lane->producers)) {
+    return;
+  } else if (!weir_list_linked(&lane->awaited)) {
+    weir_list_append(&lane->queue->awaited_lanes, &lane->awaited);
+  }
   weir_queue_stir(lane->queue);
 }
 

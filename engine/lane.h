@@ -10,10 +10,12 @@ struct weir_lane {
   weir_node node; /* among the queue's lanes, ranked as its first task, unless known blocked */
   weir_heap line;
   weir_heap returning; /* tasks back from aside that wait for the key's place */
+  weir_list producers; /* fibers that wait for room for a task with this key, in order */
+  weir_list awaited;   /* among the queue's awaited lanes */
   weir_gate gate;
   weir_timer timer; /* unblocks it, or frees it once idle */
   weir_queue *queue;
-  size_t users; /* unfinished tasks */
+  size_t users; /* unfinished tasks, and those that wait for room */
   weir_lane *next_in_bucket;
   uint64_t hash;
   size_t key_length;
@@ -25,6 +27,7 @@ struct weir_lane {
 typedef struct weir_lanes {
   weir_lane **buckets;
   size_t count, capacity;
+  int64_t open; /* those among the queue's open lanes */
   bool blocked_by_time; /* the last that was blocked; else by its limit */
 } weir_lanes;
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "admission.h"
+#include "bypass.h"
 #include "loop.h"
 
 void weir_queue_init(weir_queue *queue, weir_loop *loop) {
@@ -17,6 +18,8 @@ void weir_queue_init(weir_queue *queue, weir_loop *loop) {
   };
   weir_list_init(&queue->tasks);
   weir_list_init(&queue->producers);
+  weir_list_init(&queue->keyless_producers);
+  weir_list_init(&queue->awaited_lanes);
   weir_list_init(&queue->unshifters);
   weir_list_init(&queue->joiners);
 }
@@ -93,15 +96,24 @@ WEIR_OUT_OF_LINE void weir_queue_cancel(weir_queue *queue) {
   weir_list_visit(&queue->tasks, cancel_task);
 }
 
-static bool has_room(const weir_queue *queue, int64_t bytes) {
+static bool has_room(const weir_queue *queue, const weir_task *task) {
   int64_t waiting = weir_queue_waiting(queue);
-  if (waiting >= queue->capacity) return false;
-  if (bytes > queue->max_bytes - queue->bytes && queue->unfinished > 0) return false;
+  if (waiting >= queue->capacity || !weir_queue_fits_bytes(queue, task)) return false;
   return waiting == 0 || !weir_budget_tight(&queue->loop->budget);
 }
 
-bool weir_queue_full(const weir_queue *queue, int64_t bytes) {
-  return queue->invited || !weir_list_empty(&queue->producers) || !has_room(queue, bytes);
+bool weir_queue_full(const weir_queue *queue, const weir_task *task) {
+  return queue->invited || !weir_list_empty(&queue->producers) || !has_room(queue, task);
+}
+
+static bool bypass(weir_queue *queue, weir_task *task) {
+  task->bypassed = weir_bypass_allows(queue, task);
+  queue->bypassed += task->bypassed;
+  return task->bypassed;
+}
+
+WEIR_OUT_OF_LINE bool weir_queue_bypass(weir_queue *queue, weir_task *task) {
+  return weir_bypass_is_next(queue, task) && bypass(queue, task);
 }
 
 bool weir_queue_overfull(const weir_queue *queue) {
@@ -115,16 +127,23 @@ static void await(weir_queue *queue, weir_fiber *fiber, const char *label, weir_
   fiber->wait.subject = queue;
 }
 
-void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, const weir_task *task,
-                           bool again) {
+void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, weir_task *task, bool again) {
   await(queue, fiber, "room in", again ? queue->producers.next : &queue->producers);
-  fiber->wait.bytes = task->bytes;
+  fiber->wait.task = task;
   fiber->wait.ends_on_drain = task->from_main;
+  weir_bypass_enlist(queue, fiber, again);
 }
 
-bool weir_queue_answer(weir_queue *queue, const weir_fiber *fiber, int64_t bytes) {
+bool weir_queue_answer(weir_queue *queue, weir_fiber *fiber, bool wanted) {
+  weir_task *task = fiber->wait.task;
   if (queue->invited == fiber) queue->invited = NULL;
-  return has_room(queue, bytes);
+  weir_bypass_withdraw(queue, fiber);
+  return wanted && (has_room(queue, task) || bypass(queue, task));
+}
+
+void weir_queue_invite(weir_queue *queue, weir_fiber *producer) {
+  queue->invited = producer;
+  weir_fiber_wake(producer);
 }
 
 void weir_queue_offer_room(weir_queue *queue) {
@@ -133,9 +152,7 @@ void weir_queue_offer_room(weir_queue *queue) {
   }
   if (queue->invited || weir_list_empty(&queue->producers)) return;
   weir_fiber *first = weir_fiber_of(queue->producers.next);
-  if (!has_room(queue, first->wait.bytes)) return;
-  queue->invited = first;
-  weir_fiber_wake(first);
+  if (has_room(queue, first->wait.task)) weir_queue_invite(queue, first);
 }
 
 void weir_queue_await_shrinking(weir_queue *queue, weir_fiber *fiber) {
@@ -177,10 +194,16 @@ WEIR_OUT_OF_LINE static void go_idle(weir_queue *queue) {
   weir_fiber_wake_all(&queue->joiners);
 }
 
+WEIR_OUT_OF_LINE static void end_bypass(weir_queue *queue) {
+  queue->bypassed--;
+  weir_queue_stir(queue);
+}
+
 void weir_queue_remove(weir_queue *queue, weir_task *task) {
   weir_list_remove(&task->link);
   task->queue = NULL;
   queue->bytes -= task->bytes;
+  if (task->bypassed) end_bypass(queue);
   queue->loop->unfinished--;
   if (--queue->unfinished == 0) go_idle(queue);
   weir_queue_offer_room(queue);

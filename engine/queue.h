@@ -45,6 +45,9 @@ struct weir_queue {
 
   weir_list producers;  /* fibers that wait for room, in order */
   weir_fiber *invited;  /* the one that has been woken to use it */
+  weir_list keyless_producers; /* the same fibers again, but for those in their lanes */
+  weir_list awaited_lanes; /* lanes that have producers, and may have nothing in their way */
+  int64_t bypassed; /* unfinished tasks that were let in beyond the capacity */
   weir_list unshifters; /* fibers that wait while it is overfull */
   weir_list joiners;    /* fibers that wait until it has no tasks */
 };
@@ -71,16 +74,29 @@ void weir_queue_back_off(weir_queue *queue, const weir_task *task);
 void weir_queue_close(weir_queue *queue);
 void weir_queue_cancel(weir_queue *queue);
 
-/* Whether a newcomer with a task of `bytes` would have to wait. */
-bool weir_queue_full(const weir_queue *queue, int64_t bytes);
+/* A task that is larger than `max_bytes` fits an empty queue. */
+static inline bool weir_queue_fits_bytes(const weir_queue *queue, const weir_task *task) {
+  return task->bytes <= queue->max_bytes - queue->bytes || queue->unfinished == 0;
+}
+
+/* Whether a newcomer with `task` finds no room. It may still be let in: see the next. */
+bool weir_queue_full(const weir_queue *queue, const weir_task *task);
+
+/* Whether a newcomer with `task`, which has its lane, may go into the full queue all the same.
+ * If so, the caller must submit the task. */
+bool weir_queue_bypass(weir_queue *queue, weir_task *task);
+
 bool weir_queue_overfull(const weir_queue *queue);
 
-/* Parks `fiber` until there may be room for `task`. When it runs again it calls
+/* Parks `fiber` until there may be room for `task`, which has its lane. When it runs again it calls
  * weir_queue_answer, and after using the room or leaving it, weir_queue_offer_room. */
-void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, const weir_task *task, bool again);
+void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, weir_task *task, bool again);
 
-/* Whether there is room for the producer that has just woken. */
-bool weir_queue_answer(weir_queue *queue, const weir_fiber *fiber, int64_t bytes);
+/* Whether the producer that has just woken, and may no longer want room, is to submit its task. */
+bool weir_queue_answer(weir_queue *queue, weir_fiber *fiber, bool wanted);
+
+/* Wakes a producer, and keeps the room for it until it answers. */
+void weir_queue_invite(weir_queue *queue, weir_fiber *producer);
 
 /* Wakes those for whom there is room now. */
 void weir_queue_offer_room(weir_queue *queue);

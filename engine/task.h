@@ -90,6 +90,7 @@ struct weir_task {
   bool from_main;  /* a drain cancels it unless it has begun */
   bool retried;    /* it is to fail, and another task will stand for its next attempt */
   bool is_service; /* it works for other tasks, so main does not outwait it in a drain */
+  bool bypassed;   /* it was let in beyond the capacity */
   bool unwatched;  /* the host's */
 };
 

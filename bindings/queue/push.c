@@ -67,6 +67,8 @@ static void take_hold(lua_State *L, runtime *rt, task *self, queue *target) {
 }
 
 static void abandon(runtime *rt, task *self, queue *target) {
+  weir_lane *lane = weir_task_lane(&self->core);
+  if (lane) weir_lane_release(lane);
   anchor_drop(&rt->anchors, &self->anchor);
   weir_queue_offer_room(&target->core);
   queue_release(target);
@@ -97,6 +99,22 @@ static weir_lane *acquire_lane(lua_State *L, queue *target) {
   return weir_lane_acquire(&target->core, key);
 }
 
+/* Gives a task that is held its lane, if it has a key and no lane yet. */
+static void enter_lane(lua_State *L, runtime *rt, task *self, queue *target) {
+  task_extras *extras = task_extras_of(self);
+  if (!extras || !extras->keyed || extras->terms.lane || !target) return;
+  extras->terms.lane = acquire_lane(L, target);
+  if (extras->terms.lane) return;
+  abandon(rt, self, target);
+  memory_raise(L);
+}
+
+/* Whether a task that is held may go into the queue although that is full. */
+WEIR_OUT_OF_LINE static bool bypasses(lua_State *L, runtime *rt, task *self, queue *target) {
+  enter_lane(L, rt, self, target);
+  return weir_queue_bypass(&target->core, &self->core);
+}
+
 /* The engine reports the failure of a need that is still anchored; this finds one that is not. */
 static void note_failed_need(lua_State *L, const weir_terms *terms) {
   for (size_t i = 0; i < terms->need_count; i++) {
@@ -111,10 +129,7 @@ static void submit(lua_State *L, runtime *rt, task *self, queue *target, bool un
   task_extras *extras = task_extras_of(self);
   if (extras) {
     note_failed_need(L, &extras->terms);
-    if (extras->keyed && target && !(extras->terms.lane = acquire_lane(L, target))) {
-      abandon(rt, self, target);
-      memory_raise(L);
-    }
+    enter_lane(L, rt, self, target);
     if (hold_is_possible(rt)) hold_adopt(rt, self);
   }
   weir_task_submit(&self->core, target ? &target->core : &rt->loop.spawned, unshift);
@@ -143,8 +158,9 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
   queue *target = lua_touserdata(L, QUEUE);
   task *self = lua_touserdata(L, -1);
   pusher who = identify(rt, producer, target);
-  bool has_room = weir_queue_answer(&target->core, &producer->fiber, self->core.bytes);
-  if (wait_was_interrupted(producer) || is_refused(rt, target, who)) {
+  bool goes_on = !wait_was_interrupted(producer) && !is_refused(rt, target, who);
+  bool has_room = weir_queue_answer(&target->core, &producer->fiber, goes_on);
+  if (!goes_on) {
     abandon(rt, self, target);
     wait_end(L);
     return refuse(L, target, who);
@@ -177,15 +193,17 @@ static bool overflows(const queue *target, const task *self) {
 }
 
 static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who) {
-  if (who.own || !weir_queue_full(&target->core, self->core.bytes)) {
-    take_hold(L, rt, self, target);
+  take_hold(L, rt, self, target);
+  if (who.own || !weir_queue_full(&target->core, &self->core) || bypasses(L, rt, self, target)) {
     submit(L, rt, self, target, who.own && overflows(target, self));
     return 1;
   }
-  weir_fiber *fiber = &wait_check(L)->fiber;
-  take_hold(L, rt, self, target);
+  if (!wait_is_possible(L)) {
+    abandon(rt, self, target);
+    return wait_refuse(L);
+  }
   pin_deadline(rt, self);
-  weir_queue_await_room(&target->core, fiber, &self->core, false);
+  weir_queue_await_room(&target->core, &rt->current->fiber, &self->core, false);
   return lua_yieldk(L, 0, 0, room_offered);
 }
 
@@ -207,7 +225,7 @@ int push_front(lua_State *L) {
   queue *target = queue_check(L);
   pusher who;
   task *self = prepare(L, rt, target, &who, false);
-  if (!who.own && weir_queue_full(&target->core, self->core.bytes)) wait_check(L);
+  if (!who.own && weir_queue_full(&target->core, &self->core)) wait_check(L);
   take_hold(L, rt, self, target);
   submit(L, rt, self, target, true);
   if (who.own || !weir_queue_overfull(&target->core)) return 1;
@@ -217,11 +235,20 @@ int push_front(lua_State *L) {
 
 /* Calls that never wait do not raise a cancellation, but they cannot get round a halt. */
 static void submit_at_once(lua_State *L, runtime *rt, task *self, queue *target) {
-  take_hold(L, rt, self, target);
   submit(L, rt, self, target, false);
   if (weir_loop_halted(&rt->loop) && rt->current->fiber.scope->cancelled) {
     weir_task_cancel(&self->core, WEIR_CANCELLED);
   }
+}
+
+static bool try_enter(lua_State *L, runtime *rt, task *self, queue *target) {
+  take_hold(L, rt, self, target);
+  if (weir_queue_full(&target->core, &self->core) && !bypasses(L, rt, self, target)) {
+    abandon(rt, self, target);
+    return false;
+  }
+  submit_at_once(L, rt, self, target);
+  return true;
 }
 
 int push_try(lua_State *L) {
@@ -229,6 +256,7 @@ int push_try(lua_State *L) {
   queue *target = queue_check(L);
   pusher who = identify(rt, worker_check(L), target);
   task *self = make(L, JOB, target, false);
+  self->core.from_main = who.main;
   if (is_refused(rt, target, who)) {
     if (rt->loop.draining && who.main) {
       rt->loop.left_undone = true;
@@ -236,12 +264,10 @@ int push_try(lua_State *L) {
       return lua_error(L);
     }
     push_closed_error(L, target);
-  } else if (weir_queue_full(&target->core, self->core.bytes)) {
-    weir_push_error(L, "full", "queue '%s' is full", target->name);
-  } else {
-    self->core.from_main = who.main;
-    submit_at_once(L, rt, self, target);
+  } else if (try_enter(L, rt, self, target)) {
     return 1;
+  } else {
+    weir_push_error(L, "full", "queue '%s' is full", target->name);
   }
   lua_pushnil(L);
   lua_insert(L, -2);
@@ -250,7 +276,9 @@ int push_try(lua_State *L) {
 
 int push_spawn(lua_State *L) {
   worker_check(L);
-  submit_at_once(L, runtime_of(L), make(L, 1, NULL, false), NULL);
+  task *self = make(L, 1, NULL, false);
+  take_hold(L, runtime_of(L), self, NULL);
+  submit_at_once(L, runtime_of(L), self, NULL);
   return 1;
 }
 
@@ -258,6 +286,7 @@ int push_service(lua_State *L) {
   worker_check(L);
   task *self = make(L, 1, NULL, true);
   self->core.is_service = true;
+  take_hold(L, runtime_of(L), self, NULL);
   submit_at_once(L, runtime_of(L), self, NULL);
   return 1;
 }
@@ -278,6 +307,7 @@ int push_member(lua_State *L, weir_group *group, lua_Integer tag) {
   task_extras_of(self)->tag = tag;
   self->core.terms->group = group;
   if (target) return enter(L, rt, self, target, who);
+  take_hold(L, rt, self, NULL);
   submit_at_once(L, rt, self, NULL);
   return 1;
 }

@@ -4,6 +4,83 @@ local weir = require "weir"
 
 local failing, raises, timeline = suite.failing, suite.raises, suite.timeline
 
+TestFullQueue = {}
+
+---A queue whose capacity is filled by key "slow", with more producers for that key at the door.
+local function backlogged(options)
+  options.capacity = 2
+  local q = weir.queue(options)
+  for _ = 1, 6 do
+    weir.spawn(pcall, q.push, q, { weir.sleep, key = "slow" }, 100)
+  end
+  weir.sleep(1)
+  lu.assertEquals(q:stats().waiting, 2)
+  return q
+end
+
+local function keyed(log, key, seconds) return { log:job(key, seconds), key = key } end
+
+local function cancel(q)
+  q:cancel()
+  q:wait()
+  weir.yield()
+end
+
+function TestFullQueue.test_a_task_that_could_start_is_let_in()
+  local q, log = backlogged { limit = 4, key_limit = 1 }, timeline()
+  q:push(keyed(log, "a", 9))
+  lu.assertNotNil(q:try_push(keyed(log, "b", 9)))
+  q:push(log:job "keyless"):await()
+  for _, job in ipairs { keyed(log, "slow"), keyed(log, "a"), { print, key = "c", delay = 1 } } do
+    lu.assertEquals(select(2, q:try_push(job)).kind, "full")
+  end
+  log:is "a@0 b@0 keyless@0"
+  cancel(q)
+end
+
+function TestFullQueue.test_a_producer_is_let_in_once_its_key_and_a_slot_are_free()
+  local q, log = backlogged { limit = 3, key_limit = 1 }, timeline()
+  for _, job in ipairs { keyed(log, "a", 2), keyed(log, "a", 5), keyed(log, "b", 1), keyed(log, "c", 3) } do
+    q:push(job)
+  end
+  q:push(log:job "keyless"):await()
+  log:is "a@0 a@2 b@2 c@3 keyless@6"
+  cancel(q)
+end
+
+function TestFullQueue.test_a_producer_is_let_in_once_its_key_is_due()
+  local q, log = backlogged { limit = 3, key_rate = "1/10s" }, timeline()
+  q:push(keyed(log, "a"))
+  local impatient = weir.spawn(pcall, weir.timeout, 1, q.push, q, keyed(log, "a"))
+  weir.yield()
+  q:limit(9)
+  weir.spawn(pcall, q.push, q, { print, key = "slow" })
+  q:push(keyed(log, "a")):await()
+  lu.assertFalse(impatient:await())
+  log:is "a@0 a@10"
+  cancel(q)
+end
+
+function TestFullQueue.test_no_more_than_a_limit_of_tasks_are_in_beyond_the_capacity()
+  local q = backlogged { limit = 3, key_limit = 1, retry = { retries = 1, delay = 50, jitter = 0 } }
+  weir.spawn(pcall, function()
+    for key = 1, 100 do
+      q:push { error, key = key }
+    end
+  end)
+  weir.sleep(1)
+  lu.assertEquals(q:stats().waiting, 2 + 3)
+  cancel(q)
+end
+
+function TestFullQueue.test_max_bytes_and_a_pause_hold_for_every_key()
+  local q = backlogged { limit = 4, key_limit = 1, max_bytes = 10 }
+  lu.assertNil((q:try_push { print, key = "a", bytes = 11 }))
+  q:pause()
+  lu.assertNil((q:try_push { print, key = "a" }))
+  cancel(q)
+end
+
 TestKeys = {}
 
 function TestKeys.test_a_blocked_key_holds_up_no_other()
