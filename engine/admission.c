@@ -5,6 +5,7 @@
 #include "aside.h"
 #include "bypass.h"
 #include "loop.h"
+#include "pace.h"
 
 /* A rank's major part is one of these or the negated priority. Its minor part counts up from 0
  * for those who join at the back, and down for those who join at the front. */
@@ -82,7 +83,8 @@ void weir_line_return(weir_task *task) {
 }
 
 void weir_line_promote(weir_task *task, int64_t *front) {
-  if (task->place != WEIR_IN_LINE || task->node.rank.major <= UNSHIFTED) return;
+  bool has_rank = task->place == WEIR_IN_LINE || task->place == WEIR_WITHHELD;
+  if (!has_rank || task->node.rank.major <= UNSHIFTED) return;
   if (*front % FRONT_BLOCK == 0) *front = task->queue->front -= FRONT_BLOCK;
   weir_rank rank = {task->node.rank.major, (*front)++};
   weir_line_leave(task);
@@ -109,6 +111,7 @@ WEIR_OUT_OF_LINE void weir_line_leave(weir_task *task) {
     case WEIR_IN_LINE: leave_line(task); break;
     case WEIR_DOOMED: weir_heap_remove(&queue->doomed, &task->node); break;
     case WEIR_EXCUSED: weir_heap_remove(&queue->excused, &task->node); break;
+    case WEIR_WITHHELD: weir_pace_release(task); break;
     case WEIR_RETURNING_TO_KEY:
       weir_heap_remove(&lane->returning, &task->node);
       reopen_lane(lane);
@@ -196,6 +199,26 @@ static weir_task *first_in_line(weir_queue *queue, int64_t *now_ns) {
   }
 }
 
+/* As first_in_line, given its answer, for a queue with paced tasks. Withheld tasks go back into the
+ * line only as their turn comes, so that a read does not move all of them. */
+WEIR_OUT_OF_LINE static weir_task *first_in_pace(weir_queue *queue, weir_task *task,
+                                                 int64_t *now_ns) {
+  for (;; task = first_in_line(queue, now_ns)) {
+    weir_task *withheld = weir_pace_first(queue);
+    if (withheld && (!task || weir_rank_before(withheld->node.rank, task->node.rank))) {
+      weir_pace_release(withheld);
+      line_up(withheld, withheld->node.rank);
+      if (withheld->place == WEIR_EXCUSED) return NULL;
+    } else if (task && !weir_pace_allows(task)) {
+      leave_line(task);
+      weir_pace_withhold(task);
+    } else {
+      if (!task && weir_queue_is_done(queue)) weir_fiber_wake_all(&queue->joiners);
+      return task;
+    }
+  }
+}
+
 static bool has_slots_for(const weir_queue *queue, const weir_task *task) {
   return task->running || (!queue->paused && weir_heap_empty(&queue->returning) &&
                            weir_gate_fits(&queue->gate, &queue->bounds, weir_task_slots(task)));
@@ -224,6 +247,7 @@ WEIR_OUT_OF_LINE static bool spend(weir_queue *queue, const weir_task *task, int
 static weir_task *admit(weir_queue *queue) {
   int64_t now_ns = -1;
   weir_task *task = first_in_line(queue, &now_ns);
+  if (queue->paced_groups > 0) task = first_in_pace(queue, task, &now_ns);
   if (!task || !has_slots_for(queue, task)) {
     weir_timer_stop(&queue->loop->clock, &queue->timer);
     return NULL;
@@ -236,6 +260,7 @@ static weir_task *admit(weir_queue *queue) {
   task->wave = queue->adaptive.wave;
   if (!task->running) {
     task->attempts++;
+    if (queue->paced_groups > 0) weir_pace_start(task);
     weir_slots_take(task);
     if (queue->loop->watched) queue->loop->host->noted(task, WEIR_STARTED, WEIR_UNSETTLED);
   }
@@ -256,8 +281,13 @@ static weir_task *take_first(weir_heap *heap) {
 
 weir_task *weir_queue_next(weir_queue *queue) {
   if (!weir_heap_empty(&queue->doomed)) return take_first(&queue->doomed);
-  if (!weir_heap_empty(&queue->excused) && queue->excuses_in_use < MOST_EXCUSES_IN_USE) {
+  while (!weir_heap_empty(&queue->excused) && queue->excuses_in_use < MOST_EXCUSES_IN_USE) {
     weir_task *task = take_first(&queue->excused);
+    if (!weir_pace_allows(task)) {
+      weir_pace_withhold(task);
+      continue;
+    }
+    weir_pace_start(task);
     task->terms->excuse = WEIR_EXCUSE_IN_USE;
     queue->excuses_in_use++;
     return task;

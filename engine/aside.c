@@ -62,6 +62,7 @@ bool weir_aside_end(weir_fiber *fiber) {
   weir_fiber_park(fiber, WEIR_WAIT_QUEUE, "its slot in", NULL);
   fiber->wait.joining = joining;
   fiber->wait.subject = task->queue;
+  fiber->wait.task = task;
   fiber->wait.abort = abort_return;
   principal->returning = fiber;
   weir_line_return(task);

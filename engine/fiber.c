@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "aside.h"
+#include "deadlock.h"
 #include "loop.h"
 
 void weir_fiber_init(weir_fiber *fiber, weir_loop *loop) {
@@ -14,6 +15,7 @@ void weir_fiber_park(weir_fiber *fiber, weir_wait_kind kind, const char *label, 
   assert(!weir_fiber_parked(fiber) && !weir_list_linked(&fiber->entry.link));
   fiber->wait = (weir_wait){.kind = (uint8_t)kind, .former_kind = (uint8_t)kind, .label = label};
   fiber->loop->parked[kind]++;
+  if (weir_wait_blocks(kind)) weir_list_append(&fiber->loop->newly_blocked, &fiber->blocked);
   if (list) weir_list_append(list, &fiber->entry.link);
 }
 
@@ -33,6 +35,8 @@ WEIR_OUT_OF_LINE void weir_fiber_wake(weir_fiber *fiber) {
   weir_loop *loop = fiber->loop;
   weir_list_remove(&fiber->entry.link);
   weir_timer_stop(&loop->clock, &fiber->timer);
+  weir_list_remove(&fiber->blocked);
+  weir_list_remove(&fiber->holding);
   loop->parked[fiber->wait.kind]--;
   fiber->wait.kind = WEIR_WAIT_NONE;
   if (fiber->wait.aside && !weir_aside_end(fiber)) return;

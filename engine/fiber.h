@@ -45,6 +45,7 @@ typedef struct weir_wait {
   bool ends_on_drain;  /* it is main that waits for room */
   bool aside;          /* its principal has given up its slots for it */
   bool deadlocked;     /* it was ended because nothing else could end it */
+  bool in_cycle; /* and other work may still be going on */
   bool outlasted;      /* it lingered until nothing else was left to do */
 } weir_wait;
 
@@ -62,6 +63,11 @@ struct weir_fiber {
   /* Scratch space of cycle.c. */
   weir_fiber *trail, *next_reached;
   bool reached;
+
+  /* For deadlock.c, while it is blocked. */
+  weir_list blocked; /* in one of the loop's two lists */
+  weir_list holding; /* among its queue's blocked holders */
+  uint64_t mark;
 
   /* Stepping aside, when this fiber's task is the principal. */
   size_t aside_waits;    /* its own and its members' */

@@ -5,6 +5,7 @@
 #include "admission.h"
 #include "aside.h"
 #include "loop.h"
+#include "pace.h"
 
 static weir_task *member_of(weir_list *link) { return weir_owner(link, weir_terms, member)->task; }
 
@@ -30,6 +31,7 @@ void weir_group_open(weir_group *group, weir_fiber *fiber, weir_queue *queue,
 void weir_group_close(weir_group *group) {
   assert(!weir_group_busy(group) && weir_list_empty(&group->finished));
   weir_list_remove(&group->link);
+  if (group->pace.on) group->queue->paced_groups--;
   group->cancelled = true;
 }
 
@@ -74,6 +76,7 @@ void weir_group_await(weir_group *group, weir_fiber *fiber) {
   assert(weir_group_busy(group));
   weir_fiber_park(fiber, WEIR_WAIT_GROUP, "the jobs that it started", &group->waiters);
   fiber->wait.subject = group;
+  if (group->pace.on) weir_pace_wait(group);
   if (weir_aside_begin(fiber, group->queue)) promote_fresh(group);
 }
 
@@ -100,6 +103,7 @@ WEIR_OUT_OF_LINE void weir_group_settle(weir_group *group, weir_task *task) {
 
 WEIR_OUT_OF_LINE void weir_group_finish(weir_group *group, weir_task *task) {
   weir_list *finished = &group->finished;
+  group->pace.begun -= task->terms->paced_start;
   /* Unstarted members that it cancelled have finished before it, but it was the first. */
   weir_list_move(task == group->decider ? finished->next : finished, &task->terms->member);
   weir_fiber_wake_all(&group->waiters);

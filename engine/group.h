@@ -12,6 +12,17 @@ typedef enum weir_group_policy {
   WEIR_GROUP_UNTIL_FIRST,
 } weir_group_policy;
 
+/* See pace.h. Zeroed, it is off. */
+typedef struct weir_pace {
+  bool on;
+  int64_t credits;
+  int64_t begun;        /* members that have started and not finished */
+  int64_t unread_bytes; /* set by the host: of results that it has taken but not handed on */
+  int64_t withheld_bytes;
+  weir_heap withheld;
+  weir_list link; /* among the queue's open groups */
+} weir_pace;
+
 /* Caller-owned, and kept until it is closed. */
 struct weir_group {
   weir_entry entry; /* in the loop's cascade */
@@ -30,6 +41,7 @@ struct weir_group {
   weir_list finished; /* not yet taken */
   weir_list waiters;
   int64_t front; /* for weir_line_promote */
+  weir_pace pace;
 };
 
 void weir_group_open(weir_group *group, weir_fiber *fiber, weir_queue *queue,

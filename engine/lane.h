@@ -17,6 +17,7 @@ struct weir_lane {
   weir_queue *queue;
   size_t users; /* unfinished tasks, and those that wait for room */
   weir_lane *next_in_bucket;
+  uint64_t holders_mark; /* for deadlock.c */
   uint64_t hash;
   size_t key_length;
   int key_type;

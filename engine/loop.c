@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "admission.h"
+#include "deadlock.h"
 #include "group.h"
 #include "shutdown.h"
 
@@ -22,6 +23,8 @@ int weir_loop_init(weir_loop *loop, const weir_host *host, size_t memory_cap) {
   weir_list_init(&loop->ready);
   weir_list_init(&loop->queues);
   weir_list_init(&loop->cascade);
+  weir_list_init(&loop->newly_blocked);
+  weir_list_init(&loop->rechecks);
   weir_queue_init(&loop->spawned, loop);
   int status = uv_loop_init(&loop->uv);
   if (status < 0) {
@@ -84,7 +87,7 @@ static void step(weir_loop *loop) {
     loop->host->resume(loop, weir_owner(entry, weir_fiber, entry));
   } else {
     loop->turn = weir_owner(entry, weir_queue, entry);
-    loop->credit = weir_queue_waiting(loop->turn) + 1;
+    loop->credit = loop->turn->unfinished - loop->turn->running + 1;
   }
 }
 
@@ -150,6 +153,7 @@ void weir_loop_run(weir_loop *loop) {
     loop->host->tend(loop, false);
     weir_clock_fire(&loop->clock);
     weir_loop_halt_latecomers(loop);
+    weir_deadlock_check(loop);
     if (!has_work(loop)) {
       if (loop->unfinished > 0) idle(loop);
       owes_poll = false;
@@ -166,7 +170,7 @@ void weir_loop_run(weir_loop *loop) {
 }
 
 static bool might_start(const weir_queue *queue) {
-  return weir_queue_waiting(queue) > 0 && !queue->paused &&
+  return (weir_queue_waiting(queue) > 0 || !weir_list_empty(&queue->open_groups)) && !queue->paused &&
          weir_gate_fits(&queue->gate, &queue->bounds, 1);
 }
 

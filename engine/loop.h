@@ -47,6 +47,11 @@ struct weir_loop {
   bool cascading;
   unsigned cancelled_ticks; /* the host's count of the time for which cancelled code has computed */
 
+  /* See deadlock.h. */
+  weir_list newly_blocked; /* fibers, since the last check */
+  weir_list rechecks;      /* blocked fibers that hold slots */
+  uint64_t last_mark;
+
   /* See shutdown.h. */
   bool draining, left_undone, out_of_grace;
   weir_timer grace;

@@ -16,6 +16,8 @@ void weir_queue_init(weir_queue *queue, weir_loop *loop) {
       .capacity = WEIR_UNBOUNDED,
       .max_bytes = WEIR_UNBOUNDED,
   };
+  weir_list_init(&queue->open_groups);
+  weir_list_init(&queue->blocked_holders);
   weir_list_init(&queue->tasks);
   weir_list_init(&queue->producers);
   weir_list_init(&queue->keyless_producers);
@@ -118,7 +120,7 @@ WEIR_OUT_OF_LINE bool weir_queue_bypass(weir_queue *queue, weir_task *task) {
 
 bool weir_queue_overfull(const weir_queue *queue) {
   int64_t waiting = weir_queue_waiting(queue);
-  return waiting > queue->capacity || (queue->bytes > queue->max_bytes && queue->unfinished > 1) ||
+  return waiting > queue->capacity || (queue->bytes > queue->max_bytes && queue->unfinished - queue->withheld > 1) ||
          (waiting > 1 && weir_budget_tight(&queue->loop->budget));
 }
 
@@ -184,7 +186,7 @@ void weir_queue_settle(weir_queue *queue, const weir_task *task) {
 }
 
 /* Nothing in the loop points at a queue without tasks, so its owner may drop it. */
-WEIR_OUT_OF_LINE static void go_idle(weir_queue *queue) {
+static void go_idle(weir_queue *queue) {
   weir_loop *loop = queue->loop;
   weir_list_remove(&queue->link);
   weir_list_remove(&queue->entry.link);
@@ -199,12 +201,20 @@ WEIR_OUT_OF_LINE static void end_bypass(weir_queue *queue) {
   weir_queue_stir(queue);
 }
 
+WEIR_OUT_OF_LINE static void run_dry(weir_queue *queue) {
+  if (queue->unfinished == 0) {
+    go_idle(queue);
+  } else {
+    weir_queue_stir(queue); /* admission finds out whether it is done */
+  }
+}
+
 void weir_queue_remove(weir_queue *queue, weir_task *task) {
   weir_list_remove(&task->link);
   task->queue = NULL;
   queue->bytes -= task->bytes;
   if (task->bypassed) end_bypass(queue);
   queue->loop->unfinished--;
-  if (--queue->unfinished == 0) go_idle(queue);
+  if (--queue->unfinished == queue->withheld) run_dry(queue);
   weir_queue_offer_room(queue);
 }

@@ -36,11 +36,13 @@ struct weir_queue {
   weir_heap open_lanes; /* lanes that have tasks and may not be blocked */
   weir_heap returning, doomed, excused;
   int excuses_in_use;
+  int paced_groups;
+  weir_list open_groups; /* paced groups whose withheld tasks may be able to start */
   weir_timer timer;    /* when the first in line is due */
   int64_t back, front; /* the last places in line given out at either end */
 
   weir_list tasks; /* unfinished, oldest first */
-  int64_t submitted, unfinished, running, bytes, retried;
+  int64_t submitted, unfinished, running, withheld, bytes, retried;
   int64_t settled[WEIR_OUTCOMES];
 
   weir_list producers;  /* fibers that wait for room, in order */
@@ -49,7 +51,11 @@ struct weir_queue {
   weir_list awaited_lanes; /* lanes that have producers, and may have nothing in their way */
   int64_t bypassed; /* unfinished tasks that were let in beyond the capacity */
   weir_list unshifters; /* fibers that wait while it is overfull */
-  weir_list joiners;    /* fibers that wait until it has no tasks */
+  weir_list joiners;    /* fibers that wait until it is done */
+
+  /* For deadlock.c. */
+  weir_list blocked_holders;
+  uint64_t holders_mark, tasks_mark;
 };
 
 /* With no bound of any kind. */
@@ -59,7 +65,12 @@ void weir_queue_init(weir_queue *queue, weir_loop *loop);
 void weir_queue_free(weir_queue *queue);
 
 static inline int64_t weir_queue_waiting(const weir_queue *queue) {
-  return queue->unfinished - queue->running;
+  return queue->unfinished - queue->running - queue->withheld;
+}
+
+/* Whether it has no tasks, or only withheld ones that their readers do not ask for. */
+static inline bool weir_queue_is_done(const weir_queue *queue) {
+  return queue->unfinished == queue->withheld && weir_list_empty(&queue->open_groups);
 }
 
 /* The limit adapts between the two if they differ. */
@@ -76,7 +87,7 @@ void weir_queue_cancel(weir_queue *queue);
 
 /* A task that is larger than `max_bytes` fits an empty queue. */
 static inline bool weir_queue_fits_bytes(const weir_queue *queue, const weir_task *task) {
-  return task->bytes <= queue->max_bytes - queue->bytes || queue->unfinished == 0;
+  return task->bytes <= queue->max_bytes - queue->bytes || queue->unfinished == queue->withheld;
 }
 
 /* Whether a newcomer with `task` finds no room. It may still be let in: see the next. */

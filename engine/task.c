@@ -80,6 +80,7 @@ WEIR_OUT_OF_LINE static bool apply_terms(weir_task *task) {
   terms->task = task;
   if (terms->timing) start_timers(task, terms->timing);
   if (terms->group) weir_group_add(terms->group, task);
+  if (task->reason == WEIR_INVALID) weir_line_doom(task);
   watch_needs(task);
   return !task->reason && terms->unmet_needs == 0 && !weir_task_delayed(task);
 }
@@ -202,6 +203,7 @@ static void abort_admission(weir_fiber *fiber) {
 static void await_admission(weir_task *task) {
   weir_fiber_park(task->fiber, WEIR_WAIT_QUEUE, "its retry in", NULL);
   task->fiber->wait.subject = task->queue;
+  task->fiber->wait.task = task;
   task->fiber->wait.abort = abort_admission;
 }
 

@@ -27,6 +27,7 @@ typedef enum weir_place {
   WEIR_IN_LINE,
   WEIR_DOOMED,           /* it will fail unstarted, and only needs a fiber to do so */
   WEIR_EXCUSED,          /* see weir_excuse */
+  WEIR_WITHHELD, /* see pace.h */
   WEIR_RETURNING_TO_KEY, /* back from aside */
   WEIR_RETURNING,        /* and it has its key's place again */
 } weir_place;
@@ -63,6 +64,7 @@ typedef struct weir_terms {
   int32_t slots;  /* 1 to WEIR_MOST_SLOTS */
   uint8_t excuse; /* weir_excuse */
 
+  bool paced_start; /* it counts among its group's begun members */
   uint32_t unmet_needs;
   weir_task *task;
   weir_listener *listener; /* for a signal; closed when the task finishes */

@@ -82,6 +82,8 @@ static void add_obstacle(label *to, const listing *list, weir_task *core) {
   if (terms && weir_task_delayed(core)) {
     label_add(to, ", for the end of its delay");
     add_time_left(to, &line->loop->clock, &terms->timing->delay);
+  } else if (core->place == WEIR_WITHHELD) {
+    label_add(to, ", for the reader of its stream");
   } else if (line->paused) {
     label_add(to, ", for its queue to be resumed");
   } else if (terms && terms->lane && !weir_node_linked(&terms->lane->node)) {
@@ -197,8 +199,9 @@ int dump_text(lua_State *L) {
 
 void dump_push_standstill(lua_State *L) {
   listing list = {.L = L, .most = MOST_IN_A_MESSAGE, .stuck = &runtime_of(L)->current->fiber};
-  weir_push_error(L, "deadlock", "deadlock: nothing is left that could wake the %s",
-                  push_listing(list, list_all));
+  const char *what = list.stuck->wait.in_cycle ? "tasks wait for each other in a cycle, among"
+                                               : "nothing is left that could wake";
+  weir_push_error(L, "deadlock", "deadlock: %s the %s", what, push_listing(list, list_all));
   lua_remove(L, -2);
 }
 

@@ -183,7 +183,7 @@ static int make_record(lua_State *L) {
   if (!what) {
     task_get(L, 3, TASK_NAME);
     lua_setiuservalue(L, -2, NAME);
-    link_cause(L, self, 3, owner);
+    if (failed->reason != WEIR_INVALID) link_cause(L, self, 3, owner);
     if (failed == runtime_of(L)->main_task) return 1;
   }
   file(L, self, owner);

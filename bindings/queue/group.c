@@ -4,7 +4,7 @@
 #include "bindings/modules/common/object.h"
 #include "bindings/task/task.h"
 #include "bindings/wait/wait.h"
-#include "engine/group.h"
+#include "engine/pace.h"
 #include "push.h"
 #include "queue.h"
 
@@ -82,8 +82,8 @@ static int group_close(lua_State *L) {
   return join(L, LUA_OK, 0);
 }
 
-/* g:push(tag, job, ...) and g:spawn(tag, job, ...) */
-static int add_member(lua_State *L, bool queued) {
+/* g:push(tag, job, ...), g:push_item(index, job, item) and g:spawn(tag, job, ...) */
+static int add_member(lua_State *L, bool queued, task_role role) {
   group *self = lua_touserdata(L, 1);
   lua_Integer tag = lua_tointeger(L, 2);
   luaL_argcheck(L, weir_group_is_open(&self->core), 1, "closed group");
@@ -98,12 +98,14 @@ static int add_member(lua_State *L, bool queued) {
   }
   lua_replace(L, 2);
   lua_remove(L, 1);
-  return push_member(L, &self->core, tag);
+  return push_member(L, &self->core, tag, role);
 }
 
-static int group_push(lua_State *L) { return add_member(L, true); }
+static int group_push(lua_State *L) { return add_member(L, true, TASK_MEMBER); }
 
-static int group_spawn(lua_State *L) { return add_member(L, false); }
+static int group_push_item(lua_State *L) { return add_member(L, true, TASK_ITEM); }
+
+static int group_spawn(lua_State *L) { return add_member(L, false, TASK_MEMBER); }
 
 /* g:promise(count or nil) */
 static int group_promise(lua_State *L) {
@@ -113,6 +115,32 @@ static int group_promise(lua_State *L) {
   fed->promised += self->promised = lua_tointeger(L, 2);
   *(self->size == KNOWN ? &fed->promises : &fed->unknown_sources) += 1;
   return 0;
+}
+
+static weir_group *core_of(lua_State *L) { return &((group *)lua_touserdata(L, 1))->core; }
+
+static int group_pace(lua_State *L) {
+  weir_pace_begin(core_of(L));
+  return 0;
+}
+
+static int group_note_read(lua_State *L) {
+  weir_pace_read(core_of(L));
+  return 0;
+}
+
+/* g:add_unread(bytes) */
+static int group_add_unread(lua_State *L) {
+  core_of(L)->pace.unread_bytes += lua_tointeger(L, 2);
+  return 0;
+}
+
+/* g:has_room(ahead) */
+static int group_has_room(lua_State *L) {
+  const weir_queue *fed = core_of(L)->queue;
+  bool is_within_window = lua_tointeger(L, 2) - fed->capacity < fed->bounds.limit;
+  lua_pushboolean(L, is_within_window && !weir_pace_is_full(core_of(L)));
+  return 1;
 }
 
 /* g:poll() -> task, tag, state; or nothing if no finished member is at hand */
@@ -145,7 +173,9 @@ static int group_next(lua_State *L) { return poll_or_wait(L, LUA_OK, 0); }
 static const luaL_Reg METHODS[] = {
     {"push", group_push},       {"spawn", group_spawn}, {"poll", group_poll},
     {"promise", group_promise}, {"next", group_next},   {"close", group_close},
-    {"__close", group_close},   {NULL, NULL},
+    {"__close", group_close}, {"push_item", group_push_item}, {"pace", group_pace},
+    {"note_read", group_note_read}, {"add_unread", group_add_unread}, {"has_room", group_has_room},
+    {NULL, NULL},
 };
 
 int group_new(lua_State *L) {

@@ -53,9 +53,9 @@ WEIR_OUT_OF_LINE static int refuse(lua_State *L, const queue *target, pusher who
 }
 
 /* All that allocates comes first, so that no finalizer runs between the checks and their use. */
-static task *make(lua_State *L, int index, const queue *target, bool member) {
+static task *make(lua_State *L, int index, const queue *target, task_role role) {
   events_deliver_if_many(runtime_of(L));
-  task *self = task_new(L, index, target, member);
+  task *self = task_new(L, index, target, role);
   anchors_reserve(&runtime_of(L)->anchors, L);
   return self;
 }
@@ -177,9 +177,9 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
 }
 
 /* Returns the new task, on top, unless the push is cancelled or refused. */
-static task *prepare(lua_State *L, runtime *rt, queue *target, pusher *who, bool member) {
+static task *prepare(lua_State *L, runtime *rt, queue *target, pusher *who, task_role role) {
   worker *producer = worker_check(L);
-  task *self = make(L, JOB, target, member);
+  task *self = make(L, JOB, target, role);
   wait_check_cancelled(L, producer);
   *who = identify(rt, producer, target);
   if (is_refused(rt, target, *who)) refuse(L, target, *who);
@@ -211,7 +211,7 @@ WEIR_HOT int push_back(lua_State *L) {
   runtime *rt = runtime_of(L);
   queue *target = queue_check(L);
   pusher who;
-  task *self = prepare(L, rt, target, &who, false);
+  task *self = prepare(L, rt, target, &who, TASK_ALONE);
   return enter(L, rt, self, target, who);
 }
 
@@ -224,7 +224,7 @@ int push_front(lua_State *L) {
   runtime *rt = runtime_of(L);
   queue *target = queue_check(L);
   pusher who;
-  task *self = prepare(L, rt, target, &who, false);
+  task *self = prepare(L, rt, target, &who, TASK_ALONE);
   if (!who.own && weir_queue_full(&target->core, &self->core)) wait_check(L);
   take_hold(L, rt, self, target);
   submit(L, rt, self, target, true);
@@ -255,7 +255,7 @@ int push_try(lua_State *L) {
   runtime *rt = runtime_of(L);
   queue *target = queue_check(L);
   pusher who = identify(rt, worker_check(L), target);
-  task *self = make(L, JOB, target, false);
+  task *self = make(L, JOB, target, TASK_ALONE);
   self->core.from_main = who.main;
   if (is_refused(rt, target, who)) {
     if (rt->loop.draining && who.main) {
@@ -276,7 +276,7 @@ int push_try(lua_State *L) {
 
 int push_spawn(lua_State *L) {
   worker_check(L);
-  task *self = make(L, 1, NULL, false);
+  task *self = make(L, 1, NULL, TASK_ALONE);
   take_hold(L, runtime_of(L), self, NULL);
   submit_at_once(L, runtime_of(L), self, NULL);
   return 1;
@@ -284,7 +284,7 @@ int push_spawn(lua_State *L) {
 
 int push_service(lua_State *L) {
   worker_check(L);
-  task *self = make(L, 1, NULL, true);
+  task *self = make(L, 1, NULL, TASK_MEMBER);
   self->core.is_service = true;
   take_hold(L, runtime_of(L), self, NULL);
   submit_at_once(L, runtime_of(L), self, NULL);
@@ -292,18 +292,18 @@ int push_service(lua_State *L) {
 }
 
 int push_unwatched(lua_State *L) {
-  task *self = make(L, 1, NULL, false);
+  task *self = make(L, 1, NULL, TASK_ALONE);
   self->core.unwatched = true;
   take_hold(L, runtime_of(L), self, NULL);
   submit(L, runtime_of(L), self, NULL, false);
   return 1;
 }
 
-int push_member(lua_State *L, weir_group *group, lua_Integer tag) {
+int push_member(lua_State *L, weir_group *group, lua_Integer tag, task_role role) {
   runtime *rt = runtime_of(L);
   queue *target = lua_touserdata(L, QUEUE);
   pusher who = {0};
-  task *self = target ? prepare(L, rt, target, &who, true) : make(L, JOB, NULL, true);
+  task *self = target ? prepare(L, rt, target, &who, role) : make(L, JOB, NULL, role);
   task_extras_of(self)->tag = tag;
   self->core.terms->group = group;
   if (target) return enter(L, rt, self, target, who);
@@ -320,7 +320,7 @@ task *push_main(lua_State *L) {
   lua_pushliteral(L, "main");
   lua_setfield(L, -2, "name");
   lua_replace(L, 1);
-  task *self = make(L, 1, NULL, false);
+  task *self = make(L, 1, NULL, TASK_ALONE);
   take_hold(L, rt, self, NULL);
   submit(L, rt, self, NULL, false);
   return self;

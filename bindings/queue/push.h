@@ -2,7 +2,7 @@
 #ifndef BINDINGS_PUSH_H
 #define BINDINGS_PUSH_H
 
-#include "bindings/runtime/runtime.h"
+#include "bindings/task/task_new.h"
 #include "engine/group.h"
 
 int push_back(lua_State *L);  /* q:push(job, ...) */
@@ -14,7 +14,7 @@ int push_spawn(lua_State *L); /* weir.spawn(job, ...) */
 int push_unwatched(lua_State *L);
 
 /* As push_back with a stack of (queue, job, ...), or push_spawn with (nil, job, ...). */
-int push_member(lua_State *L, weir_group *group, lua_Integer tag);
+int push_member(lua_State *L, weir_group *group, lua_Integer tag, task_role role);
 
 /* Pushes the error with which the closed queue at index 1 refuses a task. */
 void push_closed_error(lua_State *L, const queue *target);

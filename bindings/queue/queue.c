@@ -129,7 +129,8 @@ static int queue_cancel(lua_State *L) {
 }
 
 static int queue_length(lua_State *L) {
-  lua_pushinteger(L, queue_check(L)->core.unfinished);
+  const weir_queue *core = &queue_check(L)->core;
+  lua_pushinteger(L, core->unfinished - core->withheld);
   return 1;
 }
 
@@ -196,7 +197,7 @@ static int wait_until_empty(lua_State *L, int status, lua_KContext mode) {
     return join(L, LUA_OK, true);
   }
   wait_end(L);
-  if (self->core.unfinished == 0) {
+  if (weir_queue_is_done(&self->core)) {
     if (mode != CLOSING_IN_DRAIN) raise_outcome(L, self);
     return 0;
   }

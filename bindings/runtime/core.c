@@ -25,6 +25,7 @@
 #include "control.h"
 #include "drain.h"
 #include "engine/aside.h"
+#include "bindings/task/task_new.h"
 
 int core_count_cores(lua_State *L) {
   lua_pushinteger(L, weir_platform_cores());
@@ -130,9 +131,8 @@ static int core_is_inside(lua_State *L) {
   return 1;
 }
 
-static int core_window(lua_State *L) {
-  const weir_queue *target = &queue_check(L)->core;
-  lua_pushnumber(L, (double)target->capacity + (double)target->bounds.limit);
+static int core_weigh(lua_State *L) {
+  lua_pushinteger(L, task_weigh_results(L, 1));
   return 1;
 }
 
@@ -173,7 +173,7 @@ int core_open(lua_State *L) {
       {"note_loss", control_note_loss},
       {"has_unseen", control_has_unseen},
       {"bucket", core_bucket},
-      {"window", core_window},
+      {"weigh", core_weigh},
       {"random", core_random},
       {"dismiss", failure_dismiss},
       {"raise_failed", summary_raise_listed},

@@ -7,7 +7,7 @@
 #include "bindings/record/hold.h"
 #include "engine/aside.h"
 #include "engine/shutdown.h"
-#include "task.h"
+#include "task_new.h"
 
 static int heed(lua_State *L) {
   worker *self = runtime_of(L)->current;
@@ -69,6 +69,8 @@ static int push_reason(lua_State *L) {
   if (stopped->core.reason == WEIR_SKIPPED) {
     task_get(L, 1, TASK_CAUSE);
     failure_push_skipped(L, -1);
+  } else if (stopped->core.reason == WEIR_INVALID) {
+    task_push_invalid(L, 1);
   } else if (stopped->core.reason == WEIR_STRANDED) {
     names_add_queue(&text, stopped->core.queue);
     weir_push_error(L, "deadlock", "deadlock: the task is stranded in %s%s", text.text,

@@ -27,6 +27,18 @@ WEIR_OUT_OF_LINE static int64_t weigh_table(lua_State *L, int table) {
   return bytes;
 }
 
+int64_t task_weigh_results(lua_State *L, int handle) {
+  const task *self = lua_touserdata(L, handle);
+  if (self->core.outcome != WEIR_SUCCEEDED) return 0;
+  int64_t bytes = 0;
+  for (int count = task_push_values(L, handle); count > 0; count--) {
+    if (lua_type(L, -1) == LUA_TSTRING) bytes += (int64_t)lua_rawlen(L, -1);
+    if (lua_type(L, -1) == LUA_TTABLE) bytes += weigh_table(L, lua_gettop(L));
+    lua_pop(L, 1);
+  }
+  return bytes;
+}
+
 /* Pushes a task that holds the body and the `count` arguments from `first` on. */
 static task *create(lua_State *L, int body, int first, int count, size_t extras_size,
                     int extra_values) {
@@ -182,12 +194,77 @@ static task *create_recorded(lua_State *L, job *wanted, const queue *owner, int 
   return self;
 }
 
+static bool needs_extras(lua_State *L, const queue *owner, task_role role) {
+  const runtime *rt = runtime_of(L);
+  return role != TASK_ALONE || (owner && owner->gives_terms) || (hold_is_possible(rt) && hold_current(rt));
+}
+
+/* The stack for an item is (queue, job, item). */
+enum { ITEM = 3 };
+
+/* (queue, job, item, ..., wanted) Returns its whole stack, on which `wanted` has its values. */
+static int compute_for_item(lua_State *L) {
+  job *wanted = lua_touserdata(L, -1);
+  const queue *owner = lua_touserdata(L, 1);
+  double costs[QUEUE_MOST_QUOTAS];
+  stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
+  job_compute(L, wanted, ITEM, 1);
+  if (owner->core.quota_count > 0) read_quota_costs(L, wanted, owner, costs);
+  return lua_gettop(L);
+}
+
+/* As job_compute, with the costs checked too. False, with the error on top, if an option is bad. */
+static bool try_compute(lua_State *L, job *wanted) {
+  int top = lua_gettop(L);
+  stack_reserve(L, top + LUA_MINSTACK);
+  lua_pushcfunction(L, compute_for_item);
+  for (int i = 1; i <= top; i++) lua_pushvalue(L, i);
+  lua_pushlightuserdata(L, wanted);
+  int status = lua_pcall(L, top + 1, LUA_MULTRET, 0);
+  if (status == LUA_ERRMEM) lua_error(L);
+  if (status != LUA_OK) return false;
+  lua_rotate(L, 1, -top);
+  lua_pop(L, top);
+  return true;
+}
+
+/* The error is on top. */
+static task *create_invalid(lua_State *L, const job *wanted, bool has_fixed_name) {
+  int error = lua_gettop(L);
+  task *self = create(L, wanted->body, ITEM, 1, sizeof(task_extras), TASK_NAME + 1);
+  task_extras *extras = (task_extras *)(self + 1);
+  *extras = (task_extras){.terms.slots = 1, .timeout_ns = WEIR_NEVER};
+  self->core.terms = &extras->terms;
+  self->core.reason = WEIR_INVALID;
+  if (has_fixed_name) keep_option(L, wanted, JOB_NAME, TASK_NAME);
+  lua_pushvalue(L, error);
+  task_set(L, -2, TASK_CAUSE);
+  return self;
+}
+
+void task_push_invalid(lua_State *L, int handle) {
+  if (task_get(L, handle, TASK_CAUSE) != LUA_TSTRING) return;
+  label item = {0};
+  task_push_first_value(L, handle);
+  label_add_value(&item, L, -1);
+  lua_pop(L, 1);
+  lua_Integer index = task_extras_of(lua_touserdata(L, handle))->tag;
+  lua_pushfstring(L, ", for item %I (%s)", index, item.text);
+  lua_concat(L, 2);
+}
+
 WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count,
-                                              const queue *owner, bool needs_extras) {
+                                              const queue *owner, task_role role) {
   if (count < 0) weir_bad_value(L, index, "job", "a function or a table of steps");
   job wanted;
   job_read(L, index, &wanted);
-  if (!needs_extras && !wanted.given) return create(L, wanted.body, index + 1, count, 0, 0);
+  if (!needs_extras(L, owner, role) && !wanted.given) {
+    return create(L, wanted.body, index + 1, count, 0, 0);
+  }
+  if (wanted.computed && role == TASK_ITEM) {
+    bool has_fixed_name = !(wanted.computed >> JOB_NAME & 1);
+    if (!try_compute(L, &wanted)) return create_invalid(L, &wanted, has_fixed_name);
+  }
   if (wanted.computed) job_compute(L, &wanted, index + 1, count);
   if (owner) apply_defaults(L, &wanted, owner);
   if (owner && owner->core.quota_count > 0 && record_is_on(L)) quota_restore(L, 1);
@@ -198,12 +275,10 @@ WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count
   return create_with_extras(L, &wanted, owner, index + 1, count);
 }
 
-task *task_new(lua_State *L, int index, const queue *owner, bool member) {
+task *task_new(lua_State *L, int index, const queue *owner, task_role role) {
   int count = lua_gettop(L) - index;
-  bool needs_extras = member || (owner && owner->gives_terms) ||
-                      (hold_is_possible(runtime_of(L)) && hold_current(runtime_of(L)));
-  if (needs_extras || lua_type(L, index) != LUA_TFUNCTION) {
-    return create_from_job(L, index, count, owner, needs_extras);
+  if (needs_extras(L, owner, role) || lua_type(L, index) != LUA_TFUNCTION) {
+    return create_from_job(L, index, count, owner, role);
   }
   return create(L, index, index + 1, count, 0, 0);
 }

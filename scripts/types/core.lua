@@ -6,10 +6,15 @@
 ---Tasks that are cancelled with the scope that opened it, and joined by `close` or the end of the attempt.
 ---@class weir.Group
 ---@field push async fun(self: weir.Group, tag: integer, job: weir.Job, ...): weir.Task into the group's queue
+---@field push_item async fun(self: weir.Group, index: integer, job: weir.Job, item: any) bad options fail only the task
 ---@field spawn fun(self: weir.Group, tag: integer, job: weir.Job, ...): weir.Task it acts for the group's opener
 ---@field poll fun(self: weir.Group): weir.Task?, integer, weir.MemberState the next that has finished, and its tag
 ---@field next async fun(self: weir.Group): weir.Task?, integer, weir.MemberState waits while there are members
 ---@field promise fun(self: weir.Group, count: integer?) how many it will push, or nil if that is unknown
+---@field pace fun(self: weir.Group) its tasks start no faster than `note_read` is called, unless `next` is waiting
+---@field note_read fun(self: weir.Group)
+---@field add_unread fun(self: weir.Group, bytes: integer) of results that are taken but not read; may be negative
+---@field has_room fun(self: weir.Group, ahead: integer): boolean whether to push, with so many tasks not read yet
 ---@field close async fun(self: weir.Group, err?: any)
 
 ---@class weir.core
@@ -40,7 +45,7 @@
 ---@field movable_timeout async fun(seconds: number, fn: async fun(set_time_left: fun(seconds: number))): ...
 ---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal
 ---@field bucket fun(rate: weir.Rate, burst?: number): fun(cost: number): number spends and gives 0, or the wait
----@field window fun(queue: weir.Queue): number its capacity plus its limit
+---@field weigh fun(task: weir.Task): integer the bytes of its results, counted as those of arguments are
 ---@field random fun(): number from 0 to below 1; follows --seed
 ---@field dismiss fun(failed: weir.Task) prints its failure, which then counts as seen
 ---@field raise_failed fun(failed: weir.Task[], results: table)

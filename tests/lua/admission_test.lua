@@ -374,8 +374,11 @@ end
 function TestSteppingAside.test_a_wait_through_spawn_or_another_queue_keeps_the_slot()
   for _, start in ipairs { weir.spawn, weir.push } do
     local log, q = timeline(), weir.queue { limit = 1 }
-    local function middle() q:push(log:job "child"):await() end
-    q:push({ function() start(middle):await() end, timeout = 5 }):result()
+    local function middle()
+      local child = q:push(log:job "child")
+      weir.race { child, function() weir.sleep(5) end }
+    end
+    q:push(function() start(middle):await() end):await()
     q:wait()
     weir.yield()
     log:is "child@5"

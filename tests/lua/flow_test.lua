@@ -68,6 +68,15 @@ function TestMap.test_bad_arguments()
   refuses("did you mean 'ordered'?", weir.stream, {}, print, { order = true })
 end
 
+function TestMap.test_an_item_with_bad_options_fails_alone_but_a_bad_job_raises()
+  local q = weir.queue { quota = "10/s" }
+  local err = raises("failed", q.map, q, { 1, 0, 2 }, { tostring, name = "job", slots = function(n) return n end })
+  lu.assertEquals({ err.count, err.results, err.errors[1].name }, { 1, { "1", nil, "2" }, "job" })
+  lu.assertStrMatches(err.cause, ".*bad slots: .*, for item 2 %(0%)")
+  lu.assertEquals(raises("failed", q.map, q, { 1 }, { print, key = failing(q) }).cause, q)
+  refuses("can never fit", q.map, q, { 1, 2 }, { print, cost = 11 })
+end
+
 function TestMap.test_a_channel_is_a_source_and_only_first_results_count()
   local items = weir.channel()
   weir.spawn(function()
@@ -108,7 +117,7 @@ function TestStream.test_it_is_cancelled_by_close_or_the_end_of_its_caller()
   weir
     .spawn(function()
       q:stream(counter(math.huge), nap)()
-      lu.assertTrue(#q > 1000)
+      lu.assertTrue(#q > 0)
     end)
     :await()
   lu.assertEquals(#q, 0)
@@ -135,6 +144,105 @@ function TestStream.test_tasks_come_as_they_end_well_or_not()
     end
     log:is(expected)
   end
+end
+
+local function numbers(count)
+  local list = {}
+  for i = 1, count do
+    list[i] = i
+  end
+  return list
+end
+
+function TestStream.test_after_a_break_it_starts_a_limit_of_tasks_and_leaves_the_queue_to_others()
+  for _, ordered in ipairs { false, true } do
+    for _, key in ipairs { "one", tostring } do
+      local q, started = weir.queue { limit = 4, key_limit = 1, capacity = 20 }, 0
+      local function job()
+        started = started + 1
+        nap(1)
+      end
+      for _ in q:stream(numbers(100), { job, key = key }, { ordered = ordered }) do
+        break
+      end
+      local before = started
+      q:wait()
+      lu.assertEquals({ started - before, #q }, { 4, 0 })
+      lu.assertEquals(#q:map(numbers(50), tostring), 50)
+    end
+  end
+end
+
+function TestStream.test_a_slow_reader_holds_back_its_tasks()
+  local ended, most_unread = 0, 0
+  local function job()
+    nap(1)
+    ended = ended + 1
+  end
+  for _, _, index in weir.queue({ limit = 4 }):stream(numbers(100), job, { ordered = true }) do
+    nap(10)
+    most_unread = math.max(most_unread, ended - index)
+  end
+  lu.assertEquals({ ended, most_unread }, { 100, 7 })
+end
+
+function TestStream.test_a_reader_that_waits_keeps_every_slot_busy()
+  local log, items = timeline(), numbers(40)
+  local function nap_long_first(n) nap(n == 1 and 39 or 1) end
+  for _ in weir.queue({ limit = 2 }):stream(items, nap_long_first, { ordered = true }) do
+  end
+  log:at(39)
+  local job = { function() nap(1) end, key = function(n) return n <= 20 end }
+  for _ in weir.queue({ limit = 2, key_limit = 1 }):stream(items, job) do
+  end
+  log:at(39 + 20)
+end
+
+function TestStream.test_withheld_tasks_keep_their_order_and_others_wait_for_them_while_they_are_read()
+  local q, order = weir.queue { limit = 1 }, {}
+  local stream = q:stream(numbers(6), { nap, priority = function(n) return n % 2 end })
+  nap(10)
+  local reader = weir.spawn(function()
+    for _, item in stream do
+      table.insert(order, item)
+    end
+  end)
+  weir.yield()
+  q:wait()
+  lu.assertEquals(q:stats().done, 6)
+  reader:await()
+  lu.assertEquals(order, { 1, 3, 5, 2, 4, 6 })
+end
+
+function TestStream.test_unread_results_and_withheld_items_count_against_max_bytes()
+  local q, started, text = weir.queue { limit = 2, max_bytes = 1000 }, 0, ("x"):rep(100)
+  local function job(n)
+    started = started + 1
+    nap(n == 1 and 1000 or 1)
+    return text
+  end
+  local stream <close> = q:stream(numbers(100), job, { ordered = true })
+  raises("timeout", weir.timeout, 999, stream)
+  lu.assertEquals(started, 1 + 10)
+  for _ = 1, 100 do
+    lu.assertEquals(stream():await(), text)
+  end
+
+  local count, read = counter(100)
+  local _ <close> = q:stream(function() return count() and text end, type)
+  nap(1)
+  lu.assertAlmostEquals(read(), 12, 2)
+end
+
+function TestStream.test_an_item_with_bad_options_fails_alone()
+  local q, outcomes = weir.queue { quota = { tokens = "100/min" }, retry = 3 }, {}
+  local job = { tostring, cost = function(n) return { tokens = n + 0 } end }
+  for task in q:stream({ 1, 500, "many", 2 }, job, { ordered = true }) do
+    table.insert(outcomes, ("%d %s"):format(task.attempts, select(2, task:result())))
+  end
+  lu.assertEquals({ outcomes[1], outcomes[4] }, { "1 1", "1 2" })
+  lu.assertStrMatches(outcomes[2], "0 .*bad cost: 500 can never fit a quota of 100 .*, for item 2 %(500%)")
+  lu.assertStrMatches(outcomes[3], '0 .*flow_test.lua:%d+: .*, for item 3 %("many"%)')
 end
 
 function TestStream.test_break_cancels_nothing_and_close_does()

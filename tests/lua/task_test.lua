@@ -297,6 +297,80 @@ function TestDeadlock.test_a_cycle_through_all_does_not_wait_for_timers()
   ticking:cancel()
 end
 
+---Runs `fn` beside a timer that outlasts it, and returns the time that it took.
+local function beside_a_timer(fn, ...)
+  local log, timer = timeline(), weir.spawn(weir.sleep, 1000)
+  fn(...)
+  timer:cancel()
+  return log:now()
+end
+
+local function call_in(q, job, ...) return q:push(job, ...):await() end
+
+function TestDeadlock.test_a_cycle_through_slots_does_not_wait_for_timers()
+  local a, b = weir.queue { limit = 1, capacity = 1, name = "a" }, weir.queue { limit = 1 }
+  for _, wait_for_a in ipairs {
+    function() call_in(a, type, 1) end,
+    function() weir.spawn(call_in, a, type, 1):await() end,
+    function() a:map({ 1, 2, 3 }, type) end,
+    function() a:stream(math.random, type)() end,
+    function() weir.race { function() call_in(a, type, 1) end } end,
+    function() a:wait() end,
+    function() a:push(type, a:push(type, 1)) end,
+    function() weir.spawn({ type, needs = { a:push(type, 1) } }, 1):await() end,
+  } do
+    local took = beside_a_timer(function()
+      local ok, err = pcall(call_in, a, call_in, b, wait_for_a)
+      lu.assertFalse(ok)
+      lu.assertStrMatches(tostring(err), "deadlock: tasks wait for each other in a cycle.*queue 'a': 1 running.*")
+      a:wait()
+    end)
+    lu.assertEquals(took, 0)
+  end
+end
+
+function TestDeadlock.test_a_cycle_through_a_key_or_a_heavy_task_does_not_either()
+  local b, keyed, heavy = weir.queue(), weir.queue { key_limit = 1 }, weir.queue { limit = 2 }
+  local again = { call_in, key = "k" }
+  lu.assertEquals(beside_a_timer(raises, "deadlock", call_in, keyed, again, b, call_in, keyed, again, b, type, 1), 0)
+  local function behind_a_heavy_task()
+    heavy:push({ type, slots = 2 }, 1)
+    call_in(heavy, type, 1)
+  end
+  lu.assertEquals(beside_a_timer(raises, "deadlock", call_in, heavy, call_in, b, behind_a_heavy_task), 0)
+  heavy:wait()
+  keyed:wait()
+end
+
+function TestDeadlock.test_any_holder_that_can_go_on_rules_it_out()
+  local a, b = weir.queue { limit = 2 }, weir.queue()
+  a:push(call_in, b, weir.sleep, 5)
+  lu.assertEquals(beside_a_timer(call_in, a, call_in, b, call_in, a, type, 1), 5)
+end
+
+function TestDeadlock.test_it_comes_when_the_last_way_out_is_gone()
+  local a, b = weir.queue { limit = 2 }, weir.queue()
+  a:push(function()
+    weir.sleep(5)
+    a:limit(1)
+  end)
+  lu.assertEquals(beside_a_timer(raises, "deadlock", call_in, a, call_in, b, call_in, a, type, 1), 5)
+  a:wait()
+end
+
+function TestDeadlock.test_one_error_frees_a_cycle_of_many_holders()
+  local a, b, tasks, failed = weir.queue { limit = 500 }, weir.queue { limit = 500 }, {}, 0
+  local took = beside_a_timer(function()
+    for i = 1, 500 do
+      tasks[i] = a:push(call_in, b, call_in, a, type, 1)
+    end
+    for _, task in ipairs(tasks) do
+      if not task:result() then failed = failed + 1 end
+    end
+  end)
+  lu.assertEquals({ took, failed }, { 0, 1 })
+end
+
 function TestDeadlock.test_a_standstill_says_what_each_task_waits_for()
   local q = weir.queue { name = "mail", capacity = 1 }
   q:pause()

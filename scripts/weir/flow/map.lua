@@ -17,7 +17,7 @@ local function map(queue, items, job, ...)
   group:promise(source.size(items))
   ---@async
   local refusal = read(function(index, item)
-    group:push(index, chain, item)
+    group:push_item(index, chain, item)
     for task, position, state in group.poll, group do
       harvest:add(task, position, state)
     end

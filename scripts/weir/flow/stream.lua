@@ -8,7 +8,6 @@ local weir = require "weir"
 local FEEDER = 0
 
 ---@class weir.StreamState
----@field queue weir.Queue
 ---@field group weir.Group
 ---@field items table<integer, any> of the tasks that have not been handed out
 ---@field early? table<integer, weir.Task> in an ordered stream, those that have ended before their turn
@@ -29,8 +28,8 @@ local function feed(self, read, job)
   ---@async
   return read(function(index, item)
     self.items[index] = item
-    self.group:push(index, job, item)
-    while index - self.given >= core.window(self.queue) do
+    self.group:push_item(index, job, item)
+    while not self.group:has_room(index - self.given) do
       core.suspend(note_wake, "the reader of its stream", "background")
     end
   end)
@@ -47,14 +46,16 @@ local function next_ended(self)
     if early and early[turn] then
       local task = early[turn]
       early[turn] = nil
+      self.group:add_unread(-core.weigh(task))
       return task, turn
     end
     local task, index, state = self.group:next()
     if not task or self.closed then return nil end
     if state == "drained" then self.drained = true end
     if index ~= FEEDER then
-      if not early then return task, index end
+      if not early or index == self.given + 1 then return task, index end
       early[index] = task
+      self.group:add_unread(core.weigh(task))
     end
   end
 end
@@ -82,6 +83,7 @@ function Stream:__call()
     if not (task and index) then return conclude(self) end
     local item, wake = self.items[index], self.wake_feeder
     self.items[index], self.wake_feeder, self.given = nil, nil, self.given + 1
+    self.group:note_read()
     if wake then wake() end
     -- What a drain has cancelled never began; the error at the end stands for it.
     if not (self.drained and core.ending(task) == "drained") then return task, item, index end
@@ -105,7 +107,8 @@ local handle = support.facade(Stream, "a stream", {})
 local function stream(queue, items, job, options)
   local ordered = support.flag(support.options(options, { "ordered" }).ordered, "ordered")
   local read, chain = source.reader(items), weir.chain(job)
-  local self = { queue = queue, group = core.group(queue), items = {}, early = ordered and {} or nil, given = 0 }
+  local self = { group = core.group(queue), items = {}, early = ordered and {} or nil, given = 0 }
+  self.group:pace()
   self.group:promise(source.size(items))
   ---@async
   local function feeder() return feed(self, read, chain) end
