@@ -36,6 +36,7 @@ void weir_group_close(weir_group *group) {
 }
 
 bool weir_group_encloses(const weir_group *group, const weir_task *task) {
+  if (task == group->opener->task) return false; /* the usual case needs no walk */
   for (const weir_group *outer; (outer = weir_task_group(task)); task = outer->opener->task) {
     if (outer == group) return true;
   }

@@ -23,6 +23,8 @@ target_link_options(platform_test PRIVATE -Wl,--wrap=open,--wrap=uv_available_pa
 
 add_executable(embedding module/embedding.c)
 target_link_libraries(embedding PRIVATE library module_api lua uv PkgConfig::CMOCKA)
+add_dependencies(embedding weir) # for its drivers
+set_target_properties(embedding PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 weir_test(embedding embedding)
 
 # Never built here: this gives the linter their flags, and cli/install_test and the scripts build them.

@@ -8,6 +8,7 @@
 
 #include "bindings/modules/common/private.h"
 #include "core.h"
+#include "descriptors.h"
 #include "library.h"
 #include "support.h"
 
@@ -82,7 +83,7 @@ static const char *advice_for(lua_State *L, const char *driver) {
 static void push_driver_loader(lua_State *L, const char *driver) {
   const char *entry = lua_pushfstring(L, "luaopen_weir_driver_%s", driver);
   /* It is never closed: libuv may call into it after the state has gone. */
-  void *library = dlopen(push_driver_path(L, driver), RTLD_NOW);
+  void *library = descriptors_load_library(push_driver_path(L, driver));
   lua_CFunction loader = NULL;
   if (library) *(void **)&loader = dlsym(library, entry);
   if (!loader) {

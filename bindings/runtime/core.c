@@ -24,6 +24,7 @@
 #include "bindings/wait/wait.h"
 #include "control.h"
 #include "drain.h"
+#include "descriptors.h"
 #include "engine/aside.h"
 #include "bindings/task/task_new.h"
 
@@ -174,6 +175,7 @@ int core_open(lua_State *L) {
       {"has_unseen", control_has_unseen},
       {"bucket", core_bucket},
       {"weigh", core_weigh},
+      {"descriptor_limit", descriptors_read_limit},
       {"random", core_random},
       {"dismiss", failure_dismiss},
       {"raise_failed", summary_raise_listed},

@@ -24,6 +24,7 @@
 #include "bindings/task/worker.h"
 #include "bindings/wait/interrupt.h"
 #include "control.h"
+#include "descriptors.h"
 #include "engine/signals.h"
 #include "library.h"
 #include "memory.h"
@@ -151,6 +152,7 @@ static int set_up(lua_State *L) {
   luaL_openlibs(L);
   keep_libraries_loaded(L);
   write_open(L);
+  descriptors_adapt(L);
   bool has_progress = screen_open(L);
   code_open(L);
   library_open(L);
@@ -205,7 +207,7 @@ static int run_loop(runtime *rt, lua_CFunction load, void *data) {
   return rt->exit_status;
 }
 
-int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data) {
+static int run(const runtime_settings *settings, lua_CFunction load, void *data) {
   runtime rt = {.settings = *settings, .exit_status = NO_EXIT_STATUS};
   inbox_init(&rt.inbox, &rt.loop);
   weir_list_init(&rt.idle_workers);
@@ -220,5 +222,12 @@ int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data
   status = run_loop(&rt, load, data);
   secrets_release();
   weir_loop_close(&rt.loop);
+  return status;
+}
+
+int runtime_run(const runtime_settings *settings, lua_CFunction load, void *data) {
+  descriptors_open();
+  int status = run(settings, load, data);
+  descriptors_close();
   return status;
 }

@@ -46,6 +46,7 @@
 ---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal
 ---@field bucket fun(rate: weir.Rate, burst?: number): fun(cost: number): number spends and gives 0, or the wait
 ---@field weigh fun(task: weir.Task): integer the bytes of its results, counted as those of arguments are
+---@field descriptor_limit fun(): integer
 ---@field random fun(): number from 0 to below 1; follows --seed
 ---@field dismiss fun(failed: weir.Task) prints its failure, which then counts as seen
 ---@field raise_failed fun(failed: weir.Task[], results: table)

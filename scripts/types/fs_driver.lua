@@ -7,6 +7,7 @@
 ---@field read async fun(self: weir.DriverFile, most: integer): string?, string?, string? "" at the end
 ---@field write async fun(self: weir.DriverFile, data: string, skip: integer): integer?, string?, string? how much
 ---@field entries async fun(self: weir.DriverFile, types: table): boolean?, string?, string? whether more follow
+---@field detach fun(self: weir.DriverFile): boolean? closes the descriptor, if the next read can open it again
 ---@field close fun(self: weir.DriverFile): true?, string?, string?
 local File = {}
 

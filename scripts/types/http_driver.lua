@@ -15,10 +15,11 @@
 
 ---@class weir.DriverTransfer
 ---@field head fun(self: weir.DriverTransfer): integer, table<string, string> once `next` has returned
+---@field close fun(self: weir.DriverTransfer)
 local Transfer = {}
 
 ---Some of the body, or all if it does not stream, and whether that is its end. Or nil, the cause and a text. The causes
----are "network", "timeout", "refused" (for good), "too long" and "no memory".
+---are "network", "timeout", "refused" (for good), "too long", "no memory" and "EMFILE" (with nothing sent).
 ---@async
 ---@return string? chunk
 ---@return boolean|string
@@ -27,6 +28,7 @@ function Transfer:next() end
 
 ---@class weir.driver.http
 ---@field start fun(request: weir.DriverRequest): weir.DriverTransfer, string?, string? with the body file's failure
+---@field close_idle fun(): boolean the connections that are kept for reuse; whether there may have been any
 ---@field parse_url fun(text: string, base?: string): table?
 ---@field parse_date fun(text: string): integer?
 local driver = {}

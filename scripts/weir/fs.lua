@@ -2,6 +2,7 @@
 local core = require "weir.core"
 local driver = require "weir.driver.fs"
 local replace = require "weir.fs.replace"
+local shortage = require "weir.common.shortage"
 local support = require "weir.support"
 local system = require "weir.fs.system"
 local tree = require "weir.fs.tree"
@@ -31,7 +32,7 @@ local function chunks_of(file, path, status)
   ---@async
   return function()
     local size = math.max(math.min(expected, LARGEST_READ), SMALLEST_READ)
-    local chunk = must("read", path, file:read(size))
+    local chunk = must("read", path, system.call(file, "read", size))
     expected = #chunk > expected and 2 * size or expected - #chunk -- it may have grown, or have no size
     return chunk ~= "" and chunk or nil
   end
@@ -44,7 +45,7 @@ end
 local function write_all(file, path, data)
   local written = 0
   while written < #data do
-    written = written + must("write", path, file:write(data, written))
+    written = written + must("write", path, system.call(file, "write", data, written))
   end
 end
 
@@ -64,8 +65,9 @@ local function write_whole(path, mode, fill)
   replace(path, function(draft, present)
     local in_place = draft == path
     local permissions = not in_place and (mode or present and present.mode) or nil
+    local _ <close> = shortage.hold()
     local file <close> = driver.file()
-    local status = must("write", path, file:open(draft, in_place and "append" or "create", permissions))
+    local status = must("write", path, system.call(file, "open", draft, in_place and "append" or "create", permissions))
     fill(file)
     must("write", path, file:close())
     if permissions and status.mode ~= permissions then must("write", path, driver.chmod(draft, permissions)) end
@@ -76,9 +78,10 @@ end
 ---@param path string
 ---@return string
 function fs.read(path)
+  local _ <close> = shortage.hold()
   local file <close> = driver.file()
   local chunks = {}
-  for chunk in chunks_of(file, path, must("read", path, file:open(check_path(path), "read"))) do
+  for chunk in chunks_of(file, path, must("read", path, system.call(file, "open", check_path(path), "read"))) do
     chunks[#chunks + 1] = chunk
   end
   return #chunks == 1 and chunks[1] or table.concat(chunks)
@@ -99,8 +102,9 @@ end
 function fs.append(path, data)
   path, data = check_path(path), check_data(data)
   core.note_write(path)
+  local _ <close> = shortage.hold()
   local file <close> = driver.file()
-  must("append to", path, file:open(path, "append"))
+  must("append to", path, system.call(file, "open", path, "append"))
   write_all(file, path, data)
   must("append to", path, file:close())
 end
@@ -110,8 +114,9 @@ end
 ---@param to string
 function fs.copy(from, to)
   from, to = check_path(from, "source"), check_path(to, "destination")
+  local _ <close> = shortage.hold()
   local source <close> = driver.file()
-  local status = must("read", from, source:open(from, "read"))
+  local status = must("read", from, shortage.retry(shortage.DESCRIPTORS, shortage.with_spare, source.open, source, from, "read"))
   ---@async
   write_whole(to, status.mode & (READ_AND_WRITE | EXECUTE), function(file)
     for chunk in chunks_of(source, from, status) do

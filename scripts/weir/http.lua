@@ -3,11 +3,14 @@ local Response = require("weir.http.response").Response
 local driver = require "weir.driver.http"
 local present = require "weir.common.present"
 local request = require "weir.http.request"
+local shortage = require "weir.common.shortage"
 local support = require "weir.support"
 local url = require "weir.http.url"
 local weir = require "weir"
 
 local http = { url = url.parse }
+
+shortage.on_shortage(driver.close_idle)
 
 -- stylua: ignore
 local OPTIONS = {
@@ -37,6 +40,7 @@ local function fail_transfer(sent, cause, text)
   if cause == "too long" then
     text = ("the response is longer than max_body, %.0f bytes, or its headers than 256 KiB"):format(sent.max_body)
   end
+  if shortage.DESCRIPTORS[cause] then return fail(sent, "io", "Too many open files", { code = cause, retryable = true }) end
   if cause == "no memory" then text = "not enough memory" end
   return fail(sent, KINDS[cause], text or cause, { retryable = cause ~= "refused" and cause ~= "too long" })
 end
@@ -80,22 +84,44 @@ local function stream(sent, transfer, options, ...)
   end)
 end
 
----One request, whatever its status. Only a success is streamed.
+---Sends the request, and returns its transfer with the first results of `next`. Or nil, a cause and a text.
 ---@async
 ---@param sent weir.Request
----@param options weir.HttpOptions
----@return weir.Response
-local function exchange(sent, options)
-  local transfer <close>, code, problem = driver.start(sent)
+---@return weir.DriverTransfer?
+---@return string?
+---@return boolean|string?
+local function begin(sent)
+  local transfer, code, problem = driver.start(sent)
   if code then
+    transfer:close()
+    if shortage.DESCRIPTORS[code] then return nil, code end
     support.raise(
       "io",
       ("cannot read '%s': %s"):format(sent.body_file, problem),
       { code = code, path = sent.body_file }
     )
   end
-  local chunk, ended, text = transfer:next()
-  if not chunk then fail_transfer(sent, tostring(ended), text) end
+  local ok, chunk, ended, text = pcall(transfer.next, transfer)
+  if ok and chunk then return transfer, chunk, ended end
+  transfer:close()
+  if not ok then error(chunk, 0) end
+  return nil, tostring(ended), text
+end
+
+---A download needs a second descriptor, for its file.
+---@async
+---@param sent weir.Request
+local function begin_download(sent) return shortage.with_spare(begin, sent) end
+
+---One request, whatever its status. Only a success is streamed.
+---@async
+---@param sent weir.Request
+---@param options weir.HttpOptions
+---@return weir.Response
+local function exchange(sent, options)
+  local _ <close> = shortage.hold()
+  local transfer <close>, chunk, ended = shortage.retry(shortage.DESCRIPTORS, options.save and begin_download or begin, sent)
+  if not transfer then return fail_transfer(sent, tostring(chunk), ended) end
   local status, headers = transfer:head()
   local response = setmetatable({ status = status, headers = headers, url = sent.url }, Response)
   if not sent.streams then

@@ -4,6 +4,7 @@ local Output = require "weir.process.output"
 local command = require "weir.process.command"
 local core = require "weir.core"
 local driver = require "weir.driver.process"
+local shortage = require "weir.common.shortage"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -13,21 +14,7 @@ local OPTIONS = { "cwd", "env", "stdin", "stdout", "stderr", "tag", "max_output"
 local DEFAULT_MAX_OUTPUT, DEFAULT_KILL_AFTER = 64 << 20, 2
 local STDIN, SIGPIPE = 0, 13
 
-local SHORTAGES = { EMFILE = true, ENFILE = true, EAGAIN = true }
-
 local own_stdout = io.stdout
-
--- Commands that have started and not ended. Those short of descriptors or processes wait for one of them, in turn.
-local running = 0
-local shortage_turn ---@type weir.Semaphore?
-local wake_on_end ---@type function?
-
-local ONE_RUNNING = setmetatable({}, {
-  __close = function()
-    running = running - 1
-    if wake_on_end then wake_on_end() end
-  end,
-})
 
 local GIVE_BACK = setmetatable({}, { __close = function() core.screen_lend(-1) end })
 
@@ -40,32 +27,24 @@ local function lend_screen()
   return GIVE_BACK
 end
 
----@async
+---Whether there is no point in trying again: every stage has started, or some have and one has failed.
 ---@param child weir.DriverCommand
+---@return boolean
 ---@return string? code
 ---@return string? text
 ---@return string? path
-local function start_in_turn(child, ...)
-  shortage_turn = shortage_turn or weir.semaphore(1)
-  local _ <close> = shortage_turn:acquire()
-  while true do
-    local code, text, path, started = child:start(...)
-    if not SHORTAGES[code] or started > 0 or running == 0 then return code, text, path end
-    weir.suspend(function(wake) wake_on_end = wake end)
-  end
+local function try_start(child, ...)
+  local code, text, path, started = child:start(...)
+  return not code or started > 0, code, text, path
 end
 
----Returns a value to close once the child has ended.
+---The caller has a hold from `shortage`.
 ---@async
 ---@param child weir.DriverCommand
 ---@param stages string[][]
----@return table
 local function start(child, stages, ...)
   core.flush_stdout()
-  local code, text, path, started = child:start(stages, ...)
-  if SHORTAGES[code] and started == 0 then
-    code, text, path = start_in_turn(child, stages, ...)
-  end
+  local _, code, text, path = shortage.retry(shortage.DESCRIPTORS_OR_PROCESSES, try_start, child, stages, ...)
   if code then
     local program, place = stages[1][1], ""
     for _, words in ipairs(stages) do
@@ -81,8 +60,6 @@ local function start(child, stages, ...)
       { code = code, path = path or program }
     )
   end
-  running = running + 1
-  return ONE_RUNNING
 end
 
 ---A command that is told of a draft is taken to write to it.
@@ -178,8 +155,9 @@ local function run(given, options, stdout_option)
 
   note_writes(stages, cwd, stdout.target, stderr.target)
   local _ <close> = (stdout_option == "inherit" or options.stderr == "inherit") and lend_screen() or nil
+  local _ <close> = shortage.hold()
   local child <close> = driver.command(#stages, kill_after)
-  local _ <close> = start(child, stages, cwd, variables, table.unpack(targets))
+  start(child, stages, cwd, variables, table.unpack(targets))
   local outputs <close> = setmetatable({ stdout, stderr, child = child }, Farewell)
   for stream, chunk in child.next, child do
     if stream == STDIN then
@@ -242,8 +220,9 @@ function process.execute(line)
   local stages = command.stages(command.check_text(line, "command"))
   note_writes(stages)
   local _ <close> = lend_screen()
+  local _ <close> = shortage.hold()
   local child <close> = driver.command(1, DEFAULT_KILL_AFTER)
-  local _ <close> = start(child, stages, nil, nil, false, false, false)
+  start(child, stages, nil, nil, false, false, false)
   child:next()
   local code, signal = child:status(1)
   return code == 0 or nil, signal and "signal" or "exit", signal or code

@@ -81,7 +81,7 @@ end
 function TestDescriptors.test_a_copy()
   lu.assertEquals(
     outcomes_until_ok("fs.write(directory .. '/from', 'x') ", "fs.copy(directory .. '/from', directory .. '/to')"),
-    "io EMFILE cannot read '/from': Too many open files\nio EMFILE cannot write '/to': Too many open files\nok\n"
+    "io EMFILE cannot read '/from': Too many open files\nok\n"
   )
 end
 
@@ -112,6 +112,106 @@ function TestDescriptors.test_a_zone_that_cannot_be_read_is_neither_unknown_nor_
     with_few_descriptors(source),
     "io EMFILE cannot read '/usr/share/zoneinfo/Europe/Paris': Too many open files\n"
       .. "io EMFILE cannot read '/etc/localtime': Too many open files\n"
+  )
+end
+
+function TestDescriptors.test_the_soft_limit_is_raised_for_weir_but_not_for_its_children()
+  local source = [[local held = {}
+    for i = 1, 200 do held[i] = assert(io.open "/dev/null") end
+    io.write(weir.capture "ulimit -Sn; ulimit -Hn", io.popen("ulimit -Sn"):read "a")
+    os.execute "ulimit -Sn"]]
+  lu.assertEquals(run({ "prlimit", "--nofile=50:300" }, source), "50\n300\n50\n50\n")
+end
+
+---Runs `job(i)` in 150 tasks at once, and returns what `finally` then prints.
+local function crowd(set_up, job, finally)
+  local source = [[%s
+    local items = {}
+    for i = 1, 150 do items[i] = i end
+    weir.queue({ limit = 150 }):map(items, function(i) %s end)
+    %s]]
+  return with_few_descriptors(source:format(set_up, job, finally or "print(#fs.list(directory))"))
+end
+
+function TestDescriptors.test_file_calls_wait_for_each_other_and_for_commands()
+  local job = [[local path = directory .. "/" .. i
+    if i % 3 == 0 then weir.run({ "echo" }, { stdout = function() fs.append(path, "") end }) end
+    fs.write(path, "x")
+    fs.append(path, "y")
+    fs.copy(path, path .. ".copy")
+    assert(fs.read(path .. ".copy") == "xy" and #fs.list(directory) > 0)]]
+  lu.assertEquals(crowd("", job), "300\n")
+end
+
+function TestDescriptors.test_copies_do_not_take_all_of_them_for_their_sources()
+  lu.assertEquals(crowd("fs.write(directory .. '/0', 'x')", "fs.copy(directory .. '/0', directory .. '/' .. i)"), "151\n")
+end
+
+function TestDescriptors.test_iterators_that_are_in_use_share_them_and_lose_no_line()
+  local job = [[local count = 0
+    for line in fs.lines(directory .. "/0") do
+      count = count + 1
+      assert(line == tostring(count):rep(50000))
+      fs.append(directory .. "/" .. i, "x")
+    end
+    assert(count == 3)]]
+  local set_up = "fs.write(directory .. '/0', ('%s\\n%s\\n%s'):format(('1'):rep(50000), ('2'):rep(50000), ('3'):rep(50000)))"
+  lu.assertEquals(crowd(set_up, job), "151\n")
+end
+
+function TestDescriptors.test_iterators_that_a_break_has_left_keep_neither_descriptors_nor_their_lines()
+  local source = [[local path, kept = directory .. "/file", {}
+    fs.write(path, (("x"):rep(999) .. "\n"):rep(100))
+    for i = 1, 300 do
+      kept[i] = fs.lines(path)
+      for _ in kept[i] do break end
+      assert(io.open(path)):close()
+    end
+    kept = nil
+    collectgarbage()
+    print(weir.memory() < 2 << 20)]]
+  lu.assertEquals(with_few_descriptors(source), "true\n")
+end
+
+function TestDescriptors.test_an_iterator_does_not_go_on_in_another_file()
+  local source = [[local path = directory .. "/file"
+    fs.write(path, "old")
+    local lines, held = fs.lines(path), hog()
+    fs.write(path, "new")
+    print(outcome(lines))]]
+  lu.assertEquals(with_few_descriptors(source), "io ESTALE cannot read '/file': Stale file handle\n")
+end
+
+function TestDescriptors.test_a_module_loads_with_none_free()
+  lu.assertEquals(with_few_descriptors "local held = hog() print(weir.json.encode { 1 })", "[1]\n")
+end
+
+---Starts a server that lasts as long as the test, and returns its port.
+local function serve()
+  local port = weir.channel(1)
+  local words = { "python3", "tests/support/server.py" }
+  local task = weir.spawn(weir.run, words, { stdout = function(line) port:send(line) end })
+  weir.defer(function()
+    task:cancel()
+    task:result()
+  end)
+  return weir.timeout("1m", port.receive, port)
+end
+
+function TestDescriptors.test_requests_wait_and_idle_connections_give_way()
+  local port = serve()
+  local set_up = ("local http, site = weir.http, 'http://127.0.0.1:%s' fs.write(directory .. '/0', 'x')"):format(port)
+  local commands = "weir.capture { { 'echo' }, { 'cat' }, { 'cat' }, { 'cat' } } print(#fs.list(directory))"
+  lu.assertEquals(crowd(set_up, "http.get(site .. '/echo')", commands), "1\n")
+  lu.assertEquals(crowd(set_up, "http.put(site .. '/echo', { body = { file = directory .. '/0' } })"), "1\n")
+  lu.assertEquals(crowd(set_up, "http.get(site .. '/bytes?size=600000', { save = directory .. '/' .. i })"), "151\n")
+end
+
+function TestDescriptors.test_a_request_with_nothing_to_wait_for()
+  local url = ("http://127.0.0.1:%s/echo"):format(serve())
+  lu.assertEquals(
+    with_few_descriptors(("local http, held = weir.http, hog() print(outcome(http.get, %q))"):format(url)),
+    ("io EMFILE GET %s: Too many open files\n"):format(url)
   )
 end
 

@@ -15,7 +15,9 @@
 
 enum { PIPE_READ_SIZE = 64 << 10, ENTRIES_SIZE = 16 << 10, LONGEST_ENTRY = NAME_MAX + 3 };
 
-/* A userdata. */
+enum { PATH = 1 };
+
+/* A userdata. Its user value is the path that it was opened by. */
 typedef struct file {
   pthread_mutex_t in_use; /* so that another task's close cannot pull the descriptor away */
   int descriptor;         /* or -1 */
@@ -23,6 +25,10 @@ typedef struct file {
   bool pollable, regular;
   /* Moves only when a read has been delivered, so that a cancelled one skips nothing. */
   off_t offset;
+  bool detached; /* it has given up its descriptor until the next read */
+  dev_t device;
+  ino_t inode;
+  struct timespec modified; /* when it was detached, since an inode's number can be used again */
 } file;
 
 static long open_descriptor(request *call) {
@@ -33,6 +39,8 @@ static long open_descriptor(request *call) {
   if (self->descriptor < 0 || fstat(self->descriptor, &call->status) != 0) return -1;
   mode_t type = call->status.st_mode;
   self->regular = S_ISREG(type);
+  self->device = call->status.st_dev;
+  self->inode = call->status.st_ino;
   self->pollable = S_ISFIFO(type) || S_ISSOCK(type) || (S_ISCHR(type) && isatty(self->descriptor));
   if (self->regular && !call->path) self->offset = lseek(self->descriptor, 0, SEEK_CUR);
   if (call->flags & O_DIRECTORY) return (self->directory = fdopendir(self->descriptor)) ? 0 : -1;
@@ -49,14 +57,67 @@ static int file_open(lua_State *L) {
   call.path = lua_tostring(L, 2);
   call.flags = flags[luaL_checkoption(L, 3, NULL, ways)];
   call.mode = (mode_t)luaL_optinteger(L, 4, 0666);
+  lua_pushvalue(L, 2);
+  lua_setiuservalue(L, 1, PATH);
   return request_run(L, &call, 0);
+}
+
+static const char *path_of(lua_State *L) {
+  lua_getiuservalue(L, 1, PATH);
+  const char *path = lua_tostring(L, -1);
+  lua_pop(L, 1);
+  return path;
+}
+
+static bool is_same_file(const file *self, const struct stat *status) {
+  return status->st_dev == self->device && status->st_ino == self->inode;
+}
+
+/* Only a regular file that is still where it was can be found again. */
+static int file_detach(lua_State *L) {
+  file *self = lua_touserdata(L, 1);
+  const char *path = path_of(L);
+  if (!path || pthread_mutex_trylock(&self->in_use) != 0) return 0;
+  struct stat status;
+  bool can = self->regular && self->descriptor >= 0 && stat(path, &status) == 0 &&
+             is_same_file(self, &status);
+  if (can) {
+    close(self->descriptor);
+    self->descriptor = -1;
+    self->detached = true;
+    self->modified = status.st_mtim;
+  }
+  pthread_mutex_unlock(&self->in_use);
+  lua_pushboolean(L, can);
+  return 1;
+}
+
+/* False with errno set. To go on in another file would pass off a mixture as one. */
+static bool reattach(file *self, const char *path) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (descriptor < 0) return false;
+  struct stat status;
+  if (fstat(descriptor, &status) != 0 || !is_same_file(self, &status) ||
+      status.st_mtim.tv_sec != self->modified.tv_sec ||
+      status.st_mtim.tv_nsec != self->modified.tv_nsec) {
+    close(descriptor);
+    errno = ESTALE;
+    return false;
+  }
+  self->descriptor = descriptor;
+  self->detached = false;
+  return true;
 }
 
 static long read_on_pool(request *call) {
   file *self = call->file;
   pthread_mutex_lock(&self->in_use);
-  ssize_t length = self->regular ? pread(self->descriptor, call->buffer, call->size, self->offset)
-                                 : read(self->descriptor, call->buffer, call->size);
+  ssize_t length = -1;
+  if (!self->regular) {
+    length = read(self->descriptor, call->buffer, call->size);
+  } else if (!self->detached || reattach(self, call->path)) {
+    length = pread(self->descriptor, call->buffer, call->size, self->offset);
+  }
   pthread_mutex_unlock(&self->in_use);
   return length;
 }
@@ -88,6 +149,7 @@ static int file_read(lua_State *L) {
   size_t size = (size_t)luaL_checkinteger(L, 2);
   if (self->pollable) return readiness_wait(L, self->descriptor, UV_READABLE, read_when_ready);
   request call = {.call = read_on_pool, .answer = push_chunk, .file = self, .size = size};
+  call.path = path_of(L);
   return request_run(L, &call, size);
 }
 
@@ -171,6 +233,7 @@ static int file_close(lua_State *L) {
     result = close(self->descriptor) == 0 ? 0 : errno;
   }
   self->directory = NULL;
+  self->detached = false;
   self->descriptor = -1;
   pthread_mutex_unlock(&self->in_use);
   if (result) return request_fail(L, result);
@@ -182,9 +245,9 @@ int file_new(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"open", file_open},       {"read", file_read},   {"write", file_write},
       {"entries", file_entries}, {"close", file_close}, {"__close", file_close},
-      {"__gc", file_close},      {NULL, NULL},
+      {"__gc", file_close}, {"detach", file_detach}, {NULL, NULL},
   };
-  file *self = lua_newuserdatauv(L, sizeof *self, 0);
+  file *self = lua_newuserdatauv(L, sizeof *self, PATH);
   *self = (file){.in_use = PTHREAD_MUTEX_INITIALIZER, .descriptor = -1};
   set_methods(L, methods);
   return 1;

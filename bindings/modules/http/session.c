@@ -84,10 +84,21 @@ static void on_watch(uv_timer_t *watch) {
   }
 }
 
+static CURLM *new_multi(session *self) {
+  CURLM *multi = curl_multi_init();
+  if (!multi) return NULL;
+  curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket);
+  curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, self);
+  curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, on_timeout_change);
+  curl_multi_setopt(multi, CURLMOPT_TIMERDATA, self);
+  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS);
+  return multi;
+}
+
 session *session_open(uv_loop_t *loop) {
   session *self = calloc(1, sizeof *self);
   if (!self || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
-      !(self->multi = curl_multi_init())) {
+      !(self->multi = new_multi(self))) {
     free(self);
     return NULL;
   }
@@ -95,11 +106,6 @@ session *session_open(uv_loop_t *loop) {
   uv_timer_init(loop, &self->watch);
   self->alarm.data = self->watch.data = self;
   self->open_timers = 2;
-  curl_multi_setopt(self->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
-  curl_multi_setopt(self->multi, CURLMOPT_SOCKETDATA, self);
-  curl_multi_setopt(self->multi, CURLMOPT_TIMERFUNCTION, on_timeout_change);
-  curl_multi_setopt(self->multi, CURLMOPT_TIMERDATA, self);
-  curl_multi_setopt(self->multi, CURLMOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS);
   return self;
 }
 
@@ -113,6 +119,19 @@ void session_close(session *self) {
   curl_multi_cleanup(self->multi);
   uv_close((uv_handle_t *)&self->alarm, on_timer_closed);
   uv_close((uv_handle_t *)&self->watch, on_timer_closed);
+}
+
+/* libcurl closes kept connections only with the multi handle that has them. */
+bool session_close_idle(session *self) {
+  for (errand *each = self->first; each; each = each->next) {
+    curl_easy_setopt(each->easy, CURLOPT_FORBID_REUSE, 1L);
+  }
+  CURLM *fresh = !self->first && self->may_have_idle ? new_multi(self) : NULL;
+  if (!fresh) return false;
+  curl_multi_cleanup(self->multi);
+  self->multi = fresh;
+  self->may_have_idle = false;
+  return true;
 }
 
 CURL *session_borrow(session *self) {
@@ -148,6 +167,9 @@ bool session_add(session *self, errand *added) {
 void session_remove(session *self, errand *removed) {
   if (!removed->active) return;
   removed->active = false;
+  long sent = 0;
+  curl_easy_getinfo(removed->easy, CURLINFO_REQUEST_SIZE, &sent);
+  if (sent > 0) self->may_have_idle = true;
   *(removed->prev ? &removed->prev->next : &self->first) = removed->next;
   if (removed->next) removed->next->prev = removed->prev;
   curl_multi_remove_handle(self->multi, removed->easy);

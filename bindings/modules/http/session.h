@@ -26,6 +26,8 @@ typedef struct session {
   uint64_t watched_ms;
   int open_timers;
   errand *first;
+  bool may_have_idle; /* connections */
+  unsigned shortages; /* times that a transfer has found too few descriptors */
   CURL *spares[SPARE_HANDLES];
   int spare_count;
 } session;
@@ -33,6 +35,10 @@ typedef struct session {
 /* NULL if there is no memory. It is closed once it has no errands. */
 session *session_open(uv_loop_t *loop);
 void session_close(session *self);
+
+/* Closes the connections that are kept for reuse, and says whether there may have been any. While
+ * transfers are under way it cannot, and has those close their own at their end instead. */
+bool session_close_idle(session *self);
 
 /* A handle with no options set, or NULL; and its return. Making one anew is slow. */
 CURL *session_borrow(session *self);

@@ -2,6 +2,8 @@
 #include "transfer.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,6 +13,8 @@
 
 enum { REQUEST = 1, CLEANUP, TRANSFER_VALUES = CLEANUP };
 enum { SESSION = 1, METATABLE, MAIN_THREAD };
+/* A look-up takes a pair of sockets, and its thread opens files and sockets of its own. */
+enum { DESCRIPTORS_TO_CONNECT = 4 };
 enum { LONGEST_HEAD = 256 << 10, STREAM_BUFFER = 256 << 10 };
 
 static void notify(transfer *self) {
@@ -72,8 +76,57 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *data) {
   return keep(self, &self->body, bytes, size * count, SIZE_MAX);
 }
 
+static void note_if_shortage(transfer *self, int descriptor) {
+  if (descriptor < 0 && (errno == EMFILE || errno == ENFILE)) self->session->shortages++;
+}
+
+static curl_socket_t on_open_socket(void *self, curlsocktype purpose, struct curl_sockaddr *peer) {
+  (void)purpose;
+  int descriptor = socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+  note_if_shortage(self, descriptor);
+  return descriptor;
+}
+
+/* libcurl does not tell why a look-up has failed, or why it could not read the certificates. */
+static void look_for_shortage(transfer *self) {
+  int taken[DESCRIPTORS_TO_CONNECT];
+  int count = 0;
+  for (; count < DESCRIPTORS_TO_CONNECT; count++) {
+    taken[count] = fcntl(uv_backend_fd(self->session->watch.loop), F_DUPFD_CLOEXEC, 0);
+    note_if_shortage(self, taken[count]);
+    if (taken[count] < 0) break;
+  }
+  while (count > 0) close(taken[--count]);
+}
+
+static int on_look_up(void *resolver, void *reserved, void *self) {
+  (void)resolver;
+  (void)reserved;
+  look_for_shortage(self);
+  return 0;
+}
+
+/* Whether nothing has been sent, and a lack of descriptors may be why. */
+static bool has_run_short(transfer *self, CURLcode result) {
+  long sent = 0;
+  long refusal = 0;
+  curl_easy_getinfo(self->errand.easy, CURLINFO_REQUEST_SIZE, &sent);
+  curl_easy_getinfo(self->errand.easy, CURLINFO_OS_ERRNO, &refusal);
+  switch (result) {
+    case CURLE_COULDNT_CONNECT:
+      if (refusal != 0 && refusal != EMFILE && refusal != ENFILE) return false;
+      break;
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_SSL_CACERT_BADFILE: look_for_shortage(self); break;
+    default: return false;
+  }
+  return sent == 0 && self->session->shortages != self->shortages_before;
+}
+
 static void on_end(errand *ended, CURLcode result) {
   transfer *self = (transfer *)ended;
+  if (result != CURLE_OK && has_run_short(self, result)) self->own_cause = "EMFILE";
   self->ended = true;
   /* libcurl takes a connection that ends inside the headers for an empty response. */
   self->result = result == CURLE_OK && !self->head_is_whole ? CURLE_PARTIAL_FILE : result;
@@ -186,6 +239,7 @@ static int transfer_start(lua_State *L) {
       .state = lua_tothread(L, lua_upvalueindex(MAIN_THREAD)),
       .upload = -1,
   };
+  self->shortages_before = self->session->shortages;
   lua_pushvalue(L, lua_upvalueindex(METATABLE));
   lua_setmetatable(L, -2);
   lua_pushvalue(L, 1);
@@ -203,7 +257,16 @@ static int transfer_start(lua_State *L) {
   curl_easy_setopt(easy, CURLOPT_HEADERDATA, self);
   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, self);
+  curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
+  curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, self);
+  curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_look_up);
+  curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, self);
   return session_add(self->session, &self->errand) ? 1 : raise_out_of_memory(L);
+}
+
+static int close_idle(lua_State *L) {
+  lua_pushboolean(L, session_close_idle(*(session **)lua_touserdata(L, lua_upvalueindex(SESSION))));
+  return 1;
 }
 
 static int session_collect(lua_State *L) {
@@ -215,12 +278,16 @@ static int session_collect(lua_State *L) {
 void transfer_register(lua_State *L) {
   static const luaL_Reg methods[] = {{"next", transfer_next},
                                      {"head", transfer_head},
+                                     {"close", transfer_close},
                                      {"__close", transfer_close},
                                      {"__gc", transfer_close},
                                      {NULL, NULL}};
   session **box = push_box(L, session_collect);
   *box = session_open(weir_uv_loop(L));
   if (!*box) raise_out_of_memory(L);
+  lua_pushvalue(L, -1);
+  lua_pushcclosure(L, close_idle, SESSION);
+  lua_setfield(L, -3, "close_idle");
   luaL_newlib(L, methods);
   lua_pushvalue(L, -1);
   lua_setfield(L, -2, "__index");

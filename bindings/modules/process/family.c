@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "platform.h"
+#include "takeover.h"
 #include "terminal.h"
 
 /* No signal tells of a process that leaves its group, or of us becoming the foreground. */
@@ -125,8 +125,7 @@ nursery *nursery_open(uv_loop_t *loop) {
     return NULL;
   }
   self->child_signal.data = self;
-  uv_signal_start(&self->child_signal, on_child_signal, SIGCHLD);
-  platform_adopt_orphans();
+  takeover_begin(&self->child_signal, on_child_signal);
   return self;
 }
 
@@ -153,6 +152,7 @@ void nursery_close(nursery *self) {
     leave_nursery(each);
   }
   guardian_dismiss(&self->guardian);
+  takeover_end(&self->child_signal);
   uv_close((uv_handle_t *)&self->child_signal, free_nursery);
 }
 

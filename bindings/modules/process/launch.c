@@ -60,6 +60,13 @@ static void reset_signals(void) {
   sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+static void limit_descriptors(rlim_t soft) {
+  struct rlimit limit;
+  if (soft == 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = soft;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 static int prepare_and_execute(launch *self) {
   if (setpgid(0, self->group) != 0) return errno;
   if (self->announce) self->announce(self->data, getpid());
@@ -71,6 +78,7 @@ static int prepare_and_execute(launch *self) {
     self->bad_directory = true;
     return errno;
   }
+  limit_descriptors(self->descriptors);
   reset_signals();
   return execute(self);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "../common/error_code.h"
+#include "../common/private.h"
 #include "command.h"
 
 enum { COMMAND = 1, STAGES, DIRECTORY, VARIABLES, STDIO };
@@ -136,6 +137,8 @@ int command_start(lua_State *L, nursery *home) {
     lua_rawseti(L, -3, i + 1);
     lua_pop(L, 1);
   }
+  lua_getfield(L, LUA_REGISTRYINDEX, PRIVATE_CHILD_DESCRIPTORS);
+  rlim_t descriptors = (rlim_t)lua_tointeger(L, -1);
 
   /* Nothing may raise while the descriptors have no owner. */
   plumbing pipes = {0};
@@ -144,7 +147,7 @@ int command_start(lua_State *L, nursery *home) {
     int input = i == 0 ? pipes.stdio[STDIN_FILENO] : pipes.between[i - 1][0];
     int output = i + 1 == stage_count ? pipes.stdio[STDOUT_FILENO] : pipes.between[i][1];
     launch next = {argvs[i], environment, lua_tostring(L, DIRECTORY),
-                   .stdio = {input, output, pipes.stdio[STDERR_FILENO]}};
+                   .stdio = {input, output, pipes.stdio[STDERR_FILENO]}, .descriptors = descriptors};
     error = family_start(self->family, home, &next);
     if (error) pipes.failed_path = next.bad_directory ? next.directory : next.argv[0];
   }

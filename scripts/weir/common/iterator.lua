@@ -44,16 +44,23 @@ function Iterator:__call()
   return self.batch[self.given]
 end
 
+-- The attempt's cleanup refers to its iterator weakly, so that one which a loop has left behind can be collected.
+local Cleanup = { __mode = "v" }
+
+function Cleanup:__close()
+  if self[1] then Iterator.__close(self[1]) end
+end
+
 local handle = support.facade(Iterator, "an iterator", {})
 
----It closes at its end, by <close>, or when the attempt ends.
+---It closes at its end, by <close>, or when the attempt ends. If it is collected before, `release` is not called.
 ---@param fetch async fun(): string[]? the next items, perhaps none; nil at the end
 ---@param release? fun()
 ---@return weir.Iterator
 local function new(fetch, release)
   local self =
     setmetatable({ batch = {}, given = 0, fetch = fetch, release = release, turn = weir.semaphore(1) }, Iterator)
-  self.cleanup = support.defer(self)
+  self.cleanup = support.defer(setmetatable({ self }, Cleanup))
   return handle(self)
 end
 

@@ -1,6 +1,8 @@
 -- fs.lines: the lines of a text file as editors and spreadsheets save it.
 local driver = require "weir.driver.fs"
 local iterator = require "weir.common.iterator"
+local readers = require "weir.fs.readers"
+local shortage = require "weir.common.shortage"
 local support = require "weir.support"
 local system = require "weir.fs.system"
 
@@ -113,7 +115,9 @@ end
 local function fetch(self)
   if self.problem then refuse(self, self.problem) end
   if not self.at_end then
-    local chunk = system.must("read", self.path, self.file:read(CHUNK_SIZE))
+    local _ <close> = shortage.hold()
+    local chunk = system.must("read", self.path, system.call(self.file, "read", CHUNK_SIZE))
+    readers.add(self.file)
     self.at_end = chunk == ""
     return split(self, decode(self, chunk))
   end
@@ -140,12 +144,14 @@ local function lines(path, options)
     { path = from_stdin and "stdin" or path, file = file, undecoded = "", pieces = {}, length = 0, count = 0 }
   reader.separator, reader.encoding = separator, separator and "UTF-8"
   ---@async
-  local result = iterator.new(function() return fetch(reader) end, function() file:close() end)
-  local status, code, text = file:open(not from_stdin and path or nil, "read")
+  local result = iterator.new(function() return fetch(reader) end, function() readers.close(file) end)
+  local _ <close> = shortage.hold()
+  local status, code, text = system.call(file, "open", not from_stdin and path or nil, "read")
   if not status then
     local _ <close> = result
     system.must("read", path, nil, code, text)
   end
+  readers.add(file)
   return result
 end
 

@@ -1,5 +1,6 @@
 -- The driver's calls, raising where it returns a failure.
 local driver = require "weir.driver.fs"
+local shortage = require "weir.common.shortage"
 local support = require "weir.support"
 
 local system = {}
@@ -33,6 +34,16 @@ function system.unless_missing(action, path, result, code, text)
   return system.must(action, path, result, code, text)
 end
 
+---Calls a method of a driver's file, and waits if that finds no descriptor. The caller has a hold from `shortage`.
+---Reading and writing need one too, to watch a pipe with.
+---@async
+---@param file weir.DriverFile
+---@param method "open"|"read"|"write"
+---@return any
+---@return string? code
+---@return string? text
+function system.call(file, method, ...) return shortage.retry(shortage.DESCRIPTORS, file[method], file, ...) end
+
 ---@param directory string
 ---@param name string
 ---@return string
@@ -48,9 +59,10 @@ end
 ---@return string? code
 ---@return string? text
 function system.entries(path)
+  local _ <close> = shortage.hold()
   local directory <close> = driver.file()
   local entries = {}
-  local more, code, text = directory:open(path, "list") ---@type any, string?, string?
+  local more, code, text = system.call(directory, "open", path, "list") ---@type any, string?, string?
   while more do
     more, code, text = directory:entries(entries)
   end

@@ -1,0 +1,99 @@
+#include "descriptors.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <lauxlib.h>
+#include <lualib.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "bindings/modules/common/private.h"
+
+/* Linux's default ceiling. A hard limit may be far higher than any table should grow. */
+enum { HIGHEST_LIMIT = 1 << 20 };
+
+static struct {
+  pthread_mutex_t lock;
+  int users;
+  rlim_t original, raised; /* soft limits */
+  int spare;               /* or -1 */
+} process = {.lock = PTHREAD_MUTEX_INITIALIZER, .spare = -1};
+
+static bool set_soft_limit(rlim_t soft) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return false;
+  limit.rlim_cur = soft;
+  return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+static void raise_limit(void) {
+  struct rlimit limit = {HIGHEST_LIMIT, HIGHEST_LIMIT};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  rlim_t wanted = limit.rlim_max < HIGHEST_LIMIT ? limit.rlim_max : HIGHEST_LIMIT;
+  process.original = process.raised = limit.rlim_cur;
+  if (wanted > limit.rlim_cur && set_soft_limit(wanted)) process.raised = wanted;
+}
+
+static void close_spare(void) {
+  if (process.spare >= 0) close(process.spare);
+  process.spare = -1;
+}
+
+/* It must not stand in for a standard stream that the host has closed. */
+static void open_spare(void) {
+  process.spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
+  if (process.spare <= STDERR_FILENO) close_spare();
+}
+
+void descriptors_open(void) {
+  pthread_mutex_lock(&process.lock);
+  if (process.users++ == 0) {
+    raise_limit();
+    open_spare();
+  }
+  pthread_mutex_unlock(&process.lock);
+}
+
+void descriptors_close(void) {
+  pthread_mutex_lock(&process.lock);
+  if (--process.users == 0) {
+    close_spare();
+    if (process.raised != process.original) set_soft_limit(process.original);
+  }
+  pthread_mutex_unlock(&process.lock);
+}
+
+void *descriptors_load_library(const char *path) {
+  pthread_mutex_lock(&process.lock);
+  close_spare();
+  void *library = dlopen(path, RTLD_NOW);
+  open_spare();
+  pthread_mutex_unlock(&process.lock);
+  return library;
+}
+
+/* The C library starts that shell, so only the shell itself can lower its limit. */
+static int popen_with_limit(lua_State *L) {
+  const char *command = luaL_checkstring(L, 1);
+  lua_pushfstring(L, "ulimit -S -n %I; %s", (lua_Integer)process.original, command);
+  lua_replace(L, 1);
+  return lua_tocfunction(L, lua_upvalueindex(1))(L);
+}
+
+void descriptors_adapt(lua_State *L) {
+  if (process.raised == process.original) return;
+  lua_pushinteger(L, (lua_Integer)process.original);
+  lua_setfield(L, LUA_REGISTRYINDEX, PRIVATE_CHILD_DESCRIPTORS);
+  lua_getglobal(L, LUA_IOLIBNAME);
+  lua_getfield(L, -1, "popen");
+  lua_pushcclosure(L, popen_with_limit, 1);
+  lua_setfield(L, -2, "popen");
+  lua_pop(L, 1);
+}
+
+int descriptors_read_limit(lua_State *L) {
+  lua_pushinteger(L, process.raised < HIGHEST_LIMIT ? (lua_Integer)process.raised : HIGHEST_LIMIT);
+  return 1;
+}
