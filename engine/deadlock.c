@@ -81,7 +81,8 @@ static bool lacks_slots(const weir_queue *queue, weir_task *task) {
   if (!weir_heap_empty(&queue->returning)) return true;
   weir_node *first = weir_heap_first(&queue->line);
   weir_node *lane = weir_heap_first(&queue->open_lanes);
-  if (lane) first = weir_node_least(first, weir_heap_first(&weir_owner(lane, weir_lane, node)->line));
+  if (lane)
+    first = weir_node_least(first, weir_heap_first(&weir_owner(lane, weir_lane, node)->line));
   return first && !weir_rank_before(task->node.rank, first->rank) &&
          !fits(&queue->gate, &queue->bounds, first);
 }
@@ -156,8 +157,7 @@ static bool wait_is_stuck(search *self, const weir_wait *wait) {
   if (wait->kind == WEIR_WAIT_TASK) return task_is_stuck(self, wait->subject);
   if (wait->kind == WEIR_WAIT_GROUP) {
     weir_group *group = wait->subject;
-    return members_are_stuck(self, &group->promoted) &&
-           members_are_stuck(self, &group->fresh);
+    return members_are_stuck(self, &group->promoted) && members_are_stuck(self, &group->fresh);
   }
   if (wait->task && wait->task->queue) return admission_is_stuck(self, wait->task);
   return room_is_stuck(self, wait->subject, wait->task);

@@ -35,8 +35,10 @@ WEIR_OUT_OF_LINE void weir_fiber_wake(weir_fiber *fiber) {
   weir_loop *loop = fiber->loop;
   weir_list_remove(&fiber->entry.link);
   weir_timer_stop(&loop->clock, &fiber->timer);
-  weir_list_remove(&fiber->blocked);
-  weir_list_remove(&fiber->holding);
+  if (weir_list_linked(&fiber->blocked)) {
+    weir_list_remove(&fiber->blocked);
+    weir_list_remove(&fiber->holding);
+  }
   loop->parked[fiber->wait.kind]--;
   fiber->wait.kind = WEIR_WAIT_NONE;
   if (fiber->wait.aside && !weir_aside_end(fiber)) return;

@@ -45,7 +45,7 @@ typedef struct weir_wait {
   bool ends_on_drain;  /* it is main that waits for room */
   bool aside;          /* its principal has given up its slots for it */
   bool deadlocked;     /* it was ended because nothing else could end it */
-  bool in_cycle; /* and other work may still be going on */
+  bool in_cycle;       /* and other work may still be going on */
   bool outlasted;      /* it lingered until nothing else was left to do */
 } weir_wait;
 

@@ -28,7 +28,7 @@ struct weir_lane {
 typedef struct weir_lanes {
   weir_lane **buckets;
   size_t count, capacity;
-  int64_t open; /* those among the queue's open lanes */
+  int64_t open;         /* those among the queue's open lanes */
   bool blocked_by_time; /* the last that was blocked; else by its limit */
 } weir_lanes;
 

@@ -170,8 +170,8 @@ void weir_loop_run(weir_loop *loop) {
 }
 
 static bool might_start(const weir_queue *queue) {
-  return (weir_queue_waiting(queue) > 0 || !weir_list_empty(&queue->open_groups)) && !queue->paused &&
-         weir_gate_fits(&queue->gate, &queue->bounds, 1);
+  return (weir_queue_waiting(queue) > 0 || !weir_list_empty(&queue->open_groups)) &&
+         !queue->paused && weir_gate_fits(&queue->gate, &queue->bounds, 1);
 }
 
 bool weir_loop_others_due(weir_loop *loop) {

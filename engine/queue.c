@@ -120,7 +120,8 @@ WEIR_OUT_OF_LINE bool weir_queue_bypass(weir_queue *queue, weir_task *task) {
 
 bool weir_queue_overfull(const weir_queue *queue) {
   int64_t waiting = weir_queue_waiting(queue);
-  return waiting > queue->capacity || (queue->bytes > queue->max_bytes && queue->unfinished - queue->withheld > 1) ||
+  return waiting > queue->capacity ||
+         (queue->bytes > queue->max_bytes && queue->unfinished - queue->withheld > 1) ||
          (waiting > 1 && weir_budget_tight(&queue->loop->budget));
 }
 

@@ -38,20 +38,20 @@ struct weir_queue {
   int excuses_in_use;
   int paced_groups;
   weir_list open_groups; /* paced groups whose withheld tasks may be able to start */
-  weir_timer timer;    /* when the first in line is due */
-  int64_t back, front; /* the last places in line given out at either end */
+  weir_timer timer;      /* when the first in line is due */
+  int64_t back, front;   /* the last places in line given out at either end */
 
   weir_list tasks; /* unfinished, oldest first */
   int64_t submitted, unfinished, running, withheld, bytes, retried;
   int64_t settled[WEIR_OUTCOMES];
 
-  weir_list producers;  /* fibers that wait for room, in order */
-  weir_fiber *invited;  /* the one that has been woken to use it */
+  weir_list producers;         /* fibers that wait for room, in order */
+  weir_fiber *invited;         /* the one that has been woken to use it */
   weir_list keyless_producers; /* the same fibers again, but for those in their lanes */
-  weir_list awaited_lanes; /* lanes that have producers, and may have nothing in their way */
-  int64_t bypassed; /* unfinished tasks that were let in beyond the capacity */
-  weir_list unshifters; /* fibers that wait while it is overfull */
-  weir_list joiners;    /* fibers that wait until it is done */
+  weir_list awaited_lanes;     /* lanes that have producers, and may have nothing in their way */
+  int64_t bypassed;            /* unfinished tasks that were let in beyond the capacity */
+  weir_list unshifters;        /* fibers that wait while it is overfull */
+  weir_list joiners;           /* fibers that wait until it is done */
 
   /* For deadlock.c. */
   weir_list blocked_holders;

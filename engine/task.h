@@ -27,7 +27,7 @@ typedef enum weir_place {
   WEIR_IN_LINE,
   WEIR_DOOMED,           /* it will fail unstarted, and only needs a fiber to do so */
   WEIR_EXCUSED,          /* see weir_excuse */
-  WEIR_WITHHELD, /* see pace.h */
+  WEIR_WITHHELD,         /* see pace.h */
   WEIR_RETURNING_TO_KEY, /* back from aside */
   WEIR_RETURNING,        /* and it has its key's place again */
 } weir_place;

@@ -129,7 +129,8 @@ WEIR_API void weir_check_options(lua_State *L, int index, const char *const name
  * cannot wait. `os.exit` ends only this call.
  *
  * The program keeps its signals, but for SIGURG and, once a command has been run, SIGCHLD. It
- * should ignore SIGPIPE. */
+ * should ignore SIGPIPE. When the last call returns, the program's handler of SIGCHLD is back, and
+ * so is its soft limit on descriptors, which weir raises. */
 WEIR_API int weir_run(const char *const options[], lua_CFunction load, void *data);
 
 #ifdef __cplusplus

@@ -171,10 +171,18 @@ static int poll_or_wait(lua_State *L, int status, lua_KContext unused) {
 static int group_next(lua_State *L) { return poll_or_wait(L, LUA_OK, 0); }
 
 static const luaL_Reg METHODS[] = {
-    {"push", group_push},       {"spawn", group_spawn}, {"poll", group_poll},
-    {"promise", group_promise}, {"next", group_next},   {"close", group_close},
-    {"__close", group_close}, {"push_item", group_push_item}, {"pace", group_pace},
-    {"note_read", group_note_read}, {"add_unread", group_add_unread}, {"has_room", group_has_room},
+    {"push", group_push},
+    {"spawn", group_spawn},
+    {"poll", group_poll},
+    {"promise", group_promise},
+    {"next", group_next},
+    {"close", group_close},
+    {"__close", group_close},
+    {"push_item", group_push_item},
+    {"pace", group_pace},
+    {"note_read", group_note_read},
+    {"add_unread", group_add_unread},
+    {"has_room", group_has_room},
     {NULL, NULL},
 };
 

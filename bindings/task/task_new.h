@@ -4,8 +4,8 @@
 
 #include "task.h"
 
-/* A member of a group always has extras. So has an item of a `map` or a `stream`, and if the options
- * that are computed from it are bad, its task is made all the same, to fail unstarted. */
+/* A member of a group always has extras. So has an item of a `map` or a `stream`, and if the
+ * options that are computed from it are bad, its task is made all the same, to fail unstarted. */
 typedef enum task_role { TASK_ALONE, TASK_MEMBER, TASK_ITEM } task_role;
 
 /* The job is at `index`, and all above it are the arguments. `owner`, the queue at index 1, is
@@ -13,7 +13,8 @@ typedef enum task_role { TASK_ALONE, TASK_MEMBER, TASK_ITEM } task_role;
  * it yet. */
 task *task_new(lua_State *L, int index, const queue *owner, task_role role);
 
-/* Pushes the error of the task at `handle`, whose options are bad. A string gets to name the item. */
+/* Pushes the error of the task at `handle`, whose options are bad. A string gets to name the item.
+ */
 void task_push_invalid(lua_State *L, int handle);
 
 /* The bytes in the results of the task at `handle`, counted as those in arguments are. */

@@ -116,7 +116,8 @@ function fs.copy(from, to)
   from, to = check_path(from, "source"), check_path(to, "destination")
   local _ <close> = shortage.hold()
   local source <close> = driver.file()
-  local status = must("read", from, shortage.retry(shortage.DESCRIPTORS, shortage.with_spare, source.open, source, from, "read"))
+  local status =
+    must("read", from, shortage.retry(shortage.DESCRIPTORS, shortage.with_spare, source.open, source, from, "read"))
   ---@async
   write_whole(to, status.mode & (READ_AND_WRITE | EXECUTE), function(file)
     for chunk in chunks_of(source, from, status) do

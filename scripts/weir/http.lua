@@ -40,7 +40,9 @@ local function fail_transfer(sent, cause, text)
   if cause == "too long" then
     text = ("the response is longer than max_body, %.0f bytes, or its headers than 256 KiB"):format(sent.max_body)
   end
-  if shortage.DESCRIPTORS[cause] then return fail(sent, "io", "Too many open files", { code = cause, retryable = true }) end
+  if shortage.DESCRIPTORS[cause] then
+    return fail(sent, "io", "Too many open files", { code = cause, retryable = true })
+  end
   if cause == "no memory" then text = "not enough memory" end
   return fail(sent, KINDS[cause], text or cause, { retryable = cause ~= "refused" and cause ~= "too long" })
 end
@@ -120,7 +122,8 @@ local function begin_download(sent) return shortage.with_spare(begin, sent) end
 ---@return weir.Response
 local function exchange(sent, options)
   local _ <close> = shortage.hold()
-  local transfer <close>, chunk, ended = shortage.retry(shortage.DESCRIPTORS, options.save and begin_download or begin, sent)
+  local transfer <close>, chunk, ended =
+    shortage.retry(shortage.DESCRIPTORS, options.save and begin_download or begin, sent)
   if not transfer then return fail_transfer(sent, tostring(chunk), ended) end
   local status, headers = transfer:head()
   local response = setmetatable({ status = status, headers = headers, url = sent.url }, Response)

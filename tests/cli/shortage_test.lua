@@ -144,7 +144,10 @@ function TestDescriptors.test_file_calls_wait_for_each_other_and_for_commands()
 end
 
 function TestDescriptors.test_copies_do_not_take_all_of_them_for_their_sources()
-  lu.assertEquals(crowd("fs.write(directory .. '/0', 'x')", "fs.copy(directory .. '/0', directory .. '/' .. i)"), "151\n")
+  lu.assertEquals(
+    crowd("fs.write(directory .. '/0', 'x')", "fs.copy(directory .. '/0', directory .. '/' .. i)"),
+    "151\n"
+  )
 end
 
 function TestDescriptors.test_iterators_that_are_in_use_share_them_and_lose_no_line()
@@ -155,7 +158,8 @@ function TestDescriptors.test_iterators_that_are_in_use_share_them_and_lose_no_l
       fs.append(directory .. "/" .. i, "x")
     end
     assert(count == 3)]]
-  local set_up = "fs.write(directory .. '/0', ('%s\\n%s\\n%s'):format(('1'):rep(50000), ('2'):rep(50000), ('3'):rep(50000)))"
+  local set_up =
+    "fs.write(directory .. '/0', ('%s\\n%s\\n%s'):format(('1'):rep(50000), ('2'):rep(50000), ('3'):rep(50000)))"
   lu.assertEquals(crowd(set_up, job), "151\n")
 end
 

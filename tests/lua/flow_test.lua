@@ -265,7 +265,9 @@ function TestStream.test_its_own_task_or_source_can_close_it()
       if nap(seconds) == 2 then how() end
     end
   end
-  local function source(read) return function() return read() or job(close)(2) end end
+  local function source(read)
+    return function() return read() or job(close)(2) end
+  end
   for _, arguments in ipairs {
     { { 1, 2, 9 }, job(close) },
     { { 1, 2, 9 }, job(function() weir.all { close } end) },

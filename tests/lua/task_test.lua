@@ -314,7 +314,9 @@ function TestDeadlock.test_a_cycle_through_slots_does_not_wait_for_timers()
     function() weir.spawn(call_in, a, type, 1):await() end,
     function() a:map({ 1, 2, 3 }, type) end,
     function() a:stream(math.random, type)() end,
-    function() weir.race { function() call_in(a, type, 1) end } end,
+    function()
+      weir.race { function() call_in(a, type, 1) end }
+    end,
     function() a:wait() end,
     function() a:push(type, a:push(type, 1)) end,
     function() weir.spawn({ type, needs = { a:push(type, 1) } }, 1):await() end,

@@ -243,9 +243,9 @@ static int file_close(lua_State *L) {
 
 int file_new(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"open", file_open},       {"read", file_read},   {"write", file_write},
-      {"entries", file_entries}, {"close", file_close}, {"__close", file_close},
-      {"__gc", file_close}, {"detach", file_detach}, {NULL, NULL},
+      {"open", file_open},       {"read", file_read},     {"write", file_write},
+      {"entries", file_entries}, {"close", file_close},   {"__close", file_close},
+      {"__gc", file_close},      {"detach", file_detach}, {NULL, NULL},
   };
   file *self = lua_newuserdatauv(L, sizeof *self, PATH);
   *self = (file){.in_use = PTHREAD_MUTEX_INITIALIZER, .descriptor = -1};

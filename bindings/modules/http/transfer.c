@@ -276,12 +276,9 @@ static int session_collect(lua_State *L) {
 }
 
 void transfer_register(lua_State *L) {
-  static const luaL_Reg methods[] = {{"next", transfer_next},
-                                     {"head", transfer_head},
-                                     {"close", transfer_close},
-                                     {"__close", transfer_close},
-                                     {"__gc", transfer_close},
-                                     {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"next", transfer_next},   {"head", transfer_head},
+                                     {"close", transfer_close}, {"__close", transfer_close},
+                                     {"__gc", transfer_close},  {NULL, NULL}};
   session **box = push_box(L, session_collect);
   *box = session_open(weir_uv_loop(L));
   if (!*box) raise_out_of_memory(L);

@@ -30,7 +30,7 @@ typedef struct transfer {
   bool head_is_whole, ended;
   CURLcode result;
   unsigned shortages_before; /* the session's count at the start */
-  const char *own_cause; /* the code of a failure that libcurl only sees as a refused write */
+  const char *own_cause;     /* the code of a failure that libcurl only sees as a refused write */
   char message[CURL_ERROR_SIZE];
 } transfer;
 

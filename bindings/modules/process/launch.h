@@ -14,7 +14,7 @@ typedef struct launch {
   const char *directory;          /* or NULL */
   int stdio[3];                   /* descriptors from 3 on, or LAUNCH_INHERIT */
   pid_t group;                    /* to join, or 0 for a new one */
-  rlim_t descriptors; /* its soft limit on them, or 0 for ours */
+  rlim_t descriptors;             /* its soft limit on them, or 0 for ours */
 
   /* Optional. Runs in the child, which shares our memory, just after it has its group. */
   void (*announce)(void *data, pid_t pid);

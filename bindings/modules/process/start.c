@@ -147,7 +147,8 @@ int command_start(lua_State *L, nursery *home) {
     int input = i == 0 ? pipes.stdio[STDIN_FILENO] : pipes.between[i - 1][0];
     int output = i + 1 == stage_count ? pipes.stdio[STDOUT_FILENO] : pipes.between[i][1];
     launch next = {argvs[i], environment, lua_tostring(L, DIRECTORY),
-                   .stdio = {input, output, pipes.stdio[STDERR_FILENO]}, .descriptors = descriptors};
+                   .stdio = {input, output, pipes.stdio[STDERR_FILENO]},
+                   .descriptors = descriptors};
     error = family_start(self->family, home, &next);
     if (error) pipes.failed_path = next.bad_directory ? next.directory : next.argv[0];
   }

@@ -71,7 +71,9 @@ end
 
 local Pause = {}
 
-function Pause:__close() active, self.line.count = active + self.own, self.line.count - 1 end
+function Pause:__close()
+  active, self.line.count = active + self.own, self.line.count - 1
+end
 
 ---Counts the running task as waiting until the value is closed.
 ---@param line weir.ShortageLine
