@@ -18,7 +18,7 @@ local function backlogged(options)
   return q
 end
 
-local function keyed(log, key, seconds) return { log:job(key, seconds), key = key } end
+local function job_of(log, key, seconds) return { log:job(key, seconds), key = key } end
 
 local function cancel(q)
   q:cancel()
@@ -28,10 +28,10 @@ end
 
 function TestFullQueue.test_a_task_that_could_start_is_let_in()
   local q, log = backlogged { limit = 4, key_limit = 1 }, timeline()
-  q:push(keyed(log, "a", 9))
-  lu.assertNotNil(q:try_push(keyed(log, "b", 9)))
+  q:push(job_of(log, "a", 9))
+  lu.assertNotNil(q:try_push(job_of(log, "b", 9)))
   q:push(log:job "keyless"):await()
-  for _, job in ipairs { keyed(log, "slow"), keyed(log, "a"), { print, key = "c", delay = 1 } } do
+  for _, job in ipairs { job_of(log, "slow"), job_of(log, "a"), { print, key = "c", delay = 1 } } do
     lu.assertEquals(select(2, q:try_push(job)).kind, "full")
   end
   log:is "a@0 b@0 keyless@0"
@@ -40,7 +40,7 @@ end
 
 function TestFullQueue.test_a_producer_is_let_in_once_its_key_and_a_slot_are_free()
   local q, log = backlogged { limit = 3, key_limit = 1 }, timeline()
-  for _, job in ipairs { keyed(log, "a", 2), keyed(log, "a", 5), keyed(log, "b", 1), keyed(log, "c", 3) } do
+  for _, job in ipairs { job_of(log, "a", 2), job_of(log, "a", 5), job_of(log, "b", 1), job_of(log, "c", 3) } do
     q:push(job)
   end
   q:push(log:job "keyless"):await()
@@ -50,12 +50,12 @@ end
 
 function TestFullQueue.test_a_producer_is_let_in_once_its_key_is_due()
   local q, log = backlogged { limit = 3, key_rate = "1/10s" }, timeline()
-  q:push(keyed(log, "a"))
-  local impatient = weir.spawn(pcall, weir.timeout, 1, q.push, q, keyed(log, "a"))
+  q:push(job_of(log, "a"))
+  local impatient = weir.spawn(pcall, weir.timeout, 1, q.push, q, job_of(log, "a"))
   weir.yield()
   q:limit(9)
   weir.spawn(pcall, q.push, q, { print, key = "slow" })
-  q:push(keyed(log, "a")):await()
+  q:push(job_of(log, "a")):await()
   lu.assertFalse(impatient:await())
   log:is "a@0 a@10"
   cancel(q)

@@ -162,8 +162,8 @@ function TestStream.test_after_a_break_it_starts_a_limit_of_tasks_and_leaves_the
         started = started + 1
         nap(1)
       end
-      for _ in q:stream(numbers(100), { job, key = key }, { ordered = ordered }) do
-        break
+      for task in q:stream(numbers(100), { job, key = key }, { ordered = ordered }) do
+        if task:result() then break end
       end
       local before = started
       q:wait()

@@ -40,6 +40,22 @@ function TestRecord.test_a_kept_task_gives_all_its_results_without_running()
   lu.assertEquals(runs.count, 1)
 end
 
+function TestRecord.test_a_stream_fetches_kept_results_at_its_readers_pace()
+  local items, job = {}, { tostring, record = "paced" }
+  for i = 1, 500 do
+    items[i] = i
+  end
+  weir.map(items, job)
+  local q, read = weir.queue { limit = 2 }, 0
+  for task, item in q:stream(items, job, { ordered = true }) do
+    weir.sleep(1)
+    read = read + 1
+    lu.assertEquals({ task:await(), task.attempts }, { tostring(item), 0 })
+    lu.assertTrue(q:stats().done <= read + 128 + 2, "more than one round of replays is unread")
+  end
+  lu.assertEquals(read, 500)
+end
+
 function TestRecord.test_identity_is_the_label_and_the_arguments()
   local next_number = counter()
   local numbers = {}
