@@ -151,7 +151,8 @@ end
 ---@return any ...
 function shortage.with_spare(attempt, ...)
   local spare <close>, problem, number = open "/dev/null"
-  if not spare and SHORTAGES_BY_NUMBER[number] then return nil, SHORTAGES_BY_NUMBER[number], problem:match ": (.*)" end
+  local code = not spare and SHORTAGES_BY_NUMBER[number]
+  if code then return nil, code, tostring(problem):match ": (.*)" end
   return attempt(...)
 end
 
