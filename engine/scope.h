@@ -15,7 +15,7 @@ typedef enum weir_reason {
   WEIR_TIMEOUT,
   WEIR_DEADLINE,
   WEIR_SKIPPED,   /* a task that it needs has failed */
-  WEIR_INVALID, /* its options are bad; the host sets this before it submits the task */
+  WEIR_INVALID,   /* its options are bad; the host sets this before it submits the task */
   WEIR_STRANDED,  /* nothing is left that could let it start */
   WEIR_NO_MEMORY, /* it holds the most, and the cap has been reached */
 } weir_reason;

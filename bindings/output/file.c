@@ -10,6 +10,7 @@
 #include "bindings/observe/screen.h"
 #include "bindings/record/hold.h"
 #include "bindings/runtime/bundled.h"
+#include "bindings/runtime/descriptors.h"
 #include "bindings/runtime/drain.h"
 #include "draft.h"
 
@@ -198,7 +199,11 @@ static int io_open(lua_State *L) {
 
 static int io_popen(lua_State *L) {
   const char *mode = luaL_optstring(L, 2, "r");
+  lua_settop(L, 2);
+  lua_pushvalue(L, 1);
+  descriptors_limit_command(L, 1);
   int count = call_original(L);
+  lua_copy(L, 3, 1);
   if (count == 1 && mode[0] == 'w') take_over(L)->is_pipe = true;
   return count;
 }

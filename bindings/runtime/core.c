@@ -19,14 +19,14 @@
 #include "bindings/record/hold.h"
 #include "bindings/record/record.h"
 #include "bindings/task/task.h"
+#include "bindings/task/task_new.h"
 #include "bindings/wait/persist.h"
 #include "bindings/wait/suspend.h"
 #include "bindings/wait/wait.h"
 #include "control.h"
-#include "drain.h"
 #include "descriptors.h"
+#include "drain.h"
 #include "engine/aside.h"
-#include "bindings/task/task_new.h"
 
 int core_count_cores(lua_State *L) {
   lua_pushinteger(L, weir_platform_cores());

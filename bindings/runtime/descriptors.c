@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <lauxlib.h>
-#include <lualib.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/resource.h>
@@ -75,22 +74,17 @@ void *descriptors_load_library(const char *path) {
 }
 
 /* The C library starts that shell, so only the shell itself can lower its limit. */
-static int popen_with_limit(lua_State *L) {
-  const char *command = luaL_checkstring(L, 1);
+void descriptors_limit_command(lua_State *L, int index) {
+  if (process.raised == process.original) return;
+  const char *command = luaL_checkstring(L, index);
   lua_pushfstring(L, "ulimit -S -n %I; %s", (lua_Integer)process.original, command);
-  lua_replace(L, 1);
-  return lua_tocfunction(L, lua_upvalueindex(1))(L);
+  lua_replace(L, index);
 }
 
 void descriptors_adapt(lua_State *L) {
   if (process.raised == process.original) return;
   lua_pushinteger(L, (lua_Integer)process.original);
   lua_setfield(L, LUA_REGISTRYINDEX, PRIVATE_CHILD_DESCRIPTORS);
-  lua_getglobal(L, LUA_IOLIBNAME);
-  lua_getfield(L, -1, "popen");
-  lua_pushcclosure(L, popen_with_limit, 1);
-  lua_setfield(L, -2, "popen");
-  lua_pop(L, 1);
 }
 
 int descriptors_read_limit(lua_State *L) {

@@ -17,4 +17,7 @@ void descriptors_adapt(lua_State *L);
 /* core.descriptor_limit() */
 int descriptors_read_limit(lua_State *L);
 
+/* Has the command for io.popen at `index` run with the original limit. */
+void descriptors_limit_command(lua_State *L, int index);
+
 #endif

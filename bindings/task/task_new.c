@@ -196,7 +196,8 @@ static task *create_recorded(lua_State *L, job *wanted, const queue *owner, int 
 
 static bool needs_extras(lua_State *L, const queue *owner, task_role role) {
   const runtime *rt = runtime_of(L);
-  return role != TASK_ALONE || (owner && owner->gives_terms) || (hold_is_possible(rt) && hold_current(rt));
+  return role != TASK_ALONE || (owner && owner->gives_terms) ||
+         (hold_is_possible(rt) && hold_current(rt));
 }
 
 /* The stack for an item is (queue, job, item). */

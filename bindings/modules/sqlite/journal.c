@@ -142,11 +142,10 @@ static int journal_keep(lua_State *L) {
   return ask(L, lua_touserdata(L, SELF), asked, kept);
 }
 
-/* An errand that nobody waits for, with that much room after it. */
-static errand *new_posted(lua_State *L, errand_kind kind, size_t length, size_t room) {
+/* An errand that nobody waits for, with that much room after it. NULL if there is no memory. */
+static errand *new_posted(errand_kind kind, size_t length, size_t room) {
   errand *posted = malloc(sizeof *posted + room);
-  if (!posted) raise_out_of_memory(L);
-  *posted = (errand){.kind = kind, .value = posted + 1, .length = length};
+  if (posted) *posted = (errand){.kind = kind, .value = posted + 1, .length = length};
   return posted;
 }
 
@@ -154,7 +153,8 @@ static errand *new_posted(lua_State *L, errand_kind kind, size_t length, size_t 
 static int journal_release(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
   size_t count = (size_t)lua_tointeger(L, 3);
-  errand *posted = new_posted(L, ERRAND_RELEASE, count, count * sizeof(uint32_t));
+  errand *posted = new_posted(ERRAND_RELEASE, count, count * sizeof(uint32_t));
+  if (!posted) return raise_out_of_memory(L);
   memcpy(posted->value, lua_touserdata(L, 2), count * sizeof(uint32_t));
   scribe_ask(&self->scribe, posted);
   return 0;
@@ -174,7 +174,8 @@ static int journal_post(lua_State *L) {
   size_t count = (size_t)(lua_gettop(L) - SQL);
   size_t room = count * sizeof(parameter);
   for (int index = SQL; index <= lua_gettop(L); index++) room += lua_rawlen(L, index) + 1;
-  errand *posted = new_posted(L, ERRAND_STATEMENT, count, room);
+  errand *posted = new_posted(ERRAND_STATEMENT, count, room);
+  if (!posted) return raise_out_of_memory(L);
   parameter *each = posted->value;
   char *texts = (char *)(each + count);
   posted->label = copy_text(L, SQL, &texts);

@@ -1,6 +1,7 @@
 -- Replaces a file all at once: readers see the old one or the new one, and a failure leaves the old.
 local core = require "weir.core"
 local driver = require "weir.driver.fs"
+local shortage = require "weir.common.shortage"
 local support = require "weir.support"
 local system = require "weir.fs.system"
 local tree = require "weir.fs.tree"
@@ -37,12 +38,21 @@ local function resolve(path)
   return place, present
 end
 
+---@async
+---@param path string
+---@param shown string
+---@return string type
+local function sync_one(path, shown)
+  local _ <close> = shortage.hold()
+  return system.must("replace", shown, shortage.retry(shortage.DESCRIPTORS, driver.sync, path))
+end
+
 ---Without this, a loss of power could leave the new name on a file whose contents never reached the disk.
 ---@async
 ---@param path string
 ---@param shown string
 local function sync(path, shown)
-  local is_directory = system.must("replace", shown, driver.sync(path)) == "directory"
+  local is_directory = sync_one(path, shown) == "directory"
   for name, type in pairs(is_directory and system.must("replace", shown, system.entries(path)) or {}) do
     if type == "file" or type == "directory" then sync(system.join(path, name), shown) end
   end
@@ -70,7 +80,7 @@ local function replace(path, make)
   if core.syncs_files then sync(draft.path, path) end
   system.must("replace", path, driver.rename(draft.path, place))
   draft.path = nil
-  if core.full_sync then system.must("replace", path, driver.sync(directory .. ".")) end
+  if core.full_sync then sync_one(directory .. ".", path) end
   return table.unpack(results, 1, results.n)
 end
 
