@@ -21,9 +21,12 @@ static bool is_within_bounds(const weir_queue *queue) {
          queue->bypassed - queue->running < queue->capacity;
 }
 
-/* Small tasks must not keep out a large one that waits for bytes. */
 static bool has_memory_for(const weir_queue *queue, const weir_task *task) {
-  if (weir_budget_tight(&queue->loop->budget) || !weir_queue_fits_bytes(queue, task)) return false;
+  return !weir_budget_tight(&queue->loop->budget) && weir_queue_fits_bytes(queue, task);
+}
+
+/* Small tasks must not keep out a large one that waits for bytes. */
+static bool may_overtake(const weir_queue *queue) {
   return weir_list_empty(&queue->producers) ||
          weir_queue_fits_bytes(queue, weir_fiber_of(queue->producers.next)->wait.task);
 }
@@ -53,7 +56,7 @@ static weir_list *producers_like(weir_queue *queue, const weir_task *task) {
 }
 
 bool weir_bypass_is_next(weir_queue *queue, const weir_task *task) {
-  return weir_list_empty(producers_like(queue, task));
+  return weir_list_empty(producers_like(queue, task)) && may_overtake(queue);
 }
 
 static void look_again(weir_queue *queue, const weir_task *task) {
@@ -84,7 +87,10 @@ static weir_fiber *first_of(const weir_list *producers) {
 
 /* A lane that is passed over comes back with its next refresh. */
 static weir_fiber *find_startable(weir_queue *queue) {
-  if (!weir_list_empty(&queue->keyless_producers)) return first_of(&queue->keyless_producers);
+  const weir_list *keyless = &queue->keyless_producers;
+  if (!weir_list_empty(keyless) && has_memory_for(queue, first_of(keyless)->wait.task)) {
+    return first_of(keyless);
+  }
   while (!weir_list_empty(&queue->awaited_lanes)) {
     weir_lane *lane = weir_owner(queue->awaited_lanes.next, weir_lane, awaited);
     int64_t due_ns = key_due(lane, first_of(&lane->producers)->wait.task);
@@ -98,6 +104,6 @@ static weir_fiber *find_startable(weir_queue *queue) {
 WEIR_OUT_OF_LINE void weir_bypass_offer(weir_queue *queue) {
   if (queue->invited || !has_idle_slot(queue) || !is_within_bounds(queue)) return;
   weir_fiber *producer = find_startable(queue);
-  if (!producer || !weir_fiber_parked(producer)) return;
+  if (!producer || !weir_fiber_parked(producer) || !may_overtake(queue)) return;
   if (has_memory_for(queue, producer->wait.task)) weir_queue_invite(queue, producer);
 }

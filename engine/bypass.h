@@ -8,7 +8,8 @@
 /* Whether `task`, which has its lane but is not submitted yet, may bypass the capacity. */
 bool weir_bypass_allows(weir_queue *queue, const weir_task *task);
 
-/* Whether no producer with the key of `task` is waiting for room. */
+/* Whether a newcomer with `task` may overtake the waiting producers: none of them has its key, and
+ * the first does not wait for bytes. */
 bool weir_bypass_is_next(weir_queue *queue, const weir_task *task);
 
 /* Call as a producer begins to wait for room, and when it runs again. */

@@ -73,6 +73,23 @@ function TestFullQueue.test_no_more_than_a_limit_of_tasks_are_in_beyond_the_capa
   cancel(q)
 end
 
+function TestFullQueue.test_a_large_task_that_waits_for_bytes_keeps_out_only_later_ones()
+  local q, log = weir.queue { limit = 3, key_limit = 1, capacity = 1, max_bytes = 10 }, timeline()
+  for _, job in ipairs {
+    job_of(log, "slow", 5),
+    job_of(log, "a", 1),
+    job_of(log, "slow", 5),
+  } do
+    q:push(job)
+  end
+  for _, job in ipairs { job_of(log, "a"), { log:job "large", bytes = 11 }, job_of(log, "b") } do
+    weir.spawn(q.push, q, job)
+    weir.sleep(0.6)
+  end
+  weir.sleep(20)
+  log:is "slow@0 a@0 a@1 slow@5 large@10 b@10"
+end
+
 function TestFullQueue.test_max_bytes_and_a_pause_hold_for_every_key()
   local q = backlogged { limit = 4, key_limit = 1, max_bytes = 10 }
   lu.assertNil((q:try_push { print, key = "a", bytes = 11 }))
