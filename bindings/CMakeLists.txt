@@ -47,7 +47,8 @@ function(weir_driver driver)
 endfunction()
 
 weir_driver(codec)
-weir_driver(fs)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+weir_driver(fs PkgConfig::zlib)
 weir_driver(process)
 weir_driver(threads Threads::Threads)
 

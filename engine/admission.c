@@ -4,6 +4,7 @@
 
 #include "aside.h"
 #include "bypass.h"
+#include "cost.h"
 #include "loop.h"
 #include "pace.h"
 
@@ -229,18 +230,13 @@ static void on_due(weir_timer *timer) { weir_queue_stir(weir_owner(timer, weir_q
 /* Spends the task's cost if every bound of the queue agrees, and else sets the timer. */
 WEIR_OUT_OF_LINE static bool spend(weir_queue *queue, const weir_task *task, int64_t now_ns) {
   int64_t due_ns = weir_gate_due(&queue->gate, &queue->bounds, now_ns, cost_of(task));
-  for (size_t i = 0; i < queue->quota_count; i++) {
-    double cost = task->terms->quota_costs[i];
-    due_ns = weir_time_latest(due_ns, weir_quota_due(&queue->quotas[i], now_ns, cost));
-  }
+  if (queue->quota_count > 0) due_ns = weir_time_latest(due_ns, weir_cost_due(task, now_ns));
   if (due_ns > now_ns) {
     weir_timer_start(&queue->loop->clock, &queue->timer, due_ns, on_due);
     return false;
   }
   weir_bucket_spend(&queue->gate.bucket, &queue->bounds.rate, now_ns, cost_of(task));
-  for (size_t i = 0; i < queue->quota_count; i++) {
-    weir_quota_spend(&queue->quotas[i], &queue->loop->budget, now_ns, task->terms->quota_costs[i]);
-  }
+  if (queue->quota_count > 0) weir_cost_spend(task, now_ns);
   return true;
 }
 

@@ -34,6 +34,11 @@ void weir_bucket_spend(weir_bucket *bucket, const weir_rate *rate, int64_t now_n
   bucket->awaited = false;
 }
 
+void weir_bucket_correct(weir_bucket *bucket, const weir_rate *rate, double change) {
+  bucket->full_at_ns += change * rate->interval_ns;
+  if (bucket->full_at_ns < 0) bucket->full_at_ns = 0;
+}
+
 void weir_bucket_convert(weir_bucket *bucket, const weir_rate *from, const weir_rate *to,
                          int64_t now_ns) {
   double owed_ns = bucket->full_at_ns - (double)now_ns;

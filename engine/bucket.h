@@ -26,6 +26,9 @@ int64_t weir_bucket_due(weir_bucket *bucket, const weir_rate *rate, int64_t now_
 /* Apart from the check, so that several bounds agree before any is charged. */
 void weir_bucket_spend(weir_bucket *bucket, const weir_rate *rate, int64_t now_ns, double cost);
 
+/* The last spend of someone was too low by `change`, or too high. */
+void weir_bucket_correct(weir_bucket *bucket, const weir_rate *rate, double change);
+
 /* Carries the spent tokens over to a new rate. */
 void weir_bucket_convert(weir_bucket *bucket, const weir_rate *from, const weir_rate *to,
                          int64_t now_ns);

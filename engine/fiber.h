@@ -43,6 +43,7 @@ typedef struct weir_wait {
   bool shielded;       /* cancellation does not interrupt it */
   bool joining;        /* nor does a deadlock: those it waits for get that */
   bool ends_on_drain;  /* it is main that waits for room */
+  bool ends_on_resume; /* it is a pause that a server has asked for */
   bool aside;          /* its principal has given up its slots for it */
   bool deadlocked;     /* it was ended because nothing else could end it */
   bool in_cycle;       /* and other work may still be going on */
@@ -59,6 +60,10 @@ struct weir_fiber {
   weir_list groups; /* those it has open */
   weir_timer timer; /* ends the wait */
   weir_list by_key; /* among the producers that wait for room with the same key, or with none */
+
+  /* See cost.c. */
+  int64_t corrected_id;
+  double corrected_cost;
 
   /* Scratch space of cycle.c. */
   weir_fiber *trail, *next_reached;

@@ -152,6 +152,15 @@ void weir_lanes_refresh(weir_queue *queue) {
   }
 }
 
+void weir_lanes_end_holds(weir_queue *queue) {
+  for (size_t i = 0; i < queue->lanes.capacity; i++) {
+    for (weir_lane *lane = queue->lanes.buckets[i]; lane; lane = lane->next_in_bucket) {
+      lane->gate.held_until_ns = 0;
+    }
+  }
+  weir_lanes_refresh(queue);
+}
+
 void weir_lanes_free(weir_queue *queue) {
   weir_lanes *lanes = &queue->lanes;
   for (size_t i = 0; i < lanes->capacity; i++) {

@@ -50,6 +50,7 @@ void weir_lane_refresh(weir_lane *lane);
 void weir_lane_block(weir_lane *lane, int64_t due_ns);
 
 void weir_lanes_refresh(weir_queue *queue);
+void weir_lanes_end_holds(weir_queue *queue);
 
 /* Frees the lanes of a queue that has no tasks. */
 void weir_lanes_free(weir_queue *queue);

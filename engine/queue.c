@@ -53,6 +53,22 @@ void weir_queue_set_rate(weir_queue *queue, double per_second, double burst) {
   weir_queue_stir(queue);
 }
 
+static void end_pause(weir_task *task) {
+  weir_fiber *fiber = task->fiber;
+  if (!fiber || !fiber->wait.ends_on_resume || !weir_timer_running(&fiber->timer)) return;
+  weir_clock *clock = &fiber->loop->clock;
+  weir_timer_start(clock, &fiber->timer, weir_clock_now(clock), fiber->timer.fire);
+}
+
+void weir_queue_end_holds(weir_queue *queue) {
+  if (!queue->has_holds) return;
+  queue->has_holds = false;
+  queue->gate.held_until_ns = 0;
+  weir_lanes_end_holds(queue);
+  weir_list_each (link, &queue->tasks) end_pause(weir_owner(link, weir_task, link));
+  weir_queue_stir(queue);
+}
+
 void weir_queue_set_paused(weir_queue *queue, bool paused) {
   queue->paused = paused;
   weir_queue_stir(queue);

@@ -28,6 +28,7 @@ struct weir_queue {
   bool stop_on_failure;
 
   bool paused, closed, cancelled;
+  bool has_holds;   /* it may have some, from a `retry_after` */
   bool left_undone; /* a drain has cancelled one of its tasks */
 
   weir_gate gate;
@@ -76,6 +77,9 @@ static inline bool weir_queue_is_done(const weir_queue *queue) {
 /* The limit adapts between the two if they differ. */
 void weir_queue_set_limit(weir_queue *queue, int64_t min, int64_t max);
 void weir_queue_set_rate(weir_queue *queue, double per_second, double burst);
+/* Ends the holds on the queue and its keys, and the pauses of the tasks that caused them. */
+void weir_queue_end_holds(weir_queue *queue);
+
 void weir_queue_set_paused(weir_queue *queue, bool paused);
 
 /* Tells an adaptive limit that an attempt of `task` met a timeout or an overload. */

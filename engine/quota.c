@@ -63,20 +63,38 @@ int64_t weir_quota_due(weir_quota *quota, int64_t now_ns, double cost) {
   return spend_at(quota, low)->expires_ns;
 }
 
-void weir_quota_spend(weir_quota *quota, weir_budget *budget, int64_t now_ns, double cost) {
-  weir_quota_spend_until(quota, budget, weir_time_add(now_ns, quota->period_ns), cost);
+static double total_before(const weir_quota *quota, size_t index) {
+  return index > 0 ? spend_at(quota, index - 1)->total : quota->expired;
 }
 
-void weir_quota_spend_until(weir_quota *quota, weir_budget *budget, int64_t expires_ns,
-                            double cost) {
-  if (cost == 0) return;
-  int64_t latest_ns = quota->count > 0 ? spend_at(quota, quota->count - 1)->expires_ns : INT64_MIN;
-  bool same_instant = latest_ns >= expires_ns;
-  if (same_instant) expires_ns = latest_ns;
-  if (!same_instant &&
-      (quota->count < quota->capacity || resize(quota, budget, 2 * quota->capacity))) {
-    quota->count++;
+/* Returns the position of a spend that expires no sooner. */
+static size_t make_place(weir_quota *quota, weir_budget *budget, size_t index, int64_t expires_ns) {
+  if (quota->count < quota->capacity || resize(quota, budget, 2 * quota->capacity)) {
+    for (size_t i = quota->count++; i > index; i--) *spend_at(quota, i) = *spend_at(quota, i - 1);
+    *spend_at(quota, index) = (weir_spend){expires_ns, total_before(quota, index)};
+  } else if (index == quota->count) {
+    spend_at(quota, --index)->expires_ns = expires_ns;
   }
-  quota->total += cost;
-  *spend_at(quota, quota->count - 1) = (weir_spend){expires_ns, quota->total};
+  return index;
+}
+
+static void remove_spend(weir_quota *quota, size_t index) {
+  for (quota->count--; index < quota->count; index++) {
+    *spend_at(quota, index) = *spend_at(quota, index + 1);
+  }
+}
+
+void weir_quota_add(weir_quota *quota, weir_budget *budget, int64_t expires_ns, double change) {
+  if (change == 0) return;
+  size_t index = quota->count;
+  while (index > 0 && spend_at(quota, index - 1)->expires_ns >= expires_ns) index--;
+  bool has_place = index < quota->count && spend_at(quota, index)->expires_ns == expires_ns;
+  if (change > 0 && !has_place) index = make_place(quota, budget, index, expires_ns);
+  if (index == quota->count) return;
+  double held = spend_at(quota, index)->total - total_before(quota, index);
+  bool is_emptied = held + change <= quota->total * ROUNDING && change < 0;
+  if (is_emptied) change = -held;
+  for (size_t i = index; i < quota->count; i++) spend_at(quota, i)->total += change;
+  quota->total += change;
+  if (is_emptied) remove_spend(quota, index);
 }

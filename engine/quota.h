@@ -26,11 +26,10 @@ void weir_quota_free(weir_quota *quota, weir_budget *budget);
 /* When `cost`, which is at most the amount, can be spent. */
 int64_t weir_quota_due(weir_quota *quota, int64_t now_ns, double cost);
 
-/* Cannot fail: short of memory it keeps a spend for too long, never too short. */
-void weir_quota_spend(weir_quota *quota, weir_budget *budget, int64_t now_ns, double cost);
-
-/* For a spend of the past. It expires no sooner than those that are already counted. */
-void weir_quota_spend_until(weir_quota *quota, weir_budget *budget, int64_t expires_ns,
-                            double cost);
+/* Adds to what expires at that time, or takes back some of what was added for it. It takes time in
+ * proportion to the spends that expire later.
+ *
+ * It cannot fail: short of memory it keeps a spend for too long, never too short. */
+void weir_quota_add(weir_quota *quota, weir_budget *budget, int64_t expires_ns, double change);
 
 #endif

@@ -201,6 +201,7 @@ static void abort_admission(weir_fiber *fiber) {
 }
 
 static void await_admission(weir_task *task) {
+  task->fiber->corrected_id = 0;
   weir_fiber_park(task->fiber, WEIR_WAIT_QUEUE, "its retry in", NULL);
   task->fiber->wait.subject = task->queue;
   task->fiber->wait.task = task;
@@ -233,11 +234,13 @@ void weir_task_respend(weir_task *task) {
   weir_line_respend(task);
 }
 
-void weir_task_hold_back(weir_task *task, int64_t duration_ns) {
+int64_t weir_task_hold_back(weir_task *task, int64_t duration_ns) {
   weir_queue *queue = task->queue;
-  if (queue == &queue->loop->spawned) return;
   weir_lane *lane = weir_task_lane(task);
   weir_gate *gate = lane ? &lane->gate : &queue->gate;
-  int64_t until_ns = weir_clock_after(clock_of(task), duration_ns);
-  gate->held_until_ns = weir_time_latest(gate->held_until_ns, until_ns);
+  int64_t now_ns = weir_clock_now(clock_of(task));
+  int64_t former_ns = weir_time_latest(gate->held_until_ns, now_ns);
+  gate->held_until_ns = weir_time_latest(former_ns, weir_time_add(now_ns, duration_ns));
+  queue->has_holds = true;
+  return gate->held_until_ns - former_ns;
 }

@@ -6,6 +6,7 @@
 
 #include "fiber.h"
 
+typedef struct weir_costs weir_costs;
 typedef struct weir_group weir_group;
 typedef struct weir_lane weir_lane;
 typedef struct weir_listener weir_listener;
@@ -55,9 +56,9 @@ typedef struct weir_timing {
 typedef struct weir_terms {
   int64_t priority;
   double cost;
-  const double *quota_costs; /* one for each of the queue's quotas */
-  weir_timing *timing;       /* or NULL */
-  weir_lane *lane;           /* from weir_lane_acquire; released when the task finishes */
+  weir_costs *costs;   /* if the queue has quotas */
+  weir_timing *timing; /* or NULL */
+  weir_lane *lane;     /* from weir_lane_acquire; released when the task finishes */
   weir_group *group;
   weir_need *needs; /* with `needed` set */
   uint32_t need_count;
@@ -142,7 +143,8 @@ void weir_task_readmit(weir_task *task, int64_t pause_ns);
 /* Parks the task's fiber, in its slots, until its cost has been spent once more. */
 void weir_task_respend(weir_task *task);
 
-/* Holds back the task's key, or its queue if it has none. */
-void weir_task_hold_back(weir_task *task, int64_t duration_ns);
+/* Holds back the task's key, or its queue if it has none. Returns how much longer that is held. The
+ * task is not a spawned one. */
+int64_t weir_task_hold_back(weir_task *task, int64_t duration_ns);
 
 #endif

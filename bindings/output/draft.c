@@ -2,15 +2,16 @@
 
 #include <string.h>
 
-#include "bindings/record/hold.h"
-
 enum { WORD = 1, PATH, DRAFT_VALUES = PATH };
 
 /* scripts/weir/fs/replace.lua makes the names. */
 static const char PREFIX[] = ".weir-";
 
 static int draft_close(lua_State *L) {
-  ((draft *)lua_touserdata(L, 1))->is_open = false;
+  draft *self = lua_touserdata(L, 1);
+  runtime_of(L)->records.writers -= self->takes_rows;
+  self->is_open = self->takes_rows = false;
+  hold_release_buffer(&self->opener, true);
   shared_push(L, DRAFTS);
   lua_getiuservalue(L, 1, WORD);
   lua_pushnil(L);
@@ -66,4 +67,28 @@ int draft_note_path(lua_State *L) {
   const draft *named = draft_push(L, lua_tostring(L, 1));
   if (named) draft_note_write(L, named);
   return 0;
+}
+
+/* Work that leaves a writer open is not kept, since its reuse would open none. */
+static bool is_closed(hold_buffer *unused) {
+  (void)unused;
+  return false;
+}
+
+int draft_expect_rows(lua_State *L) {
+  draft *self = lua_touserdata(L, 1);
+  self->takes_rows = true;
+  self->opener.flush = is_closed;
+  runtime_of(L)->records.writers++;
+  hold_for_buffer(runtime_of(L), &self->opener);
+  return 0;
+}
+
+int draft_place_row(lua_State *L) {
+  const draft *self = lua_touserdata(L, 1);
+  int64_t reach = hold_place_row(L, self->opener_id, self->path);
+  if (reach == 0) return 0;
+  lua_pushinteger(L, hold_current_id(runtime_of(L)));
+  lua_pushinteger(L, reach);
+  return 2;
 }

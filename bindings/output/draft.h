@@ -3,14 +3,15 @@
 #ifndef BINDINGS_DRAFT_H
 #define BINDINGS_DRAFT_H
 
-#include "bindings/runtime/runtime.h"
+#include "bindings/record/hold.h"
 
 /* A userdata. */
 typedef struct draft {
   int64_t opener_id; /* of the record that began it, or 0 */
   const char *path;  /* of the file that it will replace */
   int error;         /* the errno of the first write to it that failed */
-  bool is_open;
+  bool is_open, takes_rows;
+  hold_buffer opener; /* a writer of rows holds the record that opened it */
 } draft;
 
 /* core.draft(word, path) -> a value to close once it is published or removed */
@@ -24,5 +25,12 @@ void draft_note_write(lua_State *L, const draft *self);
 
 /* core.note_write(text): likewise, if the path or the word of a command names a draft. */
 int draft_note_path(lua_State *L);
+
+/* core.expect_rows(draft): it is that of a writer, which may outlast the work that has opened it.
+ */
+int draft_expect_rows(lua_State *L);
+
+/* core.place_row(draft) -> the id of the record to keep a row under, and its reach; or nothing */
+int draft_place_row(lua_State *L);
 
 #endif

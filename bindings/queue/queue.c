@@ -115,6 +115,7 @@ static int queue_pause(lua_State *L) {
 
 static int queue_resume(lua_State *L) {
   weir_queue_set_paused(&queue_check(L)->core, false);
+  weir_queue_end_holds(&queue_check(L)->core);
   return 0;
 }
 

@@ -49,6 +49,9 @@ struct record {
   uint32_t *rows, one_row;
   size_t row_count, row_capacity;
 
+  int64_t depth, linked_depth; /* its own, from 1, and the least to which stored links lead */
+  bool takes_rows, has_rows;
+
   bool is_refused;
   int64_t refused_up_to;       /* the id for which that was last passed on */
   record *next_due, *next_bad; /* work lists, since a line of records can be of any length */
@@ -242,6 +245,8 @@ void hold_begin(lua_State *L, const char *name) {
   if (!self) memory_raise(L);
   self->label = name;
   self->outer = outer;
+  self->linked_depth = self->depth = outer ? outer->depth + 1 : 1;
+  self->takes_rows = true;
   if (outer) weir_list_append(&outer->inner, &self->link);
   self->former = rt->current->record;
   rt->current->record = self;
@@ -364,6 +369,7 @@ int hold_rely_on(lua_State *L) {
   if (!extras->is_adopted) {
     record *made = create(rt);
     if (!made) return memory_raise(L);
+    made->depth = 1;
     adopt(made, extras);
   }
   record *self = extras->adoption.record;
@@ -420,7 +426,7 @@ void hold_refuse(lua_State *L, int64_t maker_id, hold_reason why, const char *na
   };
   static const char *const advice[] = {
       [HOLD_CHANNEL] = "send its result outside it",
-      [HOLD_DRAFT] = "write its result outside it",
+      [HOLD_DRAFT] = "write its result outside it, or use csv.writer or json.writer",
       [HOLD_EMPTIED_FILE] = "write its result outside it, or open the file with \"a\"",
   };
   runtime *rt = runtime_of(L);
@@ -438,6 +444,36 @@ void hold_refuse(lua_State *L, int64_t maker_id, hold_reason why, const char *na
   fprintf(standard_messages(),
           "weir: %s; record only the step that makes the value, with weir.step, and %s\n",
           text.text, advice[why]);
+}
+
+int64_t hold_link(runtime *rt) {
+  record *self = rt->current->record;
+  record *outer = self->outer;
+  if (rt->records.writers == 0 || !outer || !outer->takes_rows) return 0;
+  outer->has_rows = true;
+  self->linked_depth = outer->linked_depth;
+  return outer->id;
+}
+
+int64_t hold_close_rows(runtime *rt, hold_verdict verdict) {
+  record *self = rt->current->record;
+  self->takes_rows = self->has_rows || (verdict == HOLD_HELD && rt->records.writers > 0);
+  return self->takes_rows ? self->id : 0;
+}
+
+int64_t hold_place_row(lua_State *L, int64_t opener_id, const char *path) {
+  record *self = hold_current(runtime_of(L));
+  if (!self || self->id == opener_id) return 0;
+  const record *opener = opener_id ? self : NULL;
+  while (opener && opener->id != opener_id) opener = opener->outer;
+  int64_t opener_depth = opener ? opener->depth : 0;
+  /* A later run may not run an opener that is elsewhere, and would then have no such writer. */
+  if ((opener_id && !opener) || !self->takes_rows || self->linked_depth > opener_depth + 1) {
+    hold_refuse(L, opener_id, HOLD_DRAFT, path);
+    return 0;
+  }
+  self->has_rows = true;
+  return opener ? self->depth - opener_depth : INT32_MAX;
 }
 
 int hold_push_id(lua_State *L) {

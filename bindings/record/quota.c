@@ -4,6 +4,12 @@
 #include "bindings/runtime/bundled.h"
 #include "bindings/task/task.h"
 #include "bindings/task/worker.h"
+#include "engine/cost.h"
+
+static double age_of(const weir_task *running) {
+  int64_t now_ns = weir_clock_now(&running->queue->loop->clock);
+  return (double)(now_ns - running->terms->costs->started_ns) / WEIR_SECOND;
+}
 
 /* Pops a list of spends, soonest to expire first: each the seconds that it has left, and a cost. */
 static void restore_spends(lua_State *L, weir_quota *quota) {
@@ -13,7 +19,7 @@ static void restore_spends(lua_State *L, weir_quota *quota) {
     lua_rawgeti(L, -2, at + 1);
     int64_t expires_ns =
         weir_clock_after(&loop->clock, weir_time_from(lua_tonumber(L, -2) * WEIR_SECOND));
-    weir_quota_spend_until(quota, &loop->budget, expires_ns, lua_tonumber(L, -1));
+    weir_quota_add(quota, &loop->budget, expires_ns, lua_tonumber(L, -1));
     lua_pop(L, 2);
   }
   lua_pop(L, 1);
@@ -49,6 +55,18 @@ void quota_store_cost(lua_State *L, lua_KContext context, lua_KFunction then) {
   stack_reserve(L, count + LUA_MINSTACK);
   bundled_push_field(L, "weir.resume", "store_costs");
   queue_get(L, queue_of(running->queue), QUEUE_STORED_QUOTAS);
-  for (int i = 0; i < count; i++) lua_pushnumber(L, extras->terms.quota_costs[i]);
-  lua_callk(L, count + 1, 0, context, then);
+  lua_pushnumber(L, age_of(running));
+  for (int i = 0; i < count; i++) lua_pushnumber(L, extras->terms.costs->of[i].estimate);
+  lua_callk(L, count + 2, 0, context, then);
+}
+
+void quota_store_change(lua_State *L, weir_task *running, size_t quota, double change) {
+  if (!task_extras_of(task_of(running))->stores_cost || change == 0) return;
+  bundled_push_field(L, "weir.resume", "store_change");
+  queue_get(L, queue_of(running->queue), QUEUE_STORED_QUOTAS);
+  lua_rawgeti(L, -1, (lua_Integer)quota + 1);
+  lua_replace(L, -2);
+  lua_pushnumber(L, age_of(running));
+  lua_pushnumber(L, change);
+  lua_call(L, 3, 0);
 }

@@ -14,6 +14,15 @@
 #include "hold.h"
 
 int record_turn_on(lua_State *L) {
+  records *all = &runtime_of(L)->records;
+  all->last_id = luaL_checkinteger(L, 2);
+  lua_createtable(L, 0, 1);
+  lua_pushliteral(L, "k");
+  lua_setfield(L, -2, "__mode");
+  lua_newtable(L);
+  lua_insert(L, -2);
+  lua_setmetatable(L, -2);
+  shared_set(L, ROWS_WRITTEN);
   lua_settop(L, 1);
   shared_set(L, JOURNAL);
   return 0;
@@ -61,14 +70,14 @@ typedef struct claim {
   int64_t number;
 } claim;
 
-static int64_t outermost_task_id(weir_scope *scope) {
+static weir_task *outermost_task(weir_scope *scope) {
   while (enclosing(scope)) scope = enclosing(scope);
-  return owner_of(scope)->id;
+  return owner_of(scope);
 }
 
 /* A retry comes past the same labels again, and that is what they are for. */
 static bool is_from_earlier_attempt(weir_scope *scope, claim earlier) {
-  if (earlier.task_id != outermost_task_id(scope)) return false;
+  if (earlier.task_id != outermost_task(scope)->id) return false;
   for (; scope; scope = enclosing(scope)) {
     const frame *around = frame_of(scope);
     if (around && earlier.number > around->claims_before_first &&
@@ -103,7 +112,7 @@ static void claim_label(lua_State *L, int label_index, weir_scope *scope, anchor
                   lua_tostring(L, label_index));
     }
   }
-  made = (claim){outermost_task_id(scope), ++rt->records.claim_count};
+  made = (claim){outermost_task(scope)->id, ++rt->records.claim_count};
   lua_pushlstring(L, (const char *)&made, sizeof made);
   lua_setfield(L, -3, lua_tostring(L, label_index));
   lua_pop(L, 2);
@@ -147,10 +156,71 @@ static void end_call(lua_State *L) {
   wait_end(L);
 }
 
-/* A result that is still held for other work is good enough to go on with, but not to be kept. */
+static bool may_be_retried(weir_scope *scope) {
+  while (scope && !(frame_of(scope) && frame_of(scope)->retries)) scope = enclosing(scope);
+  return scope;
+}
+
+/* Notes that the running code has written the rows of that record. Returns whether an earlier
+ * attempt has, which reaches the same steps as this one. */
+static bool note_rows_written(lua_State *L, int64_t record_id) {
+  runtime *rt = runtime_of(L);
+  weir_scope *scope = rt->current->fiber.scope;
+  if (!may_be_retried(scope)) return false;
+  int top = lua_gettop(L);
+  shared_push(L, ROWS_WRITTEN);
+  anchor_push(&rt->anchors, L, task_of(outermost_task(scope))->anchor);
+  lua_pushvalue(L, -1);
+  if (lua_rawget(L, top + 1) == LUA_TNIL) {
+    lua_newtable(L);
+    lua_copy(L, -1, -2);
+    lua_pushvalue(L, top + 2);
+    lua_insert(L, -2);
+    lua_rawset(L, top + 1);
+  }
+  lua_rawgeti(L, top + 3, record_id);
+  claim earlier = {outermost_task(scope)->id, lua_tointeger(L, -1)};
+  lua_pushinteger(L, ++rt->records.claim_count);
+  lua_rawseti(L, top + 3, record_id);
+  lua_settop(L, top);
+  return is_from_earlier_attempt(scope, earlier);
+}
+
+static int return_reused(lua_State *L, int status, lua_KContext call_end) {
+  (void)status;
+  return lua_gettop(L) - (int)call_end - 1;
+}
+
+/* After the call is the id of the record's rows, or 0; then the results. A result that is still
+ * held for other work has its complement: it is good enough to go on with, but not to be kept. */
 static int reuse(lua_State *L, int call_end) {
-  if (!lua_toboolean(L, call_end + 1)) hold_spoil(runtime_of(L));
-  return lua_gettop(L) - call_end - 1;
+  runtime *rt = runtime_of(L);
+  int64_t record_id = lua_tointeger(L, call_end + 1);
+  if (record_id < 0) {
+    hold_spoil(rt);
+    record_id = ~record_id;
+  }
+  if (record_id != 0) {
+    stack_reserve(L, LUA_MINSTACK);
+    bundled_push_field(L, "weir.resume", "reuse_rows");
+    lua_pushvalue(L, LABEL);
+    lua_pushinteger(L, record_id);
+    lua_pushinteger(L, hold_current_id(rt));
+    lua_pushboolean(L, note_rows_written(L, record_id));
+    lua_callk(L, 4, 0, call_end, return_reused);
+  }
+  return return_reused(L, LUA_OK, call_end);
+}
+
+static void begin(lua_State *L) {
+  hold_begin(L, lua_tostring(L, LABEL));
+  int64_t outer_id = hold_link(runtime_of(L));
+  if (!outer_id) return;
+  stack_reserve(L, LUA_MINSTACK);
+  bundled_push_field(L, "weir.resume", "link_rows");
+  lua_pushinteger(L, outer_id);
+  lua_pushinteger(L, hold_current_id(runtime_of(L)));
+  lua_call(L, 2, 0);
 }
 
 static int kept(lua_State *L, int status, lua_KContext verdict) {
@@ -171,12 +241,16 @@ static int keep(lua_State *L) {
     hold_end(rt, 0);
     return lua_gettop(L) - LABEL;
   }
+  int64_t record_id = hold_close_rows(rt, verdict);
+  stack_reserve(L, LUA_MINSTACK);
+  if (record_id) note_rows_written(L, record_id);
   if (verdict == HOLD_HELD) {
     lua_pushinteger(L, hold_outer_id(rt));
   } else {
     lua_pushnil(L);
   }
-  lua_insert(L, CALL);
+  lua_pushinteger(L, record_id);
+  lua_rotate(L, CALL, 2);
   push_method(L, "keep");
   lua_rotate(L, IDENTITY, 2);
   lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, verdict, kept);
@@ -191,7 +265,7 @@ static int step_returned(lua_State *L, int status, lua_KContext unused) {
 }
 
 static int run_and_keep_step(lua_State *L) {
-  hold_begin(L, lua_tostring(L, LABEL));
+  begin(L);
   lua_callk(L, lua_gettop(L) - CALL, LUA_MULTRET, 0, step_returned);
   return step_returned(L, LUA_OK, 0);
 }
@@ -255,7 +329,7 @@ static int task_looked_up(lua_State *L, int status, lua_KContext call_end) {
     weir_task_readmit(running, 0);
     return lua_yieldk(L, 0, call_end, task_looked_up);
   }
-  hold_begin(L, lua_tostring(L, LABEL));
+  begin(L);
   lua_callk(L, (int)call_end - CALL, LUA_MULTRET, 0, task_ended);
   return task_ended(L, status, 0);
 }

@@ -7,7 +7,7 @@
 
 static inline bool record_is_on(lua_State *L) { return runtime_of(L)->shared_addresses[JOURNAL]; }
 
-/* core.record_in(journal) */
+/* core.record_in(journal, the highest id of a record in it) */
 int record_turn_on(lua_State *L);
 
 /* Pushes the identity of the job with the `count` arguments from `first` on, in the scope of the

@@ -201,6 +201,8 @@ int core_open(lua_State *L) {
       {"note_send", hold_note_send},
       {"note_write", draft_note_path},
       {"draft", draft_new},
+      {"expect_rows", draft_expect_rows},
+      {"place_row", draft_place_row},
       {"finish_draft", file_finish_draft},
       {"steps_of", code_steps_of},
       {"spawn_service", push_service},

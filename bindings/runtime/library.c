@@ -8,6 +8,7 @@
 #include "bindings/queue/push.h"
 #include "bindings/queue/queue_options.h"
 #include "bindings/task/chain.h"
+#include "bindings/task/cost.h"
 #include "bindings/task/defer.h"
 #include "bindings/task/task.h"
 #include "bindings/wait/coroutine.h"
@@ -54,25 +55,16 @@ static int os_execute(lua_State *L) {
 
 static void push_weir(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"queue", queue_new},
-      {"chain", chain_new},
-      {"step", chain_step},
-      {"spawn", push_spawn},
-      {"current", task_current},
-      {"timeout", scope_timeout},
-      {"shield", scope_shield},
-      {"defer", defer_add},
-      {"suspend", suspend_for_wake},
-      {"sleep", wait_sleep},
-      {"yield", wait_yield},
-      {"now", read_now},
-      {"time", read_time},
-      {"memory", memory_read},
-      {"dump", dump_text},
-      {"stop", control_stop},
-      {"stopping", control_stopping},
-      {"secret", masked_declare},
-      {NULL, NULL},
+      {"queue", queue_new},          {"chain", chain_new},
+      {"step", chain_step},          {"spawn", push_spawn},
+      {"current", task_current},     {"timeout", scope_timeout},
+      {"shield", scope_shield},      {"defer", defer_add},
+      {"suspend", suspend_for_wake}, {"sleep", wait_sleep},
+      {"yield", wait_yield},         {"now", read_now},
+      {"time", read_time},           {"memory", memory_read},
+      {"dump", dump_text},           {"spend", cost_spend},
+      {"stop", control_stop},        {"stopping", control_stopping},
+      {"secret", masked_declare},    {NULL, NULL},
   };
   static const char *const on_default[] = {"push", "unshift", "limit",  "rate",
                                            "wait", "map",     "stream", "graph"};

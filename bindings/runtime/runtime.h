@@ -33,7 +33,8 @@ typedef enum shared_value {
   CHUNKS,        /* a list of the script's files, as functions */
   LAST_LABEL,    /* with the next one, what the latest check of a job's code was about */
   LAST_BODY,
-  DRAFTS, /* by their unique words */
+  ROWS_WRITTEN, /* see record.c */
+  DRAFTS,       /* by their unique words */
   BUNDLED_MODULES,
   SHARED_VALUES = BUNDLED_MODULES
 } shared_value;
@@ -118,6 +119,7 @@ typedef struct pace {
 typedef struct records {
   size_t count; /* of those that are not settled */
   int64_t last_id;
+  size_t writers;      /* of rows, that are open */
   weir_list printing;  /* they wait for the backlog of stdout, in its order */
   uint32_t *safe_rows; /* which the resume file is still to be told of */
   size_t safe_count, safe_capacity;

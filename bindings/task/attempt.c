@@ -4,10 +4,12 @@
 #include "bindings/errors/traceback.h"
 #include "bindings/observe/watch.h"
 #include "bindings/queue/listeners.h"
+#include "bindings/queue/queue.h"
 #include "bindings/record/quota.h"
 #include "bindings/runtime/bundled.h"
 #include "bindings/wait/wait.h"
 #include "defer.h"
+#include "engine/aside.h"
 #include "outcome.h"
 
 typedef struct attempts {
@@ -17,6 +19,7 @@ typedef struct attempts {
   int64_t pause_ns;
   int arguments;
   bool whole;
+  bool is_asked_to_pause; /* by the error's `retry_after` */
 } attempts;
 
 typedef enum phase { SPENT, BEGIN, ENDED, CLEANED, DECIDED, ANNOUNCED, PAUSED, ADMITTED } phase;
@@ -69,11 +72,13 @@ static int pause_before_retry(lua_State *L, const attempts *state) {
   weir_fiber *fiber = &wait_check(L)->fiber;
   if (state->whole) {
     weir_task_readmit(fiber->task, state->pause_ns);
-    return lua_yieldk(L, 0, ADMITTED, proceed);
+  } else {
+    weir_fiber_park(fiber, WEIR_WAIT_TIMER, "the retry of a step", NULL);
+    weir_fiber_wake_after(fiber, state->pause_ns);
   }
-  weir_fiber_park(fiber, WEIR_WAIT_TIMER, "the retry of a step", NULL);
-  weir_fiber_wake_after(fiber, state->pause_ns);
-  return lua_yieldk(L, 0, PAUSED, proceed);
+  fiber->wait.ends_on_resume = state->is_asked_to_pause;
+  fiber->task->queue->has_holds |= state->is_asked_to_pause;
+  return lua_yieldk(L, 0, state->whole ? ADMITTED : PAUSED, proceed);
 }
 
 static int proceed(lua_State *L, int status, lua_KContext next) {
@@ -111,9 +116,12 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
       lua_pushvalue(L, RETRY);
       lua_pushvalue(L, error);
       lua_pushinteger(L, state->made);
-      lua_callk(L, 3, 1, DECIDED, proceed);
+      lua_pushboolean(L, queue_of(weir_task_principal(self->fiber.task)->queue) != NULL);
+      lua_callk(L, 4, 2, DECIDED, proceed);
       /* fall through */
     case DECIDED:
+      state->is_asked_to_pause = lua_toboolean(L, -1);
+      lua_pop(L, 1);
       if (lua_isnil(L, -1)) return give_up(L, self, error);
       state->pause_ns = check_time(L, -1, "retry_after");
       self->fiber.task->queue->retried++;
@@ -135,6 +143,7 @@ int attempts_run(lua_State *L, int64_t timeout_ns, bool whole) {
   *state = (attempts){
       .frame = {.name = lua_tostring(L, NAME),
                 .timeout_ns = timeout_ns,
+                .retries = !lua_isnil(L, RETRY),
                 .claims_before_first = runtime_of(L)->records.claim_count},
       .arguments = lua_gettop(L) - NAME,
       .whole = whole,

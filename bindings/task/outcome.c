@@ -4,10 +4,28 @@
 #include "bindings/errors/errors.h"
 #include "bindings/errors/failure.h"
 #include "bindings/errors/traceback.h"
+#include "bindings/queue/queue.h"
 #include "bindings/record/hold.h"
+#include "bindings/runtime/bundled.h"
 #include "engine/aside.h"
 #include "engine/shutdown.h"
 #include "task_new.h"
+
+/* Longer than this, a hold would look like a hang. */
+#define QUIET_HOLD_NS (60 * WEIR_SECOND)
+
+/* (error) */
+static void announce_hold(lua_State *L, weir_task *principal, double seconds) {
+  const queue *owner = queue_of(principal->queue);
+  anchor_push(&runtime_of(L)->anchors, L, task_of(principal)->anchor);
+  int handle = lua_gettop(L);
+  bundled_push_field(L, "weir.flow.retry", "announce");
+  lua_pushvalue(L, 1);
+  lua_pushnumber(L, seconds);
+  lua_pushstring(L, owner->name);
+  task_get(L, handle, TASK_KEY);
+  lua_call(L, 4, 0);
+}
 
 static int heed(lua_State *L) {
   worker *self = runtime_of(L)->current;
@@ -18,7 +36,11 @@ static int heed(lua_State *L) {
   }
   if (!self->error_is_old && lua_getfield(L, 1, "retry_after") == LUA_TNUMBER) {
     double seconds = lua_tonumber(L, -1);
-    if (seconds > 0) weir_task_hold_back(principal, weir_time_from(seconds * WEIR_SECOND));
+    self->error_is_old = true;
+    if (seconds > 0 && queue_of(principal->queue) &&
+        weir_task_hold_back(principal, weir_time_from(seconds * WEIR_SECOND)) > QUIET_HOLD_NS) {
+      announce_hold(L, principal, seconds);
+    }
   }
   self->error_is_old = true;
   return 0;

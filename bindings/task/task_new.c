@@ -6,6 +6,7 @@
 #include "bindings/record/hold.h"
 #include "bindings/record/quota.h"
 #include "bindings/record/record.h"
+#include "cost.h"
 #include "job.h"
 
 /* Tables with more entries than this are not looked into for the default of `bytes`. */
@@ -92,40 +93,6 @@ static int push_needs(lua_State *L, int list) {
   return count;
 }
 
-/* A misspelt name would go unthrottled. */
-static void check_cost_names(lua_State *L, int costs, int names, size_t quota_count) {
-  const char *known[QUEUE_MOST_QUOTAS + 1] = {0};
-  int count = 0;
-  for (size_t i = 1; i <= quota_count; i++) {
-    if (lua_rawgeti(L, names, (lua_Integer)i) == LUA_TSTRING) known[count++] = lua_tostring(L, -1);
-    lua_pop(L, 1);
-  }
-  if (count == 0) return;
-  for (lua_pushnil(L); lua_next(L, costs); lua_pop(L, 1)) {
-    if (lua_type(L, -2) == LUA_TSTRING) check_choice(L, -2, "quota", known);
-  }
-}
-
-static void read_quota_costs(lua_State *L, const job *wanted, const queue *owner, double *costs) {
-  int named_costs = wanted->at[JOB_COST];
-  lua_getiuservalue(L, 1, QUEUE_QUOTA_NAMES);
-  int names = lua_gettop(L);
-  if (named_costs) check_cost_names(L, named_costs, names, owner->core.quota_count);
-  for (size_t i = 0; i < owner->core.quota_count; i++) {
-    costs[i] = wanted->cost;
-    if (lua_rawgeti(L, names, (lua_Integer)i + 1) == LUA_TSTRING) {
-      bool given = named_costs && lua_rawget(L, named_costs) != LUA_TNIL;
-      costs[i] = given ? check_cost(L, -1, "cost") : 0;
-    }
-    lua_pop(L, 1);
-    if (costs[i] <= owner->quotas[i].amount) continue;
-    label text = {0};
-    label_add(&text, "%.14g can never fit a quota of %.14g", costs[i], owner->quotas[i].amount);
-    weir_misuse(L, "bad cost: %s in queue '%s'", text.text, owner->name);
-  }
-  lua_pop(L, 1);
-}
-
 static void keep_option(lua_State *L, const job *wanted, job_option option, task_extra_value as) {
   if (!wanted->at[option]) return;
   lua_pushvalue(L, wanted->at[option]);
@@ -146,19 +113,21 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
   size_t quota_count = owner ? owner->core.quota_count : 0;
   bool timed = wanted->delay_ns > 0 || wanted->deadline_ns != WEIR_NEVER;
   size_t size = sizeof(task_extras) + timed * sizeof(weir_timing) +
-                (size_t)need_count * sizeof(weir_need) + quota_count * sizeof(double);
+                (size_t)need_count * sizeof(weir_need) + (quota_count > 0) * sizeof(weir_costs) +
+                quota_count * sizeof(weir_quota_cost);
   task *self = create(L, wanted->body, first, count, size, count_extra_values(wanted));
   task_extras *extras = (task_extras *)(self + 1);
   weir_timing *timing = (weir_timing *)(extras + 1);
   weir_need *needs = (weir_need *)(timing + timed);
-  double *quota_costs = (double *)(needs + need_count);
+  weir_costs *costs = quota_count > 0 ? (weir_costs *)(needs + need_count) : NULL;
+  if (costs) *costs = (weir_costs){0};
   if (timed)
     *timing = (weir_timing){.delay_ns = wanted->delay_ns, .deadline_ns = wanted->deadline_ns};
   *extras = (task_extras){
       .terms.priority = wanted->priority,
       .terms.slots = wanted->slots < WEIR_MOST_SLOTS ? (int32_t)wanted->slots : WEIR_MOST_SLOTS,
       .terms.cost = wanted->cost,
-      .terms.quota_costs = quota_costs,
+      .terms.costs = costs,
       .terms.timing = timed ? timing : NULL,
       .terms.needs = needs,
       .terms.need_count = (uint32_t)need_count,
@@ -177,7 +146,7 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
   keep_option(L, wanted, JOB_NAME, TASK_NAME);
   keep_option(L, wanted, JOB_KEY, TASK_KEY);
   keep_option(L, wanted, JOB_RETRY, TASK_RETRY);
-  if (quota_count > 0) read_quota_costs(L, wanted, owner, quota_costs);
+  if (costs) cost_estimate(L, wanted, owner, costs->of);
   return self;
 }
 
@@ -207,10 +176,10 @@ enum { ITEM = 3 };
 static int compute_for_item(lua_State *L) {
   job *wanted = lua_touserdata(L, -1);
   const queue *owner = lua_touserdata(L, 1);
-  double costs[QUEUE_MOST_QUOTAS];
+  weir_quota_cost costs[QUEUE_MOST_QUOTAS];
   stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
   job_compute(L, wanted, ITEM, 1);
-  if (owner->core.quota_count > 0) read_quota_costs(L, wanted, owner, costs);
+  if (owner->core.quota_count > 0) cost_estimate(L, wanted, owner, costs);
   return lua_gettop(L);
 }
 

@@ -16,6 +16,7 @@ typedef struct frame {
   /* For record.c. */
   const char *identity; /* of a recorded step, else NULL */
   size_t identity_length;
+  bool retries;
   record *former_record;
   anchor claims;                                   /* made in it */
   int64_t claims_before_first, claims_before_this; /* of attempts: how many the run had made */

@@ -23,12 +23,14 @@
 ---@field syncs_files boolean before they replace others
 ---@field chunks table<integer|string, function> the script's files in the order of loading, and modules by name
 ---@field error_metatable table
----@field record_in fun(journal: weir.Journal)
+---@field record_in fun(journal: weir.Journal, last_record_id: integer)
 ---@field record_id fun(): integer of the recorded work that is running, or 0
 ---@field rely_on fun(service: weir.Task, is_unseen: boolean) that work is kept only once the service's task is safe
 ---@field note_send fun(record_id: integer) to a channel that was made in that work
 ---@field note_write fun(path: any) it may lead to a draft
 ---@field draft fun(word: string, path: string): table to close once the draft with that word in its name is gone
+---@field expect_rows fun(draft: table) it is that of a writer
+---@field place_row fun(draft: table): integer?, integer the record to keep a row under, and the row's reach
 ---@field finish_draft fun(draft: table): string?, string? flushes its files; why it is not whole, and the code
 ---@field steps_of fun(value: any): any[] those of a chain, or just the value
 ---@field spawn_service fun(job: weir.Job, ...): weir.Task it works for an object, and not for the code that starts it

@@ -24,6 +24,7 @@ function File:open(path, how, permissions) end
 ---@field file fun(): weir.DriverFile
 ---@field stat async fun(path: string): weir.FileStatus?, string?, string?
 ---@field lstat async fun(path: string): weir.FileStatus?, string?, string?
+---@field compressor fun(): async fun(text: string, is_last: boolean): string gives the next bytes of a gzip stream
 ---@field sync async fun(path: string): string?, string?, string? gives its type
 ---@field realpath async fun(path: string): string?, string?, string?
 ---@field mkdir async fun(path: string, mode: integer): true?, string?, string?

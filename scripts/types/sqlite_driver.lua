@@ -23,10 +23,11 @@
 ---@field roll_back fun(self: weir.Connection)
 
 ---bindings/record/record.c calls the first four. An `outer` is the id of the record around the work, and `keep` gets
----one only for a result that is held. `keep` returns its row first.
+---one only for a result that is held. Before the results, `keep` takes and `load` gives the id of the
+---record's rows for writers. `keep` returns its row of the file first.
 ---@class weir.Journal
 ---@field identify fun(self: weir.Journal, scope: string?, label: string, has_version: boolean, ...): string, integer
----@field load async fun(self: weir.Journal, identity: string, label: string, outer: integer): boolean?, ... is it safe
+---@field load async fun(self: weir.Journal, identity: string, label: string, outer: integer): integer?, ...
 ---@field keep async fun(self: weir.Journal, identity: string, label: string, outer: integer?, ...): integer, ...
 ---@field release fun(self: weir.Journal, rows: lightuserdata, count: integer)
 ---@field post fun(self: weir.Journal, sql: string, ...: string|number) it runs with the next commit

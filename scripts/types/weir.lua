@@ -182,6 +182,7 @@ function Task:cancel() end
 ---@field encode fun(value: any): string
 ---@field decode fun(text: string): any
 ---@field lines async fun(path: string): fun(): any
+---@field writer async fun(path: string): weir.Writer
 ---@field array fun(list?: any[]): any[]
 ---@field null userdata
 
@@ -198,7 +199,15 @@ function Task:cancel() end
 ---@field separator? string
 ---@field raw? boolean
 
+---@class weir.CsvWriterOptions: weir.CsvFormatOptions
+---@field header? boolean
+
+---@class weir.Writer
+---@field write async fun(self: weir.Writer, row: any)
+---@field close async fun(self: weir.Writer)
+
 ---@class weir.Csv
+---@field writer async fun(path: string, options?: weir.CsvWriterOptions): weir.Writer
 ---@field rows async fun(path: string, options?: weir.CsvOptions): weir.CsvRows
 ---@field format fun(row: table, options?: weir.CsvFormatOptions): string
 
@@ -428,6 +437,7 @@ function Task:cancel() end
 ---@field all async fun(list: (weir.Job|weir.Task)[]): any[]
 ---@field race async fun(list: (weir.Job|weir.Task)[]): ...
 ---@field timeout async fun(duration: weir.Duration, fn: function, ...): ...
+---@field spend fun(cost: number|table<string|integer, number>)
 ---@field shield async fun(fn: function, ...): ...
 ---@field defer fun(fn: function)
 ---@field suspend async fun(start: fun(wake: fun(...): boolean): function?): ...

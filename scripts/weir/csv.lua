@@ -127,4 +127,10 @@ function csv.rows(path, options)
   return handle(rows)
 end
 
+---@async
+---@param path string
+---@param options? weir.CsvWriterOptions
+---@return weir.Writer
+function csv.writer(path, options) return require "weir.writer.csv"(path, options) end
+
 return csv

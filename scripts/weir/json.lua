@@ -66,4 +66,9 @@ function json.lines(path)
   end))
 end
 
+---@async
+---@param path string
+---@return weir.Writer
+function json.writer(path) return require "weir.writer.json"(path) end
+
 return json

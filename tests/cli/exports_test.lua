@@ -160,10 +160,10 @@ function TestModules.test_their_fields()
     weir = {
       fields(weir),
       [[all batch capture chain channel cores cron csv current default defer dump etcd every fs graph http jobs json
-        kafka limit limiter log map memory now observe push queue quote race rate resume run secret semaphore shield
+        kafka limit limiter log map memory now observe push queue quote race rate resume run secret semaphore shield spend
         signal sleep snapshot spawn step stop stopping stream suspend threads time timeout unshift wait yield]],
     },
-    csv = { fields(weir.csv), "format rows" },
+    csv = { fields(weir.csv), "format rows writer" },
     etcd = { fields(weir.etcd), "connect" },
     fs = {
       fields(weir.fs),
@@ -171,7 +171,7 @@ function TestModules.test_their_fields()
     },
     http = { fields(weir.http), "delete get head patch post put request url" },
     jobs = { fields(weir.jobs), "open" },
-    json = { fields(weir.json), "array decode encode lines null" },
+    json = { fields(weir.json), "array decode encode lines null writer" },
     kafka = { fields(weir.kafka), "consume producer" },
     log = { fields(weir.log), "debug error info warn" },
   }

@@ -193,4 +193,22 @@ function TestTrace.test_it_is_whole_after_an_interrupt()
   lu.assertEquals(read_trace(path).a.outcome, "cancelled")
 end
 
+TestHolds = {}
+
+function TestHolds.test_one_of_over_a_minute_is_announced_once()
+  local source = [[local function refuse(seconds) error { message = "slow down", retry_after = seconds } end
+    local q = weir.queue { name = "api", limit = 9 }
+    q:on("failed", function() return true end)
+    pcall(q.map, q, { 60 }, refuse)
+    pcall(q.map, q, { 7200, 7200, 7201 }, refuse)
+    pcall(q.map, q, { 90 }, { refuse, key = "host" })
+    pcall(weir.chain { refuse, retry = 1 }, 300)]]
+  local said = command.script(source, "--virtual-time").stderr:gsub(" by: [^\n]*slow down[^\n]*", "")
+  lu.assertEquals(
+    said,
+    "weir: queue 'api' is held back for 2h00m\nweir: key host of queue 'api' is held back for 1m30s\n"
+      .. "weir: a retry is held back for 5m00s\n"
+  )
+end
+
 suite.run()

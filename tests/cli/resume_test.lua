@@ -117,6 +117,19 @@ function TestResume.test_quotas_count_the_starts_of_earlier_runs()
   end
 end
 
+function TestResume.test_a_corrected_cost_is_what_the_next_run_counts()
+  local path = fs.tempdir() .. "/resume.db"
+  local source = [[
+    weir.queue({ quota = { tokens = "100/h" } }):push { cost = { tokens = 60 }, function()
+      print(math.floor(weir.now() / 60 + 0.5))
+      weir.sleep(5)
+      weir.spend { tokens = 30 }
+    end }]]
+  for _, minute in ipairs { 0, 0, 60 } do
+    expect(script(source, "--virtual-time", "--resume", path), 0, minute .. "\n")
+  end
+end
+
 function TestResume.test_a_start_is_counted_before_its_work_and_so_is_a_retry()
   local path = fs.tempdir() .. "/resume.db"
   local source = [[

@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "compress.h"
 #include "file.h"
 #include "request.h"
 
@@ -111,8 +112,9 @@ static int decode(lua_State *L) {
 
 WEIR_API int luaopen_weir_driver_fs(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"file", file_new}, {"matches", matches}, {"unique_word", unique_word},
-      {"decode", decode}, {NULL, NULL},
+      {"file", file_new},   {"compressor", compressor_new},
+      {"matches", matches}, {"unique_word", unique_word},
+      {"decode", decode},   {NULL, NULL},
   };
   luaL_newlib(L, functions);
   for (size_t i = 0; i < sizeof PATH_CALLS / sizeof *PATH_CALLS; i++) {

@@ -100,7 +100,8 @@ static int loaded(lua_State *L) {
   }
   self->reused++;
   luaL_checkstack(L, 1, NULL);
-  lua_pushboolean(L, !asked->is_held || asked->outer_id == lua_tointeger(L, OUTER));
+  bool is_safe = !asked->is_held || asked->outer_id == lua_tointeger(L, OUTER);
+  lua_pushinteger(L, is_safe ? asked->record_id : ~asked->record_id);
   lua_replace(L, VALUES + 1);
   return lua_gettop(L) - VALUES;
 }
@@ -128,13 +129,17 @@ static int kept(lua_State *L) {
   return lua_gettop(L) - LABEL;
 }
 
+/* The id of the record's rows comes before the values. */
 static int journal_keep(lua_State *L) {
+  int64_t record_id = lua_tointeger(L, VALUES);
+  lua_remove(L, VALUES);
   writer out;
   writer_open(&out, L);
   codec_write(&out, VALUES, CODEC_STORE, "result");
   bool is_short = out.text == out.first; /* and so on the C stack */
   errand *asked = lua_newuserdatauv(L, sizeof *asked + (is_short ? out.length : 0), 0);
   *asked = (errand){.kind = ERRAND_KEEP, .value = out.text, .length = out.length};
+  asked->record_id = record_id;
   asked->is_held = !lua_isnil(L, OUTER);
   asked->outer_id = lua_tointeger(L, OUTER);
   if (is_short) asked->value = memcpy(asked + 1, out.text, out.length);

@@ -34,15 +34,16 @@ static bool read_identities(scribe *self, row_index *index) {
 }
 
 static bool prepare_all(scribe *self) {
-  char sql[96 + ROWS_AT_ONCE * 10] =
-      "INSERT INTO records (label, identity, value, checksum) VALUES (?,?,?,?)";
+  char sql[96 + ROWS_AT_ONCE * 12] =
+      "INSERT INTO records (label, identity, value, checksum, record_id) VALUES (?,?,?,?,?)";
   if (!prepare(self, &self->insert_one, sql)) return false;
   size_t length = strlen(sql);
   for (int row = 1; row < ROWS_AT_ONCE; row++)
-    length += (size_t)sprintf(sql + length, ",(?,?,?,?)");
+    length += (size_t)sprintf(sql + length, ",(?,?,?,?,?)");
   return prepare(self, &self->insert_many, sql) &&
          prepare(self, &self->select,
-                 "SELECT value, checksum, (SELECT outer_id FROM held WHERE id = ?1) FROM records "
+                 "SELECT value, checksum, (SELECT outer_id FROM held WHERE id = ?1), record_id "
+                 "FROM records "
                  "WHERE id = ?1 AND identity = ?2") &&
          prepare(self, &self->hold, "INSERT OR REPLACE INTO held VALUES (?, ?)") &&
          prepare(self, &self->release, "DELETE FROM held WHERE id = ?") &&
@@ -66,12 +67,13 @@ static bool keep(scribe *self, errand **asked, int count) {
   sqlite3_stmt *insert = count == 1 ? self->insert_one : self->insert_many;
   for (int i = 0; i < count; i++) {
     const errand *each = asked[i];
-    sqlite3_bind_text64(insert, 4 * i + 1, each->label, each->label_length, SQLITE_STATIC,
+    sqlite3_bind_text64(insert, 5 * i + 1, each->label, each->label_length, SQLITE_STATIC,
                         SQLITE_UTF8);
-    sqlite3_bind_blob(insert, 4 * i + 2, each->identity, IDENTITY_SIZE, SQLITE_STATIC);
-    sqlite3_bind_blob64(insert, 4 * i + 3, each->value, each->length, SQLITE_STATIC);
-    sqlite3_bind_int64(insert, 4 * i + 4,
+    sqlite3_bind_blob(insert, 5 * i + 2, each->identity, IDENTITY_SIZE, SQLITE_STATIC);
+    sqlite3_bind_blob64(insert, 5 * i + 3, each->value, each->length, SQLITE_STATIC);
+    sqlite3_bind_int64(insert, 5 * i + 4,
                        database_checksum(each->identity, each->value, each->length));
+    sqlite3_bind_int64(insert, 5 * i + 5, each->record_id);
   }
   if (!run_statement(self, insert)) return false;
   int64_t last = sqlite3_last_insert_rowid(self->file.handle);
@@ -154,6 +156,7 @@ static bool load_row(scribe *self, errand *asked, uint32_t row) {
   }
   asked->is_held = sqlite3_column_type(select, 2) != SQLITE_NULL;
   asked->outer_id = sqlite3_column_int64(select, 2);
+  asked->record_id = sqlite3_column_int64(select, 3);
   asked->value = malloc(asked->length + 1);
   if (!asked->value) return fail_for_memory(self);
   if (bytes) memcpy(asked->value, bytes, asked->length);
@@ -182,7 +185,8 @@ static void serve(scribe *self, errand *batch) {
     note_failure(self, each);
     writing = false; /* SQLite may have ended the transaction */
   }
-  writing = writing && write_all(self, batch) && database_commit(&self->file);
+  /* What comes after a failure may rest on what was lost in it. */
+  writing = writing && !self->has_failed && write_all(self, batch) && database_commit(&self->file);
   if (!writing) database_roll_back(&self->file);
   for (errand *next = batch, *each; (each = next);) {
     next = each->next;

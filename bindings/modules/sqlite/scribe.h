@@ -37,6 +37,7 @@ typedef struct errand {
   void *value;   /* a load's is from malloc, or NULL if no sound row has the identity */
   size_t length; /* in bytes, or in entries of an array */
   uint32_t rows[MOST_CANDIDATES]; /* where to look, ending with 0; or where it has been kept */
+  int64_t record_id;              /* under which the work's rows for writers are stored, or 0 */
   bool is_held;
   int64_t outer_id; /* of the record that a held row's work was inside */
   bool was_damaged; /* a load has dropped a row whose checksum was wrong */

@@ -56,19 +56,41 @@ local DEFAULTS = retry.policy { retries = 0 }
 
 local FINAL_KINDS = { cancelled = true, deadline = true }
 
+local QUIET_PAUSE = 60
+
+local stderr = io.stderr
+
+---Says why nothing will happen for a long time.
+---@param err any
+---@param seconds number
+---@param queue? string the name of the one that is held; without one, only the task waits
+---@param key? any
+function retry.announce(err, seconds, queue, key)
+  local present, format = require "weir.common.present", require "weir.observe.format"
+  local held = queue and ("queue '%s'"):format(queue) or "a retry"
+  if key ~= nil then held = ("key %s of %s"):format(support.mask(tostring(key), 80), held) end
+  local time = seconds == math.huge and "good" or format.duration(seconds)
+  stderr:write(present.lines(("weir: %s is held back for %s by: %s\n"):format(held, time, core.error_text(err))))
+end
+
 ---Seconds until the next attempt, or nil if there is to be none.
 ---@async
 ---@param policy number|weir.RetryPolicy
 ---@param err any
 ---@param attempt integer the one that has failed, from 1
+---@param is_queued? boolean the hold on its queue has been announced
 ---@return number?
-function retry.pause(policy, err, attempt)
+---@return boolean? is_asked_for by the error
+function retry.pause(policy, err, attempt, is_queued)
   if attempt > (type(policy) == "number" and policy or policy.retries) then return nil end
   if type(policy) == "number" then policy = DEFAULTS end
   local fields = type(err) == "table" and err or DEFAULTS --[[@as table]]
   if fields.retryable == false or FINAL_KINDS[fields.kind] then return nil end
   if policy.when and not policy.when(err, attempt) then return nil end
-  if type(fields.retry_after) == "number" then return fields.retry_after > 0 and fields.retry_after or 0 end
+  if type(fields.retry_after) == "number" then
+    if is_queued == false and fields.retry_after > QUIET_PAUSE then retry.announce(err, fields.retry_after) end
+    return fields.retry_after > 0 and fields.retry_after or 0, true
+  end
   if policy.delay == 0 then return 0 end
   local longest = math.min(policy.delay * policy.factor ^ (attempt - 1), policy.max_delay)
   return longest * (1 - policy.jitter * core.random())

@@ -10,18 +10,23 @@ local SINCE_FORMAT_2 = [[
   ) WITHOUT ROWID;
   CREATE TABLE spends (
     quota TEXT NOT NULL, slice INTEGER NOT NULL, expires REAL NOT NULL, cost REAL NOT NULL, PRIMARY KEY (quota, slice)
+  ) WITHOUT ROWID;
+  CREATE TABLE written (
+    record_id INTEGER NOT NULL, position INTEGER NOT NULL, inner_id INTEGER,
+    reach INTEGER, writer TEXT, row BLOB, checksum INTEGER, PRIMARY KEY (record_id, position)
   ) WITHOUT ROWID
 ]]
 
 local SCHEMA = [[
   CREATE TABLE records (
     id INTEGER PRIMARY KEY, label TEXT NOT NULL, identity BLOB NOT NULL, value BLOB NOT NULL,
-    checksum INTEGER NOT NULL DEFAULT 0
+    checksum INTEGER NOT NULL DEFAULT 0, record_id INTEGER NOT NULL DEFAULT 0
   );
 ]] .. SINCE_FORMAT_2
 
 local FROM_FORMAT_1 = [[
   ALTER TABLE records ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE records ADD COLUMN record_id INTEGER NOT NULL DEFAULT 0;
   UPDATE records SET checksum = checksum(identity, value);
 ]] .. SINCE_FORMAT_2
 
@@ -40,15 +45,24 @@ function file.settings(path)
   }
 end
 
----Drops the results that were still held when their run ended, and the codes of labels that have no result left. The
+---Drops the results that were still held when their run ended, and the codes and rows that no result has left. The
 ---caller has begun a transaction.
 ---@param db weir.Connection
+---@return integer last_record_id
 function file.tidy(db)
   db:change "DELETE FROM records WHERE id IN (SELECT id FROM held)"
   db:change "DELETE FROM held"
   db:change "DELETE FROM codes WHERE label NOT IN (SELECT label FROM records)"
   -- SQLite gives the ids of the last rows out again once those are gone.
   db:change "UPDATE codes SET since = (SELECT max(id) FROM records) WHERE since > (SELECT max(id) FROM records)"
+  db:change [[
+    WITH RECURSIVE live (id) AS (
+      SELECT record_id FROM records WHERE record_id > 0
+      UNION SELECT inner_id FROM written JOIN live ON record_id = live.id WHERE inner_id > 0
+    ) DELETE FROM written WHERE record_id NOT IN live]]
+  return db:first [[SELECT max(
+    (SELECT coalesce(max(record_id), 0) FROM records),
+    (SELECT coalesce(max(max(record_id, coalesce(inner_id, 0))), 0) FROM written))]]
 end
 
 return file

@@ -25,7 +25,7 @@ Quotas.__index = Quotas
 function Quotas.read(db)
   db:change("DELETE FROM spends WHERE expires <= ?", weir.time())
   local spent = {}
-  for _, row in ipairs(db:rows "SELECT quota, expires, cost FROM spends ORDER BY quota, slice") do
+  for _, row in ipairs(db:rows "SELECT quota, expires, cost FROM spends WHERE cost > 0 ORDER BY quota, slice") do
     local list = spent[row.quota] or {}
     spent[row.quota], list[#list + 1], list[#list + 2] = list, row.expires, row.cost
   end
@@ -53,14 +53,15 @@ end
 
 ---@param journal weir.Journal
 ---@param quota weir.StoredQuota
----@param cost number
-function Quotas.store(journal, quota, cost)
-  local expires = weir.time() + quota.period
+---@param age number seconds since it was spent
+---@param cost number or a correction of one
+function Quotas.store(journal, quota, age, cost)
+  local expires = weir.time() - age + quota.period
   local slice = math.floor(expires / math.max(quota.period / SLICES, 1e-3))
-  if slice ~= quota.slice then
+  if slice > (quota.slice or 0) then
+    quota.slice = slice
     journal:post("DELETE FROM spends WHERE quota = ? AND slice < ?", quota.key, slice - SLICES - 1)
   end
-  quota.slice = slice
   journal:post(ADD, quota.key, slice, expires, cost)
 end
 
