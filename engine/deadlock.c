@@ -157,7 +157,8 @@ static bool wait_is_stuck(search *self, const weir_wait *wait) {
   if (wait->kind == WEIR_WAIT_TASK) return task_is_stuck(self, wait->subject);
   if (wait->kind == WEIR_WAIT_GROUP) {
     weir_group *group = wait->subject;
-    return members_are_stuck(self, &group->promoted) && members_are_stuck(self, &group->fresh);
+    return members_are_stuck(self, &group->promoted) && members_are_stuck(self, &group->fresh) &&
+           members_are_stuck(self, &group->descendants);
   }
   if (wait->task && wait->task->queue) return admission_is_stuck(self, wait->task);
   return room_is_stuck(self, wait->subject, wait->task);

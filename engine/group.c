@@ -24,6 +24,7 @@ void weir_group_open(weir_group *group, weir_fiber *fiber, weir_queue *queue,
   weir_list_init(&group->fresh);
   weir_list_init(&group->promoted);
   weir_list_init(&group->finished);
+  weir_list_init(&group->descendants);
   weir_list_init(&group->waiters);
   weir_list_append(&fiber->groups, &group->link);
 }
@@ -55,6 +56,19 @@ static void cancel_member(weir_list *link) { weir_task_cancel(member_of(link), W
 void weir_group_cancel_members(weir_group *group) {
   weir_list_visit(&group->promoted, cancel_member);
   weir_list_visit(&group->fresh, cancel_member);
+  weir_list_visit(&group->descendants, cancel_member);
+}
+
+weir_task *weir_group_oldest_descendant(const weir_group *group) {
+  return weir_list_empty(&group->descendants) ? NULL : member_of(group->descendants.next);
+}
+
+/* Cancels what cleanups have started and left behind, once nothing older remains. */
+static void cancel_latecomers(weir_group *group) {
+  if (!weir_list_empty(&group->fresh) || !weir_list_empty(&group->promoted)) return;
+  const weir_task *oldest = weir_group_oldest_descendant(group);
+  if (!oldest || oldest->reason || oldest->outcome || weir_list_linked(&group->entry.link)) return;
+  weir_list_append(&group->loop->cascade, &group->entry.link);
 }
 
 weir_task *weir_group_take(weir_group *group) {
@@ -83,6 +97,7 @@ void weir_group_await(weir_group *group, weir_fiber *fiber) {
 
 void weir_group_add(weir_group *group, weir_task *task) {
   weir_list_append(&group->fresh, &task->terms->member);
+  task->terms->adopter = group->adopts ? group : weir_task_adopter(group->opener->task);
 }
 
 WEIR_OUT_OF_LINE void weir_group_welcome(weir_group *group, weir_task *task) {
@@ -108,4 +123,11 @@ WEIR_OUT_OF_LINE void weir_group_finish(weir_group *group, weir_task *task) {
   /* Unstarted members that it cancelled have finished before it, but it was the first. */
   weir_list_move(task == group->decider ? finished->next : finished, &task->terms->member);
   weir_fiber_wake_all(&group->waiters);
+  if (group->cancelled) cancel_latecomers(group);
+}
+
+WEIR_OUT_OF_LINE void weir_group_finish_descendant(weir_group *group, weir_task *task) {
+  weir_list_remove(&task->terms->member);
+  if (!weir_group_busy(group)) weir_fiber_wake_all(&group->waiters);
+  if (group->cancelled) cancel_latecomers(group);
 }

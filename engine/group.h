@@ -1,5 +1,10 @@
 /* A group is a set of tasks that belong to the scope which opened it: they are cancelled with it,
- * are handed out in the order in which they finish, and all finish before its task does. */
+ * are handed out in the order in which they finish, and all finish before its task does.
+ *
+ * A group that adopts also has descendants: the tasks that its members start outside any group, and
+ * those that these start in turn. They are cancelled and joined with the members, but they are not
+ * handed out, act for nobody and decide nothing. One that a cleanup starts in a cancelled group
+ * runs until the earlier ones have finished, since the cleanup may be waiting for it. */
 #ifndef WEIR_GROUP_H
 #define WEIR_GROUP_H
 
@@ -34,11 +39,13 @@ struct weir_group {
   weir_queue *queue;    /* where its other members are, or NULL */
   weir_group_policy policy;
   bool cancelled;
+  bool adopts;        /* the host sets it before there are members */
   weir_task *decider; /* the member that made the policy cancel the rest */
 
-  weir_list fresh;    /* unfinished members */
-  weir_list promoted; /* unfinished members that have been moved up the line */
-  weir_list finished; /* not yet taken */
+  weir_list fresh;       /* unfinished members */
+  weir_list promoted;    /* unfinished members that have been moved up the line */
+  weir_list finished;    /* not yet taken */
+  weir_list descendants; /* unfinished, oldest first */
   weir_list waiters;
   int64_t front; /* for weir_line_promote */
   weir_pace pace;
@@ -55,8 +62,12 @@ static inline bool weir_group_is_open(const weir_group *group) {
 }
 
 static inline bool weir_group_busy(const weir_group *group) {
-  return !weir_list_empty(&group->fresh) || !weir_list_empty(&group->promoted);
+  return !weir_list_empty(&group->fresh) || !weir_list_empty(&group->promoted) ||
+         !weir_list_empty(&group->descendants);
 }
+
+/* NULL if it has none. */
+weir_task *weir_group_oldest_descendant(const weir_group *group);
 
 /* Whether `task` is a member, or a member of a group that a member has opened, and so on. */
 bool weir_group_encloses(const weir_group *group, const weir_task *task);
@@ -67,7 +78,7 @@ void weir_group_cancel(weir_group *group);
 /* Removes and returns the member that finished first, or NULL. */
 weir_task *weir_group_take(weir_group *group);
 
-/* Parks `fiber` until another member of a busy group has finished. */
+/* Parks `fiber` until another member of a busy group has finished, or its last descendant. */
 void weir_group_await(weir_group *group, weir_fiber *fiber);
 
 /* For task.c: before and after a member lines up, as it settles, and as it finishes. */
@@ -75,6 +86,7 @@ void weir_group_add(weir_group *group, weir_task *task);
 void weir_group_welcome(weir_group *group, weir_task *task);
 void weir_group_settle(weir_group *group, weir_task *task);
 void weir_group_finish(weir_group *group, weir_task *task);
+void weir_group_finish_descendant(weir_group *group, weir_task *task);
 
 /* For the loop's cascade. */
 void weir_group_cancel_members(weir_group *group);

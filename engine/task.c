@@ -79,7 +79,11 @@ WEIR_OUT_OF_LINE static bool apply_terms(weir_task *task) {
   weir_terms *terms = task->terms;
   terms->task = task;
   if (terms->timing) start_timers(task, terms->timing);
-  if (terms->group) weir_group_add(terms->group, task);
+  if (terms->group) {
+    weir_group_add(terms->group, task);
+  } else if (terms->adopter) {
+    weir_list_append(&terms->adopter->descendants, &terms->member);
+  }
   if (task->reason == WEIR_INVALID) weir_line_doom(task);
   watch_needs(task);
   return !task->reason && terms->unmet_needs == 0 && !weir_task_delayed(task);
@@ -173,6 +177,8 @@ bool weir_task_finish(weir_task *task) {
   if (terms && terms->group) {
     weir_group_finish(terms->group, task);
     awaited = true;
+  } else if (terms && terms->adopter) {
+    weir_group_finish_descendant(terms->adopter, task);
   }
   if (task->running) weir_slots_release(task);
   if (terms && terms->excuse) weir_excuse_end(task);

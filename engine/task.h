@@ -60,7 +60,8 @@ typedef struct weir_terms {
   weir_timing *timing; /* or NULL */
   weir_lane *lane;     /* from weir_lane_acquire; released when the task finishes */
   weir_group *group;
-  weir_need *needs; /* with `needed` set */
+  weir_group *adopter; /* see group.h; the host sets it only for a task that is in no group */
+  weir_need *needs;    /* with `needed` set */
   uint32_t need_count;
   int32_t slots;  /* 1 to WEIR_MOST_SLOTS */
   uint8_t excuse; /* weir_excuse */
@@ -69,7 +70,7 @@ typedef struct weir_terms {
   uint32_t unmet_needs;
   weir_task *task;
   weir_listener *listener; /* for a signal; closed when the task finishes */
-  weir_list member;        /* in the group */
+  weir_list member;        /* in the group, or else among its adopter's descendants */
 } weir_terms;
 
 /* Starts zeroed. The host sets `terms`, `bytes` and `from_main`. */
@@ -107,6 +108,10 @@ static inline weir_lane *weir_task_lane(const weir_task *task) {
 
 static inline weir_group *weir_task_group(const weir_task *task) {
   return task->terms ? task->terms->group : NULL;
+}
+
+static inline weir_group *weir_task_adopter(const weir_task *task) {
+  return task->terms ? task->terms->adopter : NULL;
 }
 
 /* Grows with the order in which tasks settle. A settled task has no other use for its rank. */

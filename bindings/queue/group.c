@@ -8,7 +8,7 @@
 #include "push.h"
 #include "queue.h"
 
-enum { QUEUE = 1, CLEANUP, GROUP_VALUES = CLEANUP };
+enum { QUEUE = 1, CLEANUP, FAMILY, GROUP_VALUES = FAMILY };
 
 /* A userdata, anchored while it is open. Its members stay anchored until they are taken. */
 typedef struct group {
@@ -29,6 +29,7 @@ static void release(runtime *rt, group *self) {
     anchor_drop(&rt->anchors, &task_of(member)->anchor);
   }
   if (self->size != UNSAID) withdraw_promise(self);
+  rt->adopting_groups -= self->core.adopts;
   weir_group_close(&self->core);
   anchor_drop(&rt->anchors, &self->anchor);
 }
@@ -143,6 +144,30 @@ static int group_has_room(lua_State *L) {
   return 1;
 }
 
+/* g:adopt(family) */
+static int group_adopt(lua_State *L) {
+  lua_settop(L, 2);
+  lua_setiuservalue(L, 1, FAMILY);
+  core_of(L)->adopts = true;
+  runtime_of(L)->adopting_groups++;
+  return 0;
+}
+
+/* g:oldest_descendant() */
+static int group_oldest_descendant(lua_State *L) {
+  weir_task *oldest = weir_group_oldest_descendant(core_of(L));
+  if (oldest) anchor_push(&runtime_of(L)->anchors, L, task_of(oldest)->anchor);
+  return oldest != NULL;
+}
+
+int group_push_family(lua_State *L) {
+  weir_group *adopter = group_current_adopter(runtime_of(L));
+  if (!adopter) return 0;
+  anchor_push(&runtime_of(L)->anchors, L, weir_owner(adopter, group, core)->anchor);
+  lua_getiuservalue(L, -1, FAMILY);
+  return 1;
+}
+
 /* g:poll() -> task, tag, state; or nothing if no finished member is at hand */
 static int group_poll(lua_State *L) {
   anchors *all = &runtime_of(L)->anchors;
@@ -183,6 +208,8 @@ static const luaL_Reg METHODS[] = {
     {"note_read", group_note_read},
     {"add_unread", group_add_unread},
     {"has_room", group_has_room},
+    {"adopt", group_adopt},
+    {"oldest_descendant", group_oldest_descendant},
     {NULL, NULL},
 };
 

@@ -9,6 +9,7 @@
 #include "bindings/wait/wait.h"
 #include "engine/aside.h"
 #include "engine/shutdown.h"
+#include "group.h"
 #include "queue.h"
 
 /* The queue, if there is one, is at index 1. The new task stays on top. */
@@ -125,12 +126,19 @@ static void note_failed_need(lua_State *L, const weir_terms *terms) {
   }
 }
 
+/* A member is bound to its group already, and weir's own tasks work for others too. */
+static weir_group *adopter_for(const runtime *rt, const weir_task *started) {
+  if (started->terms->group || started->is_service || started->unwatched) return NULL;
+  return group_current_adopter(rt);
+}
+
 static void submit(lua_State *L, runtime *rt, task *self, queue *target, bool unshift) {
   task_extras *extras = task_extras_of(self);
   if (extras) {
     note_failed_need(L, &extras->terms);
     enter_lane(L, rt, self, target);
     if (hold_is_possible(rt)) hold_adopt(rt, self);
+    extras->terms.adopter = adopter_for(rt, &self->core);
   }
   weir_task_submit(&self->core, target ? &target->core : &rt->loop.spawned, unshift);
 }
@@ -233,10 +241,13 @@ int push_front(lua_State *L) {
   return lua_yieldk(L, 0, 0, shrunk);
 }
 
-/* Calls that never wait do not raise a cancellation, but they cannot get round a halt. */
+/* Calls that never wait do not raise a cancellation, but they cannot get round a halt, or the
+ * cancellation of the group that adopts their task. */
 static void submit_at_once(lua_State *L, runtime *rt, task *self, queue *target) {
   submit(L, rt, self, target, false);
-  if (weir_loop_halted(&rt->loop) && rt->current->fiber.scope->cancelled) {
+  if (!rt->current->fiber.scope->cancelled) return;
+  const weir_group *adopter = self->core.terms ? adopter_for(rt, &self->core) : NULL;
+  if (weir_loop_halted(&rt->loop) || (adopter && adopter->cancelled)) {
     weir_task_cancel(&self->core, WEIR_CANCELLED);
   }
 }

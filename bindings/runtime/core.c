@@ -165,6 +165,7 @@ static int core_bucket(lua_State *L) {
 int core_open(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"group", group_new},
+      {"family", group_push_family},
       {"suspend", suspend_as},
       {"persist", persist_call},
       {"until_stop", scope_until_stop},

@@ -152,6 +152,7 @@ typedef struct runtime {
   int64_t unseen;
   repeats repeats;
 
+  size_t adopting_groups; /* that are open */
   records records;
   pace pace;
   weir_list written_files; /* see output/file.h */

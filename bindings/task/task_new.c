@@ -2,6 +2,7 @@
 
 #include "bindings/describe/label.h"
 #include "bindings/errors/check.h"
+#include "bindings/queue/group.h"
 #include "bindings/queue/queue.h"
 #include "bindings/record/hold.h"
 #include "bindings/record/quota.h"
@@ -165,7 +166,7 @@ static task *create_recorded(lua_State *L, job *wanted, const queue *owner, int 
 
 static bool needs_extras(lua_State *L, const queue *owner, task_role role) {
   const runtime *rt = runtime_of(L);
-  return role != TASK_ALONE || (owner && owner->gives_terms) ||
+  return role != TASK_ALONE || (owner && owner->gives_terms) || group_current_adopter(rt) ||
          (hold_is_possible(rt) && hold_current(rt));
 }
 

@@ -25,6 +25,7 @@ bool frame_leave(lua_State *L, frame *self, int status) {
   weir_timer_stop(&self->fiber->loop->clock, &self->timer);
   weir_scope_leave(self->fiber);
   if (self->fiber->scope->cancelled) interrupt_follow(L);
+  self->fiber = NULL;
   if (status != LUA_OK && status != LUA_YIELD) return false;
   if (!self->scope.reason) return true;
   scope_push_error(L, self->scope.cancelled);
@@ -91,7 +92,7 @@ int scope_timeout(lua_State *L) {
 static int move_timeout(lua_State *L) {
   frame *self = lua_touserdata(L, lua_upvalueindex(1));
   int64_t left_ns = check_time(L, 1, "timeout");
-  if (!weir_timer_running(&self->timer)) return 0;
+  if (!self->fiber) return 0; /* it has been left */
   weir_clock *clock = &self->fiber->loop->clock;
   weir_timer_start(clock, &self->timer, weir_clock_after(clock, left_ns), on_timeout);
   return 0;

@@ -15,6 +15,8 @@
 ---@field note_read fun(self: weir.Group)
 ---@field add_unread fun(self: weir.Group, bytes: integer) of results that are taken but not read; may be negative
 ---@field has_room fun(self: weir.Group, ahead: integer): boolean whether to push, with so many tasks not read yet
+---@field adopt fun(self: weir.Group, family: weir.Family) once, before it has members: it also owns all that they start
+---@field oldest_descendant fun(self: weir.Group): weir.Task? of the unfinished tasks that it has adopted
 ---@field close async fun(self: weir.Group, err?: any)
 
 ---@class weir.core
@@ -41,6 +43,7 @@
 ---@field rate fun(value: any, name: string): number per second, or raises
 ---@field is_inside fun(queue: weir.Queue): boolean the running task, or the one that it acts for, is in it
 ---@field group fun(queue?: weir.Queue, policy?: "until failure"|"until first"): weir.Group
+---@field family fun(): weir.Family? of the innermost group that adopts what the running task starts
 ---@field join async fun(task: weir.Task) waits for it without seeing a failure
 ---@field persist async fun(fn: async fun(), in_background?: boolean) calls it again after each lack of memory
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call

@@ -46,7 +46,8 @@ end
 ---@param advance fun() to the next turn
 ---@return async fun()
 local function new_loop(await_turn, start, advance)
-  local has_started = false
+  local has_started, family = false, core.family()
+  if family then await_turn = family:until_return(await_turn) end
   ---@async
   return function()
     while true do
