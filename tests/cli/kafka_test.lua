@@ -21,6 +21,15 @@ function Cluster:order(line)
   self.process:expect "ok"
 end
 
+local CODES = {
+  MSG_SIZE_TOO_LARGE = 10,
+  NOT_ENOUGH_REPLICAS = 19,
+  TOPIC_AUTHORIZATION_FAILED = 29,
+  OUT_OF_ORDER_SEQUENCE_NUMBER = 45,
+}
+
+function Cluster:refuse(name) self:order("refuse " .. CODES[name]) end
+
 function Cluster:config(extra)
   local config = {
     ["bootstrap.servers"] = self.address,
@@ -240,10 +249,87 @@ end
 
 function scenarios.a_dead_letter_that_is_refused_stops_the_consumer(cluster)
   cluster:fill({ "a" }, 2)
-  cluster:order "deny"
+  cluster:refuse "TOPIC_AUTHORIZATION_FAILED"
   local config = cluster:config { dead_letter = "dead" }
   local err = suite.raises("failed", kafka.consume, config, "events", weir.queue(), suite.failing "poison")
   lu.assertEquals({ err.offset, err.cause.code, err.cause.retryable }, { 0, "TOPIC_AUTHORIZATION_FAILED", false })
+end
+
+-- Fails each message, and ends once the first has been dealt with.
+local POISONED_CONSUMER = [[
+  weir.kafka.consume(config, "events", weir.queue(), function(message)
+    print(#(message.value or ""), message.headers.via, message.headers.flag)
+    weir.stop()
+    error("poison", 0)
+  end)]]
+
+function scenarios.a_dead_letter_keeps_repeated_and_null_headers(cluster)
+  cluster:order "odd"
+  command.expect(cluster:start(POISONED_CONSUMER, { dead_letter = "dead" }):finish(), 0, "0\tb\t\n")
+  cluster.process:send "headers"
+  lu.assertStrMatches(
+    cluster.process:next_line(),
+    "via=a flag=null via=b weir%-topic=events weir%-partition=%d weir%-offset=0 weir%-error=poison "
+  )
+end
+
+function scenarios.only_the_broker_limits_a_dead_letters_size_and_weirs_headers_give_way(cluster)
+  local producer <close> = kafka.producer(cluster:config { ["message.max.bytes"] = 2000000 })
+  producer:send("events", ("x"):rep(1048000), "")
+  cluster:refuse "MSG_SIZE_TOO_LARGE"
+  local result = command.expect(cluster:start(POISONED_CONSUMER, { dead_letter = "dead" }):finish(), 0)
+  lu.assertStrContains(result.stderr, "went to 'dead' without weir's headers")
+  local letter = cluster:read("dead", 1, { ["group.id"] = "undertakers" })[1]
+  lu.assertEquals({ #letter.value, letter.key, letter.headers }, { 1048000, "", {} })
+end
+
+function scenarios.dead_letters_that_wait_count_against_the_partitions_share(cluster)
+  local producer <close> = kafka.producer(cluster:config { partitioner = "consistent" }) -- no key, yet one partition
+  weir.queue({ limit = 500 }):map({ ("x"):rep(6000):byte(1, -1) }, function() producer:send("events", "x") end)
+  cluster:refuse "NOT_ENOUGH_REPLICAS"
+  local failures, has_marker = 0, false
+  local stalled = { dead_letter = "dead", ["retry.backoff.ms"] = 300000, partitioner = "consistent" }
+  cluster:consume(stalled, "events", weir.queue { limit = 4, capacity = 4 }, function(message)
+    has_marker, failures = has_marker or message.key ~= nil, failures + 1
+    assert(message.key, "poison")
+  end)
+  command.eventually(function() return failures >= 1024 end)
+  lu.assertNotEquals(producer:send("events", "marker", "a"), 0)
+  command.eventually(function() return has_marker end)
+  lu.assertTrue(failures < 1100, failures)
+end
+
+function scenarios.an_empty_key_keeps_to_one_partition(cluster)
+  local producer <close> = kafka.producer(cluster:config { ["sticky.partitioning.linger.ms"] = 0 })
+  for offset = 0, 19 do
+    lu.assertEquals({ producer:send("events", "x", "") }, { 0, offset })
+  end
+end
+
+function scenarios.a_retry_keeps_the_order_without_idempotence(cluster)
+  local producer <close> = kafka.producer(cluster:config { acks = 1, ["batch.num.messages"] = 1 })
+  producer:send("events", "first", "k")
+  cluster:refuse "NOT_ENOUGH_REPLICAS"
+  local offsets = weir.queue({ limit = 4 }):map(
+    { "a", "b", "c", "d" },
+    function(value) return (select(2, producer:send("events", value, "k"))) end
+  )
+  lu.assertEquals(offsets, { 1, 2, 3, 4 })
+end
+
+function scenarios.no_error_is_retryable_after_a_fatal_one(cluster)
+  local sender <close> = cluster:start [[
+    local producer <close> = weir.kafka.producer(config)
+    print((select(2, producer:send("events", "x", "k"))))
+    io.read()
+    for _ = 1, 2 do
+      local _, err = pcall(producer.send, producer, "events", "x", "k")
+      print(err.code, err.retryable, err.message:match "make a new one")
+    end]]
+  sender:expect "0"
+  cluster:refuse "OUT_OF_ORDER_SEQUENCE_NUMBER"
+  sender:send ""
+  command.expect(sender:finish(), 0, ("OUT_OF_ORDER_SEQUENCE_NUMBER\tfalse\tmake a new one\n"):rep(2))
 end
 
 function scenarios.a_cancelled_queue_stops_the_consumer(cluster)

@@ -1,20 +1,60 @@
 /* Runs librdkafka's mock cluster on loopback until stdin ends, and prints its address. A topic is
  * made with four partitions when it is first used. It obeys these lines, and answers "ok":
  *   down, up    take the broker away, and bring it back
- *   deny        refuse the next send for lack of authorization */
+ *   refuse N    answer the next send with Kafka's error code N; repeat it for the sends after that
+ *   odd         send a message to "events" that has a repeated header and a null one
+ *   headers     first print the headers of the first message in "dead", all on one line */
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { BROKER = 1, PRODUCE_REQUEST = 0 };
+enum { BROKER = 1, PRODUCE_REQUEST = 0, PATIENCE_MS = 60000 };
+
+static rd_kafka_t *connect_to(rd_kafka_mock_cluster_t *cluster, rd_kafka_type_t type) {
+  rd_kafka_conf_t *conf = rd_kafka_conf_new();
+  rd_kafka_conf_set(conf, "bootstrap.servers", rd_kafka_mock_cluster_bootstraps(cluster), NULL, 0);
+  return rd_kafka_new(type, conf, NULL, 0);
+}
+
+/* The empty key leads its dead letter to partition 0. */
+static void send_odd_headers(rd_kafka_t *producer) {
+  rd_kafka_producev(producer, RD_KAFKA_V_TOPIC("events"), RD_KAFKA_V_KEY("", 0),
+                    RD_KAFKA_V_HEADER("via", "a", 1), RD_KAFKA_V_HEADER("flag", NULL, 0),
+                    RD_KAFKA_V_HEADER("via", "b", 1), RD_KAFKA_V_HEADER("weir-error", "old", 3),
+                    RD_KAFKA_V_END);
+  rd_kafka_flush(producer, PATIENCE_MS);
+  rd_kafka_destroy(producer);
+}
+
+static void print_dead_headers(rd_kafka_t *consumer) {
+  rd_kafka_topic_t *topic = rd_kafka_topic_new(consumer, "dead", NULL);
+  rd_kafka_consume_start(topic, 0, RD_KAFKA_OFFSET_BEGINNING);
+  rd_kafka_message_t *message = rd_kafka_consume(topic, 0, PATIENCE_MS);
+  rd_kafka_headers_t *headers = NULL;
+  if (message) rd_kafka_message_headers(message, &headers);
+  const char *name = NULL;
+  const void *value = NULL;
+  size_t length = 0;
+  for (size_t i = 0; headers && !rd_kafka_header_get_all(headers, i, &name, &value, &length); i++) {
+    printf("%s=%s ", name, value ? (const char *)value : "null");
+  }
+  puts("");
+  if (message) rd_kafka_message_destroy(message);
+  rd_kafka_consume_stop(topic, 0);
+  rd_kafka_topic_destroy(topic);
+  rd_kafka_destroy(consumer);
+}
 
 static void obey(rd_kafka_mock_cluster_t *cluster, const char *line) {
   if (strcmp(line, "down\n") == 0) rd_kafka_mock_broker_set_down(cluster, BROKER);
   if (strcmp(line, "up\n") == 0) rd_kafka_mock_broker_set_up(cluster, BROKER);
-  if (strcmp(line, "deny\n") == 0) {
-    rd_kafka_mock_push_request_errors(cluster, PRODUCE_REQUEST, 1,
-                                      RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+  if (strcmp(line, "odd\n") == 0) send_odd_headers(connect_to(cluster, RD_KAFKA_PRODUCER));
+  if (strcmp(line, "headers\n") == 0) print_dead_headers(connect_to(cluster, RD_KAFKA_CONSUMER));
+  if (strncmp(line, "refuse ", 7) == 0) {
+    rd_kafka_resp_err_t error = (rd_kafka_resp_err_t)strtol(line + 7, NULL, 10);
+    rd_kafka_mock_push_request_errors(cluster, PRODUCE_REQUEST, 1, error);
   }
 }
 

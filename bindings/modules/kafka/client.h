@@ -32,7 +32,7 @@ typedef struct client {
   rd_kafka_conf_t *conf;                   /* until it has started */
   rd_kafka_topic_partition_list_t *listed; /* the argument of the latest call that took a list */
   rd_kafka_resp_err_t error;               /* of the latest work on the pool */
-  char problem[512];                       /* why it did not start */
+  char problem[512];                       /* why it did not start, or has stopped for good */
   atomic_bool rung;
   _Atomic(weir_op *) waiter;
 } client;
@@ -52,6 +52,7 @@ rd_kafka_resp_err_t instance_answer_rebalance(instance *self);
 /* The methods that are not in driver.c. */
 int client_poll(lua_State *L);
 int client_produce(lua_State *L);
+int client_fatal_error(lua_State *L);
 int client_subscribe(lua_State *L);
 int client_answer_rebalance(lua_State *L);
 int client_set_paused(lua_State *L);

@@ -115,6 +115,7 @@ static int client_new(lua_State *L) {
       {"ring", ring},
       {"poll", client_poll},
       {"produce", client_produce},
+      {"fatal_error", client_fatal_error},
       {"subscribe", client_subscribe},
       {"answer_rebalance", client_answer_rebalance},
       {"set_paused", client_set_paused},

@@ -21,17 +21,27 @@ static void set_place(lua_State *L, const char *topic, int32_t partition) {
   set_integer(L, "partition", partition);
 }
 
-/* Returns the bytes in their names and values. */
+/* Pushes them as a list, or nil if there are none. Returns the bytes in their names and values. */
 static size_t push_headers(lua_State *L, const rd_kafka_message_t *message) {
-  lua_newtable(L);
   rd_kafka_headers_t *headers = NULL;
-  if (rd_kafka_message_headers(message, &headers)) return 0;
+  if (rd_kafka_message_headers(message, &headers)) {
+    lua_pushnil(L);
+    return 0;
+  }
+  lua_newtable(L);
   const char *name = NULL;
   const void *value = NULL;
   size_t length = 0;
   size_t total = 0;
   for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &length); i++) {
-    set_bytes(L, name, value ? value : "", value ? length : 0);
+    lua_pushstring(L, name);
+    lua_rawseti(L, -2, 2 * (lua_Integer)i + 1);
+    if (value) {
+      lua_pushlstring(L, value, length);
+    } else {
+      lua_pushboolean(L, false);
+    }
+    lua_rawseti(L, -2, 2 * (lua_Integer)i + 2);
     total += strlen(name) + (value ? length : 0);
   }
   return total;
@@ -50,9 +60,8 @@ static int push_message(lua_State *L, const rd_kafka_message_t *message) {
     lua_setfield(L, -2, "time");
   }
   size_t size = push_headers(L, message) + message->key_len + message->len;
-  lua_setfield(L, -2, "headers");
   lua_pushinteger(L, (lua_Integer)size);
-  return 3;
+  return 4;
 }
 
 static int push_delivery(lua_State *L, const rd_kafka_message_t *message) {

@@ -22,6 +22,9 @@ local DEFAULTS = {
   },
 }
 
+-- As librdkafka spells it.
+local FALSE = { ["false"] = true, f = true, ["0"] = true }
+
 -- The guarantees rest on these.
 local RESERVED = {
   ["enable.auto.commit"] = true,
@@ -90,7 +93,12 @@ function config.start(settings, role)
     check(client:set(name, value))
   end
   local acks = given.acks or given["request.required.acks"] or "all"
-  if acks ~= "all" and acks ~= "-1" then client:set("enable.idempotence", "false") end -- it would refuse the pair
+  -- librdkafka would refuse idempotence with fewer acknowledgements.
+  local idempotence = given["enable.idempotence"] or tostring(acks == "all" or acks == "-1")
+  if role == "producer" and FALSE[idempotence:lower()] then
+    client:set("enable.idempotence", "false")
+    client:set("max.in.flight", "1") -- or a request that is retried would be overtaken
+  end
   for name, value in pairs(given) do
     check(client:set(name, value))
   end

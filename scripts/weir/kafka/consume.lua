@@ -60,7 +60,7 @@ local function consume(given, topics, queue, job)
   if getmetatable(queue) ~= getmetatable(weir.default) then support.bad(queue, "queue", "a queue") end
   local consumer = Consumer.new(settings, check_topics(topics, settings.dead_letter), queue, with_key(job))
   local ok, err = xpcall(open_and_run, core.note_error, consumer)
-  weir.shield(consumer.close, consumer)
+  consumer:close()
   if not ok then core.rethrow(err) end
 end
 

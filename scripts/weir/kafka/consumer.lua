@@ -1,19 +1,16 @@
 -- A consumer's side that faces the queue. The reader hands it messages, a feeder pushes those whose turn it is, and
 -- the task that runs it collects them as they end. So a full queue never keeps the reader from polling.
+local DeadLetters = require "weir.kafka.dead_letters"
 local Notices = require "weir.kafka.notices"
 local Reader = require "weir.kafka.reader"
 local Waitlist = require "weir.sync.waitlist"
 local config = require "weir.kafka.config"
 local core = require "weir.core"
-local producer = require "weir.kafka.producer"
 local support = require "weir.support"
 local weir = require "weir"
 
 -- Tags in the group. Those of messages count from 1.
 local READER, HELPER = 0, -1
-
--- Bytes of an error in a dead letter's header.
-local LONGEST_ERROR = 1024
 
 ---@class weir.KafkaConsumer
 ---@field private settings weir.KafkaSettings
@@ -22,7 +19,7 @@ local LONGEST_ERROR = 1024
 ---@field private job weir.Chain
 ---@field private notices weir.KafkaNotices
 ---@field private client weir.KafkaClient
----@field private dead_letters? weir.KafkaProducerState
+---@field private dead_letters? weir.KafkaDeadLetters
 ---@field private reader weir.KafkaReader
 ---@field private group weir.Group
 ---@field private ready table<integer, weir.KafkaEntry> whose turn it is, by tag
@@ -49,19 +46,21 @@ end
 ---@async
 function Consumer:open()
   self.client = config.start(self.settings, "consumer")
-  self.dead_letters = self.settings.dead_letter and producer.open(self.settings) or nil
-  self.reader = Reader.new(self.client, self.settings, self.notices, function(...) self:receive(...) end)
+  self.dead_letters = self.settings.dead_letter and DeadLetters.open(self.settings) or nil
+  self.reader = Reader.new(self.client, self.settings, self.notices, function(entry, has_turn)
+    if has_turn then self:line_up(entry) end
+  end)
 end
 
----Commits, and leaves the group.
+---Commits, and leaves the group. That needs neither memory nor a shield.
 ---@async
 function Consumer:close()
   if self.reader then self.reader:store_offsets() end
   local problem = self.client and self.client:close()
-  if problem then
-    self.notices:say(("Kafka has not confirmed the last commit (%s), so messages may come again"):format(problem))
-  end
   if self.dead_letters then self.dead_letters:close() end
+  if not problem then return end
+  local text = ("Kafka has not confirmed the last commit (%s), so messages may come again"):format(problem)
+  weir.shield(self.notices.say, self.notices, text)
 end
 
 ---@private
@@ -70,19 +69,6 @@ function Consumer:line_up(entry)
   self.ready[self.last_ready + 1] = entry
   self.last_ready = self.last_ready + 1
   self.feeder:nudge()
-end
-
----@package
----@param entry weir.KafkaEntry
----@param has_turn boolean
-function Consumer:receive(entry, has_turn)
-  if self.dead_letters then
-    entry.original = { value = entry.message.value, headers = {} }
-    for name, value in pairs(entry.message.headers) do
-      entry.original.headers[name] = value
-    end
-  end
-  if has_turn then self:line_up(entry) end
 end
 
 ---Leaves the message, and so all later ones of its key, to the next consumer. What has begun goes on.
@@ -122,17 +108,14 @@ end
 ---@param entry weir.KafkaEntry
 ---@param err any
 function Consumer:bury(tag, entry, err)
-  local topic, headers, reason = self.settings.dead_letter, entry.original.headers, core.error_text(err)
-  headers["weir-topic"], headers["weir-partition"] = entry.partition.topic, tostring(entry.partition.number)
-  headers["weir-offset"], headers["weir-error"] = tostring(entry.offset), reason:sub(1, LONGEST_ERROR)
+  local topic, reason = self.settings.dead_letter, core.error_text(err)
   ---@async
   local function send()
-    self.dead_letters:send(topic --[[@as string]], entry.original.value, entry.key, { headers = headers })
-    self.notices:say(("%s failed and went to '%s': %s"):format(describe(entry), topic, reason))
+    local remark = self.dead_letters:send(entry, reason) and "" or " without weir's headers, which did not fit"
+    self.notices:say(("%s failed and went to '%s'%s: %s"):format(describe(entry), topic, remark, reason))
   end
-  self.active[tag], entry.burying = entry, true
-  entry.task = self.group:spawn(tag, { send, name = "a dead letter" })
-  entry.partition:move(entry, "active")
+  self.active[tag] = entry
+  entry.partition:bury(entry, self.group:spawn(tag, { send, name = "a dead letter" }))
 end
 
 ---@private
@@ -157,7 +140,7 @@ function Consumer:push(tag, entry)
   elseif ok then
     self.active[tag], entry.task = entry, task
     entry.partition:move(entry, "active")
-  elseif core.is_refusal(task) then
+  elseif core.is_refusal(task) or task == "not enough memory" then -- no fault of the message
     self:stop_at(entry, function() error(task, 0) end)
   else -- an option such as `key` is a function, and has raised
     self:fail(tag, entry, task)
@@ -180,7 +163,10 @@ end
 ---@private
 ---@async
 function Consumer:await_drain()
-  if not weir.stopping() then pcall(core.until_stop, core.suspend, function() end, "a drain") end
+  if not weir.stopping() then
+    local _, err = pcall(core.until_stop, core.suspend, function() end, "a drain")
+    if not core.is_drain(err) then error(err, 0) end
+  end
   core.check_cancelled()
   self.reader:stop "tail"
 end

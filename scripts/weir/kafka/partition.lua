@@ -10,7 +10,8 @@
 ---@field message weir.KafkaMessage the job's, which may change it
 ---@field offset integer
 ---@field key? string
----@field original? { value: string?, headers: table<string, string> } for a dead letter
+---@field value? string
+---@field header_list? weir.KafkaHeaderList
 ---@field size integer
 ---@field state weir.KafkaEntryState
 ---@field task? weir.Task
@@ -23,7 +24,7 @@
 ---@class weir.KafkaPartition
 ---@field topic string
 ---@field number integer
----@field held integer
+---@field held integer messages outside the queue: those that wait for it, and dead letters on their way
 ---@field held_bytes integer
 ---@field active integer
 ---@field crowded? boolean it has filled its share of memory, and is not yet back at half
@@ -48,13 +49,27 @@ function Partition.new(topic, number)
 end
 
 ---@param message weir.KafkaMessage
+---@param header_list? weir.KafkaHeaderList
 ---@param size integer
 ---@return weir.KafkaEntry entry
 ---@return boolean has_turn no earlier message of its key is unfinished
-function Partition:add(message, size)
+function Partition:add(message, header_list, size)
   local key, offset = message.key, message.offset
-  local entry =
-    { partition = self, message = message, offset = offset, key = key, size = size, state = "held", prev = self.last }
+  message.headers = {}
+  for i = 1, header_list and #header_list or 0, 2 do
+    message.headers[header_list[i]] = header_list[i + 1] or ""
+  end
+  local entry = {
+    partition = self,
+    message = message,
+    offset = offset,
+    key = key,
+    value = message.value,
+    header_list = header_list,
+    size = size,
+    state = "held",
+    prev = self.last,
+  }
   local leader = key and self.last_of_key[key]
   if key then self.last_of_key[key] = entry end
   if leader then leader.follower = entry end
@@ -67,12 +82,23 @@ end
 ---@param entry weir.KafkaEntry
 ---@param state weir.KafkaEntryState
 function Partition:move(entry, state)
-  if entry.state == "held" then
+  if entry.state == "held" or entry.state == "active" and entry.burying then
     self.held, self.held_bytes = self.held - 1, self.held_bytes - entry.size
   end
   if entry.state == "active" then self.active = self.active - 1 end
   if state == "active" then self.active = self.active + 1 end
   entry.state = state
+end
+
+---The message has failed, and `task` sends it as a dead letter. It counts as held again, or a topic of dead letters
+---that is slow would let them pile up.
+---@param entry weir.KafkaEntry
+---@param task weir.Task
+function Partition:bury(entry, task)
+  entry.task = task
+  self:move(entry, "active")
+  entry.burying = true
+  self.held, self.held_bytes = self.held + 1, self.held_bytes + entry.size
 end
 
 ---@param entry weir.KafkaEntry

@@ -8,15 +8,18 @@ local weir = require "weir"
 
 -- The same message would meet these again.
 local LASTING_ERRORS = {
-  _FATAL = true,
   _INVALID_ARG = true,
   _QUEUE_FULL = true,
   CLUSTER_AUTHORIZATION_FAILED = true,
   INVALID_RECORD = true,
+  INVALID_REQUIRED_ACKS = true,
   MSG_SIZE_TOO_LARGE = true,
+  POLICY_VIOLATION = true,
   RECORD_LIST_TOO_LARGE = true,
   TOPIC_AUTHORIZATION_FAILED = true,
   TOPIC_EXCEPTION = true,
+  UNSUPPORTED_COMPRESSION_TYPE = true,
+  UNSUPPORTED_FOR_MESSAGE_FORMAT = true,
 }
 
 ---@class weir.KafkaWaiter
@@ -37,6 +40,7 @@ local LASTING_ERRORS = {
 ---@field package buffered integer messages, also those whose senders have given up
 ---@field package sending integer calls
 ---@field package closers weir.Waitlist
+---@field package empty_key_partition? integer
 ---@field package closed? boolean
 local Producer = { __name = "weir.kafka_producer" }
 Producer.__index = Producer
@@ -105,12 +109,18 @@ local function await(self, tag)
   return waiter
 end
 
+---@param self weir.KafkaProducerState
 ---@param topic string
 ---@param problem string
 ---@param code string
-local function fail(topic, problem, code)
+local function fail(self, topic, problem, code)
+  -- After a fatal error, a message's own code tells neither that nor the cause.
+  local fatal_problem, fatal_code = self.client:fatal_error()
+  if fatal_problem then
+    problem, code = "the producer has stopped for good, so make a new one: " .. fatal_problem, fatal_code
+  end
   local message = ("cannot send to Kafka topic '%s': %s"):format(topic, problem)
-  local fields = { code = code:gsub("^_", ""), retryable = not LASTING_ERRORS[code] }
+  local fields = { code = code:gsub("^_", ""), retryable = not (fatal_problem or LASTING_ERRORS[code]) }
   support.raise(code == "_MSG_TIMED_OUT" and "timeout" or "io", message, fields)
 end
 
@@ -125,7 +135,7 @@ local function hand_over(self, topic, ...)
   while true do
     local problem, code = self.client:produce(self.last_tag, topic, ...)
     if not problem then break end
-    if code ~= "_QUEUE_FULL" or self.buffered == 0 then fail(topic, problem, code) end
+    if code ~= "_QUEUE_FULL" or self.buffered == 0 then fail(self, topic, problem, code) end
     await(self, "room")
     core.check_cancelled()
   end
@@ -139,16 +149,35 @@ end
 local function deliver(self, ...) return await(self, hand_over(self, ...)) end
 
 ---@param headers any
----@return table<string, string>?
+---@return weir.KafkaHeaderList?
 local function check_headers(headers)
   if headers == nil then return nil end
   if type(headers) ~= "table" then support.bad(headers, "headers", "strings by name") end
   local checked = {}
   for name, value in pairs(headers) do
     if type(name) ~= "string" or type(value) ~= "string" then support.bad(headers, "headers", "strings by name") end
-    checked[name] = value
+    table.insert(checked, name)
+    table.insert(checked, value)
   end
   return checked
+end
+
+---@async
+---@param topic string
+---@param value? string
+---@param key? string
+---@param headers? weir.KafkaHeaderList
+---@return integer partition
+---@return integer offset
+function Producer:send_checked(topic, value, key, headers)
+  if self.closed then support.raise("closed", "the Kafka producer is closed") end
+  self.sending = self.sending + 1
+  local ok, delivery = pcall(deliver, self, topic, value, key, headers, key == "" and self.empty_key_partition or nil)
+  self.sending = self.sending - 1
+  self.closers:nudge()
+  if not ok then error(delivery, 0) end
+  if delivery.problem then fail(self, topic, delivery.problem, delivery.code) end
+  return delivery.partition, delivery.offset
 end
 
 ---@async
@@ -162,15 +191,7 @@ function Producer:send(topic, value, key, options)
   config.topic(topic, "topic")
   if key ~= nil and type(key) ~= "string" then support.bad(key, "key", "a string") end
   if value ~= nil and type(value) ~= "string" then support.bad(value, "value", "a string") end
-  local headers = check_headers(support.options(options, { "headers" }).headers)
-  if self.closed then support.raise("closed", "the Kafka producer is closed") end
-  self.sending = self.sending + 1
-  local ok, delivery = pcall(deliver, self, topic, value, key, headers)
-  self.sending = self.sending - 1
-  self.closers:nudge()
-  if not ok then error(delivery, 0) end
-  if delivery.problem then fail(topic, delivery.problem, delivery.code) end
-  return delivery.partition, delivery.offset
+  return self:send_checked(topic, value, key, check_headers(support.options(options, { "headers" }).headers))
 end
 
 ---Refuses new sends, and waits for those under way. If that is cancelled they raise kind `closed`: the reader wakes
@@ -183,13 +204,19 @@ function Producer:close()
   if not ok then error(err, 0) end
 end
 
+---Closes without waiting for the sends under way, which raise kind `closed`.
+---@async
+function Producer:abort()
+  self.closed = true
+  self.client:close()
+end
+
 ---@async
 ---@param err any
 function Producer:__close(err)
   core.outwait(err)
   if err == nil or core.is_drain(err) then return self:close() end
-  self.closed = true
-  self.client:close()
+  self:abort()
 end
 
 ---@async
@@ -205,6 +232,10 @@ local function open(settings)
     buffered = 0,
     sending = 0,
   }
+  -- librdkafka's default partitioner takes an empty key for none. Its CRC32, by which other keys are placed, is 0.
+  if (settings.properties.partitioner or "consistent_random") == "consistent_random" then
+    self.empty_key_partition = 0
+  end
   self.closers = Waitlist.new("sends to Kafka", function() return self.sending == 0 end)
   return setmetatable(self, Producer)
 end

@@ -109,8 +109,9 @@ end
 ---@async
 ---@param seconds number at most
 function Reader:wait(seconds)
-  pcall(weir.timeout, seconds, self.client.wait, self.client)
+  local ok, err = pcall(weir.timeout, seconds, self.client.wait, self.client)
   core.check_cancelled()
+  if not ok and err.kind ~= "timeout" then error(err, 0) end
 end
 
 ---@private
@@ -138,13 +139,14 @@ end
 ---@private
 ---@async
 ---@param message weir.KafkaMessage
+---@param header_list? weir.KafkaHeaderList
 ---@param size integer
-function Reader:take(message, size)
+function Reader:take(message, header_list, size)
   self.notices:contact()
   local partition = self.by_topic[message.topic] and self.by_topic[message.topic][message.partition]
   if not partition then return end
   if partition.leaving_since then return self:set_paused(partition, true) end
-  self.on_entry(partition:add(message, size))
+  self.on_entry(partition:add(message, header_list, size))
   if self:fullness(partition) < 1 then return end
   self:await_room_or_pause(partition)
   self:tend()
