@@ -31,7 +31,7 @@ local function schedule(fence)
   local ticks = weir.channel()
   local options = { after = done_until(), missed = "burst", tz = "UTC" }
   local clock = weir.cron(expression, function(tick) ticks:send(tick) end, options)
-  weir.defer(function() clock:cancel() end) -- it is a task of its own, and would outlive the leadership
+  weir.defer(function() clock:cancel() end) -- or it would go on beside the one that a retry starts
   for tick in ticks do
     -- A leader may die between these two lines. The next one then pushes the tick again, and `unique` drops it.
     reports:push({ "report", unique = "report " .. tick }, tick)

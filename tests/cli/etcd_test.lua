@@ -102,7 +102,100 @@ function TestKeys.test_watch_gives_each_change_or_says_that_it_cannot()
   lu.assertEquals(raises("closed", cluster:watch("a/1", { after = first })).compacted, first + 3)
 end
 
+function TestKeys.test_a_watch_never_skips_a_deletion_at_the_compacted_revision()
+  local server <close> = etcd.start(1)
+  local cluster = connect(server.url)
+  local put = cluster:put("key", "old")
+  cluster:delete "key"
+  etcd.post(server.url, "kv/compaction", { revision = put + 1, physical = true })
+  cluster:put("key", "new")
+  lu.assertEquals(raises("closed", cluster:watch("key", { after = put })).compacted, put + 1)
+  lu.assertEquals(cluster:watch("key", { after = put + 1 })().value, "new")
+end
+
+function TestKeys.test_a_watch_that_was_left_behind_is_ended_by_the_collector()
+  local server <close> = etcd.start(1)
+  local source = [[local cluster = weir.etcd.connect(%q)
+    local function peek() for change in cluster:watch("key", { after = 0 }) do return change.value end end
+    cluster:put("key", "value")
+    print(peek())
+    repeat collectgarbage() weir.yield() until not weir.dump():find "etcd watch"]]
+  command.expect(command.script(source:format(server.url)), 0, "value\n", "")
+end
+
 TestFailOver = {}
+
+function TestFailOver.test_a_watch_goes_on_in_the_middle_of_a_revision()
+  local function reply(is_fragment, ...)
+    local events = {}
+    for i, change in ipairs { ... } do
+      events[i] = { kv = { key = change[1], mod_revision = tostring(change[2]) } }
+    end
+    return weir.json.encode { result = { header = {}, events = events, fragment = is_fragment } } .. "\n"
+  end
+  local a, b, c, d = { "YQ==", 5 }, { "Yg==", 6 }, { "Yw==", 6 }, { "ZA==", 7 }
+  local member <close> = etcd.scripted {
+    ["kv/range"] = { { 200, '{"header":{"revision":"9"}}' } },
+    watch = {
+      { 200, reply(true, a, b) },
+      { 200, reply(true, a) .. reply(true, b, c) },
+      { 200, reply(false, a, b, c, d) },
+    },
+  }
+  local changes <close> = connect(member.url):watch("", { prefix = true, after = 4 })
+  lu.assertEquals({ changes().key, changes().key, changes().key, changes().key }, { "a", "b", "c", "d" })
+  local request = member:await_request "watch"
+  lu.assertEquals({ request.create_request.start_revision, request.create_request.fragment }, { 4, true })
+end
+
+function TestFailOver.test_a_watch_that_fails_over_while_nobody_reads_loses_nothing()
+  local fine = { 200, '{"header":{"revision":"9"}}' }
+  local member <close> = etcd.scripted {
+    ["kv/range"] = { fine, fine, { 503, "" }, fine },
+    watch = { { 200, '{"result":{"header":{},"events":[{"kv":{"key":"YQ==","mod_revision":"5"}}]}}\n' } },
+  }
+  local changes <close> = connect(member.url, { timeout = 0.5 }):watch("a", { after = 4 })
+  member:await_request "watch"
+  lu.assertEquals(member:await_request("watch").create_request.start_revision, 4)
+  lu.assertEquals(changes().revision, 5)
+end
+
+function TestFailOver.test_a_watch_raises_once_its_cluster_has_been_restored_or_replaced()
+  local function header(id, revision)
+    return { 200, weir.json.encode { header = { cluster_id = id, revision = revision } } }
+  end
+  for _, later in ipairs { header("1", "8"), header("2", "100") } do
+    local member <close> =
+      etcd.scripted { ["kv/range"] = { header("1", "9"), header("1", "9"), later }, watch = { { 200, "" } } }
+    lu.assertStrContains(raises("closed", connect(member.url):watch "key").message, "restored or replaced")
+  end
+end
+
+function TestFailOver.test_errors_are_understood_in_each_versions_words()
+  local function failure(status, code, message) return { status, weir.json.encode { code = code, message = message } } end
+  local fine, token = { 200, '{"header":{"revision":"3"}}' }, { 200, '{"header":{},"token":"t"}' }
+  local member <close> = etcd.scripted {
+    ["auth/authenticate"] = { token },
+    ["kv/range"] = {
+      failure(400, 9, "etcdserver: rpc not supported for learner"),
+      failure(500, 2, "auth: revision in header is old"),
+      failure(400, 3, "etcdserver: revision of auth store is old"),
+      failure(401, 16, "etcdserver: invalid auth token"),
+      fine,
+      failure(500, 2, "auth: permission denied"),
+    },
+  }
+  local cluster = connect(member.url:gsub("//", "//ada:pw@"), { timeout = "1m" })
+  lu.assertEquals({ cluster:get "key" }, { nil, 3 })
+  lu.assertEquals(raises("http", cluster.get, cluster, "key").reason, "permission denied")
+end
+
+function TestFailOver.test_a_connection_that_dies_under_any_request_of_a_lock_does_no_harm()
+  local server <close> = etcd.start(1)
+  local flaky <close> = etcd.proxy(server.url, "drop every other")
+  lu.assertEquals(connect(flaky.url):lock("a", function() return "done" end, { ttl = "1h" }), "done")
+  lu.assertEquals(line_length(connect(server.url), "a"), 0)
+end
 
 function TestFailOver.test_calls_and_watches_leave_a_hung_member_and_a_dead_one()
   local servers <close> = etcd.start(3)
@@ -161,6 +254,20 @@ function TestFailOver.test_users_log_in_again_when_their_token_has_gone()
   lu.assertStrContains(err.message, "authentication failed")
   lu.assertNotStrContains(err.message, "wrong-secret")
   raises("http", function() connect(server.url):watch "key" end)
+
+  local function count_logins(password)
+    local function total()
+      local pattern = 'grpc_server_started_total{grpc_method="Authenticate".-} (%d+)'
+      return tonumber(weir.http.get(server.url .. "/metrics").body:match(pattern))
+    end
+    local before, cluster = total(), as("root:" .. password)
+    local outcomes = weir
+      .queue({ limit = 4 })
+      :map({ 1, 2, 3, 4 }, function() return (pcall(cluster.get, cluster, "key")) end)
+    return total() - before, outcomes
+  end
+  lu.assertEquals({ count_logins "p%40ss/word" }, { 1, { true, true, true, true } })
+  lu.assertEquals({ count_logins "wrong" }, { 1, { false, false, false, false } })
 end
 
 TestHolding = {}
@@ -193,6 +300,108 @@ function TestHolding.test_a_lock_goes_to_one_at_a_time_in_order()
   end
 end
 
+local function depose(cluster, name)
+  cluster:delete((next((cluster:get("weir/locks/" .. name .. "/", { prefix = true })))))
+end
+
+function TestHolding.test_a_hold_stops_its_schedules_and_lasts_until_its_tasks_have_ended()
+  local server <close> = etcd.start(1)
+  local cluster, queue, ticking, gate = connect(server.url), weir.queue(), weir.channel(), weir.channel()
+  local schedules, lines = {}, {}
+  local function note_line() table.insert(lines, line_length(cluster, "a")) end
+  local batch <close> = weir.batch(function() end, { wait = "1h" })
+  local result = cluster:lock("a", function()
+    schedules = { weir.every("1h", print), weir.cron("0 0 1 1 *", print), weir.signal("USR2", print) }
+    table.insert(
+      schedules,
+      weir.every(0.001, function()
+        ticking:close()
+        gate:receive()
+        note_line()
+      end)
+    )
+    weir.spawn(function()
+      schedules[1]:await()
+      gate:close()
+      table.insert(schedules, weir.every(0.001, print))
+      weir.map({ 1 }, function() queue:push { note_line, delay = 0.01 } end)
+    end)
+    batch:add "it belongs to the batch"
+    ticking:receive()
+    return "result"
+  end)
+  lu.assertEquals({ result, lines, line_length(cluster, "a") }, { "result", { 1, 1 }, 0 })
+  for i = 1, 5 do
+    lu.assertEquals(schedules[i].state, "done")
+  end
+end
+
+function TestHolding.test_a_holder_lends_its_slot_to_the_tasks_that_it_has_pushed()
+  local server <close> = etcd.start(1)
+  local cluster, queue = connect(server.url), weir.queue { limit = 1 }
+  local function hold()
+    return cluster:lock("a", function() return queue:push(type, 1) end).state
+  end
+  lu.assertEquals(queue:map({ 1, 2 }, hold), { "done", "done" })
+end
+
+function TestHolding.test_a_holders_tasks_are_cancelled_however_the_hold_goes_wrong()
+  local server <close> = etcd.start(1)
+  local cluster, paused = connect(server.url), weir.queue()
+  paused:pause()
+  local outsider = paused:push(type, 1)
+  local endings = {
+    own = function() error { kind = "own" } end,
+    cancelled = function(caller) caller:cancel() end,
+    io = function() weir.spawn(depose, cluster, "a") end,
+  }
+  for kind, finish in pairs(endings) do
+    local tasks, cleaned, caller = {}, nil, nil
+    local function child(begun)
+      weir.defer(function()
+        cleaned = weir.spawn(type, 1):await()
+        table.insert(tasks, weir.spawn(weir.sleep, "1h"))
+      end)
+      table.insert(tasks, paused:push(print))
+      table.insert(tasks, weir.every("1h", print))
+      begun:close()
+      pcall(weir.sleep, "1h")
+      table.insert(tasks, weir.spawn(print))
+    end
+    caller = weir.spawn(cluster.lock, cluster, "a", function()
+      local begun = weir.channel()
+      table.insert(tasks, weir.spawn(child, begun))
+      begun:receive()
+      finish(caller)
+    end, { ttl = "1h" })
+    raises(kind, caller.await, caller)
+    local states = weir.map(tasks, function(task) return task.state end)
+    local clock = kind == "io" and "done" or "cancelled" -- there the job has returned first
+    lu.assertEquals(states, { "cancelled", "cancelled", clock, "cancelled", "cancelled" })
+    lu.assertEquals({ cleaned, outsider.state, line_length(cluster, "a") }, { "number", "waiting", 0 })
+  end
+  outsider:cancel()
+end
+
+function TestHolding.test_asking_for_a_name_that_one_holds_is_a_deadlock()
+  local server <close> = etcd.start(1)
+  local elsewhere <close> = etcd.start(1)
+  local cluster, same = connect(server.url), connect(server.url)
+  cluster:lock("a", function()
+    lu.assertStrContains(raises("deadlock", cluster.lock, cluster, "a", print).message, "'a' is held")
+    cluster:lock("b", function() weir.push(raises, "deadlock", same.lead, same, "a", print):await() end)
+    lu.assertEquals(connect(elsewhere.url):lock("a", type), "number")
+  end)
+end
+
+function TestHolding.test_a_lost_hold_reaches_a_task_that_computes()
+  local server <close> = etcd.start(1)
+  local source = [[local cluster, task = weir.etcd.connect(%q), nil
+    local function job() task = weir.spawn(function() while true do end end) end
+    print(select(2, pcall(cluster.lock, cluster, "a", job, { ttl = "2s" })).kind, task.state)]]
+  command.expect(command.script(source:format(server.url)), 0, "io\tcancelled\n")
+end
+
 function TestHolding.test_a_lease_is_renewed_until_it_is_taken_away()
   local server <close> = etcd.start(1)
   local cluster = connect(server.url)
@@ -202,7 +411,7 @@ function TestHolding.test_a_lease_is_renewed_until_it_is_taken_away()
     local changes <close> = cluster:watch "x"
     etcd.post(server.url, "kv/put", { key = "eA==", lease = etcd.post(server.url, "lease/grant", { TTL = 3 }).ID })
     outlasted = changes().value and not changes().value
-    cluster:delete((next((cluster:get("weir/locks/a/", { prefix = true })))))
+    depose(cluster, "a")
     weir.sleep "1h"
   end, { ttl = "3s" })
   lu.assertStrContains(err.message, "lost the lock 'a'")

@@ -238,6 +238,20 @@ function TestRecovery.test_an_observer_misses_an_event_and_stays_on()
   lu.assertEquals({ output(source, 1) }, { "3\n", "weir: 1 events were dropped for lack of memory\n" })
 end
 
+function TestRecovery.test_an_etcd_lease_is_renewed_again()
+  local server <close> = require("support.etcd").start(1)
+  local source = [[
+    local cluster, gate = weir.etcd.connect(%q), weir.channel()
+    local holder = weir.spawn(cluster.lock, cluster, "a", function() gate:receive() end, { ttl = "5s" })
+    repeat weir.sleep(0.01) until weir.dump():find "etcd watch"
+    exhaust(weir.sleep, 1.5) -- a renewal is due each second
+    weir.sleep(5)
+    gate:close()
+    print(outcome(holder))]]
+  local result = command.script(PRELUDE .. source:format(server.url), "--memory", "4M")
+  lu.assertEquals(result.stdout, "done\n", result.stderr)
+end
+
 function TestRecovery.test_a_stores_worker_goes_on_and_loses_no_job()
   local source = [[
     local q = weir.jobs.open(%q):queue "q"

@@ -69,8 +69,9 @@ function Cluster:__close()
 end
 
 local PROXY = [[
-import http.client, http.server, sys
+import http.client, http.server, itertools, sys
 target, fault = sys.argv[1:]
+requests = itertools.count()
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
@@ -79,7 +80,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         def forward():
             member.request("POST", self.path, body)
             return member.getresponse()
-        if self.path != "/v3/kv/txn":
+        if fault == "drop every other" and next(requests) % 2 == 0:
+            self.connection.shutdown(2)
+        elif self.path != "/v3/kv/txn":
             reply = forward()
             self.send_response(reply.status)
             self.end_headers()
@@ -101,10 +104,44 @@ server.serve_forever()
 
 ---Passes requests on, but upsets transactions. With "lose reply" it forwards one, and hangs up once it is sent a line.
 ---With "deliver late" it hangs up, and forwards once it is sent a line. Either way it prints "forwarded".
+---With "drop every other" it hangs up on every second request of any kind.
 function etcd.proxy(url, fault)
   local proxy = command.launch { "python3", "-c", PROXY, url, fault }
   proxy.url = proxy:next_line()
   return proxy
+end
+
+local SCRIPTED = [[
+import http.server, json, sys
+replies = json.loads(sys.argv[1])
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        path = self.path[len("/v3/"):]
+        sys.stdout.write(f"{path} {self.rfile.read(int(self.headers['content-length'])).decode()}\n")
+        sys.stdout.flush()
+        status, body = replies[path].pop(0) if replies[path][1:] else replies[path][0]
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+print(f"http://127.0.0.1:{server.server_port}", flush=True)
+server.serve_forever()
+]]
+
+---Stands in for what a real member cannot be made to do. For each path it has a list of { status, body }, which it
+---gives in turn, and the last of them from then on.
+function etcd.scripted(replies)
+  local member = command.launch { "python3", "-c", SCRIPTED, weir.json.encode(replies) }
+  member.url = member:next_line()
+  function member:await_request(path)
+    while true do
+      local asked, body = self:next_line():match "^(%S+) (.*)"
+      if asked == path then return weir.json.decode(body) end
+    end
+  end
+  return member
 end
 
 function etcd.refusing_url() return free_urls(1)[1] end

@@ -8,8 +8,8 @@ local ROUND_PAUSE = 0.1
 -- Failures of an endpoint. Any other error is about the request, and would be the same everywhere.
 local ENDPOINT_FAULTS = { io = true, timeout = true, parse = true }
 
----How long to go round: once; for as long as the members may need to elect their own leader; or until cancelled.
----@alias weir.EtcdPatience "once"|"awhile"|"forever"
+---How long to go round: twice at most; for as long as the members may need to elect a leader; or until cancelled.
+---@alias weir.EtcdPatience "briefly"|"awhile"|"forever"
 
 ---@class weir.EtcdRing
 ---@field endpoints weir.EtcdEndpoint[]
@@ -43,15 +43,19 @@ end
 ---Raises, unless the failures of this round call for another.
 ---@private
 ---@param failures table[]
----@param overdue boolean
-function Client:judge(failures, overdue)
+---@param round integer
+---@param elapsed number seconds
+function Client:judge(failures, round, elapsed)
   local reasons, hopeless = {}, true
   for i, failure in ipairs(failures) do
     reasons[i], hopeless = failure.message, hopeless and failure.retryable == false
   end
   if hopeless then error(failures[1], 0) end
   local summary = table.concat(reasons, "; ")
-  if self.patience == "once" or self.patience == "awhile" and overdue then
+  local is_late = elapsed >= self.timeout
+  local overdue = round > 1 and is_late
+  -- A first round that fails quickly may only have met a kept connection that has died.
+  if self.patience == "briefly" and (round > 1 or is_late) or self.patience == "awhile" and overdue then
     support.raise("io", "no etcd endpoint answers: " .. summary, { retryable = true })
   elseif overdue and not self.ring.away then
     self.ring.away = true
@@ -80,7 +84,7 @@ function Client:fail_over(try)
       if ring.current == index then ring.current = following end
       index = following
     end
-    self:judge(failures, round > 1 and weir.now() - began >= self.timeout)
+    self:judge(failures, round, weir.now() - began)
     weir.sleep(ROUND_PAUSE)
   end
 end

@@ -6,15 +6,29 @@ local weir = require "weir"
 -- The gRPC codes that another member or a later try may not give: cancelled, unknown, deadline, internal, unavailable.
 local PASSING_CODES = { [1] = true, [2] = true, [4] = true, [13] = true, [14] = true }
 
-local STALE_TOKEN = { ["invalid auth token"] = true, ["revision of auth store is old"] = true }
+-- Likewise, whatever their code, which differs between versions of etcd.
+local PASSING_REASONS = { ["too many requests"] = true, ["rpc not supported for learner"] = true }
+
+local NEEDS_LOGIN = {
+  ["invalid auth token"] = true,
+  ["revision of auth store is old"] = true,
+  ["revision in header is old"] = true,
+  ["user name is empty"] = true,
+}
 
 -- etcd reports progress on a quiet watch every 10 to 11 minutes.
 local LONGEST_SILENCE = "12m"
 
+---What the latest login gave. It has neither field if the cluster asks for no login.
+---@class weir.EtcdSession
+---@field token? string
+---@field refusal? { reason: string, status: integer }
+
 ---@class weir.EtcdEndpoint
 ---@field url string without the user and password
 ---@field private login? { name: string, password: string }
----@field private token? string|false false if the cluster asks for none
+---@field private login_turn weir.Semaphore
+---@field private session? weir.EtcdSession
 ---@field private ca_file? string
 local Endpoint = {}
 Endpoint.__index = Endpoint
@@ -32,7 +46,8 @@ function Endpoint.new(address, ca_file)
   if not parts then return support.bad(shown, "endpoint", 'one URL, such as "http://127.0.0.1:2379"') end
   local name, password = (secret or ""):match "^([^:]*):?(.*)"
   local login = secret and { name = percent.decode(name), password = percent.decode(password) }
-  return setmetatable({ url = parts.href:match "^(.-)/*$", login = login, ca_file = ca_file }, Endpoint)
+  local url = parts.href:match "^(.-)/*$"
+  return setmetatable({ url = url, login = login, login_turn = weir.semaphore(1), ca_file = ca_file }, Endpoint)
 end
 
 ---@param kind string
@@ -41,6 +56,13 @@ end
 ---@return any
 function Endpoint:fail(kind, problem, fields)
   return support.raise(kind, ("etcd at %s: %s"):format(self.url, problem), fields)
+end
+
+---@private
+---@param reason string
+---@param status integer
+function Endpoint:refuse(reason, status)
+  self:fail("http", reason, { status = status, reason = reason, retryable = false })
 end
 
 ---The reply in `text`, or raises what went wrong.
@@ -57,9 +79,12 @@ function Endpoint:read(text, status)
   local failure = type(message.error) == "table" and message.error or message
   local code = failure.grpc_code or failure.code
   if math.type(code) == "integer" and type(failure.message) == "string" then
-    local reason = failure.message:gsub("^etcdserver: ", "")
-    if PASSING_CODES[code] or reason == "too many requests" then self:fail("io", reason, { retryable = true }) end
-    self:fail("http", reason, { status = failure.http_code or status, reason = reason, retryable = false })
+    -- Where a version of etcd has no code for an error of its auth package, it says "unknown".
+    local auth_reason = failure.message:match "^auth: (.*)"
+    local reason = auth_reason or failure.message:gsub("^etcdserver: ", "")
+    local is_passing = PASSING_REASONS[reason] or PASSING_CODES[code] and not auth_reason
+    if is_passing then self:fail("io", reason, { retryable = true }) end
+    self:refuse(reason, failure.http_code or status)
   end
   -- A proxy whose member is away.
   if status >= 502 and status <= 504 then self:fail("io", "status " .. status, { retryable = true }) end
@@ -72,12 +97,13 @@ end
 ---@async
 ---@param path string
 ---@param request table
+---@param token? string
 ---@param on_data? async fun(chunk: string)
 ---@return weir.Response
-function Endpoint:post(path, request, on_data)
+function Endpoint:post(path, request, token, on_data)
   return weir.http.post(self.url .. "/v3/" .. path, {
     json = request,
-    headers = self.token and { authorization = self.token } or nil,
+    headers = { authorization = token },
     on_data = on_data,
     ca_file = self.ca_file,
     idle_timeout = LONGEST_SILENCE,
@@ -90,19 +116,27 @@ end
 ---@async
 ---@param path string
 ---@param request table
+---@param token? string
 ---@return table
-function Endpoint:exchange(path, request)
-  local response = self:post(path, request)
+function Endpoint:exchange(path, request, token)
+  local response = self:post(path, request, token)
   return self:read(response.body, response.status)
 end
 
+---Replaces `stale`, unless another task has done so meanwhile: each login costs the server a bcrypt.
 ---@private
 ---@async
-function Endpoint:log_in()
-  self.token = nil
-  local ok, result = pcall(self.exchange, self, "auth/authenticate", self.login)
-  if not ok and result.reason ~= "authentication is not enabled" then error(result, 0) end
-  self.token = ok and result.token
+---@param stale? weir.EtcdSession
+function Endpoint:log_in(stale)
+  local _ <close> = self.login_turn:acquire()
+  if self.session == stale then
+    local ok, result = pcall(self.exchange, self, "auth/authenticate", self.login)
+    if not ok and result.kind ~= "http" then error(result, 0) end
+    local is_refused = not ok and result.reason ~= "authentication is not enabled"
+    self.session = { token = ok and result.token or nil, refusal = is_refused and result or nil }
+  end
+  local refusal = self.session.refusal
+  if refusal then self:refuse(refusal.reason, refusal.status) end
 end
 
 ---@async
@@ -111,13 +145,17 @@ end
 ---@return table reply
 function Endpoint:call(path, request)
   if not self.login then return self:exchange(path, request) end
-  if self.token ~= nil then
-    local ok, result = pcall(self.exchange, self, path, request)
-    if ok then return result end
-    if not STALE_TOKEN[result.reason] and result.reason ~= "user name is empty" then error(result, 0) end
+  if not self.session or self.session.refusal then self:log_in(self.session) end
+  local session = self.session
+  local ok, result = pcall(self.exchange, self, path, request, session.token)
+  if not ok and NEEDS_LOGIN[result.reason] then
+    self:log_in(session)
+    ok, result = pcall(self.exchange, self, path, request, self.session.token)
   end
-  self:log_in()
-  return self:exchange(path, request)
+  if ok then return result end
+  -- Users or roles have changed again since that login.
+  if NEEDS_LOGIN[result.reason] then self:fail("io", result.reason, { retryable = true }) end
+  error(result, 0)
 end
 
 ---Hands each reply to `take`, and ends only by raising. It relies on an earlier call to have logged in.
@@ -138,7 +176,7 @@ function Endpoint:stream(path, request, take)
       end
     end
   end
-  local response = self:post(path, request, on_data)
+  local response = self:post(path, request, self.session and self.session.token, on_data)
   if response.body then self:read(response.body, response.status) end
   self:fail("io", "it has ended the stream", { retryable = true })
 end

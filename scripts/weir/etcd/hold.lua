@@ -1,48 +1,98 @@
--- Runs a job for as long as its process is sure to hold a name.
+-- Runs a job, and all that it starts, for as long as its process is sure to hold a name.
+local Family = require "weir.flow.family"
 local Ticket = require "weir.etcd.ticket"
 local core = require "weir.core"
+local support = require "weir.support"
 local weir = require "weir"
 
+-- Seconds before a holder begins to watch its own key, so that a short job does not pay for a connection.
+local WATCH_DELAY = 0.1
+
+---As core.persist, but also for a lack of memory that a request or a task has reported.
 ---@async
----@param ticket weir.EtcdTicket
----@param set_time_left fun(seconds: number)
-local function keep_renewing(ticket, set_time_left)
-  while ticket:renew() do
-    set_time_left(ticket:time_left())
-  end
-  set_time_left(0)
+---@param fn async fun()
+local function persist(fn)
+  ---@async
+  core.persist(function()
+    local ok, err = pcall(fn)
+    if not ok then error(err.kind == "memory" and "not enough memory" or err, 0) end
+  end)
 end
 
----The lease's end is a timeout, since only that reaches a job which computes and lets no other task run.
+---Starts a task that ends the hold when `await_loss` returns. It is in no group, so that the name stays held while a
+---cancelled job cleans up.
+---@param name string
+---@param set_time_left fun(seconds: number)
+---@param await_loss async fun()
+---@return weir.Task
+local function guard(name, set_time_left, await_loss)
+  ---@async
+  local function run()
+    persist(await_loss)
+    set_time_left(0)
+  end
+  return core.spawn_service { run, name = name }
+end
+
+---@async
+---@param task? weir.Task
+local function dismiss(task)
+  if not task then return end
+  task:cancel()
+  pcall(weir.shield, core.join, task)
+end
+
+---The lease's end is a timeout, since only that reaches a task which computes and lets no other run.
 ---@async
 ---@param client weir.EtcdClient
 ---@param name string
 ---@param ttl integer
 ---@param job weir.Chain
 ---@return weir.Task? task which has ended; nil if the ticket was lost before its turn
----@return boolean lost the job was cancelled for that reason
+---@return boolean lost the job, or a task that it started, was cancelled for that reason
 local function try(client, name, ttl, job)
   local ticket <close> = Ticket.new(client, name, ttl)
-  local renewer, task
+  local family, renewer, watcher, fence = Family.new { name = name, ticket = ticket }, nil, nil, nil
   ---@async
   local function run(set_time_left)
     ticket:line_up()
-    -- In no group, so that the name stays held while a cancelled job cleans up.
-    renewer = core.spawn_service({ keep_renewing, name = "etcd lease" }, ticket, set_time_left)
-    local fence = ticket:await_turn()
+    ---@async
+    renewer = guard("etcd lease", set_time_left, function()
+      while ticket:renew() do
+        set_time_left(ticket:time_left())
+      end
+    end)
+    ---@async
+    persist(function() fence = ticket:await_turn() end)
     if not fence or ticket:time_left() == 0 then return end
-    local group <close> = core.group()
-    task = group:spawn(0, job, fence)
-    group:next()
+    ---@async
+    watcher = guard("etcd key", set_time_left, function()
+      weir.sleep(WATCH_DELAY)
+      ticket:await_loss()
+      renewer:cancel() -- or a renewal that is under way would give the time back
+    end)
+    family:run(job, fence)
   end
   local ok, err = pcall(core.movable_timeout, ticket:time_left(), run)
-  if renewer then
-    renewer:cancel()
-    weir.shield(core.join, renewer)
-  end
+  dismiss(watcher)
+  dismiss(renewer)
   core.check_cancelled()
   if not ok and err.kind ~= "timeout" then error(err, 0) end
-  return task, not ok and task ~= nil and task.state == "cancelled"
+  return family.task, family.task ~= nil and not family.has_ended and family.task.state ~= "failed"
+end
+
+---A hold lasts until its tasks have ended, so none of them can ever get its name.
+---@async
+---@param client weir.EtcdClient
+---@param name string
+local function check_not_held(client, name)
+  local family = core.family()
+  while family do
+    if family.owner.name == name and family.owner.ticket:is_in(client) then
+      support.raise("deadlock", ("deadlock: '%s' is held by this task, or by the job that started it"):format(name))
+    end
+    family = family.outer
+  end
 end
 
 ---Waits for the name, runs the job with its fencing number, and gives the name up.
@@ -53,6 +103,7 @@ end
 ---@param job weir.Chain
 ---@return weir.Task? task which has ended; nil if the name was lost while it ran
 local function hold(client, name, ttl, job)
+  check_not_held(client, name)
   local task, lost
   repeat
     task, lost = try(client, name, ttl, job)

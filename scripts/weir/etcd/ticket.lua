@@ -60,6 +60,22 @@ function Ticket:renew()
   return true
 end
 
+---Waits until its key has gone.
+---@async
+function Ticket:await_loss()
+  while true do
+    local reply = self.client:call("kv/range", self.key)
+    if not wire.first(reply) then return end
+    watch.first(self.client, self.key, wire.revision(reply))
+  end
+end
+
+---Whether it is in line in that client's cluster. Neither addresses nor a cluster's id would tell for sure.
+---@async
+---@param client weir.EtcdClient
+---@return boolean
+function Ticket:is_in(client) return wire.first(client:with("forever"):call("kv/range", self.key)) ~= nil end
+
 ---Waits until it is the first in line.
 ---@async
 ---@return integer? fence nil if the ticket has gone
@@ -77,11 +93,12 @@ function Ticket:await_turn()
   end
 end
 
+---@private
+---@async
+function Ticket:revoke() self.client:with("briefly"):call("lease/revoke", { ID = self.lease }) end
+
 ---Lets the next in line go at once. If etcd cannot be told, the lease runs out.
 ---@async
-function Ticket:__close()
-  local client = self.client:with "once"
-  weir.shield(pcall, client.call, client, "lease/revoke", { ID = self.lease })
-end
+function Ticket:__close() pcall(weir.shield, self.revoke, self) end
 
 return Ticket

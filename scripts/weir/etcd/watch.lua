@@ -1,7 +1,9 @@
 -- Follows the changes to a range of keys, from one endpoint to the next.
+local Cursor = require "weir.etcd.cursor"
 local base64 = require "weir.etcd.base64"
 local core = require "weir.core"
 local iterator = require "weir.common.iterator"
+local support = require "weir.support"
 local wire = require "weir.etcd.wire"
 local weir = require "weir"
 
@@ -37,24 +39,35 @@ end
 ---@param after integer
 ---@param take async fun(changes: weir.EtcdChange[])
 local function follow(client, range, after, take)
+  local cursor, cluster_id = Cursor.new(after), nil
   ---@async
   local function listen(endpoint)
-    local request = wire.about(range, { start_revision = after + 1, progress_notify = true })
+    -- Without `fragment`, a watch that is behind gets up to a thousand revisions in one reply.
+    local request = wire.about(range, { start_revision = cursor:rewind(), progress_notify = true, fragment = true })
     ---@async
     endpoint:stream("watch", { create_request = request }, function(reply)
       if reply.canceled then raise_ended(endpoint, reply) end
       if reply.events then
-        local changes = to_changes(reply.events)
+        local changes = cursor:sift(to_changes(reply.events))
+        if not changes[1] then return end
         take(changes)
-        after = changes[#changes].revision -- etcd never splits a revision between replies
+        cursor:advance(changes, reply.fragment)
       elseif not reply.created then
-        after = math.max(after, wire.revision(reply)) -- or a quiet watch would fall behind compaction
+        cursor:pass(wire.revision(reply)) -- or a quiet watch would fall behind compaction
       end
     end)
   end
-  ---A member that hangs, or is cut off from the others, is as silent as a key that does not change.
+  ---A member that hangs, or is cut off from the others, is as silent as a key that does not change. So is a
+  ---cluster that has not reached the watch's revision.
   ---@async
-  local function probe(endpoint) client:ask(endpoint, "kv/range", { key = range.key, count_only = true }) end
+  local function probe(endpoint)
+    local reached = cursor.after
+    local reply = client:ask(endpoint, "kv/range", { key = range.key, count_only = true })
+    cluster_id = cluster_id or reply.header.cluster_id
+    if wire.revision(reply) >= reached and reply.header.cluster_id == cluster_id then return end
+    local problem = "the watch cannot go on after revision %d: the cluster is at %d, and was restored or replaced"
+    endpoint:fail("closed", problem:format(reached, wire.revision(reply)), { retryable = false })
+  end
   ---@async
   local function keep_probing(endpoint)
     while true do
@@ -76,7 +89,7 @@ local function follow(client, range, after, take)
   end)
 end
 
----Waits for the first change after a revision. Nil if that has been compacted.
+---Waits for the first change after a revision. Nil if etcd no longer has that history.
 ---@async
 ---@param client weir.EtcdClient
 ---@param range weir.EtcdRange
@@ -89,7 +102,7 @@ function watch.first(client, range, after)
     error(found) -- the only way out of a stream
   end
   local err = select(2, pcall(follow, client, range, after, take)) ---@type any
-  if err ~= found and not err.compacted then error(err, 0) end
+  if err ~= found and err.kind ~= "closed" then error(err, 0) end
   return found.change
 end
 
@@ -111,12 +124,25 @@ function watch.iterator(client, range, after)
   end
   local task = core.spawn_service { pump, name = "etcd watch" }
   ---@async
-  local function fetch() return batches:receive() or failure and error(failure, 0) end
-  ---@async
-  local function release()
+  local function stop()
     task:cancel()
     batches:close()
     weir.shield(core.join, task)
+  end
+  -- An iterator that is collected is not closed, as after `break`. Its connection must go all the same.
+  local cleanup = support.defer(setmetatable({}, { __close = stop }))
+  local owner = setmetatable({ batches = batches }, {
+    __gc = function()
+      task:cancel()
+      support.undefer(cleanup)
+    end,
+  })
+  ---@async
+  local function fetch() return owner.batches:receive() or failure and error(failure, 0) end
+  ---@async
+  local function release()
+    support.undefer(cleanup)
+    stop()
   end
   return iterator.new(fetch, release)
 end
