@@ -103,7 +103,7 @@ end
 function Endpoint:post(path, request, token, on_data)
   return weir.http.post(self.url .. "/v3/" .. path, {
     json = request,
-    headers = { authorization = token },
+    headers = token and { authorization = token } or nil,
     on_data = on_data,
     ca_file = self.ca_file,
     idle_timeout = LONGEST_SILENCE,
@@ -146,7 +146,7 @@ end
 function Endpoint:call(path, request)
   if not self.login then return self:exchange(path, request) end
   if not self.session or self.session.refusal then self:log_in(self.session) end
-  local session = self.session
+  local session = self.session --[[@as weir.EtcdSession]]
   local ok, result = pcall(self.exchange, self, path, request, session.token)
   if not ok and NEEDS_LOGIN[result.reason] then
     self:log_in(session)

@@ -61,6 +61,7 @@ end
 ---@return boolean has_own_headers false if it fitted only as it came
 function DeadLetters:send(entry, reason)
   local sender = self.producer
+  ---@type boolean, any
   local ok, err = pcall(sender.send_checked, sender, self.topic, entry.value, entry.key, headers_of(entry, reason))
   if ok then return true end
   if not TOO_LARGE[err.code] then error(err, 0) end

@@ -56,8 +56,10 @@ end
 function Partition:add(message, header_list, size)
   local key, offset = message.key, message.offset
   message.headers = {}
-  for i = 1, header_list and #header_list or 0, 2 do
-    message.headers[header_list[i]] = header_list[i + 1] or ""
+  if header_list then
+    for i = 1, #header_list, 2 do
+      message.headers[header_list[i]] = header_list[i + 1] or ""
+    end
   end
   local entry = {
     partition = self,
