@@ -49,6 +49,7 @@ endfunction()
 weir_driver(codec)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 weir_driver(fs PkgConfig::zlib)
+weir_driver(json)
 weir_driver(process)
 weir_driver(threads Threads::Threads)
 
@@ -63,10 +64,10 @@ function(weir_optional_driver driver libraries packages)
   endif()
 endfunction()
 
-weir_optional_driver(json jansson>=2.14 libjansson-dev)
 weir_optional_driver(http libcurl>=7.80 libcurl4-openssl-dev)
 weir_optional_driver(httpd libmicrohttpd>=0.9.75 libmicrohttpd-dev)
 weir_optional_driver(kafka rdkafka>=2.0 librdkafka-dev)
+weir_optional_driver(sodium libsodium libsodium-dev)
 weir_optional_driver(sqlite "sqlite3>=3.35;libsodium" "libsqlite3-dev and libsodium-dev" modules/codec/read.c
                      modules/codec/write.c)
 

@@ -17,9 +17,9 @@
 /* Where drivers lie, seen from the executable: in a build, and installed. */
 static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVERS};
 
-static const char *const PUBLIC_MODULES[] = {"weir.fs",   "weir.json",    "weir.csv",
-                                             "weir.http", "weir.threads", "weir.jobs",
-                                             "weir.log",  "weir.etcd",    "weir.kafka"};
+static const char *const PUBLIC_MODULES[] = {"weir.fs",      "weir.json", "weir.csv",   "weir.http",
+                                             "weir.threads", "weir.jobs", "weir.log",   "weir.etcd",
+                                             "weir.kafka",   "weir.hash", "weir.base64"};
 
 static void push_module(lua_State *L, const char *name);
 
@@ -65,11 +65,11 @@ static const char *advice_for(lua_State *L, const char *driver) {
   static const struct {
     const char *driver, *library, *packages;
   } needs[] = {
-      {"json", "jansson", "libjansson-dev"},
       {"http", "libcurl", "libcurl4-openssl-dev"},
       {"redis", "hiredis", "libhiredis-dev"},
       {"httpd", "libmicrohttpd", "libmicrohttpd-dev"},
       {"kafka", "librdkafka", "librdkafka-dev"},
+      {"sodium", "libsodium", "libsodium-dev"},
       {"sqlite", "SQLite and libsodium", "libsqlite3-dev and libsodium-dev"},
   };
   for (size_t i = 0; i < sizeof needs / sizeof *needs; i++) {

@@ -84,6 +84,8 @@ static void push_weir(lua_State *L) {
       {"fs", "weir.fs", NULL},
       {"json", "weir.json", NULL},
       {"csv", "weir.csv", NULL},
+      {"hash", "weir.hash", NULL},
+      {"base64", "weir.base64", NULL},
       {"http", "weir.http", NULL},
       {"threads", "weir.threads", NULL},
       {"resume", "weir.resume", "open"},

@@ -41,7 +41,6 @@ need_build_packages() {
     "cmake=command -v cmake" \
     "pkg-config=command -v pkg-config" \
     "liblua5.4-dev=pkg-config --exists lua5.4 || pkg-config --exists 'lua >= 5.4'" \
-    "libjansson-dev=pkg-config --exists jansson" \
     "libcurl4-openssl-dev=pkg-config --exists libcurl" \
     "libmicrohttpd-dev=pkg-config --exists libmicrohttpd" \
     "librdkafka-dev=pkg-config --exists rdkafka" \

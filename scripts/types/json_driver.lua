@@ -4,7 +4,7 @@
 ---@class weir.driver.json
 ---@field null userdata
 ---@field array_metatable table
----@field encode fun(value: any): string
+---@field encode fun(value: any, options?: { indent: integer? }): string
 ---@field decode fun(text: string): any, string, integer, integer the value; or nil, the cause, its line and column
 local driver = {}
 

@@ -179,7 +179,7 @@ function Task:cancel() end
 ---@field atomic async fun(path: string, fn: fun(temporary: string): ...): ...
 
 ---@class weir.Json
----@field encode fun(value: any): string
+---@field encode fun(value: any, options?: { indent: integer? }): string
 ---@field decode fun(text: string): any
 ---@field lines async fun(path: string): fun(): any
 ---@field writer async fun(path: string): weir.Writer
@@ -210,6 +210,18 @@ function Task:cancel() end
 ---@field writer async fun(path: string, options?: weir.CsvWriterOptions): weir.Writer
 ---@field rows async fun(path: string, options?: weir.CsvOptions): weir.CsvRows
 ---@field format fun(row: table, options?: weir.CsvFormatOptions): string
+
+---@class weir.HashOptions
+---@field raw? boolean
+
+---@class weir.Hash
+---@field sha256 fun(text: string, options?: weir.HashOptions): string
+---@field hmac fun(key: string, text: string, options?: weir.HashOptions): string
+---@field file async fun(path: string, options?: weir.HashOptions): string
+
+---@class weir.Base64
+---@field encode fun(bytes: string): string
+---@field decode fun(text: string): string
 
 ---@class weir.Url
 ---@field scheme string
@@ -419,6 +431,8 @@ function Task:cancel() end
 ---@field threads fun(module: string, options?: { size: integer? }): weir.Threads
 ---@field json weir.Json
 ---@field csv weir.Csv
+---@field hash weir.Hash
+---@field base64 weir.Base64
 ---@field default weir.Queue
 ---@field cores integer
 ---@field fs weir.Fs

@@ -1,7 +1,7 @@
 -- weir.etcd.
 local Client = require "weir.etcd.client"
 local Endpoint = require "weir.etcd.endpoint"
-local base64 = require "weir.etcd.base64"
+local base64 = require "weir.base64"
 local core = require "weir.core"
 local hold = require "weir.etcd.hold"
 local support = require "weir.support"
@@ -53,7 +53,7 @@ function Cluster:get(key, options)
   local is_prefix = support.options(options, { "prefix" }).prefix
   local reply, values = self.client:call("kv/range", check_range(key, is_prefix)), {}
   for _, entry in ipairs(reply.kvs or {}) do
-    values[base64.decode(entry.key)] = base64.decode(entry.value)
+    values[base64.decode(entry.key)] = base64.decode(entry.value or "")
   end
   return is_prefix and values or values[key], wire.revision(reply)
 end

@@ -20,23 +20,6 @@ local fs = {
 }
 
 local READ_AND_WRITE, EXECUTE = tonumber("666", 8), tonumber("111", 8)
-local SMALLEST_READ, LARGEST_READ = 4 << 10, 1 << 20
-
----@async
----@param file weir.DriverFile
----@param path string
----@param status weir.FileStatus
----@return async fun(): string?
-local function chunks_of(file, path, status)
-  local expected = status.size
-  ---@async
-  return function()
-    local size = math.max(math.min(expected, LARGEST_READ), SMALLEST_READ)
-    local chunk = must("read", path, system.call(file, "read", size))
-    expected = #chunk > expected and 2 * size or expected - #chunk -- it may have grown, or have no size
-    return chunk ~= "" and chunk or nil
-  end
-end
 
 ---@async
 ---@param file weir.DriverFile
@@ -81,7 +64,7 @@ function fs.read(path)
   local _ <close> = shortage.hold()
   local file <close> = driver.file()
   local chunks = {}
-  for chunk in chunks_of(file, path, must("read", path, system.call(file, "open", check_path(path), "read"))) do
+  for chunk in system.chunks(file, path, must("read", path, system.call(file, "open", check_path(path), "read"))) do
     chunks[#chunks + 1] = chunk
   end
   return #chunks == 1 and chunks[1] or table.concat(chunks)
@@ -120,7 +103,7 @@ function fs.copy(from, to)
     must("read", from, shortage.retry(shortage.DESCRIPTORS, shortage.with_spare, source.open, source, from, "read"))
   ---@async
   write_whole(to, status.mode & (READ_AND_WRITE | EXECUTE), function(file)
-    for chunk in chunks_of(source, from, status) do
+    for chunk in system.chunks(source, from, status) do
       write_all(file, to, chunk)
     end
   end)

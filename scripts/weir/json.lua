@@ -6,9 +6,6 @@ local weir = require "weir"
 
 local json = { null = driver.null, encode = driver.encode }
 
--- jansson's tree is outside --memory, and can be twenty times the size of the text.
-local LONGEST_TEXT = 64 << 20
-
 local UTF_16_MARKS = { ["\xFF\xFE"] = "UTF-16LE", ["\xFE\xFF"] = "UTF-16BE" }
 
 ---@param list? table
@@ -36,8 +33,11 @@ end
 ---@return any
 function json.decode(text)
   if type(text) ~= "string" then support.bad(text, "JSON text", "a string") end
-  if #text > LONGEST_TEXT then support.raise("parse", "bad JSON: the text is longer than 64 MiB", { line = 1 }) end
-  local value, cause, line, column = driver.decode(as_utf8(text))
+  local value, cause, line, column = driver.decode(text)
+  -- A byte order mark fails at once, so other texts need not pay for the search for one.
+  if line == 1 and column == 1 then
+    value, cause, line, column = driver.decode(as_utf8(text))
+  end
   if value ~= nil then return value end
   local message = ("bad JSON at line %d, column %d: %s"):format(line, column, cause)
   return support.raise("parse", message, { line = line, column = column })

@@ -40,8 +40,8 @@ local SOURCES = text_of("engine/**/*.c", "bindings/**/*.c", "scripts/weir/**/*.l
 local VOCABULARY, QUOTED = set_of(SOURCES, "[%a_][%w_]*"), set_of(SOURCES, '"([%l_][%l%d_-]*)"')
 
 local DOCUMENTED = {}
-for code in text_of("docs/*.md"):gsub("```", "`"):gsub("\n## (weir%.%l+)", "`%1`"):gmatch "`(.-)`" do
-  for _, pattern in ipairs { "[%w_]+", "weir%.%l+", "%-[%w-]+" } do
+for code in text_of("docs/*.md"):gsub("```", "`"):gsub("\n## (weir%.%w+)", "`%1`"):gmatch "`(.-)`" do
+  for _, pattern in ipairs { "[%w_]+", "weir%.%w+", "%-[%w-]+" } do
     for name in code:gmatch(pattern) do
       DOCUMENTED[name] = true
     end
@@ -150,7 +150,8 @@ function TestModules.test_what_require_loads()
   check {
     require = {
       found,
-      "weir weir.csv weir.etcd weir.fs weir.http weir.jobs weir.json weir.kafka weir.log weir.threads",
+      [[weir weir.base64 weir.csv weir.etcd weir.fs weir.hash weir.http weir.jobs weir.json weir.kafka weir.log
+        weir.threads]],
     },
   }
 end
@@ -159,16 +160,18 @@ function TestModules.test_their_fields()
   check {
     weir = {
       fields(weir),
-      [[all batch capture chain channel cores cron csv current default defer dump etcd every fs graph http jobs json
-        kafka limit limiter log map memory now observe push queue quote race rate resume run secret semaphore shield spend
-        signal sleep snapshot spawn step stop stopping stream suspend threads time timeout unshift wait yield]],
+      [[all base64 batch capture chain channel cores cron csv current default defer dump etcd every fs graph hash http
+        jobs json kafka limit limiter log map memory now observe push queue quote race rate resume run secret semaphore
+        shield signal sleep snapshot spawn spend step stop stopping stream suspend threads time timeout unshift wait yield]],
     },
+    base64 = { fields(weir.base64), "decode encode" },
     csv = { fields(weir.csv), "format rows writer" },
     etcd = { fields(weir.etcd), "connect" },
     fs = {
       fields(weir.fs),
       "append atomic copy glob lines list mkdir read remove rename stale stat tempdir walk write",
     },
+    hash = { fields(weir.hash), "file hmac sha256" },
     http = { fields(weir.http), "delete get head patch post put request url" },
     jobs = { fields(weir.jobs), "open" },
     json = { fields(weir.json), "array decode encode lines null writer" },
@@ -362,6 +365,8 @@ function TestOptions.test_those_of_the_modules()
   check {
     ["run options"] = { options_after(weir.run, "true"), "check cwd env kill_after max_output stderr stdin stdout tag" },
     ["stdin options"] = { options(function(given) weir.run("true", { stdin = given }) end), "file" },
+    ["encode options"] = { options_after(weir.json.encode, 1), "indent" },
+    ["hash options"] = { options_after(weir.hash.sha256, ""), "raw" },
     ["remove options"] = { options_after(fs.remove, fs.tempdir() .. "/absent"), "recursive" },
     ["format options"] = { options_after(weir.csv.format, {}), "columns raw separator" },
     ["lines options"] = { options_after(weir.fs.lines, "/absent"), "separator" },

@@ -91,11 +91,11 @@ function TestInstalled.test_only_the_headers_names_are_exported()
 end
 
 function TestInstalled.test_a_missing_driver_disables_one_module_and_names_the_package()
-  local driver = library_directory .. "/weir/weir_json.so"
+  local driver = library_directory .. "/weir/weir_sodium.so"
   fs.rename(driver, driver .. ".away")
-  local result = installed "print(weir.fs.stat('/').type, select(2, pcall(require, 'weir.json')))"
+  local result = installed "print(weir.fs.stat('/').type, select(2, pcall(require, 'weir.hash')))"
   fs.rename(driver .. ".away", driver)
-  lu.assertStrMatches(expect(result, 0).stdout, "directory\t.*cannot load weir's json module.*libjansson.*")
+  lu.assertStrMatches(expect(result, 0).stdout, "directory\t.*cannot load weir's sodium module.*libsodium.*")
 end
 
 function TestInstalled.test_the_distributions_modules_load_unchanged()

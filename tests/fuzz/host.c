@@ -22,6 +22,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 int luaopen_weir_driver_codec(lua_State *L);
 int luaopen_weir_driver_fs(lua_State *L);
+int luaopen_weir_driver_json(lua_State *L);
 
 static uint8_t counters[1 << COUNTER_BITS]
     __attribute__((used, section("__libfuzzer_extra_counters")));
@@ -35,7 +36,7 @@ static _Noreturn void fail(const char *why) {
   abort();
 }
 
-/* What the two drivers link to. No target does I/O through them. */
+/* What the drivers link to. No target does I/O through them. */
 const char weir_api_version_1 = 0;
 
 int weir_misuse(lua_State *L, const char *format, ...) { return luaL_error(L, "%s", format); }
@@ -44,11 +45,24 @@ void weir_push_error(lua_State *L, const char *kind, const char *format, ...) {
   lua_pushfstring(L, "%s: %s", kind, format);
 }
 
+int weir_bad_value(lua_State *L, int index, const char *name, const char *expected) {
+  return luaL_error(L, "bad %s at %d: expected %s", name, index, expected);
+}
+
+void weir_check_options(lua_State *L, int index, const char *const names[]) {
+  (void)L, (void)index, (void)names;
+}
+
 int file_new(lua_State *L) { return luaL_error(L, "no I/O here"); }
 
 int request_run(lua_State *L, const request *settings, size_t buffer_size) {
   (void)settings, (void)buffer_size;
   return file_new(L);
+}
+
+const char *request_type_name(mode_t mode) {
+  (void)mode;
+  return "file";
 }
 
 int request_push_status(lua_State *L, const request *self) { return request_run(L, self, 0); }
@@ -176,6 +190,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
   luaL_requiref(L, "fuzz.host", open_host, false);
   luaL_requiref(L, "weir.driver.codec", luaopen_weir_driver_codec, false);
   luaL_requiref(L, "weir.driver.fs", luaopen_weir_driver_fs, false);
+  luaL_requiref(L, "weir.driver.json", luaopen_weir_driver_json, false);
   if (luaL_dostring(L, START)) fail(lua_tostring(L, -1));
   most_lines = lua_tointeger(L, -1);
   lua_pop(L, 1);

@@ -19,7 +19,7 @@ local function random_value(depth)
   if kind == 5 then return json.null end
   local container = kind == 6 and json.array() or {}
   for i = 1, random(0, 4) do
-    container[kind == 6 and i or utf8.char(random(1, 300))] = random_value(depth + 1)
+    container[kind == 6 and i or utf8.char(random(0, 300))] = random_value(depth + 1)
   end
   return container
 end
@@ -66,12 +66,62 @@ end
 
 function TestJson.test_broken_text_is_refused_with_its_place()
   local err = raises("parse", json.decode, '{\n  "a": 1,\n}')
-  lu.assertEquals({ err.line, err.message:match "^bad JSON at line 3, column 1: " ~= nil }, { 3, true })
-  for _, text in ipairs { "", "1 2", "NaN", "9223372036854775808", '"\xFF"', ("["):rep(1e6), (" "):rep((64 << 20) + 1) } do
-    raises("parse", json.decode, text)
+  lu.assertEquals({ err.line, err.column }, { 3, 1 })
+  for text, problem in pairs {
+    [""] = "1, column 1: expected a value, got end of file",
+    ["[1,\n 2"] = "2, column 2: expected ',' or ']', got end of file",
+    ['["é€" 2]'] = "1, column 7: expected ',' or ']', got '2'",
+    ["\u{FEFF}{a:1}"] = "1, column 2: expected a key in double quotes, got 'a'",
+    ['{"a"=1}'] = "1, column 5: expected ':', got '='",
+    ['{"a":1]'] = "1, column 7: expected ',' or '}', got ']'",
+    ["1\0"] = "1, column 2: expected nothing after the value, got byte 0x00",
+    ["NaN"] = "1, column 1: expected a value, got 'N'",
+    ["nil"] = "1, column 2: expected null, got 'i'",
+    ["[1.]"] = "1, column 4: expected a digit, got ']'",
+    ["[-01]"] = "1, column 2: the number has a leading zero",
+    ["9223372036854775808"] = "1, column 1: the integer does not fit in 64 bits",
+    ["1e309"] = "1, column 1: the number is too large for a float",
+    ['"a\nb"'] = "1, column 3: expected text or a closing quote, got byte 0x0A",
+    ['"caf\xE9"'] = "1, column 5: the string is not UTF-8",
+    ['"C:\\dir"'] = "1, column 4: the escape is not valid",
+    ['"\\u12"'] = "1, column 2: \\u needs four hex digits",
+    [("["):rep(1e6)] = "1, column 2049: values are nested over 2048 deep",
+  } do
+    lu.assertEquals(raises("parse", json.decode, text).message, "bad JSON at line " .. problem)
   end
-  local deep = ("["):rep(2000) .. ("]"):rep(2000)
+end
+
+function TestJson.test_decode_reads_the_extremes_that_encode_writes()
+  local value = { ["a\0b"] = { math.mininteger, math.maxinteger, 5e-324, 1.7976931348623157e308, 2.0 ^ 63 } }
+  lu.assertEquals(json.decode(json.encode(value)), value)
+  local deep = ("[" .. ("0,"):rep(31)):rep(2048) .. "0" .. ("]"):rep(2048)
   lu.assertEquals(json.encode(json.decode(deep)), deep)
+  refuses("nested over 2048 deep", json.encode, { json.decode(deep) })
+end
+
+function TestJson.test_a_lone_surrogate_becomes_the_replacement_character()
+  lu.assertEquals(
+    json.decode [=[["cut \ud83d", "\ude00\ud83d", "\ud83d\u0041", "\ud83d\ud83d\ude00", "\ud83d\n"]]=],
+    { "cut \u{FFFD}", "\u{FFFD}\u{FFFD}", "\u{FFFD}A", "\u{FFFD}😀", "\u{FFFD}\n" }
+  )
+end
+
+function TestJson.test_the_last_of_equal_keys_counts()
+  lu.assertEquals(json.decode '{"a":1,"a":2}', { a = 2 })
+  lu.assertEquals(json.decode('{"a":1,' .. ('"b":0,'):rep(100) .. '"a":2}'), { a = 2, b = 0 })
+end
+
+function TestJson.test_indent()
+  local value = { b = { 1, { c = "x" } }, a = json.array(), d = {} }
+  local text = '{\n  "a": [],\n  "b": [\n    1,\n    {\n      "c": "x"\n    }\n  ],\n  "d": {}\n}'
+  lu.assertEquals(json.encode(value, { indent = 2 }), text)
+  lu.assertEquals(json.encode({ 1 }, { indent = 16 }), "[\n" .. (" "):rep(16) .. "1\n]")
+  lu.assertEquals(json.encode(value, { indent = 0 }), json.encode(value))
+  lu.assertEquals(json.encode(("a b"):gsub(" ", "-")), '"a-b"')
+  for _, indent in ipairs { -1, 17, 1.5, "2", true } do
+    refuses("bad indent: expected a number of spaces from 0 to 16", json.encode, value, { indent = indent })
+  end
+  refuses("unknown option", json.encode, value, { pretty = true })
 end
 
 function TestJson.test_lines()

@@ -1,7 +1,7 @@
 local weir = require "weir"
 
 local json = weir.json
-local TEXT = ('{"list":[1,2.5,null,[],{"deep":"%s"}],"name":"\\n"}'):format(("x"):rep(600))
+local TEXT = ('{"list":[1,2.5,null,[],{"deep":"%s"}],"name":"\\n"}'):format(("x\\n"):rep(600))
 
 require "support.sweep"(function()
   assert(json.encode(json.decode(TEXT)) == TEXT)

@@ -1,4 +1,3 @@
-/* Not jansson's writer, which would print 0.1 as 0.10000000000000001. */
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -7,8 +6,14 @@
 #include "../common/out_of_memory.h"
 #include "../common/writer.h"
 #include "json.h"
+#include "utf8.h"
 
-enum { DEEPEST_NESTING = 2048 }; /* as jansson's reader */
+enum { WIDEST_INDENT = 16 };
+
+typedef struct encoder {
+  writer out;
+  size_t indent; /* spaces for each level, or 0 for compact text */
+} encoder;
 
 typedef struct name {
   const char *text;
@@ -42,20 +47,6 @@ static int refuse(lua_State *L, const step *at, const char *what) {
                      lua_tostring(L, -1));
 }
 
-/* The length of the UTF-8 sequence that begins here with a byte above 127, or 0 if it is invalid.
- */
-static size_t sequence_length(const unsigned char *at, size_t left) {
-  size_t length = at[0] >= 0xF0 ? 4 : at[0] >= 0xE0 ? 3 : 2;
-  if (at[0] < 0xC2 || at[0] > 0xF4 || length > left) return 0;
-  unsigned long code = at[0] & (0xFFU >> (length + 1));
-  for (size_t i = 1; i < length; i++) {
-    if ((at[i] & 0xC0) != 0x80) return 0;
-    code = code << 6 | (at[i] & 0x3FU);
-  }
-  bool overlong = code < (length == 4 ? 0x10000U : length == 3 ? 0x800U : 0x80U);
-  return overlong || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF) ? 0 : length;
-}
-
 static void put_escape(writer *out, unsigned char byte) {
   static const char plain[] = "\"\\\n\r\t\b\f";
   const char *known = byte ? strchr(plain, byte) : NULL;
@@ -73,7 +64,7 @@ static void put_string(writer *out, name string, const step *at) {
   size_t written = 0;
   put_word(out, "\"");
   for (size_t i = 0; i < string.length;) {
-    size_t length = bytes[i] < 0x80 ? 1 : sequence_length(bytes + i, string.length - i);
+    size_t length = bytes[i] < 0x80 ? 1 : utf8_sequence_length(bytes + i);
     if (length == 0) refuse(out->L, at, "a string that is not UTF-8");
     if (bytes[i] < ' ' || bytes[i] == '"' || bytes[i] == '\\') {
       put(out, string.text + written, i - written);
@@ -119,17 +110,27 @@ static void put_float(writer *out, double number, const step *at) {
   if (!strpbrk(text, ".e")) put_word(out, ".0");
 }
 
-static void put_value(writer *out, const step *at);
+static void put_value(encoder *self, const step *at);
 
-static void put_array(writer *out, step *inner, lua_Integer count) {
+static void break_line(encoder *self, int depth) {
+  static const char spaces[WIDEST_INDENT + 1] = "                ";
+  if (self->indent == 0) return;
+  put_word(&self->out, "\n");
+  for (int level = 0; level < depth; level++) put(&self->out, spaces, self->indent);
+}
+
+static void put_array(encoder *self, step *inner, lua_Integer count) {
+  writer *out = &self->out;
   put_word(out, "[");
   for (inner->position = 1; inner->position <= count; inner->position++) {
     if (inner->position > 1) put_word(out, ",");
+    break_line(self, inner->depth);
     if (lua_rawgeti(out->L, -1, inner->position) == LUA_TNIL) {
       refuse(out->L, inner, "a gap in an array (use json.null)");
     }
-    put_value(out, inner);
+    put_value(self, inner);
   }
+  if (count > 0) break_line(self, inner->depth - 1);
   put_word(out, "]");
 }
 
@@ -140,7 +141,8 @@ static int compare_names(const void *left, const void *right) {
   return order ? order : (a->length > b->length) - (a->length < b->length);
 }
 
-static void put_object(writer *out, step *inner, size_t count) {
+static void put_object(encoder *self, step *inner, size_t count) {
+  writer *out = &self->out;
   lua_State *L = out->L;
   name *keys = lua_newuserdatauv(L, count * sizeof *keys, 0);
   size_t found = 0;
@@ -155,12 +157,14 @@ static void put_object(writer *out, step *inner, size_t count) {
   for (size_t i = 0; i < found; i++) {
     inner->key = keys[i];
     if (i > 0) put_word(out, ",");
+    break_line(self, inner->depth);
     put_string(out, keys[i], inner->before);
-    put_word(out, ":");
+    put(out, ": ", self->indent ? 2 : 1);
     lua_pushlstring(L, keys[i].text, keys[i].length);
     lua_rawget(L, -3);
-    put_value(out, inner);
+    put_value(self, inner);
   }
+  if (found > 0) break_line(self, inner->depth - 1);
   put_word(out, "}");
   lua_pop(L, 1);
 }
@@ -172,8 +176,8 @@ static bool is_marked_as_array(lua_State *L) {
   return marked;
 }
 
-static void put_table(writer *out, const step *at) {
-  lua_State *L = out->L;
+static void put_table(encoder *self, const step *at) {
+  lua_State *L = self->out.L;
   step inner = {.before = at, .table = lua_topointer(L, -1), .depth = at ? at->depth + 1 : 1};
   if (inner.depth > DEEPEST_NESTING) {
     bool is_cycle = false;
@@ -196,14 +200,15 @@ static void put_table(writer *out, const step *at) {
   bool is_array = positions > 0 || is_marked_as_array(L);
   if (is_array && names > 0) refuse(L, at, "an array that also has names");
   if (is_array) {
-    put_array(out, &inner, positions);
+    put_array(self, &inner, positions);
   } else {
-    put_object(out, &inner, names);
+    put_object(self, &inner, names);
   }
 }
 
 /* Pops it. */
-static void put_value(writer *out, const step *at) {
+static void put_value(encoder *self, const step *at) {
+  writer *out = &self->out;
   lua_State *L = out->L;
   int type = lua_type(L, -1);
   char digits[24];
@@ -217,7 +222,7 @@ static void put_value(writer *out, const step *at) {
   } else if (type == LUA_TNUMBER) {
     put_float(out, lua_tonumber(L, -1), at);
   } else if (type == LUA_TTABLE) {
-    put_table(out, at);
+    put_table(self, at);
   } else if (type == LUA_TBOOLEAN) {
     put_word(out, lua_toboolean(L, -1) ? "true" : "false");
   } else if (type == LUA_TNIL || lua_rawequal(L, -1, NULL_VALUE)) {
@@ -228,12 +233,28 @@ static void put_value(writer *out, const step *at) {
   lua_pop(L, 1);
 }
 
+/* What is no table is no options, such as the count in `json.encode(text:gsub(...))`. */
+static size_t check_indent(lua_State *L, int options) {
+  static const char *const names[] = {"indent", NULL};
+  if (!lua_istable(L, options)) return 0;
+  weir_check_options(L, options, names);
+  int type = lua_getfield(L, options, "indent");
+  if (type == LUA_TNIL) return 0;
+  int is_whole = false;
+  lua_Integer indent = lua_tointegerx(L, -1, &is_whole);
+  if (type != LUA_TNUMBER || !is_whole || indent < 0 || indent > WIDEST_INDENT) {
+    weir_bad_value(L, -1, "indent", "a number of spaces from 0 to 16");
+  }
+  return (size_t)indent;
+}
+
 int encode_value(lua_State *L) {
-  writer out;
+  encoder self;
+  self.indent = check_indent(L, 2);
   lua_settop(L, 1);
-  writer_open(&out, L);
+  writer_open(&self.out, L);
   lua_pushvalue(L, 1);
-  put_value(&out, NULL);
-  lua_pushlstring(L, out.text, out.length);
+  put_value(&self, NULL);
+  lua_pushlstring(L, self.out.text, self.out.length);
   return 1;
 }

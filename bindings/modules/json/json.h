@@ -9,10 +9,12 @@
 #define NULL_VALUE lua_upvalueindex(1)
 #define ARRAY_METATABLE lua_upvalueindex(2)
 
+enum { DEEPEST_NESTING = 2048 };
+
 /* (text) -> the value; or nil, the cause, the line and the column */
 int decode_text(lua_State *L);
 
-/* (value) -> the text */
+/* (value [, options]) -> the text */
 int encode_value(lua_State *L);
 
 #endif

@@ -1,6 +1,6 @@
 -- Follows the changes to a range of keys, from one endpoint to the next.
 local Cursor = require "weir.etcd.cursor"
-local base64 = require "weir.etcd.base64"
+local base64 = require "weir.base64"
 local core = require "weir.core"
 local iterator = require "weir.common.iterator"
 local support = require "weir.support"
@@ -25,7 +25,7 @@ local function to_changes(events)
   for i, event in ipairs(events) do
     changes[i] = {
       key = base64.decode(event.kv.key),
-      value = event.type ~= "DELETE" and base64.decode(event.kv.value) or nil,
+      value = event.type ~= "DELETE" and base64.decode(event.kv.value or "") or nil,
       revision = wire.integer(event.kv.mod_revision),
     }
   end

@@ -1,5 +1,5 @@
 -- Keys and revisions as the gateway writes them. Its 64-bit numbers are strings, and it leaves out zero and false.
-local base64 = require "weir.etcd.base64"
+local base64 = require "weir.base64"
 
 local wire = {}
 

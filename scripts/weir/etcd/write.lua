@@ -1,6 +1,6 @@
 -- Puts and deletes that take effect once. Each names the version of the key that it replaces, so a copy that is sent
 -- after a lost reply, or that a hung member carries out late, does nothing.
-local base64 = require "weir.etcd.base64"
+local base64 = require "weir.base64"
 local watch = require "weir.etcd.watch"
 local wire = require "weir.etcd.wire"
 

@@ -5,6 +5,8 @@ local support = require "weir.support"
 
 local system = {}
 
+local SMALLEST_READ, LARGEST_READ = 4 << 10, 1 << 20
+
 ---Codes that say that a path leads nowhere.
 system.MISSING = { ENOENT = true, ENOTDIR = true, ELOOP = true }
 
@@ -43,6 +45,24 @@ end
 ---@return string? code
 ---@return string? text
 function system.call(file, method, ...) return shortage.retry(shortage.DESCRIPTORS, file[method], file, ...) end
+
+---An iterator over the bytes of an open file. The caller has a hold from `shortage`.
+---@async
+---@param file weir.DriverFile
+---@param path string
+---@param status weir.FileStatus
+---@param largest? integer the most bytes in a chunk
+---@return async fun(): string?
+function system.chunks(file, path, status, largest)
+  local expected = status.size
+  ---@async
+  return function()
+    local size = math.max(math.min(expected, largest or LARGEST_READ), SMALLEST_READ)
+    local chunk = system.must("read", path, system.call(file, "read", size))
+    expected = #chunk > expected and 2 * size or expected - #chunk -- it may have grown, or have no size
+    return chunk ~= "" and chunk or nil
+  end
+end
 
 ---@param directory string
 ---@param name string
