@@ -3,7 +3,7 @@ add_library(module_api INTERFACE)
 target_include_directories(module_api INTERFACE include)
 target_link_libraries(module_api INTERFACE lua_headers uv_headers)
 
-# scripts/weir/fs/lines.lua becomes the bytecode of module weir.fs.lines, and dashboard/page/dom.js module
+# scripts/weir/fs/glob.lua becomes the bytecode of module weir.fs.glob, and dashboard/page/dom.js module
 # weir.dashboard.page.dom.js.
 add_executable(bundle tools/bundle.c)
 target_include_directories(bundle PRIVATE ${PROJECT_SOURCE_DIR})
@@ -66,10 +66,21 @@ endfunction()
 
 weir_optional_driver(http libcurl>=7.80 libcurl4-openssl-dev)
 weir_optional_driver(httpd libmicrohttpd>=0.9.75 libmicrohttpd-dev)
+weir_optional_driver(inflate zlib zlib1g-dev)
 weir_optional_driver(kafka rdkafka>=2.0 librdkafka-dev)
 weir_optional_driver(sodium libsodium libsodium-dev)
 weir_optional_driver(sqlite "sqlite3>=3.35;libsodium" "libsqlite3-dev and libsodium-dev" modules/codec/read.c
                      modules/codec/write.c)
+
+# libcsv has no file for pkg-config.
+find_library(CSV_LIBRARY csv)
+find_path(CSV_INCLUDE_DIR csv.h)
+if(CSV_LIBRARY AND CSV_INCLUDE_DIR)
+  weir_driver(csv ${CSV_LIBRARY})
+  target_include_directories(csv_driver SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
+else()
+  message(WARNING "weir's csv module is left out: it needs libcsv (on Debian, libcsv-dev)")
+endif()
 
 weir_optional_driver(redis hiredis>=0.14 libhiredis-dev)
 pkg_check_modules(hiredis_tls QUIET IMPORTED_TARGET hiredis_ssl openssl)

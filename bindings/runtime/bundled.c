@@ -68,6 +68,8 @@ static const char *advice_for(lua_State *L, const char *driver) {
       {"http", "libcurl", "libcurl4-openssl-dev"},
       {"redis", "hiredis", "libhiredis-dev"},
       {"httpd", "libmicrohttpd", "libmicrohttpd-dev"},
+      {"csv", "libcsv", "libcsv-dev"},
+      {"inflate", "zlib", "zlib1g-dev"},
       {"kafka", "librdkafka", "librdkafka-dev"},
       {"sodium", "libsodium", "libsodium-dev"},
       {"sqlite", "SQLite and libsodium", "libsqlite3-dev and libsodium-dev"},

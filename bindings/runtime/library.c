@@ -80,6 +80,7 @@ static void push_weir(lua_State *L) {
       {"batch", "weir.sync.batch", "new"},
       {"run", "weir.process", "run"},
       {"capture", "weir.process", "capture"},
+      {"lines", "weir.process", "lines"},
       {"quote", "weir.process", "quote"},
       {"fs", "weir.fs", NULL},
       {"json", "weir.json", NULL},

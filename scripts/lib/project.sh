@@ -47,6 +47,8 @@ need_build_packages() {
     "libsqlite3-dev=pkg-config --exists sqlite3" \
     "libhiredis-dev=pkg-config --exists hiredis" \
     "libsodium-dev=pkg-config --exists libsodium" \
+    "libcsv-dev=echo '#include <csv.h>' | ${CC:-cc} -E -" \
+    "zlib1g-dev=pkg-config --exists zlib" \
     "libjs-dygraphs=test -e /usr/share/javascript/dygraphs/dygraph.min.js" \
     "ca-certificates=test -d /etc/ssl/certs" \
     "libuv1-dev=pkg-config --exists libuv"

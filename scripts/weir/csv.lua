@@ -1,77 +1,24 @@
--- weir.csv. Not on libcsv, which can neither tell a line number nor say why a file is broken.
+-- weir.csv.
 local Columns = require "weir.csv.columns"
-local Reader = require "weir.common.reader"
-local layout = require "weir.csv.layout"
-local record = require "weir.csv.record"
+local guard = require "weir.text.guard"
+local iterator = require "weir.common.iterator"
+local open_parser = require "weir.csv.layout"
+local separators = require "weir.csv.separator"
+local source = require "weir.text.source"
 local support = require "weir.support"
-local weir = require "weir"
 
 local csv = { format = require "weir.csv.format" }
 
-local SAMPLE_LINES, SAMPLE_BYTES = 30, 1 << 20
+local OPTIONS = { "encoding", "header", "quote", "raw", "separator", "skip" }
 
----@class weir.CsvFile
----@field path string
----@field lines weir.Iterator
----@field sample string[] the first lines, read ahead
----@field number integer of the last line that was taken
----@field separator string
----@field spaced? boolean
-
----@param file weir.CsvFile
----@param line integer
----@param problem string?
----@return any
-local function refuse(file, line, problem)
-  return support.raise("parse", ("%s:%d: %s"):format(file.path, line, problem), { path = file.path, line = line })
-end
-
----@async
----@param file weir.CsvFile
----@return string?
-local function take_line(file)
-  local line = file.sample[file.number + 1] or file.lines()
-  if not line then return nil end
-  file.number = file.number + 1
-  -- Nothing in a file says which of the old code pages it is in.
-  if not utf8.len(line) then refuse(file, file.number, "this is not UTF-8, perhaps Windows-1252; save it as UTF-8") end
-  return line
-end
-
----The next row that is not empty, and the line on which it begins.
----@async
----@param file weir.CsvFile
----@param next_line async fun(): string?
----@return string[]?
----@return integer
-local function take_cells(file, next_line)
-  for line in next_line do
-    local number = file.number
-    local cells, problem = record.split(line, file.separator, next_line, file.spaced)
-    if record.extent(cells or refuse(file, number, problem)) > 0 then return cells, number end
-  end
-  return nil, file.number
-end
-
----@async
----@param path string
----@param separator? string
----@param has_header boolean
----@return weir.CsvFile
-local function open(path, separator, has_header)
-  local file, size = { path = path, lines = weir.fs.lines(path), sample = {} }, 0
-  for line in file.lines do
-    file.sample[#file.sample + 1], size = line, size + #line
-    if #file.sample == SAMPLE_LINES or size > SAMPLE_BYTES then break end
-  end
-  local found, first = layout.find(file.sample, separator, has_header)
-  if not found then
-    local _ <close> = file.lines
-    refuse(file, 1, tostring(first))
-  end
-  file.separator, file.number = found, first - 1
-  return file
-end
+-- By the cause that the parser gives.
+local ADVICE = {
+  encoding = '; give its `encoding`, such as "windows-1252"',
+  quote = "; if quotes are plain text in this file, give `quote = false`",
+  doubt = "; give `quote = true` for one row, or `quote = false` for several",
+  width = "",
+}
+local FIRST_ROW_ADVICE = "; if this line is the header, give `skip = %d`, or else see to `separator` and `header`"
 
 ---@param header any
 ---@return weir.CsvColumns?
@@ -84,18 +31,64 @@ local function given_columns(header)
   return #header > 0 and Columns.new(header) or support.bad(header, "header", expected)
 end
 
----@async
----@param file weir.CsvFile
----@param next_line async fun(): string?
----@return weir.CsvColumns
-local function read_header(file, next_line)
-  local cells, line = take_cells(file, next_line)
-  local columns, problem = Columns.new(cells or {})
-  file.spaced = record.is_spaced(cells or {})
-  return columns or refuse(file, line, problem)
+---@param options any
+---@return weir.CsvOptions
+local function check_options(options)
+  local given = support.options(options, OPTIONS)
+  separators.check(given.separator)
+  support.flag(given.quote, "quote")
+  support.flag(given.raw, "raw")
+  if given.skip ~= nil and not (type(given.skip) == "number" and math.tointeger(given.skip) and given.skip >= 0) then
+    support.bad(given.skip, "skip", "a number of lines")
+  end
+  return given
 end
 
-local Rows = { __name = "weir.csv.rows", __call = Reader.__call, __close = Reader.__close }
+---Inside a cell, the ending that the file's own lines have stands for a plain newline.
+---@param row table
+---@param ending string
+---@return table
+local function with_newlines(row, ending)
+  for key, cell in pairs(row) do
+    row[key] = cell:gsub(ending, "\n")
+  end
+  return row
+end
+
+---The two halves of an iterator over the parser's rows.
+---@param stream weir.Stream
+---@param parser weir.DriverCsvParser
+---@param first_row integer which row is the first after the header
+---@return fun(): table? take
+---@return async fun(): boolean fill
+local function reader(stream, parser, first_row)
+  local next_row, at_end, taken = parser.next, false, 0
+
+  local function take()
+    local row, detail, cause = next_row(parser, at_end)
+    if row or detail then taken = taken + 1 end
+    if not detail then return row end
+    if row then return with_newlines(row, detail) end
+    local line = parser:lines()
+    local advice = cause == "width" and taken == first_row and FIRST_ROW_ADVICE:format(line - 1) or ADVICE[cause]
+    return source.refuse(stream, line, detail .. advice)
+  end
+
+  ---@async
+  local function fill()
+    if at_end then return false end
+    local text, problem = stream.read()
+    if problem then source.refuse(stream, select(2, parser:lines()) + 1, problem) end
+    parser:feed(text or "")
+    at_end = not text
+    return true
+  end
+
+  return take, fill
+end
+
+local Iterator = iterator.Iterator
+local Rows = { __name = "weir.csv.rows", __call = Iterator.__call, __close = Iterator.__close }
 
 ---@param rows { header: weir.CsvColumns? }
 ---@return string[]?
@@ -104,26 +97,29 @@ function Rows.columns(rows) return rows.header and rows.header:titles() end
 local handle = support.facade(Rows, "the rows of a CSV file", { "columns" })
 
 ---@async
----@param path string
+---@param input string|weir.Iterator|function
 ---@param options? weir.CsvOptions
 ---@return weir.CsvRows
-function csv.rows(path, options)
-  local given = support.options(options, { "header", "separator" })
-  local separator, columns = record.check_separator(given.separator), given_columns(given.header)
-  local wants_header = given.header == nil or given.header == true
-  local file = open(path, separator, wants_header)
-  ---@async
-  local function next_line() return take_line(file) end
-  if wants_header then columns = read_header(file, next_line) end
-
-  ---@async
-  local rows = Reader.new(file.lines, function()
-    local cells, line = take_cells(file, next_line)
-    if not (cells and columns) then return cells end
-    local row, problem = columns:row(cells)
-    return row or refuse(file, line, problem)
-  end) --[[@as table]]
-  rows.header = columns
+function csv.rows(input, options)
+  local given = check_options(options)
+  local columns, has_header = given_columns(given.header), given.header == nil or given.header == true
+  local stream = source.open(input, given.encoding)
+  local opening <close> = guard(stream)
+  local parser = open_parser(stream, given, has_header)
+  local take, fill = reader(stream, parser, has_header and 2 or 1)
+  local spaced = false
+  if has_header then
+    local cells, problem = take(), nil
+    while not cells and fill() do
+      cells = take()
+    end
+    columns, problem = Columns.new(cells or {})
+    if problem then source.refuse(stream, (parser:lines()), problem) end
+    spaced = Columns.is_spaced(cells or {})
+  end
+  if columns then parser:name_columns(columns.names, Columns.Row, spaced) end
+  local rows = iterator.state(take, fill, stream.close) --[[@as table]]
+  rows.header, opening.stream = columns, nil
   return handle(rows)
 end
 

@@ -10,7 +10,6 @@ local tree = require "weir.fs.tree"
 local check_path, must = support.path, system.must
 
 local fs = {
-  lines = require "weir.fs.lines",
   glob = require "weir.fs.glob",
   list = tree.list,
   walk = tree.walk,
@@ -68,6 +67,16 @@ function fs.read(path)
     chunks[#chunks + 1] = chunk
   end
   return #chunks == 1 and chunks[1] or table.concat(chunks)
+end
+
+---@async
+---@param path string
+---@param options? weir.LinesOptions
+---@return weir.Iterator
+function fs.lines(path, options)
+  local given = support.options(options, { "encoding", "separator" })
+  local stream = require("weir.text.source").decoded(given, require "weir.fs.chunks", check_path(path))
+  return require "weir.text.lines"(stream, given.separator)
 end
 
 ---@async

@@ -1,8 +1,6 @@
 -- weir.json.
-local Reader = require "weir.common.reader"
 local driver = require "weir.driver.json"
 local support = require "weir.support"
-local weir = require "weir"
 
 local json = { null = driver.null, encode = driver.encode }
 
@@ -43,27 +41,20 @@ function json.decode(text)
   return support.raise("parse", message, { line = line, column = column })
 end
 
-local handle = support.facade(Reader, "an iterator", {})
-
 ---@async
----@param path string
----@return fun(): any
-function json.lines(path)
-  local lines, number = weir.fs.lines(path), 0
-  ---@async
-  return handle(Reader.new(lines, function()
-    for line in lines do
-      number = number + 1
-      if line:find "%S" then
-        local value, cause, _, column = driver.decode(line)
-        if value ~= nil then return value end
-        local hint = number == 1 and cause:find "end of file$" and " (each line must be a whole value)" or ""
-        local message = ("%s:%d: bad JSON at column %d: %s%s"):format(path, number, column, cause, hint)
-        support.raise("parse", message, { path = path, line = number, column = column })
-      end
-    end
-    return nil
-  end))
+---@param input string|weir.Iterator|function
+---@param options? { encoding: string? }
+---@return weir.Iterator
+function json.lines(input, options)
+  local source, decode = require "weir.text.source", driver.decode
+  local stream = source.open(input, support.options(options, { "encoding" }).encoding)
+  return require "weir.text.lines"(stream, nil, function(line, number)
+    local value, cause, _, column = decode(line)
+    if value ~= nil or not line:find "%S" then return value end
+    local hint = number == 1 and cause:find "end of file$" and " (each line must be a whole value)" or ""
+    if not utf8.len(line) then hint = " (this is not UTF-8; give its `encoding`)" end
+    return source.refuse(stream, number, ("bad JSON at column %d: %s%s"):format(column, cause, hint), column)
+  end)
 end
 
 ---@async

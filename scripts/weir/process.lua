@@ -1,4 +1,4 @@
--- weir.run, weir.capture, weir.quote and os.execute.
+-- weir.run, weir.capture, weir.lines, weir.quote and os.execute.
 local Input = require "weir.process.input"
 local Output = require "weir.process.output"
 local command = require "weir.process.command"
@@ -11,6 +11,7 @@ local weir = require "weir"
 local process = {}
 
 local OPTIONS = { "cwd", "env", "stdin", "stdout", "stderr", "tag", "max_output", "check", "kill_after" }
+local LINES_OPTIONS = { "cwd", "env", "stdin", "stderr", "tag", "check", "kill_after", "encoding", "separator" }
 local DEFAULT_MAX_OUTPUT, DEFAULT_KILL_AFTER = 64 << 20, 2
 local STDIN, SIGPIPE = 0, 13
 
@@ -135,8 +136,9 @@ end
 ---@param given weir.Command
 ---@param options weir.RunOptions whose names have been checked
 ---@param stdout_option any
+---@param on_chunk? async fun(chunk: string) gets "" once the command has started, and then its stdout as it comes
 ---@return weir.RunResult
-local function run(given, options, stdout_option)
+local function run(given, options, stdout_option, on_chunk)
   local stages, variables = command.stages(given), command.variables(options.env, options.cwd ~= nil)
   local cwd = options.cwd ~= nil and command.check_text(options.cwd, "cwd") or nil
   local tag = options.tag ~= nil and command.check_text(options.tag, "tag") or nil
@@ -145,7 +147,7 @@ local function run(given, options, stdout_option)
     or support.duration(options.kill_after, "kill_after")
   support.flag(options.check, "check")
   local stdin <close> = Input.new(options.stdin)
-  local stdout <close> = Output.new("stdout", stdout_option, tag, most)
+  local stdout <close> = on_chunk and Output.in_chunks(on_chunk) or Output.new("stdout", stdout_option, tag, most)
   local stderr <close> = Output.new("stderr", options.stderr, tag, most)
 
   local targets = { stdin.target, stdout.target, stderr.target }
@@ -159,6 +161,7 @@ local function run(given, options, stdout_option)
   local child <close> = driver.command(#stages, kill_after)
   start(child, stages, cwd, variables, table.unpack(targets))
   local outputs <close> = setmetatable({ stdout, stderr, child = child }, Farewell)
+  if on_chunk then on_chunk "" end
   for stream, chunk in child.next, child do
     if stream == STDIN then
       stdin:give(child)
@@ -203,6 +206,22 @@ function process.capture(given, options)
     support.misuse "weir.capture always captures stdout: use weir.run to send it elsewhere"
   end
   return run(given, options, "capture").stdout
+end
+
+---@async
+---@param given weir.Command
+---@param options? weir.CommandLinesOptions
+---@return weir.Iterator
+function process.lines(given, options)
+  options = support.options(options, LINES_OPTIONS)
+  if options.stderr == "capture" then support.misuse "weir.lines has no result to capture stderr in: give a function" end
+  local stages = command.stages(given)
+  local name = ("'%s'"):format(command.show(given, stages[#stages]))
+  note_writes(stages, options.cwd) -- here, since the command's own task is no part of recorded work
+  ---@async
+  local function produce(deliver) run(given, options, nil, deliver) end
+  local stream = require("weir.text.source").decoded(options, require "weir.process.chunks", name, produce)
+  return require "weir.text.lines"(stream, options.separator)
 end
 
 ---@param text string|number

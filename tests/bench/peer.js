@@ -1,4 +1,4 @@
-// The Node.js peers: fastq with callback workers, undici and BullMQ. Usage: node peer.js WORKLOAD N [URL]
+// The Node.js peers: fastq with callback workers, undici, readline and BullMQ. Usage: node peer.js WORKLOAD N [URL]
 'use strict'
 const fastq = require('fastq')
 
@@ -55,6 +55,11 @@ const workloads = {
       }
     }))
     await pool.close()
+  },
+
+  jsonl () {
+    const input = require('node:fs').createReadStream(url)
+    require('node:readline').createInterface({ input }).on('line', line => { sum += JSON.parse(line).id })
   },
 
   async jobs () {

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from measure import measure, typical
+from rows import file_of_rows
 from servers import nginx, redis, test_server
 
 HERE = Path(__file__).resolve().parent
@@ -25,6 +26,9 @@ PROGRAMS = {
     "xargs": ["bash", HERE / "peer.sh"],
     "curl": ["bash", HERE / "peer.sh"],
     "undici": ["node", HERE / "peer.js"],
+    "node": ["node", HERE / "peer.js"],
+    "python": ["python3", HERE / "peer.py"],
+    "go": [BUILD / "bench/peer-go"],
 }
 POOLS = ["fastq", "luv", "errgroup", "go-pool"]
 STARTERS = ["errgroup", "go-pool", "make", "xargs"]
@@ -39,6 +43,8 @@ WORKLOADS = {
     "flood": (10_000_000, POOLS, POOLS, 0.6, []),
     "spawn": (5_000, STARTERS, STARTERS, 1.0, ["spawn_with_heap"]),
     "http": (50_000, ["undici", "curl", "go-pool"], ["undici", "curl"], 0.9, []),
+    "csv": (300_000, ["python", "go"], ["python"], 0.5, []),
+    "jsonl": (300_000, ["node", "python", "go"], ["node"], 0.8, []),
     "start": (50, ["lua5.4"], ["lua5.4"], 0.9, []),
 }
 
@@ -94,6 +100,13 @@ def verify(results, workload, n):
     for name, sample in results.items():
         if sample.output != f"checksum {checksum(workload, n)}":
             raise SystemExit(f"{name} has a wrong result in {workload}: {sample.output}")
+
+
+def input_of(workload):
+    """A context that gives the URL or path that the workload reads."""
+    if workload in ("csv", "jsonl"):
+        return file_of_rows(workload, WORKLOADS[workload][0])
+    return nginx() if workload == "http" else contextlib.nullcontext("")
 
 
 def compare(workload, runs, url=""):
@@ -213,7 +226,7 @@ def main():
         heading("Workload", "weir, ms / MiB", "Peers, ms / MiB", "Ratio", "Target")
     for name in WORKLOADS:
         if name in names:
-            with nginx() if name == "http" else contextlib.nullcontext("") as url:
+            with input_of(name) as url:
                 compare(name, args.runs, url)
     for name, table in tables.items():
         if name in names:

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <iconv.h>
 #include <limits.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include "compress.h"
 #include "file.h"
 #include "request.h"
+#include "text.h"
 
 static long call_stat(request *self) { return stat(self->path, &self->status); }
 static long call_lstat(request *self) { return lstat(self->path, &self->status); }
@@ -92,29 +92,11 @@ static int unique_word(lua_State *L) {
   return 1;
 }
 
-/* (encoding, bytes) -> UTF-8, the bytes that are left, whether those are invalid or just too few */
-static int decode(lua_State *L) {
-  const char *encoding = luaL_checkstring(L, 1);
-  size_t left = 0;
-  char *input = (char *)luaL_checklstring(L, 2, &left);
-  size_t room = 3 * left;
-  char *start = lua_newuserdatauv(L, room, 0);
-  char *output = start;
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if ((intptr_t)converter == -1) return luaL_error(L, "this system cannot decode %s", encoding);
-  bool invalid = iconv(converter, &input, &left, &output, &room) == (size_t)-1 && errno == EILSEQ;
-  iconv_close(converter);
-  lua_pushlstring(L, start, (size_t)(output - start));
-  lua_pushlstring(L, input, left);
-  lua_pushboolean(L, invalid);
-  return 3;
-}
-
 WEIR_API int luaopen_weir_driver_fs(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"file", file_new},   {"compressor", compressor_new},
-      {"matches", matches}, {"unique_word", unique_word},
-      {"decode", decode},   {NULL, NULL},
+      {"compressor", compressor_new},
+      {"file", file_new}, {"matches", matches}, {"unique_word", unique_word},
+      {"converter", text_converter}, {"decode", text_decode}, {"line", text_line}, {"whole_lines", text_whole_lines}, {NULL, NULL},
   };
   luaL_newlib(L, functions);
   for (size_t i = 0; i < sizeof PATH_CALLS / sizeof *PATH_CALLS; i++) {

@@ -1,47 +1,49 @@
--- An iterator over batches that take waiting to get. Several tasks may share one.
+-- An iterator over items that take waiting to get. Several tasks may share one.
 local support = require "weir.support"
 local weir = require "weir"
 
----@class weir.BatchIterator
----@field batch string[]
----@field given integer of the batch
----@field fetch? async fun(): string[]? nil once it has ended or is closed
+---@class weir.IteratorState
+---@field take fun(): any the next item that is at hand, or nil; it never waits
+---@field fill? async fun(): any gets more for `take`, or returns false at the end; nil once it has ended or is closed
 ---@field release? fun()
 ---@field exhausted? boolean
 ---@field turn weir.Semaphore
 ---@field cleanup userdata
 local Iterator = { __name = "weir.iterator" }
 
+local function nothing() return nil end
+
 function Iterator:__close()
   local release = self.release
-  self.fetch, self.release, self.batch, self.given = nil, nil, {}, 0
+  self.take, self.fill, self.release = nothing, nil, nil
   support.undefer(self.cleanup)
   if release then release() end
 end
 
 ---@async
----@param self weir.BatchIterator
-local function refill(self)
+---@param self weir.IteratorState
+---@return any
+local function wait_for_item(self)
   local _ <close> = self.turn:acquire()
-  while self.given == #self.batch and self.fetch do
-    local batch = self.fetch()
-    if not batch then
+  while self.fill do
+    local item = self.take()
+    if item ~= nil then return item end
+    if not self.fill() and self.fill then
       self.exhausted = true
-      return Iterator.__close(self)
+      Iterator.__close(self)
     end
-    self.batch, self.given = batch, 0
   end
   -- To end quietly would pass off a part as the whole.
-  if not self.fetch and not self.exhausted then support.raise("closed", "the iterator has been closed") end
+  if not self.exhausted then support.raise("closed", "the iterator has been closed") end
+  return nil
 end
 
 ---@async
----@return string?
+---@return any
 function Iterator:__call()
-  if self.given == #self.batch then refill(self) end
-  if self.exhausted then return nil end
-  self.given = self.given + 1
-  return self.batch[self.given]
+  local item = self.take()
+  if item ~= nil then return item end
+  return wait_for_item(self)
 end
 
 -- The attempt's cleanup refers to its iterator weakly, so that one which a loop has left behind can be collected.
@@ -51,17 +53,38 @@ function Cleanup:__close()
   if self[1] then Iterator.__close(self[1]) end
 end
 
-local handle = support.facade(Iterator, "an iterator", {})
+local iterator = { Iterator = Iterator, handle = support.facade(Iterator, "an iterator", {}) }
 
----It closes at its end, by <close>, or when the attempt ends. If it is collected before, `release` is not called.
----@param fetch async fun(): string[]? the next items, perhaps none; nil at the end
+---What a handle hides. It closes at its end, by <close>, or when the attempt ends. If it is collected before, `release`
+---is not called.
+---@param take fun(): any
+---@param fill async fun(): any
 ---@param release? fun()
----@return weir.Iterator
-local function new(fetch, release)
-  local self =
-    setmetatable({ batch = {}, given = 0, fetch = fetch, release = release, turn = weir.semaphore(1) }, Iterator)
+---@return weir.IteratorState
+function iterator.state(take, fill, release)
+  local self = setmetatable({ take = take, fill = fill, release = release, turn = weir.semaphore(1) }, Iterator)
   self.cleanup = support.defer(setmetatable({ self }, Cleanup))
-  return handle(self)
+  return self
 end
 
-return { new = new }
+---An iterator over batches.
+---@param fetch async fun(): any[]? the next items, perhaps none; nil at the end
+---@param release? fun()
+---@return weir.Iterator
+function iterator.new(fetch, release)
+  local batch, given = {}, 0
+  local function take()
+    if given == #batch then return nil end
+    given = given + 1
+    return batch[given]
+  end
+  ---@async
+  local function fill()
+    local fetched = fetch()
+    batch, given = fetched or {}, 0
+    return fetched
+  end
+  return iterator.handle(iterator.state(take, fill, release))
+end
+
+return iterator

@@ -1,8 +1,7 @@
--- Turns the cells of a row into a table by column name.
-local record = require "weir.csv.record"
+-- The names of a CSV file's columns.
 
 ---@class weir.CsvColumns
----@field private names (string|false)[] trimmed and in lower case; false for a column with no name
+---@field names (string|false)[] trimmed and in lower case; false for a column with no name
 ---@field private header string[] as it was written
 local Columns = {}
 Columns.__index = Columns
@@ -18,6 +17,8 @@ end
 ---@param name string
 ---@return string
 local function normal(name) return trimmed(name):lower() end
+
+Columns.normal = normal
 
 Columns.Row = {
   __name = "weir.csv.row",
@@ -50,23 +51,14 @@ function Columns:titles()
   return titles
 end
 
----Nil and the problem if the cells do not fit the columns.
+---Whether a header is written as "a, b, c".
 ---@param cells string[]
----@return table<string, string>?
----@return string? problem
-function Columns:row(cells)
-  local names, row = self.names, {}
-  for position = 1, math.max(#names, record.extent(cells)) do
-    local name, cell = names[position], cells[position]
-    if name == nil or name and not cell then
-      return nil, ("the row has %d cells, and the header %d"):format(#cells, #names)
-    elseif name then
-      row[name] = cell
-    elseif cell and cell:find "%S" then
-      row[position] = cell
-    end
+---@return boolean
+function Columns.is_spaced(cells)
+  for position, cell in ipairs(cells) do
+    if (cell:sub(1, 1) == " ") ~= (position > 1) then return false end
   end
-  return setmetatable(row, Columns.Row), nil
+  return #cells > 1
 end
 
 return Columns

@@ -1,118 +1,140 @@
 -- Works out a CSV file's separator and where its header is, from its first lines.
-local record = require "weir.csv.record"
+local driver = require "weir.driver.csv"
+local find_header = require "weir.csv.title"
+local separators = require "weir.csv.separator"
+local source = require "weir.text.source"
 
-local layout = {}
+local next_line = require("weir.driver.fs").line
 
 local SEPARATORS = { ",", ";", "\t" }
-
--- No more rows than this are taken for a title.
-local MOST_TITLE_ROWS = 5
+local SAMPLE_LINES, SAMPLE_BYTES = 30, 1 << 20
 
 ---@class weir.CsvRow
 ---@field cells string[]
 ---@field line integer its first
+---@field last_line integer
+
+---@class weir.CsvStart
+---@field text string all that has been read after the lines that are passed over
+---@field passed integer those lines
+---@field sample string the first lines of the text
+---@field declared? string the separator that the first line names
 
 ---@class weir.CsvReading
 ---@field separator string
----@field header? weir.CsvRow
----@field doubtful any
+---@field rows weir.CsvRow[]
+---@field position integer of the header among them
+---@field doubtful? boolean what is above it could as well be the header
 ---@field width integer of the header
 ---@field agreeing integer rows from the header on that are as wide as it
 
----The rows of the sample that are not empty, up to the first that is broken or cut off.
+---A problem of the stream ends this early. The stream gives it again after the rows before it.
 ---@async
----@param sample string[]
----@param first integer
----@param separator string
----@return weir.CsvRow[]
-local function rows_of(sample, first, separator)
-  local rows, number = {}, first - 1
-  local function next_line()
-    number = number + 1
-    return sample[number]
+---@param stream weir.Stream
+---@param skip integer
+---@param wanted integer lines
+---@return weir.CsvStart
+local function read_start(stream, skip, wanted)
+  local start, lines, size, block, at = { passed = 0 }, {}, 0, "", 0
+  while #lines < wanted and size <= SAMPLE_BYTES do
+    local line, after = next_line(block, at)
+    if line then
+      local is_first = start.passed + #lines == 0
+      if is_first then start.declared = separators.declared(line) end
+      if start.passed < skip or is_first and start.declared then
+        start.passed = start.passed + 1
+      else
+        lines[#lines + 1], size = block:sub(at + 1, after), size + after - at
+      end
+      at = after
+    else
+      local text = stream.read()
+      if not text then break end
+      block, at = text, 0
+    end
   end
-  for line in next_line do
-    local row = { line = number }
-    row.cells = record.split(line, separator, next_line)
-    if not row.cells then break end
-    if record.extent(row.cells) > 0 then rows[#rows + 1] = row end
+  start.sample = table.concat(lines)
+  start.text = start.sample .. block:sub(at + 1)
+  return start
+end
+
+---The rows of the sample, up to the first that is broken or cut off.
+---@param start weir.CsvStart
+---@param separator string
+---@param quote? boolean
+---@return weir.CsvRow[]
+local function rows_of(start, separator, quote)
+  local parser, rows = driver.parser(separator, start.passed, quote ~= false), {}
+  parser:feed(start.sample)
+  for cells in function() return parser:next() end do
+    local line, last_line = parser:lines()
+    rows[#rows + 1] = { cells = cells, line = line, last_line = last_line }
   end
   return rows
 end
 
----A title is plain if it has just a first cell, and all rows after it have the width of one with more.
 ---@param rows weir.CsvRow[]
----@return integer position of the header
----@return any doubtful what is above it could as well be the header
-local function skip_title(rows)
-  local position = 1
-  while position <= MOST_TITLE_ROWS and rows[position] and record.extent(rows[position].cells) == 1 do
-    position = position + 1
-  end
-  local header = rows[position]
-  if not header or record.extent(header.cells) < 2 then return 1 end
-  for i = position + 1, #rows do
-    if #rows[i].cells ~= #header.cells then return 1 end
-  end
-  if position == 1 or header.line > rows[position - 1].line + 1 then return position end
-  local is_padded = #rows[1].cells == #header.cells
-  local looks_like_a_name = rows[1].cells[1]:find "^[%l%d_]+$"
-    or not rows[1].cells[1]:find " " and record.is_spaced(header.cells)
-  local looks_like_data = position == #rows or tonumber(header.cells[1]) or tonumber(header.cells[2])
-  return position, position > 2 and not is_padded or looks_like_a_name or looks_like_data
-end
-
----@async
----@param sample string[]
----@param first integer
 ---@param separator string
----@param has_header boolean
+---@param may_have_title boolean
 ---@return weir.CsvReading
-local function try(sample, first, separator, has_header)
-  local rows = rows_of(sample, first, separator)
-  local position, doubtful = 1, nil
-  if has_header then
-    position, doubtful = skip_title(rows)
+local function judge(rows, separator, may_have_title)
+  local reading = { separator = separator, rows = rows, position = 1, agreeing = 0 }
+  if may_have_title then
+    reading.position, reading.doubtful = find_header(rows)
   end
-  local header = rows[position]
-  local reading = { separator = separator, header = header, width = header and #header.cells or 0, agreeing = 0 }
-  reading.doubtful = doubtful
-  for i = position, #rows do
+  reading.width = rows[1] and #rows[reading.position].cells or 0
+  for i = reading.position, #rows do
     if #rows[i].cells == reading.width then reading.agreeing = reading.agreeing + 1 end
   end
   return reading
 end
 
----The separator, and the line on which the header or the first row begins; or nil and why it is unclear.
----@async
----@param sample string[] the first lines
----@param separator? string as the script gave it
----@param has_header boolean
----@return string?
----@return integer|string
-function layout.find(sample, separator, has_header)
-  local declared = record.declared_separator(sample[1] or "")
-  local first = declared and 2 or 1
-  local known = separator or declared
-  if known and not record.can_separate(known) then
-    return nil, "the separator cannot be a space, a line ending or a character outside ASCII"
+---@param stream weir.Stream
+---@param start weir.CsvStart
+---@param options weir.CsvOptions
+---@param may_have_title boolean
+---@return weir.CsvReading
+local function best_reading(stream, start, options, may_have_title)
+  local known, best, tied = options.separator or start.declared, nil, nil
+  if known and not separators.is_valid(known) then
+    source.refuse(stream, 1, "the separator cannot be a space, a line ending or a character outside ASCII")
   end
-  local best, tied = try(sample, first, known or ",", has_header), nil
-  for i = 2, known and 0 or #SEPARATORS do
-    local other = try(sample, first, SEPARATORS[i], has_header)
-    if other.width > 1 and (best.width < 2 or other.agreeing > best.agreeing) then
+  for _, separator in ipairs(known and { known } or SEPARATORS) do
+    local other = judge(rows_of(start, separator, options.quote), separator, may_have_title)
+    if not best or other.width > 1 and (best.width < 2 or other.agreeing > best.agreeing) then
       best, tied = other, nil
     elseif other.width > 1 and other.agreeing == best.agreeing then
       tied = other
     end
   end
-  if tied then
-    return nil, ("the separator could be %q or %q; give `separator`"):format(best.separator, tied.separator)
-  end
-  if best.doubtful then
-    return nil, "this line could be a title or the header; put an empty line after a title, or quote the cells"
-  end
-  return best.separator, best.header and best.header.line or first
+  ---@cast best -nil
+  if not tied then return best end
+  local problem = ("the separator could be %q or %q; give `separator`"):format(best.separator, tied.separator)
+  return source.refuse(stream, best.rows[1].line, (problem:gsub("\\9", "\\t")))
 end
 
-return layout
+---Returns a parser that has been given the first lines, and whose next row is the header or the first of the file.
+---@async
+---@param stream weir.Stream
+---@param options weir.CsvOptions
+---@param has_header boolean
+---@return weir.DriverCsvParser
+local function open(stream, options, has_header)
+  local may_have_title = has_header and not options.skip
+  local start = read_start(stream, options.skip or 0, options.separator and not may_have_title and 1 or SAMPLE_LINES)
+  local reading = best_reading(stream, start, options, may_have_title)
+  if reading.doubtful then
+    local problem = "this line could be a title or the header; give `skip = %d` if the header is on line %d, "
+      .. "`skip = 0` if it is this one, and for a single column a `separator` that the file does not use"
+    local line = reading.rows[reading.position].line
+    source.refuse(stream, reading.rows[1].line, problem:format(line - 1, line))
+  end
+  local parser = driver.parser(reading.separator, start.passed, options.quote, options.raw)
+  parser:feed(start.text)
+  for _ = 2, reading.position do
+    parser:next()
+  end
+  return parser
+end
+
+return open

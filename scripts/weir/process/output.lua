@@ -56,6 +56,14 @@ function Output.new(name, option, tag, most)
   return setmetatable(self, Output)
 end
 
+---An output that hands each chunk to `fn` as it comes.
+---@param fn async fun(chunk: string)
+---@return weir.Output
+function Output.in_chunks(fn)
+  ---@async
+  return setmetatable({ target = true, take = function(_, chunk) fn(chunk) end }, Output)
+end
+
 ---@private
 ---@param text string
 function Output:hold(text)

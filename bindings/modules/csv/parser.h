@@ -1,0 +1,10 @@
+/* Makes rows of whole lines of text. */
+#ifndef CSV_PARSER_H
+#define CSV_PARSER_H
+
+#include <lua.h>
+
+/* driver.parser */
+int parser_new(lua_State *L);
+
+#endif
