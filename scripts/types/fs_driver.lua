@@ -20,6 +20,15 @@ local File = {}
 ---@return string? text
 function File:open(path, how, permissions) end
 
+---@class weir.DriverConverter
+local Converter = {}
+
+---@param bytes? string nil at the end, for what the encoding still holds back
+---@return string text in UTF-8
+---@return string rest
+---@return boolean invalid the rest is that, and not just too short
+function Converter:convert(bytes) end
+
 ---@class weir.driver.fs
 ---@field file fun(): weir.DriverFile
 ---@field stat async fun(path: string): weir.FileStatus?, string?, string?
@@ -35,6 +44,16 @@ function File:open(path, how, permissions) end
 ---@field matches fun(pattern: string, name: string): boolean
 ---@field unique_word fun(): string
 ---@field decode fun(encoding: string, bytes: string): string, string, boolean UTF-8, the rest, whether that is invalid
+---@field converter fun(encoding: string): weir.DriverConverter?, string?, string?
+---@field whole_lines fun(text: string, separator?: string): integer how many bytes are lines whose endings are certain
 local driver = {}
+
+---The line that follows the first `skip` bytes, and how many to skip for the next; nothing at the end of the text.
+---@param text string
+---@param skip integer
+---@param separator? string one byte, in place of the usual endings
+---@return string?
+---@return integer
+function driver.line(text, skip, separator) end
 
 return driver

@@ -143,6 +143,15 @@ function Task:cancel() end
 ---@field check? boolean
 ---@field kill_after? weir.Duration
 
+---@class weir.LinesOptions
+---@field encoding? string
+---@field separator? string
+
+---As for `run`, but for `stdout` and `max_output`.
+---@class weir.CommandLinesOptions: weir.RunOptions, weir.LinesOptions
+
+---@alias weir.Lines string|function|weir.Iterator|weir.Channel a path, or an iterator of lines
+
 ---@class weir.RunResult
 ---@field code? integer nil after a signal
 ---@field signal? integer
@@ -165,7 +174,7 @@ function Task:cancel() end
 ---@field read async fun(path: string): string
 ---@field write async fun(path: string, data: string)
 ---@field append async fun(path: string, data: string)
----@field lines async fun(path: string, options?: { separator: string? }): weir.Iterator
+---@field lines async fun(path: string, options?: weir.LinesOptions): weir.Iterator
 ---@field walk async fun(directory: string, options?: weir.WalkOptions): weir.Iterator
 ---@field list async fun(directory: string): string[]
 ---@field glob async fun(pattern: string): string[]
@@ -181,13 +190,17 @@ function Task:cancel() end
 ---@class weir.Json
 ---@field encode fun(value: any, options?: { indent: integer? }): string
 ---@field decode fun(text: string): any
----@field lines async fun(path: string): fun(): any
+---@field lines async fun(input: weir.Lines, options?: { encoding: string? }): fun(): any
 ---@field writer async fun(path: string): weir.Writer
 ---@field array fun(list?: any[]): any[]
 ---@field null userdata
 
 ---@class weir.CsvOptions
 ---@field header? boolean|string[]
+---@field skip? integer
+---@field quote? boolean
+---@field encoding? string
+---@field raw? boolean
 ---@field separator? string
 
 ---@class weir.CsvRows
@@ -207,8 +220,8 @@ function Task:cancel() end
 ---@field close async fun(self: weir.Writer)
 
 ---@class weir.Csv
+---@field rows async fun(input: weir.Lines, options?: weir.CsvOptions): weir.CsvRows
 ---@field writer async fun(path: string, options?: weir.CsvWriterOptions): weir.Writer
----@field rows async fun(path: string, options?: weir.CsvOptions): weir.CsvRows
 ---@field format fun(row: table, options?: weir.CsvFormatOptions): string
 
 ---@class weir.HashOptions
@@ -472,6 +485,7 @@ function Task:cancel() end
 ---@field dump fun(): string
 ---@field secret (fun(text: string): string)|(fun(text: string?): string?)
 ---@field run async fun(command: weir.Command, options?: weir.RunOptions): weir.RunResult
+---@field lines async fun(command: weir.Command, options?: weir.CommandLinesOptions): weir.Iterator
 ---@field capture async fun(command: weir.Command, options?: weir.RunOptions): string
 ---@field quote fun(text: string|number): string
 local weir = {}

@@ -18,7 +18,7 @@ local ADVICE = {
   doubt = "; give `quote = true` for one row, or `quote = false` for several",
   width = "",
 }
-local FIRST_ROW_ADVICE = "; if this line is the header, give `skip = %d`, or else see to `separator` and `header`"
+local FIRST_ROW_ADVICE = "; give `skip = %d` if this line is the header, or else `separator` or `header`"
 
 ---@param header any
 ---@return weir.CsvColumns?
@@ -58,7 +58,7 @@ end
 ---The two halves of an iterator over the parser's rows.
 ---@param stream weir.Stream
 ---@param parser weir.DriverCsvParser
----@param first_row integer which row is the first after the header
+---@param first_row? integer which row is the first after the header, if the file has one
 ---@return fun(): table? take
 ---@return async fun(): boolean fill
 local function reader(stream, parser, first_row)
@@ -97,7 +97,7 @@ function Rows.columns(rows) return rows.header and rows.header:titles() end
 local handle = support.facade(Rows, "the rows of a CSV file", { "columns" })
 
 ---@async
----@param input string|weir.Iterator|function
+---@param input weir.Lines
 ---@param options? weir.CsvOptions
 ---@return weir.CsvRows
 function csv.rows(input, options)
@@ -106,7 +106,7 @@ function csv.rows(input, options)
   local stream = source.open(input, given.encoding)
   local opening <close> = guard(stream)
   local parser = open_parser(stream, given, has_header)
-  local take, fill = reader(stream, parser, has_header and 2 or 1)
+  local take, fill = reader(stream, parser, has_header and 2 or nil)
   local spaced = false
   if has_header then
     local cells, problem = take(), nil

@@ -42,9 +42,9 @@ function json.decode(text)
 end
 
 ---@async
----@param input string|weir.Iterator|function
+---@param input weir.Lines
 ---@param options? { encoding: string? }
----@return weir.Iterator
+---@return fun(): any
 function json.lines(input, options)
   local source, decode = require "weir.text.source", driver.decode
   local stream = source.open(input, support.options(options, { "encoding" }).encoding)
@@ -54,7 +54,7 @@ function json.lines(input, options)
     local hint = number == 1 and cause:find "end of file$" and " (each line must be a whole value)" or ""
     if not utf8.len(line) then hint = " (this is not UTF-8; give its `encoding`)" end
     return source.refuse(stream, number, ("bad JSON at column %d: %s%s"):format(column, cause, hint), column)
-  end)
+  end) --[[@as function]]
 end
 
 ---@async

@@ -214,7 +214,9 @@ end
 ---@return weir.Iterator
 function process.lines(given, options)
   options = support.options(options, LINES_OPTIONS)
-  if options.stderr == "capture" then support.misuse "weir.lines has no result to capture stderr in: give a function" end
+  if options.stderr == "capture" then
+    support.misuse "weir.lines has no result to capture stderr in: give a function"
+  end
   local stages = command.stages(given)
   local name = ("'%s'"):format(command.show(given, stages[#stages]))
   note_writes(stages, options.cwd) -- here, since the command's own task is no part of recorded work

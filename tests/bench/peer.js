@@ -57,9 +57,9 @@ const workloads = {
     await pool.close()
   },
 
-  jsonl () {
-    const input = require('node:fs').createReadStream(url)
-    require('node:readline').createInterface({ input }).on('line', line => { sum += JSON.parse(line).id })
+  async jsonl () {
+    const lines = require('node:readline').createInterface({ input: require('node:fs').createReadStream(url) })
+    for await (const line of lines) sum += JSON.parse(line).id
   },
 
   async jobs () {

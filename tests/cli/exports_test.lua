@@ -161,7 +161,7 @@ function TestModules.test_their_fields()
     weir = {
       fields(weir),
       [[all base64 batch capture chain channel cores cron csv current default defer dump etcd every fs graph hash http
-        jobs json kafka limit limiter log map memory now observe push queue quote race rate resume run secret semaphore
+        jobs json kafka limit limiter lines log map memory now observe push queue quote race rate resume run secret semaphore
         shield signal sleep snapshot spawn spend step stop stopping stream suspend threads time timeout unshift wait yield]],
     },
     base64 = { fields(weir.base64), "decode encode" },
@@ -369,9 +369,14 @@ function TestOptions.test_those_of_the_modules()
     ["hash options"] = { options_after(weir.hash.sha256, ""), "raw" },
     ["remove options"] = { options_after(fs.remove, fs.tempdir() .. "/absent"), "recursive" },
     ["format options"] = { options_after(weir.csv.format, {}), "columns raw separator" },
-    ["lines options"] = { options_after(weir.fs.lines, "/absent"), "separator" },
+    ["lines options"] = { options_after(weir.fs.lines, "/absent"), "encoding separator" },
+    ["JSON lines options"] = { options_after(weir.json.lines, "/absent"), "encoding" },
+    ["command lines options"] = {
+      options_after(weir.lines, "true"),
+      "check cwd encoding env kill_after separator stderr stdin tag",
+    },
     ["walk options"] = { options_after(weir.fs.walk, "/absent"), "on_error skip" },
-    ["rows options"] = { options_after(weir.csv.rows, "/absent"), "header separator" },
+    ["rows options"] = { options_after(weir.csv.rows, "/absent"), "encoding header quote raw separator skip" },
     ["get options"] = { options_after(weir.http.get, "no URL"), http },
     ["request options"] = { options_after(weir.http.request), http .. " method url" },
     ["threads options"] = { options_after(weir.threads, "absent"), "size" },

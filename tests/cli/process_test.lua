@@ -307,4 +307,48 @@ function TestMany.test_starts_wait_when_descriptors_run_short()
   lu.assertEquals(capture { "sh", "-c", 'ulimit -n 40; exec "$0" -e "$1"', command.weir, script }, ("x"):rep(100))
 end
 
+TestLines = {}
+
+function TestLines.test_lines_come_while_the_command_runs_and_a_read_can_be_given_up_on()
+  local input = weir.channel(1)
+  local lines = weir.lines({ "cat" }, { stdin = input })
+  raises("timeout", weir.timeout, 0.001, lines)
+  input:send "a\r\nb"
+  lu.assertEquals(lines(), "a")
+  input:close()
+  lu.assertEquals({ lines(), lines() }, { "b" })
+end
+
+function TestLines.test_a_failure_is_raised_after_the_whole_lines()
+  local lines = weir.lines "printf 'a\\ncut'; exit 3"
+  lu.assertEquals(lines(), "a")
+  lu.assertEquals({ raises("exit", lines).code, raises("exit", lines).code }, { 3, 3 })
+  lu.assertEquals(weir.lines("printf cut; exit 3", { check = false })(), "cut")
+  raises("io", weir.lines, { "/absent" })
+  refuses("no result to capture stderr in", weir.lines, "true", { stderr = "capture" })
+end
+
+function TestLines.test_the_readers_of_rows_take_it()
+  local options = { stdin = "city\nK\xF6ln\n", encoding = "latin1" }
+  lu.assertEquals(weir.csv.rows(weir.lines({ "gzip" }, options))(), { city = "Köln" })
+  lu.assertEquals(weir.json.lines(weir.lines { "echo", "[1]" })(), { 1 })
+end
+
+function TestLines.test_closing_it_or_the_end_of_the_attempt_stops_the_command()
+  local function start()
+    local lines = weir.lines "echo $$; exec yes"
+    return lines, "/proc/" .. lines()
+  end
+  local lines, process = start()
+  do
+    local _ <close> = lines
+    lu.assertNotNil(fs.stat(process))
+  end
+  lu.assertNil(fs.stat(process))
+  raises("closed", lines)
+  lines, process = weir.spawn(start):await()
+  lu.assertNil(fs.stat(process))
+  raises("closed", lines)
+end
+
 suite.run()

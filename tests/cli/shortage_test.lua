@@ -177,6 +177,14 @@ function TestDescriptors.test_iterators_that_a_break_has_left_keep_neither_descr
   lu.assertEquals(with_few_descriptors(source), "true\n")
 end
 
+function TestDescriptors.test_commands_whose_lines_a_break_has_left_are_stopped()
+  local source = [[for _ = 1, 100 do
+      for _ in weir.lines { "yes" } do break end
+    end
+    print "done"]]
+  lu.assertEquals(with_few_descriptors(source), "done\n")
+end
+
 function TestDescriptors.test_an_iterator_does_not_go_on_in_another_file()
   local source = [[local path = directory .. "/file"
     fs.write(path, "old")

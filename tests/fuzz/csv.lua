@@ -4,33 +4,39 @@ local support = require "fuzz.support"
 
 local content, read_size
 
-local File = {}
-File.__index = File
-
-function File:open() return true end
-
-function File:close() end
-
-function File:read()
-  self.at = self.at + read_size
-  return content:sub(self.at - read_size + 1, self.at)
+package.loaded["weir.fs.chunks"] = function(path)
+  local at = 0
+  local function read()
+    at = at + read_size
+    return at - read_size < #content and content:sub(at - read_size + 1, at) or nil
+  end
+  return { name = path, path = path, read = read, close = function() end }
 end
 
-require("weir.driver.fs").file = function() return setmetatable({ at = 0 }, File) end
+package.loaded["weir.text.gzip"] = function(read) return read end
 
-local weir = {
-  fs = {},
+package.loaded["weir.common.shortage"] = {
+  hold = function() end,
+  retry = function(_, _, attempt, ...) return attempt(...) end,
+}
+
+package.loaded.weir = {
   semaphore = function()
     return { acquire = function() end }
   end,
 }
-package.loaded.weir = weir
-weir.fs.lines = require "weir.fs.lines"
 
 local csv = require "weir.csv"
 
-local OPTIONS =
-  { {}, { header = false }, { header = { "A", "", "b" } }, { separator = ";" }, { separator = "|", header = false } }
+local function open_lines(path) return require "weir.text.lines"(require("weir.text.source").open(path)) end
+
+local OPTIONS = {
+  {},
+  { header = false },
+  { header = { "A", "", "b" }, quote = false },
+  { separator = ";", skip = 1 },
+  { separator = "\t", header = false },
+}
 
 local function describe(item)
   if type(item) == "string" then return ("%q"):format(item) end
@@ -53,7 +59,7 @@ local function read(text, size, open, options)
     end
   end)
   if err then
-    local _, line_ends = text:gsub("\n", "")
+    local _, line_ends = text:gsub("[\r\n]", "")
     assert(err.kind == "parse" and err.path == "file" and err.line >= 1 and err.line <= line_ends + 1, err.message)
   end
   return table.concat(items, "\n"), err and err.message
@@ -69,22 +75,23 @@ local function utf16(text, order)
 end
 
 local function check_lines(text, size, order)
-  local lines, problem = read(text, #text + 1, weir.fs.lines)
-  local cut_lines, cut_problem = read(text, size, weir.fs.lines)
+  local lines, problem = read(text, #text + 1, open_lines)
+  local cut_lines, cut_problem = read(text, size, open_lines)
   assert(cut_lines == lines and cut_problem == problem, "the lines depend on the size of a read")
   if text:find "^\xFF\xFE" or text:find "^\xFE\xFF" then return end
   text = text:gsub("^\u{FEFF}", "")
   local expected = {}
-  for line in (text:find "[^\n]$" and text .. "\n" or text):gmatch "(.-)\r?\n" do
+  local unix = text:gsub("\r?\r?\n", "\n"):gsub("\r", "\n")
+  for line in (unix:find "[^\n]$" and unix .. "\n" or unix):gmatch "(.-)\n" do
     expected[#expected + 1] = describe(line)
   end
-  local is_no_text = text:find "^[^\n]*\0" or not text:find "\n" and text:find "\r."
+  local is_no_text = text:find "^[^\r\n]*\0"
   assert(
     is_no_text and problem or not is_no_text and not problem and lines == table.concat(expected, "\n"),
     "the lines are others"
   )
   if not utf8.len(text) then return end
-  local wide_lines, wide_problem = read(utf16(text, order), size, weir.fs.lines)
+  local wide_lines, wide_problem = read(utf16(text, order), size, open_lines)
   assert(wide_lines == lines and wide_problem == problem, "UTF-16 gives other lines")
 end
 
@@ -92,15 +99,11 @@ end
 local function check_format(text, size)
   local lines, expected = {}, {}
   for row in text:gmatch "[^\0]+" do
-    local cells, read_back = {}, {}
+    local cells = {}
     for cell in row:gmatch "[^\1]*" do
-      local is_formula = (cell:find "^%s*[=@+-]" or cell:find "^[\t\r]")
-        and not (cell:find "^[+-][%d.]+$" and tonumber(cell))
-      cells[#cells + 1], read_back[#cells + 1] = cell, (is_formula and "'" or "") .. cell:gsub("\r\n", "\n")
+      cells[#cells + 1] = cell
     end
-    if table.concat(cells, ","):lower():find '^sep=[^"]$' then read_back[1] = "'" .. read_back[1] end
-    lines[#lines + 1] = csv.format(cells)
-    if table.concat(read_back):find "%S" then expected[#expected + 1] = describe(read_back) end
+    lines[#lines + 1], expected[#expected + 1] = csv.format(cells), describe(cells)
   end
   local rows, problem = read(table.concat(lines), size, csv.rows, { header = false, separator = "," })
   assert(rows == table.concat(expected, "\n") and not problem, "what is formatted is not read back")
@@ -129,6 +132,8 @@ local function seeds()
     "\u{FEFF}" .. clean:gsub("\n", "\r\n"),
     utf16(clean:gsub(",", "\t"), "<"),
     utf16(clean, ">"),
+    clean:gsub("\n", "\r\r\n") .. "",
+    'a\tb\n1\t"x\n2\ty"\n',
     "sep=|\na|b\n1|2",
     "People of 2026;\n\nA\u{A0}; b;\n1,5; 2;x\n",
     "=1+1\1-2.5\1 @x\0a\1\1b",

@@ -21,6 +21,7 @@ enum { MOST_MEMORY = 32 << 20, COUNTER_BITS = 14 };
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 int luaopen_weir_driver_codec(lua_State *L);
+int luaopen_weir_driver_csv(lua_State *L);
 int luaopen_weir_driver_fs(lua_State *L);
 int luaopen_weir_driver_json(lua_State *L);
 
@@ -189,6 +190,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
   lua_setfield(L, LUA_REGISTRYINDEX, PRIVATE_REQUIRE);
   luaL_requiref(L, "fuzz.host", open_host, false);
   luaL_requiref(L, "weir.driver.codec", luaopen_weir_driver_codec, false);
+  luaL_requiref(L, "weir.driver.csv", luaopen_weir_driver_csv, false);
   luaL_requiref(L, "weir.driver.fs", luaopen_weir_driver_fs, false);
   luaL_requiref(L, "weir.driver.json", luaopen_weir_driver_json, false);
   if (luaL_dostring(L, START)) fail(lua_tostring(L, -1));

@@ -17,6 +17,8 @@ function support.path(path) return path end
 
 function support.flag() end
 
+function support.is_callable(value) return type(value) == "function" end
+
 function support.facade(class)
   return function(object) return setmetatable(object, class) end
 end

@@ -216,11 +216,13 @@ end
 
 TestLines = {}
 
-local function lines_of(bytes)
+local function lines_of(bytes, options)
   local path = fs.tempdir() .. "/list"
   fs.write(path, bytes)
-  return collect(fs.lines(path))
+  return collect(fs.lines(path, options))
 end
+
+local function gzip(bytes) return weir.capture({ "gzip" }, { stdin = bytes }) end
 
 local function utf16(order, text)
   return weir.capture({ "iconv", "-f", "UTF-8", "-t", order }, { stdin = "\u{FEFF}" .. text })
@@ -236,6 +238,10 @@ function TestLines.test_every_way_of_saving_gives_the_same_lines()
     "\u{FEFF}" .. windows,
     utf16("UTF-16LE", windows),
     utf16("UTF-16BE", unix),
+    table.concat(lines, "\r"),
+    table.concat(lines, "\r\r\n"),
+    gzip(utf16("UTF-16LE", windows)),
+    gzip(unix:sub(1, 9)) .. gzip(unix:sub(10)) .. "\0\0",
   } do
     lu.assertEquals(lines_of(bytes), lines)
   end
@@ -244,9 +250,50 @@ end
 
 function TestLines.test_what_would_be_misread_is_refused()
   lu.assertStrContains(raises("parse", lines_of, "a\0\n\0b\0").message, "list:1: a NUL byte")
-  lu.assertStrContains(raises("parse", lines_of, "a\rb\r").message, "CR alone")
   lu.assertEquals(raises("parse", lines_of, "\xFF\xFEa\0\n\0\0\xDCb\0").line, 2)
   lu.assertStrContains(raises("parse", lines_of, "\xFF\xFEa\0b").message, "not valid UTF-16LE")
+end
+
+function TestLines.test_an_encoding_is_named()
+  lu.assertEquals(lines_of(("\x80"):rep(1e5), { encoding = "windows-1252" }), { ("€"):rep(1e5) })
+  lu.assertEquals(lines_of("a\0\n\0b\0", { encoding = "UTF-16LE" }), { "a", "b" })
+  lu.assertEquals(lines_of("\u{FEFF}é", { encoding = "latin1" }), { "é" })
+  lu.assertEquals(lines_of("\xE0", { encoding = "CP1255" }), { "\u{5D0}" }) -- held back for a vowel that may follow
+  local err = raises("parse", lines_of, "a\n\x93", { encoding = "SHIFT_JIS" })
+  lu.assertStrContains(err.message, "list:2: this is not valid SHIFT_JIS")
+  for _, name in ipairs { "nonesuch", "", "latin1//IGNORE", 1252 } do
+    refuses("bad encoding", fs.lines, "/absent", { encoding = name })
+  end
+end
+
+function TestLines.test_gzip_that_is_cut_off_or_damaged_raises_and_gives_no_part_of_a_line()
+  local whole, path = gzip "first\nsecond\n", fs.tempdir() .. "/cut"
+  for length = 2, #whole - 1 do
+    fs.write(path, whole:sub(1, length))
+    local err = raises("parse", function()
+      for line in fs.lines(path) do
+        lu.assertTrue(line == "first" or line == "second", line)
+      end
+    end)
+    lu.assertStrContains(err.message, "the gzip data is cut off")
+  end
+  lu.assertStrContains(raises("parse", lines_of, whole .. "more").message, "list:3: the gzip data is damaged")
+  lu.assertStrContains(raises("parse", lines_of, whole:sub(1, -2) .. "x").message, "incorrect length check")
+end
+
+function TestLines.test_a_read_of_gzip_from_a_pipe_can_be_given_up_on()
+  local path, bytes = fs.tempdir() .. "/pipe", gzip "a\nb\n"
+  weir.run { "mkfifo", path }
+  local writer, lines = assert(io.open(path, "r+")), fs.lines(path)
+  for i = 1, 10 do
+    writer:write(bytes:sub(i, i)):flush()
+    local impatient = weir.spawn(lines)
+    fs.stat(path)
+    impatient:cancel()
+    impatient:result()
+  end
+  writer:write(bytes:sub(11)):close()
+  lu.assertEquals(collect(lines), { "a", "b" })
 end
 
 function TestLines.test_a_separator_gives_items_as_they_are()

@@ -132,6 +132,13 @@ function TestJson.test_lines()
   lu.assertStrContains(raises("parse", json.lines(file_of "[\n1]")).message, "each line must be a whole value")
 end
 
+function TestJson.test_lines_from_an_iterator_or_in_a_named_encoding()
+  local values = json.lines(("false||[1]|"):gmatch "(.-)|")
+  lu.assertEquals({ values(), values(), values() }, { false, { 1 } })
+  lu.assertEquals(json.lines(file_of '"\xE9"', { encoding = "latin1" })(), "é")
+  lu.assertStrContains(raises("parse", json.lines(file_of '"\xE9"')).message, "give its `encoding`")
+end
+
 function TestJson.test_lines_in_utf_16_and_the_place_of_an_error()
   local path = file_of '\xFF\xFE"\0\xE9\0"\0\r\0\n\0?\0'
   local values = json.lines(path)

@@ -21,9 +21,10 @@ function TestCsv.test_a_first_row_is_not_taken_to_describe_the_file()
   for _, cell in ipairs { "sep=|\nmore", 'sep="\nmore', 'sep="', "\u{FEFF}text" } do
     lu.assertEquals(read_back { cell }, { cell })
   end
-  lu.assertEquals(read_back { "sep=|" }, { "'sep=|" })
-  lu.assertEquals(read_back { "SEP=;" }, { "'SEP=;" })
-  lu.assertEquals(read_back { "sep=", "" }, { "'sep=", "" })
+  for _, row in ipairs { { "sep=|" }, { "SEP=;" }, { "sep=", "" } } do
+    lu.assertEquals(read_back(row), row)
+  end
+  lu.assertEquals(csv.format({ "sep", "x" }, { separator = "=" }), '"sep"=x\n')
 end
 
 function TestCsv.test_a_declared_separator_is_held_to_the_rule_of_the_option()

@@ -1,5 +1,6 @@
 /* libcsv reads each quoted cell, and other cells are cut at the separator. Given whole lines, it
- * would trim the spaces of those others, and either refuse an inch mark or let a broken quote by. */
+ * would trim the spaces of those others, and either refuse an inch mark or let a broken quote by.
+ */
 #include "parser.h"
 
 #include <csv.h>

@@ -95,8 +95,14 @@ static int unique_word(lua_State *L) {
 WEIR_API int luaopen_weir_driver_fs(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"compressor", compressor_new},
-      {"file", file_new}, {"matches", matches}, {"unique_word", unique_word},
-      {"converter", text_converter}, {"decode", text_decode}, {"line", text_line}, {"whole_lines", text_whole_lines}, {NULL, NULL},
+      {"file", file_new},
+      {"matches", matches},
+      {"unique_word", unique_word},
+      {"converter", text_converter},
+      {"decode", text_decode},
+      {"line", text_line},
+      {"whole_lines", text_whole_lines},
+      {NULL, NULL},
   };
   luaL_newlib(L, functions);
   for (size_t i = 0; i < sizeof PATH_CALLS / sizeof *PATH_CALLS; i++) {

@@ -77,8 +77,11 @@ static int inflater_collect(lua_State *L) {
 
 static int inflater_new(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"feed", inflater_feed},    {"next", inflater_next}, {"is_whole", inflater_is_whole},
-      {"__gc", inflater_collect}, {NULL, NULL},
+      {"feed", inflater_feed},
+      {"next", inflater_next},
+      {"is_whole", inflater_is_whole},
+      {"__gc", inflater_collect},
+      {NULL, NULL},
   };
   inflater *self = lua_newuserdatauv(L, sizeof *self, INPUT);
   *self = (inflater){0};

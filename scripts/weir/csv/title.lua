@@ -47,8 +47,21 @@ end
 ---@param position integer
 ---@return boolean
 local function follows_empty_line(rows, position)
-  return rows[position] ~= nil and rows[position].line > rows[position - 1].last_line + 1
+  local row, above = rows[position], rows[position - 1]
+  return row ~= nil and (row.line > above.last_line + 1 or #above.cells > 1 and extent(above) == 0)
 end
+
+---Whether an empty line comes before this row, in a file that does not have one before every row.
+---@param rows weir.CsvRow[]
+---@param position integer
+---@return boolean
+local function is_set_off(rows, position)
+  return follows_empty_line(rows, position) and not follows_empty_line(rows, position + 1)
+end
+
+---@param row weir.CsvRow
+---@return boolean
+local function is_phrase(row) return row.cells[1]:find "%S %S" ~= nil end
 
 ---Whether the rows above `position` can only be a title. They could also be the header and first rows of a file that
 ---has one column, or that names only its first.
@@ -60,13 +73,14 @@ local function is_plain(rows, position)
   local is_padded, is_wide = #first.cells > 1, extent(header) > 2
   local is_prose = not is_padded and Columns.is_spaced(header.cells)
   if not has_only_names(header) then return false end
-  local is_set_off = follows_empty_line(rows, position) and not follows_empty_line(rows, position + 1)
-  local is_phrase = first.cells[1]:find "%S %S" ~= nil
-  if heads_figures(rows, position) then return is_set_off or is_wide and is_phrase and not is_prose end
-  return is_set_off and is_phrase and not is_prose and (is_wide or not is_padded)
+  if heads_figures(rows, position) then
+    return is_set_off(rows, position) or is_wide and is_phrase(first) and not is_prose
+  end
+  return is_set_off(rows, position) and is_phrase(first) and not is_prose and (is_wide or not is_padded)
 end
 
 ---Rows may be a title if each has just a first cell, and most rows after them are as wide as the first that has more.
+---In a file of one column, a phrase above an empty line may be one too.
 ---@param rows weir.CsvRow[]
 ---@return integer position of the header, if what is above it is a title
 ---@return boolean doubtful
@@ -76,7 +90,16 @@ local function find_header(rows)
     position = position + 1
   end
   local header, agreeing = rows[position], 0
-  if position == 1 or not header or extent(header) < 2 then return 1, false end
+  if position == 1 then return 1, false end
+  if not header or extent(header) < 2 then
+    local is_doubtful = #rows[1].cells == 1 and is_phrase(rows[1]) and is_set_off(rows, 2)
+    return is_doubtful and 2 or 1, is_doubtful
+  end
+  local has_text = false
+  for i = 1, position - 1 do
+    has_text = has_text or extent(rows[i]) > 0
+  end
+  if not has_text then return position, false end
   for i = position, #rows do
     if #rows[i].cells == #header.cells then agreeing = agreeing + 1 end
   end
