@@ -3,7 +3,7 @@
 
 ---@class weir.DriverCsvParser
 ---@field feed fun(self: weir.DriverCsvParser, text: string) whole lines, in place of any that are left
----@field lines fun(self: weir.DriverCsvParser): integer, integer where the latest row began, and how many have been read
+---@field lines fun(self: weir.DriverCsvParser): integer, integer the latest row's first, and the last one read
 local Parser = {}
 
 ---The next row that is not empty, and with it its line ending if it takes several lines and that is not LF. Nothing if

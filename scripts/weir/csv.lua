@@ -56,7 +56,7 @@ local function with_newlines(row, ending)
 end
 
 ---The two halves of an iterator over the parser's rows.
----@param stream weir.Stream
+---@param stream weir.InputStream
 ---@param parser weir.DriverCsvParser
 ---@param first_row? integer which row is the first after the header, if the file has one
 ---@return fun(): table? take
@@ -109,10 +109,11 @@ function csv.rows(input, options)
   local take, fill = reader(stream, parser, has_header and 2 or nil)
   local spaced = false
   if has_header then
-    local cells, problem = take(), nil
+    local cells = take()
     while not cells and fill() do
       cells = take()
     end
+    local problem
     columns, problem = Columns.new(cells or {})
     if problem then source.refuse(stream, (parser:lines()), problem) end
     spaced = Columns.is_spaced(cells or {})

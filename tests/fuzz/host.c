@@ -68,6 +68,11 @@ const char *request_type_name(mode_t mode) {
 
 int request_push_status(lua_State *L, const request *self) { return request_run(L, self, 0); }
 
+const char *request_type_name(mode_t mode) {
+  (void)mode;
+  return "file";
+}
+
 /* Lua collects before it gives up, so the bound is on what is alive. */
 static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
   (void)unused;

@@ -30,7 +30,7 @@ local SAMPLE_LINES, SAMPLE_BYTES = 30, 1 << 20
 
 ---A problem of the stream ends this early. The stream gives it again after the rows before it.
 ---@async
----@param stream weir.Stream
+---@param stream weir.InputStream
 ---@param skip integer
 ---@param wanted integer lines
 ---@return weir.CsvStart
@@ -89,7 +89,7 @@ local function judge(rows, separator, may_have_title)
   return reading
 end
 
----@param stream weir.Stream
+---@param stream weir.InputStream
 ---@param start weir.CsvStart
 ---@param options weir.CsvOptions
 ---@param may_have_title boolean
@@ -115,7 +115,7 @@ end
 
 ---Returns a parser that has been given the first lines, and whose next row is the header or the first of the file.
 ---@async
----@param stream weir.Stream
+---@param stream weir.InputStream
 ---@param options weir.CsvOptions
 ---@param has_header boolean
 ---@return weir.DriverCsvParser

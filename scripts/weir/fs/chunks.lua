@@ -9,7 +9,7 @@ local CHUNK_SIZE = 64 << 10
 
 ---@async
 ---@param path string "-" for stdin
----@return weir.Stream
+---@return weir.InputStream
 local function open(path)
   local name, file, at_end = path == "-" and "stdin" or path, driver.file(), false
   local stream = { name = name, path = name, close = function() readers.close(file) end }

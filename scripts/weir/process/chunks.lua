@@ -9,7 +9,7 @@ local support = require "weir.support"
 local weir = require "weir"
 
 -- A loop that is left by `break` does not close its iterator. Its command is stopped once that has been collected.
-local streams = setmetatable({}, { __mode = "v" }) ---@type table<weir.Task, weir.Stream>
+local streams = setmetatable({}, { __mode = "v" }) ---@type table<weir.Task, weir.InputStream>
 local running = {} ---@type table<weir.Task, true>
 
 local function stop_abandoned()
@@ -24,17 +24,19 @@ shortage.on_shortage(function()
   return false -- they give their descriptors back when they have ended, as any command does
 end)
 
+---Absent fields are false, not nil: setting one must not allocate, or the task could be left with no owner.
 ---@class weir.Producer
 ---@field chunks weir.Channel
----@field task weir.Task
----@field failure? { err: any }
----@field closed? boolean
----@field cleanup userdata
+---@field task weir.Task|false
+---@field failure any
+---@field has_failed boolean
+---@field closed boolean
+---@field cleanup userdata|false
 local Producer = {}
 
 ---@param self weir.Producer
 local function finish(self)
-  running[self.task] = nil
+  if running[self.task] then running[self.task] = nil end
   self.chunks:close()
   support.undefer(self.cleanup)
 end
@@ -42,28 +44,34 @@ end
 ---@async
 function Producer:__close()
   self.closed = true
-  self.task:cancel()
-  weir.shield(self.task.result, self.task)
+  local task = self.task
+  if task then
+    task:cancel()
+    weir.shield(task.result, task)
+  end
   finish(self)
 end
 
 ---@async
 ---@param self weir.Producer
 ---@param run async fun(deliver: async fun(chunk: string))
-local function produce(self, run)
-  ---@async
-  local ok, err = pcall(run, function(chunk) self.chunks:send(chunk) end)
-  if not ok then self.failure = { err = err } end
+---@param deliver async fun(chunk: string)
+local function produce(self, run, deliver)
+  local ok, err = pcall(run, deliver)
+  self.has_failed, self.failure = not ok, err
   finish(self)
 end
 
 ---@async
 ---@param name string
 ---@param run async fun(deliver: async fun(chunk: string)) delivers "" once the command has started, then its stdout
----@return weir.Stream
+---@return weir.InputStream
 local function open(name, run)
   stop_abandoned()
-  local self = setmetatable({ chunks = weir.channel(1) }, Producer)
+  local self = setmetatable(
+    { chunks = weir.channel(1), task = false, failure = false, has_failed = false, closed = false, cleanup = false },
+    Producer
+  )
   local stream = { name = name }
 
   ---@async
@@ -73,14 +81,18 @@ local function open(name, run)
   function stream.read()
     local chunk = self.chunks:receive()
     if self.closed then support.raise("closed", "the iterator has been closed") end
-    if not chunk and self.failure then error(self.failure.err, 0) end
+    if not chunk and self.has_failed then error(self.failure, 0) end
     return chunk
   end
 
-  self.task = core.spawn_service({ produce, name = "the lines of a command" }, self, run)
-  self.cleanup = support.defer(self)
-  streams[self.task], running[self.task] = stream, true
+  ---@async
+  local function deliver(chunk) self.chunks:send(chunk) end
+
   local opening <close> = guard(stream)
+  self.cleanup = support.defer(self)
+  local task = core.spawn_service({ produce, name = "the lines of a command" }, self, run, deliver)
+  self.task = task
+  streams[task], running[task] = stream, true
   stream.read()
   opening.stream = nil
   return stream

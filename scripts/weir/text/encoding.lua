@@ -42,7 +42,7 @@ local function converting(read, from, head)
       chunk, problem = read()
     end
     local text, left, invalid = from.converter:convert(chunk and rest .. chunk)
-    if invalid or not chunk and rest ~= "" then problem = problem or "this is not valid " .. from.name end
+    if invalid or not chunk and rest ~= "" then problem = problem or ("this is not valid " .. from.name) end
     head, rest, ended = "", left, invalid or not chunk
     if not begun and text ~= "" then
       begun, text = true, text:gsub("^" .. UTF_8_MARK, "")

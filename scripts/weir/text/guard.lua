@@ -6,6 +6,6 @@ function Guard:__close()
 end
 
 ---A value for <close>. Clear its field `stream` to keep the stream open.
----@param stream weir.Stream
----@return { stream: weir.Stream? }
+---@param stream weir.InputStream
+---@return { stream: weir.InputStream? }
 return function(stream) return setmetatable({ stream = stream }, Guard) end

@@ -4,7 +4,7 @@ local source = require "weir.text.source"
 
 local next_line = require("weir.driver.fs").line
 
----@param stream weir.Stream gives blocks of whole lines
+---@param stream weir.InputStream gives blocks of whole lines
 ---@param separator? string
 ---@param convert? fun(line: string, number: integer): any nil leaves the line out
 ---@return weir.Iterator

@@ -9,7 +9,7 @@ local support = require "weir.support"
 ---cut off there. It then returns the same again. A call that is cancelled loses nothing.
 ---@alias weir.Read async fun(): string?, string?
 
----@class weir.Stream
+---@class weir.InputStream
 ---@field name string for messages
 ---@field path? string
 ---@field read weir.Read
@@ -17,7 +17,7 @@ local support = require "weir.support"
 
 local source = {}
 
----@param stream weir.Stream
+---@param stream weir.InputStream
 ---@param line integer
 ---@param problem string
 ---@param column? integer
@@ -30,8 +30,8 @@ end
 ---The options are checked before anything is opened.
 ---@async
 ---@param options { separator: string?, encoding: string? }
----@param open async fun(...): weir.Stream gives bytes
----@return weir.Stream
+---@param open async fun(...): weir.InputStream gives bytes
+---@return weir.InputStream
 function source.decoded(options, open, ...)
   local separator = options.separator
   if separator ~= nil and (type(separator) ~= "string" or #separator ~= 1) then
@@ -45,7 +45,7 @@ function source.decoded(options, open, ...)
 end
 
 ---@param lines any
----@return weir.Stream
+---@return weir.InputStream
 local function of_lines(lines)
   local stream, begun, ended = { name = "input" }, false, false
 
@@ -71,7 +71,7 @@ end
 ---@async
 ---@param input any a path, or an iterator of lines
 ---@param encoding_name? string
----@return weir.Stream
+---@return weir.InputStream
 function source.open(input, encoding_name)
   if support.is_callable(input) then
     if encoding_name ~= nil then support.misuse "'encoding' goes with a path: give it to fs.lines or weir.lines" end
