@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <stdatomic.h>
 
+#include "bindings/modules/common/request_note.h"
 #include "bindings/runtime/memory.h"
 #include "wait.h"
 
@@ -71,6 +72,8 @@ void weir_op_finish(weir_op *op) {
     inbox_post(home, &self->op_letter);
   }
 }
+
+void weir_note_request(weir_op *op) { (void)op; }
 
 bool weir_charge(lua_State *L, size_t size) {
   return weir_budget_charge(&runtime_of(L)->loop.budget, size);

@@ -452,6 +452,7 @@ function TestProcess.test_the_symbols_are_those_of_the_header()
     op_prepare op_prepare_cleanup op_wait push_error refund remote_cancel remote_close remote_open run undefer uv_loop
     work work_cancelled]]
   lu.assertEquals(spell(declared):gsub("weir_", ""), spell(set_of(promised)))
+  declared.weir_note_request = true -- for weir's own drivers, and promised to no one
   local function defined(path, scope)
     return set_of(weir.capture { "nm", scope, "--defined-only", path }, "%x+ %u (%a[%w_]*)\n")
   end
