@@ -64,7 +64,7 @@ function(weir_optional_driver driver libraries packages)
   endif()
 endfunction()
 
-weir_optional_driver(http libcurl>=7.80 libcurl4-openssl-dev)
+weir_optional_driver(http "libcurl>=7.80;zlib" "libcurl4-openssl-dev and zlib1g-dev")
 weir_optional_driver(httpd libmicrohttpd>=0.9.75 libmicrohttpd-dev)
 weir_optional_driver(inflate zlib zlib1g-dev)
 weir_optional_driver(kafka rdkafka>=2.0 librdkafka-dev)

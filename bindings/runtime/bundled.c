@@ -65,7 +65,7 @@ static const char *advice_for(lua_State *L, const char *driver) {
   static const struct {
     const char *driver, *library, *packages;
   } needs[] = {
-      {"http", "libcurl", "libcurl4-openssl-dev"},
+      {"http", "libcurl and zlib", "libcurl4-openssl-dev and zlib1g-dev"},
       {"redis", "hiredis", "libhiredis-dev"},
       {"httpd", "libmicrohttpd", "libmicrohttpd-dev"},
       {"csv", "libcsv", "libcsv-dev"},

@@ -42,6 +42,7 @@ need_build_packages() {
     "pkg-config=command -v pkg-config" \
     "liblua5.4-dev=pkg-config --exists lua5.4 || pkg-config --exists 'lua >= 5.4'" \
     "libcurl4-openssl-dev=pkg-config --exists libcurl" \
+    "zlib1g-dev=pkg-config --exists zlib" \
     "libmicrohttpd-dev=pkg-config --exists libmicrohttpd" \
     "librdkafka-dev=pkg-config --exists rdkafka" \
     "libsqlite3-dev=pkg-config --exists sqlite3" \
@@ -73,6 +74,7 @@ need_test_packages() {
     "prometheus=command -v prometheus && command -v promtool" \
     "sqlite3=command -v sqlite3" \
     "etcd-server=command -v etcd" \
+    "nginx=command -v nginx || test -x /usr/sbin/nginx" \
     "openssl=command -v openssl" \
     "python3=python3 -c 'import zoneinfo'" \
     "tzdata=test -e /usr/share/zoneinfo/Europe/Paris"

@@ -244,22 +244,36 @@ function Task:cancel() end
 ---@field query? string
 ---@field href string
 
----@class weir.HttpOptions
----@field method? string for `request`
----@field url? string for `request`
+---@class weir.HttpDefaults
 ---@field headers? table<string, string|number>
 ---@field query? table<string, any>
----@field body? string|{ file: string }
----@field json? any
----@field form? table<string, any>
----@field save? string
----@field on_data? fun(chunk: string)
 ---@field max_body? weir.Size
 ---@field redirects? number
 ---@field connect_timeout? weir.Duration
 ---@field idle_timeout? weir.Duration
 ---@field ca_file? string
 ---@field check? boolean
+
+---@class weir.HttpEvent
+---@field event string
+---@field data string
+---@field id? string
+
+---@class weir.HttpOptions: weir.HttpDefaults
+---@field method? string for `request`
+---@field url? string for `request`
+---@field body? string|{ file: string }
+---@field json? any
+---@field form? table<string, any>
+---@field multipart? table<string, any> values, and `{ file = path [, filename =, type =] }`
+---@field save? string
+---@field on_data? fun(chunk: string)
+---@field on_event? fun(event: weir.HttpEvent)
+
+---@class weir.HttpClientOptions: weir.HttpDefaults
+---@field base? string
+---@field auth? async fun(): string
+---@field cookies? boolean
 
 ---@class weir.Response
 ---@field status integer
@@ -270,7 +284,19 @@ function Task:cancel() end
 
 ---@alias weir.HttpCall async fun(url: string, options?: weir.HttpOptions): weir.Response
 
+---@alias weir.HttpMethod async fun(self: weir.HttpClient, url: string, options?: weir.HttpOptions): weir.Response
+
+---@class weir.HttpClient
+---@field get weir.HttpMethod
+---@field post weir.HttpMethod
+---@field put weir.HttpMethod
+---@field patch weir.HttpMethod
+---@field delete weir.HttpMethod
+---@field head weir.HttpMethod
+---@field request async fun(self: weir.HttpClient, options: weir.HttpOptions): weir.Response
+
 ---@class weir.Http
+---@field client fun(options?: weir.HttpClientOptions): weir.HttpClient
 ---@field get weir.HttpCall
 ---@field post weir.HttpCall
 ---@field put weir.HttpCall

@@ -67,7 +67,7 @@ function TestKeys.test_a_write_takes_effect_once_whatever_becomes_of_a_try()
     losing:expect "forwarded"
     local revision = direct:put("key", "theirs")
     losing:send ""
-    lu.assertEquals(task:await(), method == "delete" or revision - 1)
+    lu.assertEquals(weir.timeout("30s", task.await, task), method == "delete" or revision - 1)
     lu.assertEquals({ direct:get "key" }, { "theirs", revision })
   end
 

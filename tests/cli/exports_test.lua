@@ -172,7 +172,7 @@ function TestModules.test_their_fields()
       "append atomic copy glob lines list mkdir read remove rename stale stat tempdir walk write",
     },
     hash = { fields(weir.hash), "file hmac sha256" },
-    http = { fields(weir.http), "delete get head patch post put request url" },
+    http = { fields(weir.http), "client delete get head patch post put request url" },
     jobs = { fields(weir.jobs), "open" },
     json = { fields(weir.json), "array decode encode lines null writer" },
     kafka = { fields(weir.kafka), "consume producer" },
@@ -221,6 +221,7 @@ function TestObjects.test_those_of_the_modules()
     ["stored queue"] = { fields(queue), "get pause push push_all resume stats unshift work" },
     ["stored task"] = { fields(task), "attempts await cancel id key name result state traceback" },
     cluster = { fields(unused_cluster()), "delete get lead lock put watch" },
+    ["HTTP client"] = { fields(weir.http.client()), "delete get head patch post put request" },
     producer = { fields(open_producer()), "close send" },
   }
 end
@@ -361,7 +362,8 @@ end
 function TestOptions.test_those_of_the_modules()
   local store, cluster, producer = open_store(), unused_cluster(), open_producer()
   local queue = store:queue "q"
-  local http = "body ca_file check connect_timeout form headers idle_timeout json max_body on_data query redirects save"
+  local defaults = "ca_file check connect_timeout headers idle_timeout max_body query redirects"
+  local http = defaults .. " body form json multipart on_data on_event save"
   check {
     ["run options"] = { options_after(weir.run, "true"), "check cwd env kill_after max_output stderr stdin stdout tag" },
     ["stdin options"] = { options(function(given) weir.run("true", { stdin = given }) end), "file" },
@@ -379,6 +381,14 @@ function TestOptions.test_those_of_the_modules()
     ["rows options"] = { options_after(weir.csv.rows, "/absent"), "encoding header quote raw separator skip" },
     ["get options"] = { options_after(weir.http.get, "no URL"), http },
     ["request options"] = { options_after(weir.http.request), http .. " method url" },
+    ["client options"] = { options_after(weir.http.client), defaults .. " auth base cookies" },
+    ["multipart file options"] = {
+      options(function(given)
+        given.file = given.file or "/absent"
+        weir.http.post("http://127.0.0.1:1/", { multipart = { a = given } })
+      end),
+      "file filename type",
+    },
     ["threads options"] = { options_after(weir.threads, "absent"), "size" },
     ["stored queue options"] = { options_after(store.queue, store, "q"), "capacity keep key_limit limit rate" },
     ["stored job options"] = {
@@ -424,7 +434,7 @@ function TestProcess.test_the_command_line_and_the_environment()
     ["weir state"] = { accepted(of_subcommands, "--", "state"), "--json" },
     environment = {
       set_of(SOURCES, 'getenv[ (]"([%w_]+)"'),
-      "LANG LC_ALL LC_CTYPE NO_COLOR TERM TMPDIR TZ TZDIR WEIR_TOKEN",
+      "LANG LC_ALL LC_CTYPE NO_COLOR SSL_CERT_FILE TERM TMPDIR TZ TZDIR WEIR_TOKEN",
     },
   }
 end

@@ -21,6 +21,7 @@ class Handler(BaseHTTPRequestHandler):
         self.answered = True
         together.wait()
         self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+    do_POST = do_PATCH = do_PUT
 ThreadingHTTPServer.request_queue_size = 256
 server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 print(server.server_port, flush=True)
@@ -46,6 +47,20 @@ function TestReuse.test_a_file_is_sent_again_from_its_start_if_a_kept_connection
   lu.assertEquals(echo(url, "first"), "first")
   lu.assertEquals(echo(url, { file = path }), "from a file")
   server:expect "hung up"
+end
+
+function TestReuse.test_a_request_that_is_not_idempotent_is_sent_once_unless_it_has_a_key()
+  local server <close> = command.launch { "python3", "-c", SERVER, "1" }
+  local url = "http://127.0.0.1:" .. server:next_line()
+  for _, send in ipairs { weir.http.post, weir.http.patch } do
+    send(url)
+    local err = suite.raises("io", send, url)
+    lu.assertStrContains(err.message, "the server may have carried the request out")
+    lu.assertTrue(err.retryable)
+  end
+  weir.http.post(url)
+  local keyed = { multipart = { a = "again" }, headers = { ["Idempotency-Key"] = "k" } }
+  lu.assertStrContains(weir.http.post(url, keyed).body, "\r\nagain\r\n")
 end
 
 function TestReuse.test_more_requests_at_once_than_handles_are_kept()

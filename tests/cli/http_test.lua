@@ -3,20 +3,10 @@ local suite = require "support.suite"
 local weir = require "weir"
 
 local command = require "support.command"
+local http_support = require "support.http"
 
 local fs, http, raises, refuses = weir.fs, weir.http, suite.raises, suite.refuses
-
----Starts a server that lasts as long as the test, and returns its address.
-local function serve(...)
-  local port = weir.channel(1)
-  local words = { "python3", "tests/support/server.py", ... }
-  local task = weir.spawn(weir.run, words, { stdout = function(line) port:send(line) end })
-  weir.defer(function()
-    task:cancel()
-    task:result()
-  end)
-  return (... and "https" or "http") .. "://127.0.0.1:" .. weir.timeout("1m", port.receive, port)
-end
+local certify, serve = http_support.certify, http_support.serve
 
 TestRequests = {}
 
@@ -64,6 +54,10 @@ function TestRequests.test_statuses()
   lu.assertEquals(
     { verdict "code=429&retry=7", verdict "code=503&retry=junk" },
     { { 429, true, true, 7 }, { 503, true, true } }
+  )
+  lu.assertEquals(
+    { verdict "code=404&retry=7", verdict "code=500&retry=7", verdict "code=429&retry=1800000000" },
+    { { 404, false, false }, { 500, true, false }, { 429, true, true, 86400 } }
   )
   lu.assertAlmostEquals(verdict("code=503&retry=date")[4], 30, 1)
   local err = raises("http", http.get, site:gsub("//", "//me:secret@") .. "/status?code=400")
@@ -123,15 +117,6 @@ function TestRequests.test_large_bodies()
   command.expect(command.script(source:gsub("SITE", site) .. "", "--memory", "8M"), 0, "80000000\t80000000\nmemory\n")
 end
 
----Returns the certificate and the key.
-local function certify(address)
-  local root = fs.tempdir()
-  local make =
-    "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:%s -keyout key -out certificate"
-  weir.run(make:format(address), { cwd = root, stderr = "discard" })
-  return root .. "/certificate", root .. "/key"
-end
-
 function TestRequests.test_tls_is_verified()
   local certificate, key = certify "127.0.0.1"
   local site = serve(certificate, key)
@@ -141,10 +126,42 @@ function TestRequests.test_tls_is_verified()
   lu.assertFalse(raises("io", http.get, serve(certificate, key) .. "/echo", { ca_file = certificate }).retryable)
 end
 
-function TestRequests.test_http_2_is_spoken_where_it_is_offered()
+function TestRequests.test_ssl_cert_file_names_certificates_to_trust()
   local certificate, key = certify "127.0.0.1"
-  local server <close> = command.launch { "python3", "tests/support/http2_server.py", certificate, key }
-  lu.assertEquals(http.get("https://127.0.0.1:" .. server:next_line(), { ca_file = certificate }).body, "over HTTP/2")
+  local source = ("print(require('weir').http.get('%s/echo').status)"):format(serve(certificate, key))
+  command.expect(command.run({ "-e", source }, { env = { SSL_CERT_FILE = certificate } }), 0, "200\n")
+end
+
+function TestRequests.test_a_child_inherits_no_socket()
+  local source =
+    [[local function sockets() return select(2, weir.capture("ls -l /proc/self/fd/"):gsub("socket:", "")) end
+    local before = sockets()
+    weir.http.get "SITE/echo"
+    print(sockets() - before)]]
+  command.expect(command.script(source:gsub("SITE", serve()) .. ""), 0, "0\n")
+end
+
+function TestRequests.test_a_proxy_that_refuses_a_tunnel_is_retried_as_its_status_says()
+  local source = [[for _, status in ipairs { 403, 407, 429, 502 } do
+    print(select(2, pcall(require("weir").http.get, "https://127.0.0.1:" .. status)).retryable) end]]
+  local env = { https_proxy = serve(), no_proxy = false, NO_PROXY = false }
+  command.expect(command.run({ "-e", source }, { env = env }), 0, "false\nfalse\ntrue\ntrue\n")
+end
+
+function TestRequests.test_floats_keep_their_digits()
+  local values = { a = 1700000000.123456, b = 0.1, c = 2.0 }
+  local echo = http.post(serve() .. "/echo", { query = values, form = values, headers = values }):json()
+  local expected = "a=1700000000.123456&b=0.1&c=2.0"
+  lu.assertEquals({ echo.path, echo.body, echo.headers.a }, { "/echo?" .. expected, expected, "1700000000.123456" })
+end
+
+function TestRequests.test_bad_json_names_the_url_and_the_status()
+  local site = serve()
+  local response = http.get(site .. "/status?code=202")
+  local err = raises("parse", response.json, response)
+  lu.assertStrContains(err.message, site .. "/status?***: status 202: bad JSON at line 1")
+  lu.assertEquals({ err.status, err.line }, { 202, 1 })
+  refuses("that was streamed", response.json, http.get(site .. "/echo", { on_data = type }))
 end
 
 function TestRequests.test_proxies_come_from_the_environment()
@@ -179,6 +196,8 @@ function TestRequests.test_urls()
     query = "x=1",
     href = "http://example.org/b%20c?x=1",
   })
+  lu.assertEquals(http.url("http://API:Pw@API/API@A").href, "http://API:Pw@api/API@A")
+  lu.assertEquals(http.url("http://[FE80::1%25Eth0]:81/").href, "http://[fe80::1%25Eth0]:81/")
   for link, expected in pairs {
     ["../c"] = "/c",
     ["#top"] = "/a/b?q",
@@ -201,6 +220,17 @@ function TestRequests.test_another_origin_gets_only_the_harmless_headers()
     { other .. "/echo", "me", "text/plain" }
   )
   lu.assertEquals({ http.head(site .. "/echo").status, http.head(site .. "/echo").body }, { 200, "" })
+end
+
+function TestRequests.test_a_redirect_keeps_a_range_and_what_describes_a_body_that_is_sent_again()
+  local site, other = serve(), serve()
+  local function via(code)
+    local headers = { range = "bytes=5-", ["if-range"] = "tag", ["content-encoding"] = "gzip" }
+    local options = { query = { code = code, to = other .. "/echo" }, headers = headers, body = "z" }
+    local got = http.post(site .. "/status", options):json().headers
+    return { got.range, got["if-range"], got["content-encoding"] }
+  end
+  lu.assertEquals({ via(307), via(303) }, { { "bytes=5-", "tag", "gzip" }, { "bytes=5-", "tag" } })
 end
 
 function TestRequests.test_a_retry_needs_no_glue_and_on_data_runs_in_the_calling_task()

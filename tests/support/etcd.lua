@@ -74,6 +74,7 @@ target, fault = sys.argv[1:]
 requests = itertools.count()
 
 class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1" if fault == "lose reply" else "HTTP/1.0"
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
         member = http.client.HTTPConnection(target[len("http://"):])
@@ -84,13 +85,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.connection.shutdown(2)
         elif self.path != "/v3/kv/txn":
             reply = forward()
+            text = reply.read()
             self.send_response(reply.status)
+            self.send_header("Content-Length", len(text))
             self.end_headers()
-            self.wfile.write(reply.read())
+            self.wfile.write(text)
         elif fault == "lose reply":
             forward()
             print("forwarded", flush=True)
             input()
+            self.close_connection = True
         else:
             self.connection.shutdown(2)
             input()
@@ -103,6 +107,7 @@ server.serve_forever()
 ]]
 
 ---Passes requests on, but upsets transactions. With "lose reply" it forwards one, and hangs up once it is sent a line.
+---That is on a kept connection, where libcurl would send the transaction again if it were let.
 ---With "deliver late" it hangs up, and forwards once it is sent a line. Either way it prints "forwarded".
 ---With "drop every other" it hangs up on every second request of any kind.
 function etcd.proxy(url, fault)

@@ -1,5 +1,6 @@
 """An HTTP server for the tests, on 127.0.0.1. It prints its port. usage: server.py [CERTIFICATE KEY]"""
 import collections
+import email.policy
 import email.utils
 import gzip
 import json
@@ -47,14 +48,16 @@ class Handler(BaseHTTPRequestHandler):
         self.size, self.body = int(self.headers.get("Content-Length", 0)), b""
         for at in range(0, self.size, 1 << 20):
             self.body = self.rfile.read(min(1 << 20, self.size - at))
-        if address.path in PAGES:
+        if self.command == "CONNECT":  # as a proxy, it refuses with the port that is asked for as the status
+            self.answer(b"", int(self.path.split(":")[1]))
+        elif address.path in PAGES:
             self.answer(PAGES[address.path].encode(), headers=[("Content-Type", "text/html")])
         elif route := getattr(self, "route_" + address.path[1:], None):
             route(**dict(parse_qsl(address.query)))
         else:
             self.answer(b"", 404)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = serve
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_CONNECT = serve
 
     def route_echo(self, **_):
         self.answer({"method": self.command, "path": self.path, "size": self.size, "port": self.client_address[1],
@@ -62,10 +65,25 @@ class Handler(BaseHTTPRequestHandler):
                      "headers": {k.lower(): v for k, v in self.headers.items()}},
                     headers=[("X-Twice", "a"), ("x-twice", " b\r\n c ")])
 
-    def route_status(self, code, retry=None, to=None):
+    def route_status(self, code, retry=None, to=None, **_):
         headers = {"Retry-After": email.utils.formatdate(time.time() + 30, usegmt=True) if retry == "date" else retry,
                    "Location": self.path if to == "self" else to}
         self.answer(b"reason", int(code), [item for item in headers.items() if item[1]])
+
+    def route_mirror(self, code=200, **headers):
+        counts["mirrored"] += 1
+        self.answer(self.body, int(code), headers.items())
+
+    def route_guarded(self, token, **_):
+        given = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        self.route_echo() if given == token else self.answer(f"not {given}".encode(), 401)
+
+    def route_parts(self):
+        head = f"Content-Type: {self.headers['Content-Type']}\r\n\r\n".encode()
+        parts = [{"name": part.get_param("name", header="content-disposition"), "filename": part.get_filename(),
+                  "type": part["Content-Type"], "text": part.get_payload(decode=True).decode()}
+                 for part in email.message_from_bytes(head + self.body, policy=email.policy.HTTP).iter_parts()]
+        self.answer([{name: value for name, value in part.items() if value is not None} for part in parts])
 
     def route_bytes(self, size):
         self.begin(200, size)
@@ -76,9 +94,9 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(gzip.compress(b"x" * int(size)), headers=[("Content-Encoding", "gzip")])
 
     def route_broken(self, how):
-        if how == "head":
+        if rest := {"head": b"X: y", "gzip": b"Content-Encoding: gzip\r\n\r\n"}.get(how):
             self.close_connection = True
-            return self.wfile.write(b"HTTP/1.1 200 OK\r\nX: y")
+            return self.wfile.write(b"HTTP/1.1 200 OK\r\n" + rest)
         self.begin(200, 100)
         self.wfile.write(b"some")
         self.close_connection = True

@@ -9,4 +9,6 @@ require "support.sweep"(function()
   local streamed = ""
   http.get(url, { on_data = function(chunk) streamed = streamed .. chunk end })
   assert(streamed == "[1]")
+  local api = http.client { base = url, cookies = true, auth = function() return "Bearer token" end }
+  assert(api:post("", { multipart = { a = "b" } }).body == "[1]")
 end, { only_memory = true })

@@ -1,5 +1,7 @@
 /* The C half of weir.http. scripts/types/http_driver.lua describes what it offers. */
 #include "../common/out_of_memory.h"
+#include "cookie_jar.h"
+#include "inflater.h"
 #include "transfer.h"
 
 static const struct {
@@ -53,8 +55,11 @@ static int parse_date(lua_State *L) {
 }
 
 WEIR_API int luaopen_weir_driver_http(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"parse_url", parse_url}, {"parse_date", parse_date}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"parse_url", parse_url},
+                                       {"parse_date", parse_date},
+                                       {"inflater", inflater_new},
+                                       {"cookie_jar", cookie_jar_new},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
   transfer_register(L);
   return 1;

@@ -1,8 +1,32 @@
 #include "session.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { WATCH_MS = 100, KEPT_CONNECTIONS = 256 };
+
+static void close_pair_on_exec(session *self) {
+  for (int i = 0; i < 2; i++) {
+    if (self->pair[i] > STDERR_FILENO) fcntl(self->pair[i], F_SETFD, FD_CLOEXEC);
+    self->pair[i] = 0;
+  }
+}
+
+void session_expect_pair(session *self) {
+  close_pair_on_exec(self);
+  for (int i = 0; i < 2; i++) self->pair[i] = fcntl(uv_backend_fd(self->loop), F_DUPFD_CLOEXEC, 0);
+  for (int i = 0; i < 2; i++) {
+    if (self->pair[i] >= 0) close(self->pair[i]);
+  }
+}
+
+/* NULL for a handle of libcurl's own. */
+static errand *errand_of(CURL *easy) {
+  char *found = NULL;
+  curl_easy_getinfo(easy, CURLINFO_PRIVATE, &found);
+  return (errand *)(void *)found;
+}
 
 static void end(session *self, errand *ended, CURLcode result) {
   session_remove(self, ended);
@@ -12,10 +36,9 @@ static void end(session *self, errand *ended, CURLcode result) {
 static void drive(session *self, curl_socket_t socket, int events) {
   int count = 0;
   curl_multi_socket_action(self->multi, socket, events, &count);
+  close_pair_on_exec(self);
   for (const CURLMsg *message; (message = curl_multi_info_read(self->multi, &count));) {
-    char *ended = NULL;
-    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &ended);
-    end(self, (errand *)(void *)ended, message->data.result);
+    end(self, errand_of(message->easy_handle), message->data.result);
   }
 }
 
@@ -36,7 +59,7 @@ static void free_watch(uv_handle_t *poll) { free(poll); }
 
 static socket_watch *watch_socket(session *self, curl_socket_t socket) {
   socket_watch *watch = malloc(sizeof *watch);
-  if (!watch || uv_poll_init_socket(self->alarm.loop, &watch->poll, socket) != 0) {
+  if (!watch || uv_poll_init_socket(self->loop, &watch->poll, socket) != 0) {
     free(watch);
     return NULL;
   }
@@ -49,11 +72,12 @@ static socket_watch *watch_socket(session *self, curl_socket_t socket) {
 /* A socket that cannot be watched is left to the transfer's timeouts: -1 would end all transfers.
  */
 static int on_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, void *assigned) {
-  (void)easy;
   if (wanted == CURL_POLL_REMOVE) {
     if (assigned) uv_close(assigned, free_watch);
     return 0;
   }
+  const errand *user = errand_of(easy);
+  if (!assigned && user && user->uses_tls) sockets_note(&((session *)data)->tls_sockets, socket);
   socket_watch *watch = assigned ? assigned : watch_socket(data, socket);
   int events =
       (wanted & CURL_POLL_IN ? UV_READABLE : 0) | (wanted & CURL_POLL_OUT ? UV_WRITABLE : 0);
@@ -85,7 +109,9 @@ static void on_watch(uv_timer_t *watch) {
 }
 
 static CURLM *new_multi(session *self) {
+  session_expect_pair(self);
   CURLM *multi = curl_multi_init();
+  close_pair_on_exec(self);
   if (!multi) return NULL;
   curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket);
   curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, self);
@@ -97,6 +123,7 @@ static CURLM *new_multi(session *self) {
 
 session *session_open(uv_loop_t *loop) {
   session *self = calloc(1, sizeof *self);
+  if (self) self->loop = loop;
   if (!self || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
       !(self->multi = new_multi(self))) {
     free(self);
@@ -142,6 +169,8 @@ void session_return(session *self, CURL *easy) {
   if (self->spare_count == SPARE_HANDLES) {
     curl_easy_cleanup(easy);
   } else {
+    curl_easy_setopt(easy, CURLOPT_COOKIEFILE, NULL); /* a reset leaves cookies alone */
+    curl_easy_setopt(easy, CURLOPT_SHARE, NULL);
     curl_easy_reset(easy);
     self->spares[self->spare_count++] = easy;
   }
@@ -150,8 +179,8 @@ void session_return(session *self, CURL *easy) {
 bool session_add(session *self, errand *added) {
   curl_easy_setopt(added->easy, CURLOPT_PRIVATE, added);
   if (curl_multi_add_handle(self->multi, added->easy) != CURLM_OK) return false;
-  uv_update_time(self->watch.loop);
-  added->alive_ms = uv_now(self->watch.loop);
+  uv_update_time(self->loop);
+  added->alive_ms = uv_now(self->loop);
   added->active = true;
   added->prev = NULL;
   added->next = self->first;

@@ -6,11 +6,13 @@
 #include <stdbool.h>
 #include <uv.h>
 
+#include "sockets.h"
+
 /* One transfer, as the session sees it. */
 typedef struct errand {
   CURL *easy;
   struct errand *next, *prev;
-  bool active, paused;
+  bool active, paused, uses_tls;
   uint64_t idle_ms;  /* with no progress, after which it ends as timed out */
   uint64_t alive_ms; /* the loop's time at its last progress; the owner moves it on */
   /* Runs outside libcurl's callbacks, once the transfer has left the session. */
@@ -20,6 +22,7 @@ typedef struct errand {
 enum { SPARE_HANDLES = 64 };
 
 typedef struct session {
+  uv_loop_t *loop;
   CURLM *multi;
   uv_timer_t alarm; /* libcurl's */
   uv_timer_t watch; /* looks for idle transfers */
@@ -28,8 +31,10 @@ typedef struct session {
   errand *first;
   bool may_have_idle; /* connections */
   unsigned shortages; /* times that a transfer has found too few descriptors */
+  int pair[2];        /* descriptors that libcurl is about to open, or 0 */
   CURL *spares[SPARE_HANDLES];
   int spare_count;
+  sockets tls_sockets;
 } session;
 
 /* NULL if there is no memory. It is closed once it has no errands. */
@@ -39,6 +44,11 @@ void session_close(session *self);
 /* Closes the connections that are kept for reuse, and says whether there may have been any. While
  * transfers are under way it cannot, and has those close their own at their end instead. */
 bool session_close_idle(session *self);
+
+/* Before 8.17, libcurl opens a pair of sockets for each multi handle and each look-up, which it
+ * neither shows nor closes on exec. Call this just before: they will get the lowest free numbers,
+ * and the session marks those once libcurl has returned. */
+void session_expect_pair(session *self);
 
 /* A handle with no options set, or NULL; and its return. Making one anew is slow. */
 CURL *session_borrow(session *self);

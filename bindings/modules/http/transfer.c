@@ -69,7 +69,7 @@ static size_t on_header(char *line, size_t size, size_t count, void *data) {
 
 static size_t on_body(char *bytes, size_t size, size_t count, void *data) {
   transfer *self = data;
-  if (!self->streams) return keep(self, &self->body, bytes, size * count, self->max_body);
+  if (!self->streams) return keep(self, &self->body, bytes, size * count, self->max_received);
   self->errand.paused = self->body.length >= STREAM_BUFFER;
   if (self->errand.paused) return CURL_WRITEFUNC_PAUSE;
   notify(self);
@@ -92,7 +92,7 @@ static void look_for_shortage(transfer *self) {
   int taken[DESCRIPTORS_TO_CONNECT];
   int count = 0;
   for (; count < DESCRIPTORS_TO_CONNECT; count++) {
-    taken[count] = fcntl(uv_backend_fd(self->session->watch.loop), F_DUPFD_CLOEXEC, 0);
+    taken[count] = fcntl(uv_backend_fd(self->session->loop), F_DUPFD_CLOEXEC, 0);
     note_if_shortage(self, taken[count]);
     if (taken[count] < 0) break;
   }
@@ -103,14 +103,13 @@ static int on_look_up(void *resolver, void *reserved, void *self) {
   (void)resolver;
   (void)reserved;
   look_for_shortage(self);
+  session_expect_pair(((transfer *)self)->session);
   return 0;
 }
 
 /* Whether nothing has been sent, and a lack of descriptors may be why. */
 static bool has_run_short(transfer *self, CURLcode result) {
-  long sent = 0;
   long refusal = 0;
-  curl_easy_getinfo(self->errand.easy, CURLINFO_REQUEST_SIZE, &sent);
   curl_easy_getinfo(self->errand.easy, CURLINFO_OS_ERRNO, &refusal);
   switch (result) {
     case CURLE_COULDNT_CONNECT:
@@ -121,7 +120,7 @@ static bool has_run_short(transfer *self, CURLcode result) {
     case CURLE_SSL_CACERT_BADFILE: look_for_shortage(self); break;
     default: return false;
   }
-  return sent == 0 && self->session->shortages != self->shortages_before;
+  return !self->was_sent && self->session->shortages != self->shortages_before;
 }
 
 static void on_end(errand *ended, CURLcode result) {
@@ -140,8 +139,16 @@ static void abandon(transfer *self, CURLcode result) {
 
 static void cancel(void *self) { abandon(self, CURLE_ABORTED_BY_CALLBACK); }
 
+/* Whether a proxy has answered CONNECT with a status that no retry would change. */
+static bool is_tunnel_refused(const transfer *self) {
+  long status = 0;
+  curl_easy_getinfo(self->errand.easy, CURLINFO_HTTP_CONNECTCODE, &status);
+  return status >= 300 && status < 500 && status != 408 && status != 429;
+}
+
 static const char *cause_of(const transfer *self) {
   if (self->own_cause) return self->own_cause;
+  if (is_tunnel_refused(self)) return "refused";
   switch (self->result) {
     case CURLE_OPERATION_TIMEDOUT: return "timeout";
     case CURLE_OUT_OF_MEMORY: return "no memory";
@@ -152,20 +159,31 @@ static const char *cause_of(const transfer *self) {
   }
 }
 
-static int transfer_next(lua_State *L) {
-  transfer *self = lua_touserdata(L, 1);
-  if (self->ended && self->result != CURLE_OK) {
-    lua_pushnil(L);
+static int push_failure(lua_State *L, const transfer *self) {
+  const upload *body = &self->upload;
+  lua_pushnil(L);
+  if (body->bad_path) {
+    lua_pushliteral(L, "refused");
+    lua_pushfstring(L, "cannot read '%s': %s", body->bad_path,
+                    body->error ? strerror(body->error) : "it has shrunk while it was sent");
+  } else {
     lua_pushstring(L, cause_of(self));
     lua_pushstring(L, self->message[0] ? self->message : curl_easy_strerror(self->result));
-    return 3;
   }
-  if (!self->ended && !(self->streams && self->body.length > 0)) {
+  return 3;
+}
+
+static int transfer_next(lua_State *L) {
+  transfer *self = lua_touserdata(L, 1);
+  bool has_failed = self->ended && self->result != CURLE_OK;
+  bool has_piece = self->streams && self->body.length > 0;
+  if (has_failed && !has_piece) return push_failure(L, self);
+  if (!self->ended && !has_piece) {
     self->op = weir_op_prepare(L);
     return weir_op_wait(L, self->op, "an HTTP response", cancel, self, transfer_next);
   }
   lua_pushlstring(L, self->body.bytes, self->body.length);
-  lua_pushboolean(L, self->ended);
+  lua_pushboolean(L, self->ended && !has_failed);
   self->body.length = 0;
   if (self->errand.paused && !self->ended) {
     self->errand.paused = false;
@@ -220,10 +238,10 @@ static int transfer_close(lua_State *L) {
   session_remove(self->session, &self->errand);
   if (self->errand.easy) session_return(self->session, self->errand.easy);
   curl_slist_free_all(self->headers);
-  if (self->upload >= 0) close(self->upload);
+  upload_close(&self->upload);
   drop(self, &self->head);
   drop(self, &self->body);
-  *self = (transfer){.state = self->state, .upload = -1, .ended = true};
+  *self = (transfer){.state = self->state, .ended = true};
   lua_getiuservalue(L, 1, CLEANUP);
   weir_undefer(L, -1);
   return 0;
@@ -237,7 +255,6 @@ static int transfer_start(lua_State *L) {
       .errand.on_end = on_end,
       .session = *(session **)lua_touserdata(L, lua_upvalueindex(SESSION)),
       .state = lua_tothread(L, lua_upvalueindex(MAIN_THREAD)),
-      .upload = -1,
   };
   self->shortages_before = self->session->shortages;
   lua_pushvalue(L, lua_upvalueindex(METATABLE));
@@ -248,10 +265,10 @@ static int transfer_start(lua_State *L) {
   lua_setiuservalue(L, -2, CLEANUP);
   CURL *easy = self->errand.easy = session_borrow(self->session);
   if (!easy) return raise_out_of_memory(L);
-  int error = transfer_configure(L, 1, self);
-  if (error) {
-    push_error_code(L, error);
-    return 3;
+  if (!transfer_configure(L, 1, self)) {
+    push_error_code(L, self->upload.error);
+    lua_pushstring(L, self->upload.bad_path);
+    return 4;
   }
   curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
   curl_easy_setopt(easy, CURLOPT_HEADERDATA, self);

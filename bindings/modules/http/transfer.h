@@ -5,6 +5,7 @@
 #include <lauxlib.h>
 
 #include "session.h"
+#include "upload.h"
 #include "weir.h"
 
 /* Counted against the memory cap. */
@@ -20,26 +21,26 @@ typedef struct transfer {
   lua_State *state; /* the main one, for charges */
   weir_op *op;      /* while its task waits */
   struct curl_slist *headers;
-  int upload; /* a descriptor, or -1 */
-  curl_off_t sent;
+  upload upload;
+  bool is_idempotent, was_sent;
 
-  bool streams;    /* the body is handed over as it comes, and a slow taker slows the server */
-  size_t max_body; /* if not */
+  bool streams;        /* the body is handed over as it comes, and a slow taker slows the server */
+  size_t max_received; /* if not */
   received head, body;
 
   bool head_is_whole, ended;
   CURLcode result;
   unsigned shortages_before; /* the session's count at the start */
-  const char *own_cause;     /* the code of a failure that libcurl only sees as a refused write */
+  const char *own_cause; /* the code of a failure that libcurl only sees as a refused callback */
   char message[CURL_ERROR_SIZE];
 } transfer;
 
 /* Sets the handle up from the table at `index`, which scripts/types/http_driver.lua describes.
- * Returns 0, or the errno of a file that cannot be sent. */
-int transfer_configure(lua_State *L, int index, transfer *self);
+ * False if a file cannot be sent, which `upload` then names. */
+bool transfer_configure(lua_State *L, int index, transfer *self);
 
 static inline void transfer_note_progress(transfer *self) {
-  self->errand.alive_ms = uv_now(self->session->watch.loop);
+  self->errand.alive_ms = uv_now(self->session->loop);
 }
 
 /* Adds `transfer` to the driver's table, on top. */

@@ -1,68 +1,25 @@
 -- Checks a request's options, and works out the request that follows a redirect.
+local check_body = require "weir.http.body"
+local check_function = require("weir.http.options").check_function
+local encoding = require "weir.http.encoding"
+local fields = require "weir.http.fields"
+local headers = require "weir.http.headers"
 local support = require "weir.support"
 local url = require "weir.http.url"
-local weir = require "weir"
 
 ---@class weir.Request: weir.DriverRequest
----@field parts weir.Url
+---@field origin string
 ---@field headers table<string, string> by lower-case name
+---@field redirects number the most to follow
+---@field max_body number
+---@field keeps_encoding boolean the body is not to be inflated
 
 local request = {}
 
-local TOKEN = "^[%w!#$%%&'*+.^_`|~-]+$"
-local DEFAULT_MAX_BODY, DEFAULT_CONNECT_TIMEOUT, DEFAULT_IDLE_TIMEOUT = 64 << 20, 30, 600
+local DEFAULT_MAX_BODY, DEFAULT_CONNECT_TIMEOUT, DEFAULT_IDLE_TIMEOUT, DEFAULT_REDIRECTS = 64 << 20, 30, 600, 10
+local DEFAULT_CA_FILE = (os.getenv "SSL_CERT_FILE" or ""):match ".+"
 local WITH_BODY = { POST = true, PUT = true, PATCH = true }
-
----@param given any
----@return table<string, string>
-local function check_headers(given)
-  local headers = { ["user-agent"] = "weir" }
-  if given ~= nil and type(given) ~= "table" then support.bad(given, "headers", "a table of values by name") end
-  for name, value in pairs(given or {}) do
-    if type(name) ~= "string" or not name:find(TOKEN) then
-      support.bad(name, "header name", "a word such as x-api-key")
-    end
-    -- The value is not shown: it may be a secret.
-    if type(value) ~= "string" and type(value) ~= "number" or tostring(value):find "[\0\r\n]" then
-      support.misuse(("bad header '%s': expected a string with no line break"):format(name))
-    end
-    headers[name:lower()] = tostring(value)
-  end
-  return headers
-end
-
----@param self weir.Request
----@param options weir.HttpOptions
-local function set_body(self, options)
-  local body, content_type = options.body, nil
-  if (body ~= nil and 1 or 0) + (options.json ~= nil and 1 or 0) + (options.form ~= nil and 1 or 0) > 1 then
-    support.misuse "give only one of `body`, `json` and `form`"
-  elseif options.json ~= nil then
-    self.body, content_type = weir.json.encode(options.json), "application/json"
-  elseif options.form ~= nil then
-    self.body, content_type = url.encode(options.form, "form"), "application/x-www-form-urlencoded"
-  elseif type(body) == "table" and body.file ~= nil then
-    self.body_file = support.path(support.options(body, { "file" }).file, "body.file")
-  elseif body == nil or type(body) == "string" then
-    self.body = body or WITH_BODY[self.method] and "" or nil
-  else
-    support.bad(body, "body", "a string or { file = path }; a table goes in `json` or `form`")
-  end
-  self.headers["content-type"] = self.headers["content-type"] or content_type
-end
-
----To libcurl, "name:" leaves out a header of its own, and "name;" is an empty one.
----@param self weir.Request
-local function set_header_lines(self)
-  local lines = {}
-  for name, value in pairs(self.headers) do
-    lines[#lines + 1] = value:find "%S" and name .. ": " .. value or name .. ";"
-  end
-  for _, name in ipairs((self.body or self.body_file) and { "content-type", "expect" } or {}) do
-    if not self.headers[name] then lines[#lines + 1] = name .. ":" end
-  end
-  self.header_lines = lines
-end
+local IDEMPOTENT = { GET = true, HEAD = true, PUT = true, DELETE = true, OPTIONS = true, TRACE = true }
 
 ---@param value any
 ---@param name string
@@ -70,17 +27,38 @@ end
 ---@return number
 local function duration(value, name, default) return value == nil and default or support.duration(value, name) end
 
+---@param value any
+---@return number
+local function check_redirects(value)
+  if value == nil then return DEFAULT_REDIRECTS end
+  if type(value) ~= "number" or value < 0 or value ~= value // 1 then
+    support.bad(value, "redirects", "a whole number from 0 on")
+  end
+  return value
+end
+
+---@param options weir.HttpOptions
+---@return boolean whether the body is streamed
+local function check_streams(options)
+  if options.save == nil and options.on_data == nil and options.on_event == nil then return false end
+  if options.save ~= nil then support.path(options.save, "save") end
+  check_function(options.on_data, "on_data")
+  check_function(options.on_event, "on_event")
+  return true
+end
+
 -- An API is mostly called at one address, again and again.
-local last_address, last_parts
+local last_address, last_parts, last_origin
 
 ---@param address any
 ---@return weir.Url
-local function parse(address)
+---@return string origin
+function request.parse_url(address)
   if address ~= last_address or not last_parts then
-    last_parts = url.parse(address) or support.bad(address, "URL", "one that begins with http:// or https://")
-    last_address = address
+    local parts = url.parse(address) or support.bad(address, "URL", "one that begins with http:// or https://")
+    last_address, last_parts, last_origin = address, parts, url.origin(parts)
   end
-  return last_parts
+  return last_parts, last_origin
 end
 
 ---@param method any
@@ -88,25 +66,44 @@ end
 ---@param options weir.HttpOptions
 ---@return weir.Request
 function request.new(method, address, options)
-  if type(method) ~= "string" or not method:find(TOKEN) then support.bad(method, "method", 'a word such as "GET"') end
-  local parts = parse(address)
-  local query = options.query ~= nil and url.encode(options.query, "query") or ""
-  local streams = options.save ~= nil or options.on_data ~= nil
+  if type(method) ~= "string" or not method:find(headers.TOKEN) then
+    support.bad(method, "method", 'a word such as "GET"')
+  end
+  method = method:upper()
+  local parts, origin = request.parse_url(address)
+  local query = options.query ~= nil and fields.encode(options.query, "query") or ""
+  local max_body = options.max_body == nil and DEFAULT_MAX_BODY or support.size(options.max_body, "max_body")
+  local values = headers.check(options.headers)
+  local body, content_type = check_body(options, values["content-type"])
   local self = {
-    method = method:upper(),
+    method = method,
     url = query == "" and parts.href or parts.href .. (parts.href:find("?", 1, true) and "&" or "?") .. query,
-    parts = parts,
-    headers = check_headers(options.headers),
-    streams = streams,
-    max_body = options.max_body == nil and DEFAULT_MAX_BODY or support.size(options.max_body, "max_body"),
+    origin = origin,
+    headers = values,
+    body = body or WITH_BODY[method] and "" or nil,
+    streams = check_streams(options),
+    keeps_encoding = values["accept-encoding"] == "identity",
+    redirects = check_redirects(options.redirects),
+    max_body = max_body,
+    max_received = max_body * 1.01 + 1024, -- compression can make a body a little longer
     connect_timeout = duration(options.connect_timeout, "connect_timeout", DEFAULT_CONNECT_TIMEOUT),
     idle_timeout = duration(options.idle_timeout, "idle_timeout", DEFAULT_IDLE_TIMEOUT),
-    ca_file = options.ca_file ~= nil and support.path(options.ca_file, "ca_file") or nil,
+    ca_file = options.ca_file ~= nil and support.path(options.ca_file, "ca_file") or DEFAULT_CA_FILE,
   }
-  if streams and self.method == "HEAD" then support.misuse "a HEAD request has no body to save or stream" end
-  set_body(self, options)
-  set_header_lines(self)
+  support.flag(options.check, "check")
+  if self.streams and method == "HEAD" then support.misuse "a HEAD request has no body to save or stream" end
+  values["content-type"], values["accept-encoding"] = content_type, encoding.accepted(values)
+  values["user-agent"] = values["user-agent"] or "weir"
+  if options.on_event then values.accept = values.accept or "text/event-stream" end
   return self
+end
+
+---Sets the fields that the driver needs and that depend on the headers.
+---@param self weir.Request
+function request.prepare(self)
+  local values = self.headers
+  self.header_lines, self.cookie_header = headers.lines(values, self.body ~= nil), values.cookie
+  self.is_idempotent = IDEMPOTENT[self.method] or (values["idempotency-key"] or ""):find "%S" ~= nil
 end
 
 ---Turns it into the request that a redirect with this status to `target` asks for.
@@ -114,22 +111,15 @@ end
 ---@param status integer
 ---@param target weir.Url
 function request.redirect(self, status, target)
-  local headers = self.headers
   if status == 303 and self.method ~= "HEAD" or status <= 302 and self.method == "POST" then
-    self.method, self.body, self.body_file, headers["content-type"], headers["content-length"] =
-      "GET", nil, nil, nil, nil
+    self.method, self.body = "GET", nil
+    headers.drop_those_of_the_body(self.headers)
   end
-  if url.origin(target) ~= url.origin(self.parts) then
-    for name in pairs(headers) do
-      -- The type stays with a body that is sent again.
-      local harmless = name == "user-agent"
-        or name:find "^accept"
-        or name == "content-type" and (self.body or self.body_file)
-      if not harmless then headers[name] = nil end
-    end
+  local origin = url.origin(target)
+  for name in pairs(origin ~= self.origin and self.headers or {}) do
+    if not headers.is_harmless(name) then self.headers[name] = nil end
   end
-  self.parts, self.url = target, target.href
-  set_header_lines(self)
+  self.origin, self.url = origin, target.href
 end
 
 return request

@@ -1,4 +1,4 @@
--- URLs: parsing, resolving and escaping.
+-- URLs: parsing and resolving.
 local driver = require "weir.driver.http"
 local percent = require "weir.common.percent"
 local support = require "weir.support"
@@ -16,6 +16,18 @@ local function tidy(text)
   return percent.encode(text, "[^!$-~]")
 end
 
+---The user, the password, escapes and the zone of an IPv6 address keep their case.
+---@param href string
+---@return string
+local function lower_host(href)
+  local before, host, after = href:match "^(%a+://[^/]*@)([^/]*)(.*)"
+  if not before then
+    before, host, after = href:match "^(%a+://)([^/]*)(.*)"
+  end
+  local address, zone = host:match "^(%[[^%%]*)(.*)"
+  return before .. (address and address:lower() .. zone or host:lower():gsub("%%%x%x", string.upper)) .. after
+end
+
 ---@param text string
 ---@param base? string
 ---@return weir.Url?
@@ -29,43 +41,10 @@ function url.parse(text, base)
   local parts = driver.parse_url(text, not scheme and base or nil)
   if not (parts and WEB_SCHEMES[parts.scheme] and parts.href) then return nil end
   parts.port = tonumber(parts.port)
-  local host = parts.host:lower()
-  if host ~= parts.host then
-    local _, last = parts.href:find(parts.host, #parts.scheme + #"://", true)
-    parts.host, parts.href = host, parts.href:sub(1, last - #host) .. host .. parts.href:sub(last + 1)
+  if parts.host:find "%u" then
+    parts.host, parts.href = parts.host:lower(), lower_host(parts.href)
   end
   return parts
-end
-
----@param value any
----@param name string
----@return string
-local function escape(value, name)
-  local kind = type(value)
-  if kind ~= "string" and kind ~= "number" and kind ~= "boolean" then
-    support.bad(value, name, "text or numbers by name")
-  end
-  return percent.encode(tostring(value))
-end
-
----"a=1&b=2", sorted by name. A list gives its name once for each entry.
----@param fields any
----@param name string of the option
----@return string
-function url.encode(fields, name)
-  if type(fields) ~= "table" then support.bad(fields, name, "a table of values by name") end
-  local keys, encoded = {}, {}
-  for key in pairs(fields) do
-    keys[#keys + 1] = type(key) == "string" and key or support.bad(fields, name, "a table of values by name")
-  end
-  table.sort(keys)
-  for _, key in ipairs(keys) do
-    local value = fields[key]
-    for _, entry in ipairs(type(value) == "table" and (value[1] ~= nil or not next(value)) and value or { value }) do
-      encoded[#encoded + 1] = escape(key, name) .. "=" .. escape(entry, name)
-    end
-  end
-  return table.concat(encoded, "&")
 end
 
 ---@param parts weir.Url
