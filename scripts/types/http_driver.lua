@@ -14,11 +14,10 @@
 ---@class weir.DriverRequest
 ---@field method string
 ---@field url string
----@field header_lines? string[] as libcurl takes them; needed by the start
----@field cookie_header? string
----@field cookie_jar? weir.DriverCookieJar
+---@field headers table<string, string> by lower-case name
+---@field cookie_jar weir.DriverCookieJar|false
 ---@field body? weir.DriverBody
----@field is_idempotent? boolean it may be sent again if a kept connection dies before an answer
+---@field is_idempotent boolean it may be sent again if a kept connection dies before an answer
 ---@field streams boolean
 ---@field max_received number bytes of the body, if it does not stream
 ---@field connect_timeout number

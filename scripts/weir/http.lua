@@ -13,11 +13,10 @@ function http.request(given)
   return perform(given.method == nil and "GET" or given.method, given.url, given)
 end
 
-for _, method in ipairs(options.METHODS) do
+for _, name in ipairs(options.METHODS) do
+  local method = name:upper()
   ---@async
-  http[method] = function(address, given)
-    return perform(method, address, options.check_names(given, options.OF_A_METHOD))
-  end
+  http[name] = function(address, given) return perform(method, address, options.check_names(given, options.OF_A_METHOD)) end
 end
 
 return http

@@ -78,15 +78,12 @@ function TestCompression.test_what_is_asked_for()
   local function asked(headers)
     return http.get(site .. "/echo", { headers = headers }):json().headers["accept-encoding"]
   end
-  lu.assertEquals(
-    {
-      asked {},
-      asked { range = "bytes=1-" },
-      asked { ["accept-encoding"] = "gzip" },
-      asked { ["accept-encoding"] = "br" },
-    },
-    { "gzip, deflate", "identity", "gzip", "gzip, deflate" }
-  )
+  lu.assertEquals({
+    asked {},
+    asked { range = "bytes=1-" },
+    asked { ["accept-encoding"] = "gzip" },
+    asked { ["accept-encoding"] = "br" },
+  }, { "gzip, deflate", "identity", "gzip", "gzip, deflate" })
   local as_it_is = { headers = { ["accept-encoding"] = "identity" } }
   lu.assertEquals(mirror(site, packed, { ["content-encoding"] = "gzip" }, as_it_is).body, packed)
   lu.assertEquals(mirror(site, packed:sub(3), { ["content-encoding"] = "gzip", code = 206 }).body, packed:sub(3))

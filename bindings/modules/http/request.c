@@ -40,23 +40,34 @@ static int on_send(void *data, char *peer, char *local, int peer_port, int local
   return CURL_PREREQFUNC_OK;
 }
 
-static void set_headers(lua_State *L, int table, transfer *self) {
-  lua_getfield(L, table, "header_lines");
-  for (int i = 1; lua_rawgeti(L, -1, i) != LUA_TNIL; i++) {
-    struct curl_slist *longer = curl_slist_append(self->headers, lua_tostring(L, -1));
-    if (!longer) raise_out_of_memory(L);
-    self->headers = longer;
-    lua_pop(L, 1);
-  }
-  lua_pop(L, 2);
-  curl_easy_setopt(self->errand.easy, CURLOPT_HTTPHEADER, self->headers);
+static void add_header_line(lua_State *L, transfer *self, const char *line) {
+  struct curl_slist *longer = curl_slist_append(self->headers, line);
+  if (!longer) raise_out_of_memory(L);
+  self->headers = longer;
 }
 
-static void set_cookies(lua_State *L, int table, CURL *easy) {
-  const char *own = text_field(L, table, "cookie_header", NULL);
-  if (own) curl_easy_setopt(easy, CURLOPT_COOKIE, own);
-  if (lua_getfield(L, table, "cookie_jar") != LUA_TNIL) cookie_jar_attach(L, -1, easy);
+/* To libcurl, "name;" is an empty header. It joins the cookie header with the jar's cookies. */
+static void add_header(lua_State *L, transfer *self, const char *name, const char *value) {
+  if (strcmp(name, "cookie") == 0) {
+    curl_easy_setopt(self->errand.easy, CURLOPT_COOKIE, value);
+    return;
+  }
+  bool is_blank = value[strspn(value, " \t\v\f")] == '\0';
+  add_header_line(L, self, lua_pushfstring(L, is_blank ? "%s;" : "%s: %s", name, value));
   lua_pop(L, 1);
+}
+
+static void set_headers(lua_State *L, int table, transfer *self) {
+  bool has_body = flag_field(L, table, "body");
+  lua_getfield(L, table, "headers");
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    add_header(L, self, lua_tostring(L, -2), lua_tostring(L, -1));
+  }
+  /* "name:" leaves out a header that libcurl would add. */
+  if (has_body && !flag_field(L, -1, "content-type")) add_header_line(L, self, "content-type:");
+  if (has_body && !flag_field(L, -1, "expect")) add_header_line(L, self, "expect:");
+  lua_pop(L, 1);
+  curl_easy_setopt(self->errand.easy, CURLOPT_HTTPHEADER, self->headers);
 }
 
 bool transfer_configure(lua_State *L, int index, transfer *self) {
@@ -70,7 +81,8 @@ bool transfer_configure(lua_State *L, int index, transfer *self) {
   self->max_received = (size_t)number_field(L, index, "max_received", (double)(SIZE_MAX / 4));
   self->errand.idle_ms = (uint64_t)(number_field(L, index, "idle_timeout", 1e9) * 1e3);
   set_headers(L, index, self);
-  set_cookies(L, index, easy);
+  if (lua_getfield(L, index, "cookie_jar") == LUA_TUSERDATA) cookie_jar_attach(L, -1, easy);
+  lua_pop(L, 1);
   curl_easy_setopt(easy, CURLOPT_URL, url);
   curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method);
   curl_easy_setopt(easy, CURLOPT_NOBODY, (long)(strcmp(method, "HEAD") == 0));

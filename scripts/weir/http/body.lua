@@ -40,17 +40,14 @@ local function multipart(given)
   return table.move(files, 1, #files, #values + 1, values)
 end
 
----@param value any
----@return integer
-local function count(value) return value == nil and 0 or 1 end
-
 ---@param options weir.HttpOptions
 ---@param content_type? string the caller's
 ---@return weir.DriverBody?
 ---@return string? content_type
 return function(options, content_type)
   local body = options.body
-  if count(body) + count(options.json) + count(options.form) + count(options.multipart) > 1 then
+  local count = (body ~= nil and 1 or 0) + (options.json ~= nil and 1 or 0) + (options.form ~= nil and 1 or 0)
+  if count + (options.multipart ~= nil and 1 or 0) > 1 then
     support.misuse "give only one of `body`, `json`, `form` and `multipart`"
   elseif options.json ~= nil then
     return weir.json.encode(options.json), content_type or "application/json"

@@ -9,7 +9,7 @@ local cookies = {}
 local Jars = {}
 
 function Jars:__close()
-  for _, jar in pairs(self) do
+  for _, jar in next, self do
     jar:close()
   end
 end

@@ -3,7 +3,6 @@ local Response = require("weir.http.response").Response
 local driver = require "weir.driver.http"
 local failure = require "weir.http.failure"
 local receive = require "weir.http.receive"
-local request = require "weir.http.request"
 local shortage = require "weir.common.shortage"
 local support = require "weir.support"
 
@@ -40,7 +39,6 @@ local function begin_download(sent) return shortage.with_spare(begin, sent) end
 ---@param options weir.HttpOptions
 ---@return weir.Response
 return function(sent, options)
-  request.prepare(sent)
   local _ <close> = shortage.hold()
   local transfer <close>, chunk, ended =
     shortage.retry(shortage.DESCRIPTORS, options.save and begin_download or begin, sent)

@@ -54,7 +54,7 @@ end
 
 ---A server may quote the cookies that it refuses. They change too often to be given to weir.secret.
 ---@param text string
----@param jar? weir.DriverCookieJar
+---@param jar weir.DriverCookieJar|false
 ---@return string
 local function without_cookies(text, jar)
   local values = jar and jar:values() or {}

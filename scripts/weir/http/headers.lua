@@ -1,4 +1,4 @@
--- A request's headers: checking them, which of them another origin may see, and their form for libcurl.
+-- A request's headers: checking them, and which of them another origin may see.
 local fields = require "weir.http.fields"
 local support = require "weir.support"
 
@@ -43,21 +43,6 @@ function headers.drop_those_of_the_body(values)
   for _, name in ipairs(OF_THE_BODY) do
     values[name] = nil
   end
-end
-
----To libcurl, "name:" leaves out a header of its own, and "name;" is an empty one. It gets the cookie header apart,
----and joins that with the cookies of the jar.
----@param values table<string, string>
----@param has_body boolean
----@return string[]
-function headers.lines(values, has_body)
-  local lines = {}
-  for name, value in pairs(values) do
-    if name ~= "cookie" then lines[#lines + 1] = value:find "%S" and name .. ": " .. value or name .. ";" end
-  end
-  if has_body and not values["content-type"] then lines[#lines + 1] = "content-type:" end
-  if has_body and not values.expect then lines[#lines + 1] = "expect:" end
-  return lines
 end
 
 return headers

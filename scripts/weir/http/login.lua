@@ -26,9 +26,10 @@ function Login.new(auth) return setmetatable({ auth = auth, turn = weir.semaphor
 ---@param auth async fun(): any
 ---@return weir.Credential
 local function call(auth)
-  local value = auth()
-  if type(value) ~= "string" or not value:find "%S" or value:find "[\0\r\n]" then
-    support.misuse 'bad result of auth: expected a string with no line break, such as "Bearer ..."'
+  local result = auth()
+  local value = type(result) == "string" and result:match "^.*%S" -- a file or a command ends it with a line break
+  if not value or value:find "[\0\r\n]" then
+    return support.misuse 'bad result of auth: expected one line of text, such as "Bearer ..."'
   end
   -- A server that refuses a token may quote it without its scheme.
   local token = value:match "^%S+ +(.*)"

@@ -16,6 +16,7 @@ options.OF_A_REQUEST = { "method", "url", table.unpack(options.OF_A_METHOD) }
 ---@param names string[]
 ---@return table
 function options.check_names(given, names)
+  if given == nil then return {} end
   if type(given) == "table" and (given.timeout ~= nil or given.retry ~= nil) then
     support.misuse "'timeout' and 'retry' are options of a job, not of a request: { weir.http.get, timeout = ... }"
   end

@@ -35,7 +35,7 @@ return function(method, address, options, login, kept_cookies)
   local own_cookies <close> = not kept_cookies and sent.redirects > 0 and cookies.new()
   local jars, origin, followed = kept_cookies or own_cookies, sent.origin, 0
   while true do
-    sent.cookie_jar = jars and cookies.jar(jars, sent.origin) or nil
+    sent.cookie_jar = jars and cookies.jar(jars, sent.origin)
     local response = exchange_logged_in(sent, options, login)
     local status, location = response.status, response.headers.location
     if not (sent.redirects > 0 and REDIRECTS[status] and location) then

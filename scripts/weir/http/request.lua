@@ -9,7 +9,6 @@ local url = require "weir.http.url"
 
 ---@class weir.Request: weir.DriverRequest
 ---@field origin string
----@field headers table<string, string> by lower-case name
 ---@field redirects number the most to follow
 ---@field max_body number
 ---@field keeps_encoding boolean the body is not to be inflated
@@ -47,6 +46,13 @@ local function check_streams(options)
   return true
 end
 
+---@param method string
+---@param values table<string, string> the headers
+---@return boolean
+local function is_idempotent(method, values)
+  return IDEMPOTENT[method] or (values["idempotency-key"] or ""):find "%S" ~= nil
+end
+
 -- An API is mostly called at one address, again and again.
 local last_address, last_parts, last_origin
 
@@ -66,10 +72,10 @@ end
 ---@param options weir.HttpOptions
 ---@return weir.Request
 function request.new(method, address, options)
-  if type(method) ~= "string" or not method:find(headers.TOKEN) then
-    support.bad(method, "method", 'a word such as "GET"')
+  if not (IDEMPOTENT[method] or WITH_BODY[method]) then
+    local is_word = type(method) == "string" and method:find(headers.TOKEN)
+    method = is_word and method:upper() or support.bad(method, "method", 'a word such as "GET"')
   end
-  method = method:upper()
   local parts, origin = request.parse_url(address)
   local query = options.query ~= nil and fields.encode(options.query, "query") or ""
   local max_body = options.max_body == nil and DEFAULT_MAX_BODY or support.size(options.max_body, "max_body")
@@ -80,6 +86,8 @@ function request.new(method, address, options)
     url = query == "" and parts.href or parts.href .. (parts.href:find("?", 1, true) and "&" or "?") .. query,
     origin = origin,
     headers = values,
+    cookie_jar = false,
+    is_idempotent = is_idempotent(method, values),
     body = body or WITH_BODY[method] and "" or nil,
     streams = check_streams(options),
     keeps_encoding = values["accept-encoding"] == "identity",
@@ -92,18 +100,10 @@ function request.new(method, address, options)
   }
   support.flag(options.check, "check")
   if self.streams and method == "HEAD" then support.misuse "a HEAD request has no body to save or stream" end
-  values["content-type"], values["accept-encoding"] = content_type, encoding.accepted(values)
-  values["user-agent"] = values["user-agent"] or "weir"
+  values["accept-encoding"], values["user-agent"] = encoding.accepted(values), values["user-agent"] or "weir"
+  if content_type then values["content-type"] = content_type end
   if options.on_event then values.accept = values.accept or "text/event-stream" end
   return self
-end
-
----Sets the fields that the driver needs and that depend on the headers.
----@param self weir.Request
-function request.prepare(self)
-  local values = self.headers
-  self.header_lines, self.cookie_header = headers.lines(values, self.body ~= nil), values.cookie
-  self.is_idempotent = IDEMPOTENT[self.method] or (values["idempotency-key"] or ""):find "%S" ~= nil
 end
 
 ---Turns it into the request that a redirect with this status to `target` asks for.
@@ -119,7 +119,7 @@ function request.redirect(self, status, target)
   for name in pairs(origin ~= self.origin and self.headers or {}) do
     if not headers.is_harmless(name) then self.headers[name] = nil end
   end
-  self.origin, self.url = origin, target.href
+  self.origin, self.url, self.is_idempotent = origin, target.href, is_idempotent(self.method, self.headers)
 end
 
 return request
