@@ -16,7 +16,10 @@ end
 for _, name in ipairs(options.METHODS) do
   local method = name:upper()
   ---@async
-  http[name] = function(address, given) return perform(method, address, options.check_names(given, options.OF_A_METHOD)) end
+  http[name] = function(address, given)
+    given = options.check_names(given, options.OF_A_METHOD)
+    return perform(method, address, given)
+  end
 end
 
 return http

@@ -15,7 +15,8 @@ local url = require "weir.http.url"
 ---@field origin? string of the base
 ---@field login? weir.Login
 ---@field cookies? weir.Cookies
-local Client = { __name = "weir.http.client" }
+
+local Client = { __name = "weir.http.client" } ---@type table<string, any>
 
 ---@param source table
 ---@return table
@@ -77,9 +78,10 @@ local function send(self, method, address, given)
 end
 
 ---@async
+---@param self weir.HttpClientState
 ---@param given weir.HttpOptions
 ---@return weir.Response
-function Client:request(given)
+function Client.request(self, given)
   given = options.check_names(given, options.OF_A_REQUEST)
   return send(self, given.method == nil and "GET" or given.method, given.url, given)
 end

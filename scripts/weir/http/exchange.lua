@@ -42,7 +42,7 @@ return function(sent, options)
   local _ <close> = shortage.hold()
   local transfer <close>, chunk, ended =
     shortage.retry(shortage.DESCRIPTORS, options.save and begin_download or begin, sent)
-  if not transfer then return failure.of_transfer(sent, tostring(chunk), ended) end
+  if not (transfer and chunk) then return failure.of_transfer(sent, tostring(chunk), ended) end
   local status, headers = transfer:head()
   local response = setmetatable({ status = status, headers = headers, url = sent.url, body = chunk }, Response)
   if sent.streams or headers["content-encoding"] or #chunk > sent.max_body then
