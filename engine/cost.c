@@ -36,6 +36,7 @@ int64_t weir_cost_due(const weir_task *task, int64_t now_ns) {
 
 void weir_cost_spend(const weir_task *task, int64_t now_ns) {
   weir_costs *costs = task->terms->costs;
+  weir_cost_finish(task);
   costs->started_ns = costs->counted_ns = now_ns;
   costs->has_requested = false;
   for (size_t i = 0; i < task->queue->quota_count; i++) {
@@ -105,4 +106,8 @@ void weir_cost_note_request(const weir_task *task, weir_request_stage stage) {
     allowance kind = stage == WEIR_REQUEST_SENT ? OPEN_CONNECTION : NEW_CONNECTION;
     count_from(task, now_ns, now_ns + allow(queue, kind));
   }
+}
+
+void weir_cost_finish(const weir_task *task) {
+  if (task->terms->costs->counted_ns == WEIR_NEVER) weir_cost_note_request(task, WEIR_REQUEST_ARRIVED);
 }

@@ -37,7 +37,10 @@ typedef enum weir_request_stage {
   WEIR_REQUEST_ARRIVED,    /* an answer has begun, or none will */
 } weir_request_stage;
 
-/* The running attempt has a request at that stage. Each that has begun must also arrive. */
+/* The running attempt has a request at that stage. */
 void weir_cost_note_request(const weir_task *task, weir_request_stage stage);
+
+/* The attempt is over, whatever its requests are doing. */
+void weir_cost_finish(const weir_task *task);
 
 #endif

@@ -8,6 +8,7 @@
 #include "lane.h"
 #include "loop.h"
 #include "signals.h"
+#include "cost.h"
 
 static weir_clock *clock_of(const weir_task *task) { return &task->queue->loop->clock; }
 
@@ -182,6 +183,7 @@ bool weir_task_finish(weir_task *task) {
   }
   if (task->running) weir_slots_release(task);
   if (terms && terms->excuse) weir_excuse_end(task);
+  if (terms && terms->costs) weir_cost_finish(task);
   if (terms && terms->lane) {
     weir_lane_release(terms->lane);
     terms->lane = NULL;

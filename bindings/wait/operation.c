@@ -5,6 +5,8 @@
 #include "bindings/modules/common/request_note.h"
 #include "bindings/runtime/memory.h"
 #include "wait.h"
+#include "engine/aside.h"
+#include "engine/cost.h"
 
 const char weir_api_version_1 = 0;
 
@@ -73,7 +75,12 @@ void weir_op_finish(weir_op *op) {
   }
 }
 
-void weir_note_request(weir_op *op) { (void)op; }
+static_assert((int)REQUEST_ARRIVED == (int)WEIR_REQUEST_ARRIVED, "the two lists agree");
+
+void weir_note_request(weir_op *op, request_stage stage) {
+  weir_task *requester = worker_behind(op)->fiber.task;
+  if (requester) weir_cost_note_request(weir_task_principal(requester), (weir_request_stage)stage);
+}
 
 bool weir_charge(lua_State *L, size_t size) {
   return weir_budget_charge(&runtime_of(L)->loop.budget, size);

@@ -42,7 +42,6 @@ need_build_packages() {
     "pkg-config=command -v pkg-config" \
     "liblua5.4-dev=pkg-config --exists lua5.4 || pkg-config --exists 'lua >= 5.4'" \
     "libcurl4-openssl-dev=pkg-config --exists libcurl" \
-    "zlib1g-dev=pkg-config --exists zlib" \
     "libmicrohttpd-dev=pkg-config --exists libmicrohttpd" \
     "librdkafka-dev=pkg-config --exists rdkafka" \
     "libsqlite3-dev=pkg-config --exists sqlite3" \

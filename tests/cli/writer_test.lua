@@ -20,7 +20,7 @@ TestCsv = {}
 
 function TestCsv.test_columns()
   local options = { columns = { "Id", "Text" } }
-  lu.assertEquals(written("a", options, { ID = 1, text = "a,b", other = {} }, { 2 }, {}), 'Id,Text\n1,"a,b"\n2,\n,\n')
+  lu.assertEquals(written("a", options, { ID = 1, text = "a,b", other = {} }, { 2 }, {}), 'Id,Text\n1,"a,b"\n2,\n"",\n')
   lu.assertEquals(written("a", options), "Id,Text\n")
   lu.assertEquals(written("a.tsv", { columns = { "a", "b" }, header = false }, { a = "=1", b = -1 }), "'=1\t-1\n")
   suite.refuses("3 cells, for 2 columns", written, "a", options, { 1, 2, 3 })
@@ -33,12 +33,12 @@ function TestCsv.test_without_columns_the_first_row_decides()
   suite.refuses("it has 'c', which the first row had not", written, "a", nil, { a = 1 }, { c = 1 })
 end
 
-function TestCsv.test_rows_that_were_read_keep_their_header()
+function TestCsv.test_rows_that_were_read_go_by_their_names()
   local path = fs.tempdir() .. "/in.csv"
   fs.write(path, "Name,Age\nAda,36\n")
   local row = csv.rows(path)()
   row.city = "London"
-  lu.assertEquals(written("a", nil, row), "Name,Age,city\nAda,36,London\n")
+  lu.assertEquals(written("a", nil, row), "age,city,name\n36,London,Ada\n")
 end
 
 TestFile = {}

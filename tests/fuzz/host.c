@@ -61,11 +61,6 @@ int request_run(lua_State *L, const request *settings, size_t buffer_size) {
   return file_new(L);
 }
 
-const char *request_type_name(mode_t mode) {
-  (void)mode;
-  return "file";
-}
-
 int request_push_status(lua_State *L, const request *self) { return request_run(L, self, 0); }
 
 const char *request_type_name(mode_t mode) {

@@ -21,6 +21,7 @@ PAGES = {
 }
 lock = threading.Lock()
 counts = collections.Counter()
+arrivals = []
 window = collections.deque()  # of the API: (arrival, tokens)
 
 
@@ -42,6 +43,15 @@ class Handler(BaseHTTPRequestHandler):
         self.begin(status, len(body), headers)
         if self.command != "HEAD":
             self.wfile.write(body)
+
+    def route_arrival(self, delay="0"):
+        """Answers how many requests have come within the last second. A new connection is slow to be served."""
+        if not hasattr(self, "is_warm"):
+            self.is_warm = True
+            time.sleep(float(delay))
+        with lock:
+            arrivals.append(time.monotonic())
+            self.answer(sum(each > arrivals[-1] - 1 for each in arrivals))
 
     def serve(self):
         address = urlsplit(self.path)

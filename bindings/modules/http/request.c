@@ -12,10 +12,14 @@
  * requests whose answer is lost. */
 static bool needs_http_1(const transfer *self) { return self->streams || !self->is_idempotent; }
 
-static bool has_stale_connection(const transfer *self, int local_port) {
+static bool has_new_connection(const transfer *self) {
   long made = 0;
   curl_easy_getinfo(self->errand.easy, CURLINFO_NUM_CONNECTS, &made);
-  return self->errand.uses_tls && made == 0 &&
+  return made > 0;
+}
+
+static bool has_stale_connection(const transfer *self, int local_port) {
+  return self->errand.uses_tls && !has_new_connection(self) &&
          sockets_is_closed(&self->session->tls_sockets, local_port, needs_http_1(self));
 }
 
@@ -35,7 +39,7 @@ static int on_send(void *data, char *peer, char *local, int peer_port, int local
     self->own_cause = "stale";
     return CURL_PREREQFUNC_ABORT;
   }
-  if (!self->was_sent && self->op) weir_note_request(self->op);
+  if (self->requester) weir_note_request(self->requester, has_new_connection(self) ? REQUEST_SENT_FIRST : REQUEST_SENT);
   self->was_sent = true;
   return CURL_PREREQFUNC_OK;
 }

@@ -10,6 +10,7 @@
 #include "../common/error_code.h"
 #include "../common/object.h"
 #include "../common/out_of_memory.h"
+#include "../common/request_note.h"
 
 enum { REQUEST = 1, CLEANUP, TRANSFER_VALUES = CLEANUP };
 enum { SESSION = 1, METATABLE, MAIN_THREAD };
@@ -20,6 +21,11 @@ enum { LONGEST_HEAD = 256 << 10, STREAM_BUFFER = 256 << 10 };
 static void notify(transfer *self) {
   if (self->op) weir_op_finish(self->op);
   self->op = NULL;
+}
+
+static void note_arrival(transfer *self) {
+  if (self->requester) weir_note_request(self->requester, REQUEST_ARRIVED);
+  self->requester = NULL;
 }
 
 /* Returns what libcurl's callback is to. */
@@ -53,6 +59,7 @@ static void drop(transfer *self, received *kept) {
 
 static size_t on_header(char *line, size_t size, size_t count, void *data) {
   transfer *self = data;
+  if (self->was_sent) note_arrival(self);
   /* What came before was a proxy's answer, or an interim one. */
   if (count > strlen("HTTP/") && memcmp(line, "HTTP/", strlen("HTTP/")) == 0) {
     self->head.length = 0;
@@ -127,6 +134,7 @@ static void on_end(errand *ended, CURLcode result) {
   transfer *self = (transfer *)ended;
   if (result != CURLE_OK && has_run_short(self, result)) self->own_cause = "EMFILE";
   self->ended = true;
+  note_arrival(self);
   /* libcurl takes a connection that ends inside the headers for an empty response. */
   self->result = result == CURLE_OK && !self->head_is_whole ? CURLE_PARTIAL_FILE : result;
   notify(self);
@@ -235,6 +243,7 @@ static int transfer_head(lua_State *L) {
 
 static int transfer_close(lua_State *L) {
   transfer *self = lua_touserdata(L, 1);
+  note_arrival(self);
   session_remove(self->session, &self->errand);
   if (self->errand.easy) session_return(self->session, self->errand.easy);
   curl_slist_free_all(self->headers);
@@ -249,7 +258,7 @@ static int transfer_close(lua_State *L) {
 
 /* (request) */
 static int transfer_start(lua_State *L) {
-  weir_op_prepare(L); /* so that a cancelled task sends nothing */
+  weir_op *requester = weir_op_prepare(L); /* so that a cancelled task sends nothing */
   transfer *self = lua_newuserdatauv(L, sizeof *self, TRANSFER_VALUES);
   *self = (transfer){
       .errand.on_end = on_end,
@@ -278,6 +287,7 @@ static int transfer_start(lua_State *L) {
   curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, self);
   curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_look_up);
   curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, self);
+  weir_note_request(self->requester = requester, REQUEST_BEGUN);
   return session_add(self->session, &self->errand) ? 1 : raise_out_of_memory(L);
 }
 

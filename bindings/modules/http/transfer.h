@@ -20,6 +20,7 @@ typedef struct transfer {
   session *session;
   lua_State *state; /* the main one, for charges */
   weir_op *op;      /* while its task waits */
+  weir_op *requester; /* until the request has arrived */
   struct curl_slist *headers;
   upload upload;
   bool is_idempotent, was_sent;
