@@ -1,24 +1,20 @@
 -- A hash of a job's code: its functions, the script's functions that they reach, and the literals that they capture.
 -- Comments, layout, the names of locals, unrelated code and values from the environment are no part of it.
+--
+-- Closures of the same functions may have got different literals through a parameter. Those make a second hash, the
+-- variant.
 local core = require "weir.core"
-local flow = require "weir.code.flow"
+local files = require "weir.code.files"
+local library = require "weir.code.library"
+local literals = require "weir.code.literals"
 local sqlite = require "weir.driver.sqlite"
 
 local getinfo, getupvalue, getmetatable = debug.getinfo, debug.getupvalue, debug.getmetatable
 
--- What these return is made of their arguments alone.
-local PURE = { [flow.globals:field("table"):field "concat"] = true }
-for _, name in ipairs { "setmetatable", "tonumber", "tostring", "assert" } do
-  PURE[flow.globals:field(name)] = true
-end
-for _, name in ipairs { "format", "gsub", "rep", "lower", "upper", "sub" } do
-  PURE[flow.globals:field("string"):field(name)] = true
-end
-
 ---@class weir.Fingerprint
 ---@field words string[]
 ---@field seen table<any, integer> where in `words` each source or function was met
----@field varies? boolean between closures of the same functions
+---@field probes (fun(steps: any[]): string)[] each gives the literals that one variable of the steps has been passed
 local Fingerprint = {}
 Fingerprint.__index = Fingerprint
 
@@ -43,21 +39,21 @@ end
 local function is_own_result(call, seen)
   seen[call] = true
   for _, origin in ipairs(call.callee:origins()) do
-    if origin.facts or PURE[origin] or type(origin.value) == "string" or origin.text == "CONCAT" then return true end
+    if origin.facts or library.is_pure(origin) then return true end
+    if type(origin.value) == "string" or origin.text == "CONCAT" then return true end
     if origin.callee and not seen[origin] and is_own_result(origin, seen) then return true end
   end
   return false
 end
 
----A parameter has other arguments at other calls, so only the literal that it holds now counts.
----@param argument weir.ValueSource
----@param value any
----@return string?
-function Fingerprint:match_argument(argument, value)
-  for _, origin in ipairs(argument:origins()) do
-    self.varies = self.varies or origin.value ~= nil
-    if value ~= nil and origin.value == value then return origin.text end
+---@param source weir.ValueSource
+---@return weir.FunctionFacts[]
+local function functions_in(source)
+  local found = {}
+  for _, origin in ipairs(source:origins()) do
+    found[#found + 1] = origin.facts
   end
+  return found
 end
 
 ---@param source weir.ValueSource
@@ -77,23 +73,28 @@ function Fingerprint:add_fields(source)
 end
 
 ---@param source weir.ValueSource
----@param value any that it has now, if that is known
-function Fingerprint:add_source(source, value)
-  if source.callee and not is_own_result(source, {}) then return end
+function Fingerprint:add_source(source)
+  if source.callee and not is_own_result(source, {}) then
+    local batched = library.name_by_alias(source.callee) == "weir.batch" and source.inputs[1]
+    return batched and self:add_source(batched)
+  end
   if source.text and not source.facts and not source.inputs[1] then return self:add(source.text) end
   if not self:meet(source) then return end
   if source.facts then return self:add_facts(source.facts) end
-  self:add(source.text or "(")
+  self:add(source.text or library.member_name(source) or "(")
   if source.callee then self:add_source(source.callee) end
   for _, input in ipairs(source:is_computed() and source.inputs or {}) do
     self:add_source(input)
   end
-  local passed
   source:each_origin(function(origin, is_passed)
-    if not is_passed then return self:add_source(origin, value) end
-    passed = passed or self:match_argument(origin, value)
+    if not is_passed then self:add_source(origin) end
   end)
-  self:add(passed or "")
+  for _, value in ipairs(source.stored or {}) do
+    for _, facts in ipairs(functions_in(value)) do
+      self:add_facts(facts)
+    end
+  end
+  self:add ")"
   self:add_fields(source)
 end
 
@@ -124,7 +125,7 @@ end
 ---@return any
 local function value_of(fn, facts, source)
   if source.parent then return peek(value_of(fn, facts, source.parent), source.key) end
-  return (select(2, getupvalue(fn, facts.upvalues[source])))
+  return facts.upvalues[source] and (select(2, getupvalue(fn, facts.upvalues[source])))
 end
 
 ---@param value any
@@ -137,56 +138,70 @@ end
 
 ---Functions are followed by their values too, since any expression may have chosen them.
 ---@param fn function
-function Fingerprint:add_closure(fn)
-  if not self:meet(fn) then return end
-  local facts = flow.facts_of(fn)
-  self:add(facts.text)
+---@param find fun(steps: any[]): function? its counterpart in other closures of the same steps
+function Fingerprint:follow(fn, find)
+  if self.seen[fn] then return end
+  self.seen[fn] = 0
+  local facts = files.facts_of(fn)
   for _, source in ipairs(facts.reads) do
-    local value = value_of(fn, facts, source)
-    self:add_source(source, value)
-    for _, step in ipairs(core.steps_of(value)) do
+    local function read(steps)
+      local found = find(steps)
+      return found and value_of(found, facts, source)
+    end
+    local describe = literals.describer(source)
+    self.probes[#self.probes + 1] = describe and function(steps) return describe(read(steps)) end
+    local candidates = functions_in(source)
+    for position, step in ipairs(core.steps_of(value_of(fn, facts, source))) do
       local reached = script_function(step)
-      if reached then self:add_closure(reached) end
+      local its_facts = reached and files.facts_of(reached)
+      if reached and its_facts then
+        -- With no choice, it must make no difference whether the variable has been assigned yet.
+        if #candidates > 1 or not self.seen[its_facts] then self:add_facts(its_facts) end
+        self:follow(reached, function(steps) return script_function(core.steps_of(read(steps))[position]) end)
+      end
     end
   end
 end
 
----The code of weir's and Lua's functions changes with their releases, so they count by name.
----@param fn any
----@return string
-local function builtin_name(fn)
-  local weir = require "weir"
-  for _, library in ipairs { weir, os, rawget(weir, "fs") or {}, rawget(weir, "http") or {} } do
-    for name, value in next, library do
-      if rawequal(value, fn) then return name end
-    end
-  end
-  return ""
-end
-
----@type table<string, integer>
+---@type table<string, { hash: integer, probes: function[] }>
 local cache = {}
 
 ---@param steps any[]
+---@return { hash: integer, probes: function[] }
+local function examine(steps)
+  local self = setmetatable({ words = {}, seen = {}, probes = {} }, Fingerprint)
+  for position, step in ipairs(steps) do
+    local fn = script_function(step)
+    if fn then
+      self:add_facts(files.facts_of(fn))
+      self:follow(fn, function(others) return script_function(others[position]) end)
+    else
+      self:add(library.name_of_value(step))
+    end
+  end
+  return { hash = sqlite.hash(table.concat(self.words, "\0")), probes = self.probes }
+end
+
+---Returns the hash, and a function that gives the variant of any closures of these steps, if they can differ.
+---@param steps any[]
 ---@param place integer the same for closures of the same functions
 ---@return integer
+---@return (fun(steps: any[]): integer)?
 return function(steps, place)
   local key = { place }
   for _, step in ipairs(steps) do
     table.insert(key, script_function(step) and string.dump(script_function(step) --[[@as function]]) or "")
   end
   local whole_key = table.concat(key)
-  if cache[whole_key] then return cache[whole_key] end
-  local self = setmetatable({ words = {}, seen = {} }, Fingerprint)
-  for _, step in ipairs(steps) do
-    local fn = script_function(step)
-    if fn then
-      self:add_closure(fn)
-    else
-      self:add(builtin_name(step))
+  local found = cache[whole_key] or examine(steps)
+  cache[whole_key] = found
+  if not found.probes[1] then return found.hash end
+  return found.hash, function(others)
+    local words = { found.hash }
+    for _, probe in ipairs(found.probes) do
+      local word = probe(others)
+      if word ~= "" then words[#words + 1] = word end
     end
+    return sqlite.hash(table.concat(words, "\0"))
   end
-  local hash = sqlite.hash(table.concat(self.words, "\0"))
-  cache[whole_key] = not self.varies and hash or nil
-  return hash
 end

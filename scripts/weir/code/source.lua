@@ -12,13 +12,18 @@ local MAX_DEPTH = 6
 ---@field key? any
 ---@field is_assigned? boolean it is a field, and it or one of its own fields is assigned to
 ---@field owner? weir.FunctionFacts that declares it
+---@field born? integer the instruction of its owner that does so
+---@field stored? weir.ValueSource[] what other functions than its owner put in it under computed keys
 ---@field text? string of a literal or an operator
 ---@field value? any of a literal
 ---@field facts? weir.FunctionFacts of a function
 ---@field callee? weir.ValueSource of a call, whose inputs are the arguments
----@field arguments? weir.ValueSource[] that calls pass to this parameter
+---@field arguments? weir.ValueSource[] that calls pass to this parameter, or a loop to this variable
 local Source = {}
 Source.__index = Source
+
+-- The field that stands for all whose keys are computed.
+Source.ANY_KEY = "\0any"
 
 ---@param self table
 ---@return weir.ValueSource

@@ -2,19 +2,23 @@
 --
 -- A label may be used at several places, with different code. So it has a set of fingerprints, each with the last row
 -- that was there before it. New code may join the set once known code has used the label in the same run, and reuses
--- no row that is older than itself.
+-- no row that is older than itself. The variants of one code are in that set too.
 local core = require "weir.core"
 local support = require "weir.support"
 
 local exit, stderr = os.exit, io.stderr
 
+---@class weir.CheckedCode
+---@field since integer
+---@field variant_of? fun(steps: any[]): integer
+
 ---@class weir.Codes
 ---@field private path string
 ---@field private last_row integer when the run began
----@field private stored table<string, integer> the row before each code of an earlier run, by fingerprint and label
+---@field private stored table<string, integer> the row before each code, by fingerprint and label
 ---@field private awaited table<string, true> the labels with stored codes, none of which has come yet
 ---@field private shared table<string, true> the labels with stored codes, one of which has
----@field private checked table<integer, table<string, integer>> the row before the code, by its place and its label
+---@field private checked table<integer, table<string, weir.CheckedCode>> by place and label
 ---@field private has_stopped? boolean
 local Codes = {}
 Codes.__index = Codes
@@ -59,19 +63,21 @@ end
 ---@private
 ---@param journal weir.Journal
 ---@param label string
----@param body function|table
----@param place integer
+---@param fingerprint integer
 ---@return integer since
-function Codes:admit(journal, label, body, place)
-  local fingerprint = require "weir.code.fingerprint"(core.steps_of(body), place)
-  local since = self.stored[fingerprint .. " " .. label]
+function Codes:admit(journal, label, fingerprint)
+  local key = fingerprint .. " " .. label
+  local since = self.stored[key]
   if since then
-    self.awaited[label], self.shared[label] = nil, true
+    if self.awaited[label] then
+      self.awaited[label], self.shared[label] = nil, true
+    end
     return since
   end
   if self.awaited[label] then self:stop(label) end
   since = self.shared[label] and self.last_row or 0
   journal:post("INSERT OR IGNORE INTO codes VALUES (?, ?, ?)", label, fingerprint, since)
+  self.stored[key] = since
   return since
 end
 
@@ -84,8 +90,14 @@ end
 ---@return integer
 function Codes:check(journal, label, body, place, row)
   local by_label = self.checked[place] or {}
-  local since = by_label[label] or self:admit(journal, label, body, place)
-  self.checked[place], by_label[label] = by_label, since
+  local code = by_label[label]
+  if not code then
+    local fingerprint, variant_of = require "weir.code.fingerprint"(core.steps_of(body), place)
+    code = { since = self:admit(journal, label, fingerprint), variant_of = variant_of }
+    self.checked[place], by_label[label] = by_label, code
+  end
+  local since = code.since
+  if code.variant_of then since = math.max(since, self:admit(journal, label, code.variant_of(core.steps_of(body)))) end
   if row > 0 and row <= since then self:stop(label) end
   return since
 end
