@@ -24,7 +24,8 @@ local function pass_entries(loop)
   local keys, values = {}, {}
   for _, call in ipairs(loop.iterator:origins()) do
     local name = call.callee and library.name_by_alias(call.callee)
-    for _, list in ipairs((name == "ipairs" or name == "pairs") and call.inputs[1] and call.inputs[1]:origins() or {}) do
+    local walked = (name == "ipairs" or name == "pairs") and call.inputs[1]
+    for _, list in ipairs(walked and walked:origins() or {}) do
       for key, field in pairs(list.fields) do
         if field.is_assigned then values[#values + 1] = field end
         if field.is_assigned and name == "pairs" then keys[#keys + 1] = Source.literal(key) end

@@ -196,12 +196,13 @@ return function(steps, place)
   local found = cache[whole_key] or examine(steps)
   cache[whole_key] = found
   if not found.probes[1] then return found.hash end
-  return found.hash, function(others)
-    local words = { found.hash }
-    for _, probe in ipairs(found.probes) do
-      local word = probe(others)
-      if word ~= "" then words[#words + 1] = word end
+  return found.hash,
+    function(others)
+      local words = { found.hash }
+      for _, probe in ipairs(found.probes) do
+        local word = probe(others)
+        if word ~= "" then words[#words + 1] = word end
+      end
+      return sqlite.hash(table.concat(words, "\0"))
     end
-    return sqlite.hash(table.concat(words, "\0"))
-  end
 end

@@ -249,7 +249,9 @@ function Pass:jump(target, tested)
     -- A jump over the `else` branch.
     if guard.depth and guard.to == self.position + 1 then guard.to = math.max(target, guard.to) end
   end
-  if tested then table.insert(self.guards, { source = tested, from = self.position, to = target, depth = #self.scopes }) end
+  if tested then
+    table.insert(self.guards, { source = tested, from = self.position, to = target, depth = #self.scopes })
+  end
   if not self.latest then return end
   self.joins[target] = self.joins[target] or {}
   table.insert(self.joins[target], { self.latest, choices })

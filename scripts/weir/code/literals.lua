@@ -53,7 +53,9 @@ end
 ---@param seen table<weir.ValueSource, true>
 ---@return boolean
 local function is_passed(source, seen)
-  if seen[source] or source.callee and not (operation_of(source) or library.is_pure(source.callee)) then return false end
+  if seen[source] or source.callee and not (operation_of(source) or library.is_pure(source.callee)) then
+    return false
+  end
   seen[source] = true
   local found = false
   for _, input in ipairs(source:is_computed() and source.inputs or {}) do
