@@ -6,6 +6,21 @@ local failing, raises, timeline = suite.failing, suite.raises, suite.timeline
 
 TestFullQueue = {}
 
+function TestFullQueue.test_the_first_producer_gets_in_although_a_later_one_waits_for_bytes()
+  local q = weir.queue { limit = 2, key_limit = 1, capacity = 1, max_bytes = 100 }
+  local began = weir.now()
+  q:push({ weir.sleep, key = "slow", bytes = 10 }, 10)
+  q:push({ weir.sleep, key = "slow" }, 10)
+  q:pause()
+  local small = weir.spawn(function() return q:push({ weir.now, key = "small" }):await() end)
+  local large = weir.spawn(q.push, q, { weir.now, key = "large", bytes = 95 })
+  weir.sleep(1)
+  q:resume()
+  lu.assertEquals(small:await() - began, 1)
+  large:await()
+  q:wait()
+end
+
 ---A queue whose capacity is filled by key "slow", with more producers for that key at the door.
 local function backlogged(options)
   options.capacity = 2

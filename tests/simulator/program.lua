@@ -174,6 +174,25 @@ local ACTIONS = {
       end
     end)
   end,
+  -- A stream that is closed by one of its own tasks, or by a task that one of those waits for.
+  function(model, record, depth)
+    local queue, closer, is_direct = pick(model.queues), random(3), chance(70)
+    local stream
+    local function close() local _ <close> = stream end
+    local function job(item)
+      item_job(model, queue, depth + 1)()
+      if item ~= closer then return end
+      if is_direct then return close() end
+      weir.all { close }
+    end
+    stream = queue.handle:stream({ 1, 2, 3 }, job, { ordered = chance(50) })
+    waiting_for_tasks(record, function()
+      local _ <close> = stream
+      for _ in stream do
+        if chance(30) then weir.sleep(moment()) end
+      end
+    end)
+  end,
   function(model, record, depth)
     local queue = pick(model.queues)
     local job = item_job(model, queue, depth + 1)
