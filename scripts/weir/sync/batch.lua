@@ -6,11 +6,13 @@ local weir = require "weir"
 
 local stderr = io.stderr
 
+-- Fields are false and never nil, so that setting one needs no memory once a task has been started.
+
 ---@class weir.Load
 ---@field items any[]
 ---@field due number on weir.now()
----@field task weir.Task
----@field wake? function ends its gathering
+---@field task weir.Task|false
+---@field wake function|false ends its gathering
 ---@field unattended integer its items whose results nobody waits for
 ---@field is_left boolean its task has ended before calling the function
 
@@ -18,9 +20,9 @@ local stderr = io.stderr
 ---@field fn async fun(items: any[]): any[]?
 ---@field size number
 ---@field wait number seconds
----@field open? weir.Load the one that takes items
----@field last? weir.Task of the latest load
----@field failed? weir.Task the first unattended load that failed
+---@field open weir.Load|false the one that takes items
+---@field last weir.Task|false of the latest load
+---@field failed weir.Task|false the first unattended load that failed
 ---@field closed boolean
 ---@field adders weir.Waitlist
 local Batch = { __name = "weir.batch" }
@@ -49,16 +51,17 @@ local function start(self, load)
     do
       local _ <close> = leaving
       if previous then core.join(previous) end
-      previous = nil -- or the latest batch would keep all earlier ones alive
+      previous = false -- or the latest batch would keep all earlier ones alive
       gather(self, load)
-      self.open = nil
+      self.open = false
     end
+    if #load.items == 0 then return end -- there was no memory for its first
     if load.unattended == 0 then return self.fn(load.items) end
     local blamed = not self.failed
     if blamed then self.failed = load.task end
     -- Nobody would know which items a call that was cut short had saved.
     local results = weir.shield(self.fn, load.items)
-    if blamed then self.failed = nil end
+    if blamed then self.failed = false end
     return results
   end
   load.task = core.spawn_service { run, name = "batch" }
@@ -95,7 +98,8 @@ local function put(self, item, is_unattended)
   if item == nil then support.misuse "cannot add nil to a batch" end
   repeat
   until await_room(self)
-  local load = self.open or { items = {}, due = weir.now() + self.wait, unattended = 0, is_left = false }
+  local load = self.open
+    or { items = {}, due = weir.now() + self.wait, unattended = 0, is_left = false, task = false, wake = false }
   if not self.open then start(self, load) end
   core.rely_on(load.task, is_unattended)
   table.insert(load.items, item)
@@ -136,7 +140,7 @@ end
 function Batch:close()
   flush(self)
   local failed = self.failed
-  self.failed = nil
+  self.failed = false
   if failed then failed:await() end
 end
 
@@ -172,6 +176,9 @@ local function new(fn, options)
     size = given.size == nil and math.huge or core.count(given.size, "size", 1),
     wait = given.wait == nil and math.huge or support.duration(given.wait, "wait"),
     closed = false,
+    open = false,
+    last = false,
+    failed = false,
   }
   local function has_room()
     local load = self.open
