@@ -191,6 +191,7 @@ function TestDrain.test_begun_work_is_never_cut_short()
     "q:push(work, 1) q:push(work, 2):await()",
     "q:push(work, 1) q:push(work, 2) q:wait()",
     "q:map({ 1, 2, 3 }, work)",
+    "local d = weir.fs.tempdir() weir.spawn(function() work(1) weir.fs.list(d) end) weir.sleep(1.5) q:push(work, 2)",
     "local items = weir.channel(1) items:send(1) q:map(items, work)",
     "local items = weir.channel(1) items:send(1) for task in q:stream(items, work) do task:await() end",
     "for task in q:stream({ 1, 2, 3 }, work, { ordered = true }) do task:await() end",

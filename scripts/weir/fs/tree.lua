@@ -1,4 +1,5 @@
 -- Directories: listing, walking, making and removing them.
+local core = require "weir.core"
 local driver = require "weir.driver.fs"
 local iterator = require "weir.common.iterator"
 local support = require "weir.support"
@@ -121,7 +122,10 @@ function tree.tempdir()
   local home = os.getenv "TMPDIR"
   local path = system.join(home and home ~= "" and home or "/tmp", "weir-" .. driver.unique_word())
   ---@async
-  weir.defer(function() tree.remove(path, { recursive = true }) end)
+  weir.defer(function()
+    core.outwait(nil)
+    tree.remove(path, { recursive = true })
+  end)
   system.must("make the directory", path, driver.mkdir(path, FOR_OWNER))
   return path
 end
