@@ -195,9 +195,11 @@ static task *prepare(lua_State *L, runtime *rt, queue *target, pusher *who, task
   return self;
 }
 
-/* What a queue's own tasks push beyond `max_bytes` goes first: what holds memory must drain. */
+/* What a queue's own tasks push beyond `max_bytes`, or when memory is tight, goes first. What holds
+ * memory then drains, and a crawl goes on in depth, where few pages wait. */
 static bool overflows(const queue *target, const task *self) {
-  return self->core.bytes > target->core.max_bytes - target->core.bytes;
+  return self->core.bytes > target->core.max_bytes - target->core.bytes ||
+         weir_budget_tight(&target->core.loop->budget);
 }
 
 static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who) {

@@ -254,6 +254,17 @@ function TestMemory.test_beyond_three_quarters_a_queue_with_waiting_tasks_is_ful
   expect(script(source, "--memory", "4M", "--virtual-time"), 0, "true\tfull\ntrue\n", "")
 end
 
+function TestMemory.test_a_crawl_that_is_wider_than_the_cap_goes_on_in_depth()
+  local source = [[
+    local function page(n)
+      for link = 2 * n, math.min(2 * n + 1, 200000) do weir.push(page, link) end
+    end
+    weir.push(page, 1)
+    weir.wait()
+    print(weir.default:stats().done)]]
+  expect(script(source, "--memory", "4M"), 0, "200000\n", "")
+end
+
 function TestMemory.test_the_cap_bounds_a_queues_own_pushes_and_the_buffers_of_io()
   local source = [[
     local function kind_of(task) return select(2, task:result()).kind end
