@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <lualib.h>
+#include <stdio_ext.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -71,6 +72,8 @@ static file *test_file(lua_State *L) {
 static void before_writing(lua_State *L, file *self) {
   if (self->draft) {
     draft_note_write(L, self->draft);
+  } else if (self->is_pipe) {
+    hold_refuse(L, self->opener_id, HOLD_COMMAND, self->name);
   } else if (self->is_emptied) {
     hold_refuse(L, self->opener_id, HOLD_EMPTIED_FILE, self->name);
   }
@@ -107,10 +110,12 @@ int file_flush(lua_State *L, lua_CFunction original) {
 
 static int call_original(lua_State *L) { return lua_tocfunction(L, lua_upvalueindex(1))(L); }
 
-/* A seek flushes, and a failure of that must not pass for one of the seek. */
-static int seek(lua_State *L) {
+/* For the methods in which stdio flushes by itself, and would drop a failure of that. */
+static int flush_first(lua_State *L) {
   file *self = test_file(L);
-  if (self) flush(self);
+  const luaL_Stream *stream = luaL_testudata(L, 1, LUA_FILEHANDLE);
+  if (self && __fpending(stream->f) > 0) flush(self);
+  if (stream && stream->closef && standard_of(stream->f)) standard_flush(standard_of(stream->f));
   return call_original(L);
 }
 
@@ -245,6 +250,20 @@ int file_finish_draft(lua_State *L) {
   return 2;
 }
 
+int file_flush_all(lua_State *L) {
+  standard_flush(standard_of(stdout));
+  weir_list_each (link, &runtime_of(L)->written_files) {
+    file *each = weir_owner(link, file, link);
+    if (flush(each) || !each->has_unseen_failure || each->is_pipe) continue;
+    each->has_unseen_failure = false;
+    int error = each->error;
+    lua_pushstring(L, each->name);
+    push_error_code(L, error);
+    return 3;
+  }
+  return 0;
+}
+
 /* Replaces functions of the table on top, which it pops. Each gets the original as its upvalue. */
 static void wrap(lua_State *L, const luaL_Reg *wrappers) {
   for (; wrappers->name; wrappers++) {
@@ -260,7 +279,11 @@ void file_open(lua_State *L) {
       {"open", io_open},     {"popen", io_popen}, {"tmpfile", io_tmpfile},
       {"output", io_output}, {NULL, NULL},
   };
-  static const luaL_Reg methods[] = {{"seek", seek}, {NULL, NULL}};
+  static const luaL_Reg methods[] = {{"seek", flush_first},
+                                     {"setvbuf", flush_first},
+                                     {"read", flush_first},
+                                     {"lines", flush_first},
+                                     {NULL, NULL}};
   static const luaL_Reg metamethods[] = {{"__gc", collect}, {"__close", leave_block}, {NULL, NULL}};
   lua_getglobal(L, LUA_IOLIBNAME);
   wrap(L, functions);

@@ -16,4 +16,8 @@ int file_flush(lua_State *L, lua_CFunction original);
  * was written to it has arrived, and else the reason and perhaps its code. */
 int file_finish_draft(lua_State *L);
 
+/* core.flush_all() flushes stdout and Lua's files. It returns the name, the code and the message of
+ * one whose failure the script has not seen, if there is one. */
+int file_flush_all(lua_State *L);
+
 #endif

@@ -9,6 +9,7 @@
 #include "bindings/runtime/memory.h"
 #include "bindings/task/task.h"
 #include "bindings/task/worker.h"
+#include "engine/group.h"
 #include "record.h"
 
 /* A record with unanswered failures in more queues than this is not kept. */
@@ -304,18 +305,22 @@ static int64_t count_failure(runtime *rt, record *self, int64_t queue_id) {
   return found->id;
 }
 
-/* A group gives the outcome of each member to the code that opened it. */
+/* A group gives the outcome of each member to the code that opened it. Only the reader of a stream
+ * may pass over a failure. */
 void hold_release(runtime *rt, task *finished, weir_queue *left) {
   task_extras *extras = task_extras_of(finished);
   record *self = extras->adoption.record;
   bool has_failed = finished->core.outcome != WEIR_SUCCEEDED || extras->gave_error;
+  const weir_group *group = extras->terms.group;
+  bool is_given = group && !(group->pace.on && finished->core.outcome == WEIR_FAILED);
   extras->is_adopted = false;
   extras->adoption.tally_id = 0;
+  if (finished->core.outcome == WEIR_DROPPED && finished->core.reason == WEIR_DRAINED) spoil(self);
   if (has_failed && finished->core.is_service) {
     for (client *each = self->clients; each; each = each->next) {
       if (each->is_unseen) spoil(each->relying);
     }
-  } else if (has_failed && !extras->is_answered && !extras->terms.group) {
+  } else if (has_failed && !extras->is_answered && !is_given) {
     extras->adoption.tally_id = count_failure(rt, self, id_of(queue_of(left)));
   }
   deactivate(rt, self);
@@ -423,21 +428,25 @@ void hold_refuse(lua_State *L, int64_t maker_id, hold_reason why, const char *na
       [HOLD_CHANNEL] = "sends to a channel, whose values a kill would lose",
       [HOLD_DRAFT] = "writes to the draft of '%s', which a kill would lose",
       [HOLD_EMPTIED_FILE] = "writes to '%s', which the next run would empty",
+      [HOLD_COMMAND] = "writes to the command '%s', whose work a kill would lose",
   };
   static const char *const advice[] = {
       [HOLD_CHANNEL] = "send its result outside it",
       [HOLD_DRAFT] = "write its result outside it, or use csv.writer or json.writer",
       [HOLD_EMPTIED_FILE] = "write its result outside it, or open the file with \"a\"",
+      [HOLD_COMMAND] = "write its result outside it",
   };
   runtime *rt = runtime_of(L);
   const char *refused = refuse(hold_current(rt), maker_id);
   if (!refused || rt->records.said >> why & 1) return;
   rt->records.said |= 1U << why;
   label shown = {0};
+  label work = {0};
   label text = {0};
   label_add_text(&shown, name, strlen(name), 120);
+  label_add_text(&work, refused, strlen(refused), 60);
   if (traceback_add_line(&text, L)) label_add(&text, ": ");
-  label_add(&text, *refused ? "results of '%.60s'" : "recorded results", refused);
+  label_add(&text, *refused ? "results of '%s'" : "recorded results", work.text);
   label_add(&text, " are not kept: the work ");
   label_add(&text, deeds[why], shown.text);
   screen_wipe();
@@ -479,6 +488,11 @@ int64_t hold_place_row(lua_State *L, int64_t opener_id, const char *path) {
 int hold_push_id(lua_State *L) {
   lua_pushinteger(L, hold_current_id(runtime_of(L)));
   return 1;
+}
+
+int hold_note_print(lua_State *L) {
+  hold_for_stdout(runtime_of(L));
+  return 0;
 }
 
 int hold_note_send(lua_State *L) {

@@ -76,7 +76,7 @@ void hold_release_buffer(hold_buffer *buffer, bool is_written);
 /* Settles the records whose output has left the backlog of stdout. */
 void hold_tend(runtime *rt);
 
-typedef enum hold_reason { HOLD_CHANNEL, HOLD_DRAFT, HOLD_EMPTIED_FILE } hold_reason;
+typedef enum hold_reason { HOLD_CHANNEL, HOLD_DRAFT, HOLD_EMPTIED_FILE, HOLD_COMMAND } hold_reason;
 
 /* The running code hands something to a thing that cannot outlast a kill, and that was made in the
  * record with that id. The records inside that one will not be kept, which is said once. */
@@ -98,6 +98,9 @@ int64_t hold_place_row(lua_State *L, int64_t opener_id, const char *path);
 
 /* core.record_id() -> that of the current record, or 0 */
 int hold_push_id(lua_State *L);
+
+/* core.note_print(): another thread may write to stdout for the current record. */
+int hold_note_print(lua_State *L);
 
 /* core.note_send(id of the record that made the channel) */
 int hold_note_send(lua_State *L);

@@ -200,6 +200,8 @@ int core_open(lua_State *L) {
       {"record_id", hold_push_id},
       {"rely_on", hold_rely_on},
       {"note_send", hold_note_send},
+      {"note_print", hold_note_print},
+      {"flush_all", file_flush_all},
       {"note_write", draft_note_path},
       {"draft", draft_new},
       {"expect_rows", draft_expect_rows},

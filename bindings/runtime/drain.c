@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bindings/errors/errors.h"
+#include "bindings/record/hold.h"
 #include "bindings/wait/wait.h"
 #include "engine/aside.h"
 #include "engine/shutdown.h"
@@ -72,6 +73,7 @@ static int raise_once_dry(lua_State *L, int status, lua_KContext unused) {
 
 int drain_raise(lua_State *L) {
   const runtime *rt = runtime_of(L);
+  hold_spoil(runtime_of(L)); /* work that catches this has still left something undone */
   error_push_reason(L, WEIR_DRAINED);
   if (!wait_is_possible(L) || rt->current->fiber.task != rt->main_task || may_be_caught(L)) {
     return lua_error(L);

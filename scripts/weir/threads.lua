@@ -19,11 +19,20 @@ local Threads = { __name = "weir.threads" }
 ---@type fun(state: weir.ThreadsState): weir.Threads
 local handle
 
+---A thread knows nothing of the recorded work that calls it.
+local function note_writes(...)
+  core.note_print()
+  for _, argument in pairs { ... } do
+    core.note_write(argument)
+  end
+end
+
 ---@async
 ---@param method string
 ---@return any ...
 function Threads:call(method, ...)
   if type(method) ~= "string" then support.bad(method, "function name", "a string") end
+  if core.record_id() ~= 0 then note_writes(...) end
   return pool.call(self.pool, self.thread, method, ...)
 end
 

@@ -60,6 +60,8 @@ function TestTasks.test_kept_once_they_have_succeeded_or_were_answered()
     "pcall(function() local own <close> = weir.queue() own:push(weir.sleep, 5) fail() end)",
     "weir.step('inner', function() return nil, 'seen' end)",
     "q:push({ function() return nil, 'seen' end, record = 'inner' }):await()",
+    "for task in q:stream({ 1 }, fail) do task:result() end",
+    "for _ in q:stream({ 1, 2, 3, 4, 5, 6, 7, 8 }, weir.sleep) do break end",
     "return nil",
     "return false, 'an answer'",
   })
@@ -79,9 +81,23 @@ function TestTasks.test_not_kept_while_one_is_undone()
     "weir.spawn(function() weir.sleep(1) os.exit(0) end) => q:push(weir.sleep, 5)",
     "q:push(function() weir.defer(fail) end)",
     "q:push { function() return nil, 'unseen' end, record = 'inner' }",
+    "for _ in q:stream({ 1 }, fail) do end",
     "return nil, 'an error'",
     "return os.execute 'false'",
   })
+end
+
+function TestTasks.test_not_kept_if_it_catches_what_a_drain_has_left_undone()
+  for _, body in ipairs {
+    "pcall(q.map, q, { 1, 2 }, weir.stop)",
+    "q:push(weir.stop) q:push(type, 1):result()",
+    "weir.stop() weir.yield() pcall(q.push, q, type, 1)",
+  } do
+    local kept, result =
+      kept_by(("local q = weir.queue { limit = 1 } weir.step('work', function() %s end)"):format(body))
+    expect(result, 143)
+    lu.assertEquals(kept, {}, body)
+  end
 end
 
 function TestTasks.test_the_result_is_delivered_at_once_and_reused_in_the_same_run()
@@ -160,11 +176,25 @@ function TestWrites.test_what_kept_work_wrote_survives_a_kill()
   )
 end
 
+function TestWrites.test_so_does_what_it_wrote_in_a_thread()
+  local directory = fs.tempdir()
+  fs.write(
+    directory .. "/m.lua",
+    "local out = io.open('out', 'a') return { f = function(n) out:write(n) io.write(n) end }"
+  )
+  local source = [[local pool = weir.threads("m", { size = 1 })
+    weir.step("row", function() pool:call("f", 1) end)
+    die()]]
+  local result = run_in(directory, source, "-")
+  lu.assertEquals({ kept_in(directory), result.stdout, fs.read(directory .. "/out") }, { { row = 1 }, "1", "1" })
+end
+
 function TestWrites.test_what_the_work_has_made_itself_is_its_own_affair()
   check(true, {
     "local out <close> = io.open('out', 'w') weir.all { function() out:write 'x' end }",
     "local out <close> = io.open('out', 'w') weir.step('inner', function() out:write 'x' end)",
     "weir.fs.atomic('out', function(draft) weir.fs.append(draft, 'x') end)",
+    "local out <close> = io.popen('cat >out', 'w') out:write 'x'",
     "local c = weir.channel() weir.spawn(c.send, c, 1) c:receive()",
     "local out = io.open('/dev/null', 'w') => out:write 'x'",
   })
@@ -176,6 +206,7 @@ function TestWrites.test_what_cannot_outlast_a_kill_is_not_kept()
     "io.output 'out' => io.write 'x'",
     "local out = io.tmpfile() => q:push(function() out:write 'x' end)",
     "local out = io.open('out', 'w') q:on('done', function() out:write 'x' end) => q:push(type, 1)",
+    "local out = io.popen('cat >out', 'w') => out:write 'x'",
     "local c = weir.channel(1) => c:send(1)",
     "local c = weir.channel(1) => weir.step('inner', function() c:send(1) end)",
     "local out = io.open('/dev/full', 'a') => out:write 'x'",
@@ -186,6 +217,7 @@ function TestWrites.test_what_cannot_outlast_a_kill_is_not_kept()
     "io.open(draft, 'a'):close()",
     "weir.run({ 'echo' }, { stdout = { file = draft } })",
     "os.execute('echo >>' .. draft)",
+    "weir.threads('weir.fs', { size = 1 }):call('append', draft, 'x')",
   } do
     local kept, result =
       kept_by(("weir.fs.atomic('out', function(draft) weir.step('a', function() %s end) end)"):format(write))
@@ -200,6 +232,12 @@ function TestWrites.test_it_says_once_what_to_record_instead()
     weir.map({ 1, 2, 3 }, { function(n) out:write(weir.step("value", tostring, n)) end, record = "row" })]]
   lu.assertEquals(kept, { value = 3 })
   lu.assertStrMatches(result.stderr, "weir: stdin:5: results of 'row' are not kept: [^\n]*'out'[^\n]*weir.step[^\n]*\n")
+end
+
+function TestWrites.test_it_masks_the_label()
+  local _, result =
+    kept_by "local c = weir.channel(1) weir.step('ask ' .. weir.secret 'hunter2', function() c:send(1) end)"
+  lu.assertStrContains(result.stderr, "results of 'ask ***' are not kept")
 end
 
 suite.run()

@@ -22,6 +22,7 @@ function TestFailures.test_of_stdout()
     "print 'x' print 'y'",
     "io.write 'x'",
     "io.write 'x' os.exit(0)",
+    "io.write 'x' io.stdout:setvbuf 'no'",
     "pcall(io.flush, io.write(('x'):rep(1e5)))",
     "KEPT = setmetatable({}, { __gc = function() io.write 'x' end })",
   } do
@@ -40,6 +41,8 @@ function TestFailures.test_of_a_file_that_nobody_saw()
     "out:write 'x' out:flush() out = nil collectgarbage()",
     "local _ <close> = out assert(out:write 'x')",
     "out:write 'x' out:seek 'set'",
+    "out:write 'x' out:setvbuf 'no'",
+    "out = io.open('/dev/full', 'w+') out:write 'x' out:read(1)",
     "local function put() return out:write(long) end put()",
     "io.output(out) io.write(long)",
   } do
@@ -58,6 +61,15 @@ function TestFailures.test_one_that_the_script_saw_is_its_own_affair()
     "out:write 'x' print((select(3, pcall(out.close, out))))",
   } do
     expect(script(FULL .. source), 0, "No space left on device\n", "")
+  end
+end
+
+function TestFailures.test_of_a_file_in_a_thread()
+  for _, body in ipairs { "out:write 'x'", "KEPT = setmetatable({}, { __gc = function() out:write 'x' end })" } do
+    local directory = fs.tempdir()
+    fs.write(directory .. "/m.lua", ("%s return { f = function() %s end }"):format(FULL, body))
+    local result = in_shell("$WEIR", "local pool <close> = weir.threads 'm' pool:call 'f'", directory)
+    lu.assertStrContains(expect(result, 1).stderr, "cannot write to '/dev/full': ")
   end
 end
 

@@ -130,10 +130,11 @@ void *server_main(void *data) {
   server *self = data;
   pool *home = self->pool;
   const char *const options[] = {home->memory, NULL};
-  weir_run(options, load, self);
+  int status = weir_run(options, load, self);
 
   /* If it has ended early, as by os.exit, no call may be left waiting for it. */
   pthread_mutex_lock(&home->lock);
+  home->has_unseen |= status != 0 && self->serves && !self->current; /* it has lost output */
   if (self->current) weir_op_finish(self->current->op);
   self->current = NULL;
   calls_fail(&self->keyed);

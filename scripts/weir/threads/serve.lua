@@ -1,7 +1,17 @@
 -- The main task of a pool's thread.
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
+local support = require "weir.support"
 local weir = require "weir"
+
+---The caller's result may be kept once the call has returned, so its writes must not wait in a buffer.
+---@param reply string
+---@return string
+local function after_flushing(reply)
+  local path, code, message = core.flush_all()
+  if path then support.raise("io", ("cannot write to '%s': %s"):format(path, message), { code = code, path = path }) end
+  return reply
+end
 
 ---@async
 ---@param port weir.DriverPort
@@ -13,7 +23,7 @@ local function serve(port, setup)
     local module = (is_private and require or _G.require)(name)
     local fn = type(module) == "table" and module[method]
     if not fn then error(("module '%s' has no function '%s'"):format(name, method), 0) end
-    return codec.copy(true, fn(...))
+    return after_flushing(codec.copy(true, fn(...)))
   end
   local function run() return dispatch(codec.decode(port.begin())) end
   while port.take() do
