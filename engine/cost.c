@@ -109,5 +109,6 @@ void weir_cost_note_request(const weir_task *task, weir_request_stage stage) {
 }
 
 void weir_cost_finish(const weir_task *task) {
-  if (task->terms->costs->counted_ns == WEIR_NEVER) weir_cost_note_request(task, WEIR_REQUEST_ARRIVED);
+  if (task->terms->costs->counted_ns == WEIR_NEVER)
+    weir_cost_note_request(task, WEIR_REQUEST_ARRIVED);
 }

@@ -4,11 +4,11 @@
 
 #include "admission.h"
 #include "aside.h"
+#include "cost.h"
 #include "group.h"
 #include "lane.h"
 #include "loop.h"
 #include "signals.h"
-#include "cost.h"
 
 static weir_clock *clock_of(const weir_task *task) { return &task->queue->loop->clock; }
 

@@ -4,9 +4,9 @@
 
 #include "bindings/modules/common/request_note.h"
 #include "bindings/runtime/memory.h"
-#include "wait.h"
 #include "engine/aside.h"
 #include "engine/cost.h"
+#include "wait.h"
 
 const char weir_api_version_1 = 0;
 

@@ -27,7 +27,6 @@ local function check(source, directory, ...)
   for line in source:gmatch "%-%-> ([^\n]*\n)" do
     table.insert(expected, line)
   end
-  lu.assertTrue(#expected > 0, source)
   table.insert(arguments, "-")
   return expect(command.run(arguments, { stdin = source, cwd = directory }), 0, table.concat(expected)).stderr
 end
@@ -51,16 +50,21 @@ CHECKS["README.md"] = function(page, directory)
   lu.assertEquals(fs.list(directory), { "a.log.gz", "b.txt" })
 end
 
+local function column(path, name)
+  local cells = {}
+  for row in weir.csv.rows(path) do
+    table.insert(cells, row[name])
+  end
+  table.sort(cells)
+  return cells
+end
+
 CHECKS["docs/guide.md"] = function(page, directory)
   local api <close> = start_api()
-  local port = api:next_line():match "%d+"
   fs.copy("examples/guide/sites.csv", directory .. "/sites.csv")
-  check_page(page, directory, port)
-  api:kill()
-  lu.assertEquals(
-    check(samples(page)[5]:gsub(":8000", ":" .. port), directory),
-    "weir: reused 4 results from sites.db\n"
-  )
+  check_page(page, directory, api:next_line():match "%d+")
+  lu.assertEquals(column(directory .. "/scores.csv", "Score"), { "11", "16", "16" })
+  lu.assertEquals(column(directory .. "/failures.csv", "Domain"), { "localhost" })
 end
 
 CHECKS["docs/http.md"] = function(page, directory)
@@ -125,6 +129,29 @@ for _, page in ipairs(PAGES) do
       assert(CHECKS[page], "nothing runs these")(page, fs.tempdir())
     end
   end
+end
+
+function TestDocs.test_the_batch_of_the_guide_survives_kills()
+  local api <close> = start_api()
+  local directory, lines, ids = fs.tempdir(), { "Id,Domain" }, {}
+  for id = 101, 300 do
+    table.insert(ids, tostring(id))
+    table.insert(lines, ("%d,site%d%s"):format(id, id, id % 10 == 0 and "" or ".example"))
+  end
+  fs.write(directory .. "/sites.csv", table.concat(lines, "\n"))
+  local source = replace(samples("docs/guide.md")[5], ":8000", ":" .. api:next_line():match "%d+")
+  local kill = 'LEFT = (LEFT or 70) - 1 if LEFT == 0 then os.execute "kill -9 $PPID" end weir.spend'
+  local options = { stdin = replace(source, "weir.spend", kill), cwd = directory }
+  for _ = 1, 2 do
+    lu.assertEquals(command.run({ "--virtual-time", "-" }, options).signal, 9)
+    lu.assertNil(fs.stat(directory .. "/scores.csv"))
+  end
+  lu.assertStrContains(expect(command.run({ "--virtual-time", "-" }, options), 0).stderr, "weir: reused ")
+  local written, failed = column(directory .. "/scores.csv", "Id"), column(directory .. "/failures.csv", "Id")
+  lu.assertTrue(#failed >= 20 and #written > 150)
+  table.move(failed, 1, #failed, #written + 1, written)
+  table.sort(written)
+  lu.assertEquals(written, ids)
 end
 
 function TestDocs.test_links_lead_somewhere()

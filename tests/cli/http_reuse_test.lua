@@ -1,6 +1,7 @@
 -- Connections and handles that weir.http keeps from one request to the next.
 local command = require "support.command"
 local lu = require "luaunit"
+local serve = require("support.http").serve
 local suite = require "support.suite"
 local weir = require "weir"
 
@@ -75,6 +76,12 @@ function TestReuse.test_too_many_kept_connections_that_die_are_a_retryable_error
   local ok, err = pcall(echo, url, "again")
   lu.assertFalse(ok)
   lu.assertEquals({ err.kind, err.retryable }, { "io", true })
+end
+
+function TestReuse.test_slow_new_connections_do_not_squeeze_two_windows_of_a_quota_together()
+  local url, q = serve() .. "/arrival?delay=0.05", weir.queue { limit = 10, quota = "10/s" }
+  local seen = q:map({ string.byte(("x"):rep(25), 1, -1) }, function() return weir.http.get(url):json() end)
+  lu.assertTrue(math.max(table.unpack(seen)) <= 10)
 end
 
 suite.run()

@@ -196,7 +196,8 @@ end
 TestHolds = {}
 
 function TestHolds.test_one_of_over_a_minute_is_announced_once()
-  local source = [[local function refuse(seconds) weir.sleep(1) error { message = "slow down", retry_after = seconds } end
+  local source =
+    [[local function refuse(seconds) weir.sleep(1) error { message = "slow down", retry_after = seconds } end
     local q = weir.queue { name = "api", limit = 9 }
     q:on("failed", function() return true end)
     pcall(q.map, q, { 60 }, refuse)

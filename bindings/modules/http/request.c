@@ -39,7 +39,9 @@ static int on_send(void *data, char *peer, char *local, int peer_port, int local
     self->own_cause = "stale";
     return CURL_PREREQFUNC_ABORT;
   }
-  if (self->requester) weir_note_request(self->requester, has_new_connection(self) ? REQUEST_SENT_FIRST : REQUEST_SENT);
+  if (self->requester)
+    weir_note_request(self->requester,
+                      has_new_connection(self) ? REQUEST_SENT_FIRST : REQUEST_SENT);
   self->was_sent = true;
   return CURL_PREREQFUNC_OK;
 }

@@ -18,8 +18,8 @@ typedef struct received {
 typedef struct transfer {
   errand errand;
   session *session;
-  lua_State *state; /* the main one, for charges */
-  weir_op *op;      /* while its task waits */
+  lua_State *state;   /* the main one, for charges */
+  weir_op *op;        /* while its task waits */
   weir_op *requester; /* until the request has arrived */
   struct curl_slist *headers;
   upload upload;
