@@ -14,6 +14,7 @@
 #include "bindings/wait/wait.h"
 #include "engine/shutdown.h"
 #include "engine/signals.h"
+#include "engine/aside.h"
 
 void control_halt(runtime *rt, int status) {
   if (rt->exit_status == NO_EXIT_STATUS) rt->exit_status = status;
@@ -62,6 +63,7 @@ int control_exit(lua_State *L) {
   runtime *rt = runtime_of(L);
   int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)(luaL_optinteger(L, 1, 0) & 0xFF);
   if (rt->loop.unfinished == 0) rt->exit_status = status; /* in a finalizer, after the last task */
+  if (rt->current && !weir_loop_halted(&rt->loop)) rt->exiting_id = weir_task_principal(rt->current->fiber.task)->id;
   control_halt(rt, status);
   error_push_reason(L, WEIR_CANCELLED);
   return lua_error(L);

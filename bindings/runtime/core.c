@@ -105,6 +105,26 @@ static int core_count_as_retry(lua_State *L) {
   return 0;
 }
 
+static int core_unwatch(lua_State *L) {
+  weir_task *running = worker_check(L)->fiber.task;
+  running->retried = running->unwatched = true;
+  return 0;
+}
+
+/* (task, attempts, seconds) */
+static int core_backdate(lua_State *L) {
+  weir_task *pushed = &task_test(L, 1)->core;
+  double waited = luaL_checknumber(L, 3);
+  pushed->attempts += (uint32_t)luaL_checkinteger(L, 2);
+  if (waited > 0 && waited < INT32_MAX) pushed->since_ns -= weir_time_from(waited * WEIR_SECOND);
+  return 0;
+}
+
+static int core_has_exited(lua_State *L) {
+  lua_pushboolean(L, task_test(L, 1)->core.id == runtime_of(L)->exiting_id);
+  return 1;
+}
+
 static int core_count(lua_State *L) {
   int64_t count = check_count(L, 1, luaL_checkstring(L, 2), luaL_checkinteger(L, 3));
   if (count == WEIR_UNBOUNDED) {
@@ -190,6 +210,9 @@ int core_open(lua_State *L) {
       {"is_drain", core_is_drain},
       {"note_error", traceback_handler},
       {"rethrow", core_rethrow},
+      {"unwatch", core_unwatch},
+      {"backdate", core_backdate},
+      {"has_exited", core_has_exited},
       {"count_as_retry", core_count_as_retry},
       {"join", task_join},
       {"count", core_count},

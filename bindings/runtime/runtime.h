@@ -160,6 +160,7 @@ typedef struct runtime {
   const weir_task *main_task; /* until it has finished */
   bool main_failed, lost_output;
   uint64_t give_up_ns; /* on uv_hrtime, once a signal has asked for the end; else 0 */
+  int64_t exiting_id; /* of the task that has ended the run with os.exit, or 0 */
   int exit_status;     /* once os.exit or a signal has decided it */
   bool warnings_on, warning_open;
   uint64_t random_state;

@@ -40,7 +40,7 @@ static bool compile(lua_State *L, const char *module, const char *path) {
     return false;
   }
   const char *name = lua_pushfstring(L, BUNDLED_CHUNK_PREFIX "%s", module);
-  bool is_lua = strcmp(strrchr(path, '.'), ".lua") == 0 && !strstr(module, ".server.");
+  bool is_lua = strcmp(strrchr(path, '.'), ".lua") == 0 && !strstr(module, ".lua");
   int status = is_lua ? lua_load(L, read_piece, file, name, "t") : push_text(L, file, name);
   fclose(file);
   if (status != LUA_OK) fprintf(stderr, "%s: %s\n", path, lua_tostring(L, -1));

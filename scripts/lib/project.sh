@@ -46,6 +46,7 @@ need_build_packages() {
     "librdkafka-dev=pkg-config --exists rdkafka" \
     "libsqlite3-dev=pkg-config --exists sqlite3" \
     "libhiredis-dev=pkg-config --exists hiredis" \
+    "libmsgpack-dev=pkg-config --exists msgpack" \
     "libsodium-dev=pkg-config --exists libsodium" \
     "libcsv-dev=echo '#include <csv.h>' | ${CC:-cc} -E -" \
     "zlib1g-dev=pkg-config --exists zlib" \

@@ -60,6 +60,9 @@
 ---@field note_error fun(err: any): any a message handler that keeps the traceback for `rethrow`
 ---@field rethrow fun(err: any): any
 ---@field count_as_retry fun(err: any, pause: number) observers get the running task's coming failure as a retry
+---@field unwatch fun() the running task's end is no event, since another task will stand for it
+---@field backdate fun(pushed: weir.Task, attempts: integer, waited: number) it goes on with work from elsewhere
+---@field has_exited fun(task: weir.Task): boolean it has ended the run with os.exit
 ---@field acts_for_main fun(): boolean
 ---@field ending fun(task: weir.Task): weir.MemberState?, integer if it has ended: how, and how late among all tasks
 ---@field stop_error fun(queue: weir.Queue): table? its `closed` error, if a failure has stopped it

@@ -10,6 +10,8 @@
 
 ---@class weir.driver.redis
 ---@field connection fun(): weir.RedisConnection
+---@field pack fun(value: any): string as MessagePack
+---@field unpack fun(bytes: string): any
 ---@field resolve async fun(host: string): string[]?, string?
 ---@field start_tls? async fun(connection: weir.RedisConnection, host: string): any, string?, boolean?
 local driver = {}

@@ -1,5 +1,5 @@
 -- weir.jobs: opens a store, and names its queues.
-local Link = require "weir.jobs.link"
+local Client = require "weir.jobs.store.client"
 local State = require "weir.jobs.queue_state"
 local core = require "weir.core"
 local queue_handle = require "weir.jobs.queue"
@@ -7,7 +7,7 @@ local support = require "weir.support"
 local weir = require "weir"
 
 ---@class weir.StoreState
----@field package link weir.Link
+---@field package client weir.StoreClient
 ---@field package queues table<string, weir.StoredQueueState>
 local Store = { __name = "weir.store" }
 Store.__index = Store
@@ -41,11 +41,9 @@ function Store:queue(name, options)
   for option, value in pairs(support.options(options, { "limit", "rate", "key_limit", "capacity", "keep" })) do
     settings[option] = CHECKS[option](value, option)
   end
-  self.link:call("define", name, settings)
-  local queue = self.queues[name] or State.new(self.link, name)
+  self.client:call("define", name, { settings = settings })
+  local queue = self.queues[name] or State.new(self.client, name)
   self.queues[name], queue.handle = queue, queue.handle or queue_handle(queue)
-  queue.work:ring()
-  queue.room:ring()
   return queue.handle
 end
 
@@ -63,7 +61,7 @@ local function close(self)
   for _, task in ipairs(workers) do
     core.join(task)
   end
-  self.link:close()
+  self.client:close()
 end
 
 ---@async
@@ -86,6 +84,6 @@ local handle = support.facade(Store, "a job store", { "queue", "close" })
 ---@async
 ---@param address string
 ---@return weir.Store
-local function open(address) return handle(setmetatable({ link = Link.open(address, true), queues = {} }, Store)) end
+local function open(address) return handle(setmetatable({ client = Client.open(address, true), queues = {} }, Store)) end
 
 return { open = open }

@@ -2,6 +2,7 @@
 #include <netdb.h>
 
 #include "connection.h"
+#include "messages.h"
 
 enum { MOST_ADDRESSES = 4, ADDRESS_SIZE = 64 };
 
@@ -50,6 +51,8 @@ WEIR_API int luaopen_weir_driver_redis(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"connection", connection_new},
       {"resolve", resolve},
+      {"pack", messages_pack},
+      {"unpack", messages_unpack},
 #ifdef HIREDIS_HAS_TLS
       {"start_tls", tls_start},
 #endif

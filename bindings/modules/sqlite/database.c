@@ -22,7 +22,7 @@ static int peek(lua_State *L, int table, const char *name) {
 void database_init(database *self, lua_State *L, int index) {
   int top = lua_gettop(L);
   database_settings *settings = &self->settings;
-  *self = (database){.lock.descriptor = -1};
+  *self = (database){.lock.descriptor = -1, .guard = GUARD_NONE};
   settings->path = lua_tostring(L, peek(L, index, "path"));
   settings->what = lua_tostring(L, peek(L, index, "what"));
   settings->schema = lua_tostring(L, peek(L, index, "schema"));
@@ -270,6 +270,8 @@ static bool open_for_writing(database *self) {
                "PRAGMA journal_size_limit = 33554432; BEGIN IMMEDIATE; COMMIT")) {
     return false;
   }
+  int error = guard_take(&self->guard, sqlite3_db_filename(self->handle, "main"));
+  if (error) return blame_system(self, error);
   self->is_sound = true;
   if (!settings->exclusive) lock_release(&self->lock);
   return true;
@@ -295,7 +297,9 @@ void database_close(database *self) {
     sqlite3_db_config(self->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
   }
   for (sqlite3_stmt *each; (each = sqlite3_next_stmt(self->handle, NULL));) sqlite3_finalize(each);
+  guard_release(&self->guard);
   sqlite3_close(self->handle);
+  guard_close(&self->guard);
   self->handle = NULL;
   lock_close(&self->lock);
 }

@@ -9,6 +9,7 @@
 
 #include "lock.h"
 #include "weir.h"
+#include "guard.h"
 
 enum { MAX_FORMATS = 8 };
 
@@ -30,6 +31,7 @@ typedef struct database {
   sqlite3 *handle;
   sqlite3_stmt *begin, *commit;
   side_lock lock;
+  guard guard;
   uint64_t busy_since_ns;
   bool is_sound;   /* it has been checked, so closing it may write to it */
   problem problem; /* why a function here last returned false */

@@ -1,9 +1,9 @@
 -- weir jobs.
-local Link = require "weir.jobs.link"
+local Client = require "weir.jobs.store.client"
 local common = require "weir.commands.common"
 local core = require "weir.core"
 local present = require "weir.common.present"
-local rules = require "weir.jobs.rules"
+local limits = require "weir.jobs.rules.limits"
 local view = require "weir.jobs.view"
 local weir = require "weir"
 
@@ -32,7 +32,7 @@ local DETAILS = "id queue name state key unique steps step arguments attempts pu
 local PAGE, WIDEST_CELL = 100, 60
 
 ---@class weir.JobsCall
----@field link weir.Link
+---@field client weir.StoreClient
 ---@field queues string[]
 ---@field states string[]
 ---@field ids integer[]
@@ -49,7 +49,7 @@ local function each_listed(call, visit)
     for _, queue in ipairs(call.queues) do
       local page = {}
       repeat
-        page = call.link:call("list", queue, state, PAGE, page.cursor)
+        page = call.client:call("list", queue, { state = state, most = PAGE, cursor = page.cursor })
         for _, record in ipairs(page.jobs) do
           if visit(queue, record) then return end
         end
@@ -66,7 +66,7 @@ local function each_named(call, visit)
   local found = {}
   for i, id in ipairs(call.ids) do
     for _, queue in ipairs(call.queues) do
-      local record = call.link:call("get", queue, id)
+      local record = call.client:call("get", queue, { id = id })
       if record and found[i] then common.fail(("several queues have a job %d; give one with --queue"):format(id)) end
       if record then found[i] = { queue, record } end
     end
@@ -95,7 +95,7 @@ local run = {}
 function run.stats(call)
   local rows, all = { { "queue", table.unpack(COUNTS) } }, {}
   for _, queue in ipairs(call.queues) do
-    local stats = call.link:call("stats", queue)
+    local stats = call.client:call("stats", queue)
     local row = { queue .. (stats.paused and " (paused)" or "") }
     for column, name in ipairs(COUNTS) do
       row[column + 1] = stats[name]
@@ -139,7 +139,10 @@ function run.show(call)
   ---@async
   each_named(
     call,
-    function(queue, record) table.insert(jobs, view(queue, call.link:complete(queue, record) or record)) end
+    function(queue, record)
+      local whole = call.client:complete(queue, record)
+      table.insert(jobs, view(queue, type(whole) == "table" and whole or record))
+    end
   )
   if call.json then return common.print_json(jobs[2] and jobs or jobs[1]) end
   for i, job in ipairs(jobs) do
@@ -169,7 +172,7 @@ local function change(call, operation, verb)
   ---@async
   (call.ids[1] and each_named or each_listed)(call, function(queue, record)
     changes:push(function()
-      if call.link:call(operation, queue, record.id, true) then
+      if call.client:call(operation, queue, { id = record.id, token = record.token, even_failed = true }) then
         count = count + 1
       elseif call.ids[1] then
         table.insert(refused, ("job %d cannot be %s: it is %s"):format(record.id, verb, record.state))
@@ -193,9 +196,9 @@ function run.purge(call)
   for _, queue in ipairs(call.queues) do
     for _, state in ipairs(call.states) do
       repeat
-        local removed = call.link:call("purge", queue, state, rules.MOST_AT_ONCE)
+        local removed = call.client:call("purge", queue, { state = state, most = limits.MAX_JOBS })
         count = count + removed
-      until removed < rules.MOST_AT_ONCE
+      until removed < limits.MAX_JOBS
     end
   end
   report(call, "purged", count)
@@ -204,7 +207,7 @@ end
 ---@async
 function run.dashboard(call)
   local server = require "weir.dashboard.server"
-  server.title, server.store_only = call.link.address, true
+  server.title, server.store_only = call.client.address, true
   if not server.is_started then server.start(call.listen or "0") end
   pcall(core.until_stop, weir.sleep, math.huge)
 end
@@ -263,8 +266,8 @@ return {
     ---@async
     run = function(words, options, refuse)
       local call = read_call(words, options, refuse)
-      local link <close> = Link.open(words[1], false)
-      call.link, call.queues = link, link:call "queues"
+      local client <close> = Client.open(words[1], false)
+      call.client, call.queues = client, client:call "queues"
       if options.queue then
         call.queues = only(call.queues, options.queue) or common.fail(("there is no queue '%s'"):format(options.queue))
       end

@@ -89,9 +89,15 @@ end
 ---@param stores weir.StoreView[]
 local function add_stores(out, stores)
   local seen, count = {}, 0
+  out:family("weir_store_up", "gauge", "Whether a job store answered when it was last asked.")
+  for _, store in ipairs(stores) do
+    if not seen[store.address] then out:sample({ label("store", store.address) }, store.is_up and 1 or 0) end
+    seen[store.address] = true
+  end
+  seen = {}
   out:family("weir_stored_jobs", "gauge", "Jobs in a store, for all of its workers.")
   for _, store in ipairs(stores) do
-    for _, queue in ipairs(seen[store.address] and {} or store.queues) do
+    for _, queue in ipairs(store.is_up and not seen[store.address] and store.queues or {}) do
       count = count + 1
       if count > MOST_STORED_QUEUES then return end
       for _, state in ipairs { "waiting", "running", table.unpack(OUTCOMES) } do

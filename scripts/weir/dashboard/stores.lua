@@ -1,6 +1,6 @@
 -- The job stores on the dashboard. A request cannot wait for one, so tasks look at them and change them on the side.
 local core = require "weir.core"
-local open_links = require "weir.jobs.open_links"
+local open_clients = require "weir.jobs.store.open_clients"
 local present = require "weir.common.present"
 local weir = require "weir"
 
@@ -13,9 +13,10 @@ local PATIENCE = 2 -- seconds
 ---@field id integer
 ---@field address string
 ---@field queues table[]
+---@field is_up boolean else its queues are as they last were
 ---@field problem? string
 
----@type table<weir.Link, weir.StoreView>
+---@type table<weir.StoreClient, weir.StoreView>
 local views = setmetatable({}, { __mode = "k" })
 
 ---@type weir.Task?
@@ -30,15 +31,15 @@ local complaint
 local function abridged(text) return type(text) == "string" and present.abridged(text, LONGEST_TEXT) or nil end
 
 ---@async
----@param link weir.Link
+---@param client weir.StoreClient
 ---@param name string
 ---@param with_failures boolean
 ---@return table
-local function look_at_queue(link, name, with_failures)
-  local queue = link:call("stats", name)
+local function look_at_queue(client, name, with_failures)
+  local queue = client:call("stats", name)
   queue.name, queue.limit, queue.failures = name, queue.limit < math.huge and queue.limit or nil, weir.json.array()
   if not with_failures or queue.failed == 0 then return queue end
-  for i, record in ipairs(link:call("list", name, "failed", MOST_FAILURES).jobs) do
+  for i, record in ipairs(client:call("list", name, { state = "failed", most = MOST_FAILURES }).jobs) do
     local job = require "weir.jobs.view"(name, record)
     job.arguments, job.error, job.traceback =
       abridged(weir.json.encode(job.arguments)), abridged(job.error), abridged(job.traceback)
@@ -48,13 +49,13 @@ local function look_at_queue(link, name, with_failures)
 end
 
 ---@async
----@param link weir.Link
+---@param client weir.StoreClient
 ---@param with_failures boolean
 ---@return table[]
-local function look_at(link, with_failures)
+local function look_at(client, with_failures)
   local queues = weir.json.array()
-  for i, name in ipairs(link:call "queues") do
-    if i <= MOST_QUEUES then queues[i] = look_at_queue(link, name, with_failures) end
+  for i, name in ipairs(client:call "queues") do
+    if i <= MOST_QUEUES then queues[i] = look_at_queue(client, name, with_failures) end
   end
   return queues
 end
@@ -62,17 +63,18 @@ end
 ---@async
 ---@param with_failures boolean
 local function look_at_all(with_failures)
-  local links = {}
-  for link in pairs(open_links) do
-    table.insert(links, link)
+  local clients = {}
+  for client in pairs(open_clients) do
+    table.insert(clients, client)
   end
-  for _, link in ipairs(links) do
-    local ok, result = pcall(weir.timeout, PATIENCE, look_at, link, with_failures)
-    local queues = ok and result or views[link] and views[link].queues or weir.json.array()
-    views[link] = {
-      id = open_links[link],
-      address = link.address,
+  for _, client in ipairs(clients) do
+    local ok, result = pcall(weir.timeout, PATIENCE, look_at, client, with_failures)
+    local queues = ok and result or views[client] and views[client].queues or weir.json.array()
+    views[client] = {
+      id = open_clients[client],
+      address = client.address,
       queues = queues,
+      is_up = ok,
       problem = not ok and core.error_text(result) or nil,
     }
   end
@@ -82,15 +84,15 @@ end
 ---@param has_audience boolean
 function stores.tick(real_time, has_audience)
   local is_looking = looking and not core.ending(looking)
-  if is_looking or real_time < next_look - (has_audience and 1.6 or 0) or not next(open_links) then return end
+  if is_looking or real_time < next_look - (has_audience and 1.6 or 0) or not next(open_clients) then return end
   next_look, looking = real_time + 2, core.spawn_unwatched({ look_at_all, name = "the dashboard" }, has_audience)
 end
 
 ---@return weir.StoreView[]
 function stores.view()
   local list = weir.json.array()
-  for link, view in pairs(views) do
-    if open_links[link] then table.insert(list, view) end
+  for client, view in pairs(views) do
+    if open_clients[client] then table.insert(list, view) end
   end
   table.sort(list, function(a, b) return a.id < b.id end)
   if list[1] and complaint and core.real_clock() < complaint.ends then
@@ -100,12 +102,12 @@ function stores.view()
 end
 
 ---@async
----@param link weir.Link
-local function apply(link, ...)
+---@param client weir.StoreClient
+local function apply(client, ...)
   weir.defer(function()
     changes, next_look = changes - 1, 0
   end)
-  local ok, result = pcall(weir.timeout, PATIENCE, link.call, link, ...)
+  local ok, result = pcall(weir.timeout, PATIENCE, client.call, client, ...)
   if ok and result then return end
   complaint =
     { text = ok and "that job has changed meanwhile" or core.error_text(result), ends = core.real_clock() + 5 }
@@ -120,19 +122,19 @@ end
 function stores.change(id, action, query)
   local job, wanted = math.tointeger(tonumber(query "job" or "")), query "queue"
   local arguments = ({
-    pause = { "pause", true },
-    resume = { "pause", false },
-    retry = job and { "retry", job },
-    cancel = job and { "cancel", job, true },
+    pause = { "pause", { paused = true } },
+    resume = { "pause", { paused = false } },
+    retry = job and { "retry", { id = job } },
+    cancel = job and { "cancel", { id = job, even_failed = true } },
   })[action]
   if not arguments then return 400, "expected pause, resume, or retry or cancel with a job" end
   if changes >= MOST_CHANGES then return 503, "the store is busy" end
-  for link, view in pairs(views) do
+  for client, view in pairs(views) do
     for _, queue in ipairs(view.id == id and view.queues or {}) do
       if present.unicode(queue.name) == wanted then
         core.spawn_unwatched(
           { apply, name = "the dashboard" },
-          link,
+          client,
           arguments[1],
           queue.name,
           table.unpack(arguments, 2)

@@ -1,8 +1,8 @@
 -- How a failed job's error is stored, and read back.
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
+local limits = require "weir.jobs.rules.limits"
 local present = require "weir.common.present"
-local rules = require "weir.jobs.rules"
 local support = require "weir.support"
 
 local outcome = {}
@@ -17,15 +17,15 @@ function outcome.error(kind, message) return setmetatable({ kind = kind, message
 ---@param traceback? string
 ---@return string
 local function encode(err, traceback)
-  local storable, bytes = pcall(codec.store, "error", err, traceback)
+  local storable, bytes = pcall(codec.seal, "error", err, traceback)
   if storable then return bytes end
-  local text = core.error_text(err):sub(1, rules.SMALL)
-  if type(err) ~= "table" then return codec.store("error", text, traceback) end
+  local text = core.error_text(err):sub(1, limits.SMALL)
+  if type(err) ~= "table" then return codec.seal("error", text, traceback) end
   local kept = outcome.error("failed", text)
   for key, value in next, err do
-    if key ~= "message" and pcall(codec.store, "error", { [key] = value }) then kept[key] = value end
+    if key ~= "message" and pcall(codec.seal, "error", { [key] = value }) then kept[key] = value end
   end
-  return codec.store("error", kept, traceback)
+  return codec.seal("error", kept, traceback)
 end
 
 ---A copy with its secrets masked. The value must be one that can be stored, which rules out cycles.
@@ -49,12 +49,17 @@ function outcome.encode_failure(err, traceback)
   return encode(masked(storable), masked(traceback))
 end
 
+---@return table
+function outcome.lost_too_often()
+  return outcome.error("failed", ("its worker died or froze %d times while running it"):format(limits.MAX_LOSSES))
+end
+
 ---@param record weir.JobRecord that has failed, now or in an earlier attempt
 ---@return any err
 ---@return string? traceback
 function outcome.decode_failure(record)
   if record.outcome then return codec.decode(record.outcome) end
-  return outcome.error("failed", ("its worker died or froze %d times while running it"):format(rules.MOST_LOSSES)), nil
+  return outcome.lost_too_often(), nil
 end
 
 return outcome

@@ -1,6 +1,7 @@
 -- A stored job's description: checked and encoded by whoever pushes it, and made runnable by a worker.
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
+local head = require "weir.jobs.head"
 local retry = require "weir.flow.retry"
 local support = require "weir.support"
 local weir = require "weir"
@@ -90,43 +91,79 @@ local function compute(option, name, checker, ...)
   if option ~= nil then return checker(option, name) end
 end
 
----Checks a job once. The function that it returns makes one to store, from the arguments.
+---Checks a job once. The function that it returns makes one to store from the arguments, and gives its size.
 ---@param job weir.StoredJob
----@return fun(...): weir.NewJob
+---@return fun(...): weir.NewJob|string, integer
+---@return string head of those that have none of their own
 function plan.maker(job)
   if type(job) == "string" then job = { job } end
   local checked = check(job, JOB_OPTIONS, 1)
-  local bytes, first = codec.store("job", checked), checked
+  local bytes, first = codec.seal("job", checked), checked
   repeat
     first = first[1].name or first[1] --[[@as any]]
   until type(first) == "string"
   local delay = job.delay ~= nil and support.duration(job.delay, "delay") or nil
-  return function(...)
-    return {
-      plan = bytes,
-      arguments = codec.store("argument", ...),
+  local has_options = delay or job.name ~= nil or job.priority ~= nil or job.key ~= nil or job.unique ~= nil
+  local function make(...)
+    local arguments = codec.seal("argument", ...)
+    if not has_options then return arguments, #arguments end
+    local name = compute(job.name, "name", check_text, ...)
+    local new = {
+      arguments = arguments,
+      head = name and head.pack(name, bytes, 1),
       delay = delay,
-      name = compute(job.name, "name", check_text, ...) or first,
       priority = compute(job.priority, "priority", check_priority, ...),
       key = compute(job.key, "key", check_text, ...),
       unique = compute(job.unique, "unique", check_text, ...),
     }
+    return new, #arguments + #(new.head or "") + #(new.key or "") + #(new.unique or "")
   end
+  return make, head.pack(first, bytes, 1)
+end
+
+---A handler's name as the rules take it in a list: on one line.
+---@param name string
+---@return string
+local function as_line(name) return name:gsub("[%%\n]", { ["%"] = "%25", ["\n"] = "%0A" }) .. "\n" end
+
+---@param handlers table<string, any>
+---@return string
+function plan.list_handlers(handlers)
+  local lines = {}
+  for name in pairs(handlers) do
+    table.insert(lines, as_line(name))
+  end
+  table.sort(lines)
+  return table.concat(lines)
+end
+
+---The names in those lists that are not among the handlers, sorted.
+---@param lists string[]
+---@param handlers table<string, any>
+---@return string[]
+function plan.missing(lists, handlers)
+  local names, is_listed = {}, {}
+  for line in table.concat(lists):gmatch "([^\n]*)\n" do
+    local name = line:gsub("%%..", { ["%25"] = "%", ["%0A"] = "\n" })
+    if not handlers[name] and not is_listed[name] then table.insert(names, name) end
+    is_listed[name] = true
+  end
+  table.sort(names)
+  return names
 end
 
 ---@param step string|weir.Plan
 ---@param handlers table<string, weir.Chain>
+---@param needed table<string, boolean> gets the names that it has, and whether each is there
 ---@return function|weir.Chain
-local function bind(step, handlers)
+local function bind(step, handlers, needed)
   if type(step) == "string" then
-    return handlers[step]
-      or function()
-        support.raise("failed", ("its worker has no handler called '%s'"):format(step), { retryable = false })
-      end
+    needed[step] = handlers[step] ~= nil
+    return handlers[step] or error -- a step that lacks one is never called
   end
   local job = { name = step.name, timeout = step.timeout, retry = step.retry }
   for position, inner in ipairs(step) do
-    job[position] = bind(inner, handlers)
+    job[position] = bind(inner, handlers, needed)
   end
   return weir.chain(job)
 end
@@ -135,6 +172,7 @@ end
 ---@field [integer] function|weir.Chain
 ---@field timeout? number
 ---@field retry? number|weir.RetryPolicy
+---@field unhandled table<integer, string> by step: the list of its handlers, if one of them is missing
 
 ---Raises if the bytes are damaged.
 ---@param bytes string
@@ -142,8 +180,13 @@ end
 ---@return weir.BoundPlan
 function plan.bind(bytes, handlers)
   local bound = check(codec.decode(bytes), STEP_OPTIONS, 1) --[[@as table]]
+  bound.unhandled = {}
   for position, step in ipairs(bound) do
-    bound[position] = bind(step, handlers)
+    local needed = {}
+    bound[position] = bind(step, handlers, needed)
+    for _, is_there in pairs(needed) do
+      if not is_there then bound.unhandled[position] = plan.list_handlers(needed) end
+    end
   end
   return bound
 end

@@ -4,9 +4,9 @@ local Waitlist = require "weir.sync.waitlist"
 local Worker = require "weir.jobs.worker"
 local apart = require "weir.flow.apart"
 local core = require "weir.core"
+local limits = require "weir.jobs.rules.limits"
 local new_task = require "weir.jobs.task"
 local plan = require "weir.jobs.plan"
-local rules = require "weir.jobs.rules"
 local source = require "weir.flow.source"
 local support = require "weir.support"
 local weir = require "weir"
@@ -19,22 +19,31 @@ local Queue = { __name = "weir.stored_queue" }
 ---@async
 ---@param state weir.StoredQueueState
 ---@param job weir.StoredJob
+---@param in_front boolean
 ---@return weir.StoredTask
-function Queue.push(state, job, ...)
+local function push_one(state, job, in_front, ...)
+  local make, head = plan.maker(job)
+  local new, size = make(...)
+  if in_front then
+    new = type(new) == "string" and { arguments = new } or new --[[@as weir.NewJob]]
+    new.front = true
+  end
   State.refuse_in_drain()
-  return new_task(state, state:store({ plan.maker(job)(...) }, state:is_own()))
+  local stored = state:store { jobs = { new }, head = head, size = size, past_capacity = in_front or state:is_own() }
+  return new_task(state, stored.id, stored.token)
 end
 
 ---@async
 ---@param state weir.StoredQueueState
 ---@param job weir.StoredJob
 ---@return weir.StoredTask
-function Queue.unshift(state, job, ...)
-  local made = plan.maker(job)(...)
-  made.front = true
-  State.refuse_in_drain()
-  return new_task(state, state:store({ made }, true))
-end
+function Queue.push(state, job, ...) return push_one(state, job, false, ...) end
+
+---@async
+---@param state weir.StoredQueueState
+---@param job weir.StoredJob
+---@return weir.StoredTask
+function Queue.unshift(state, job, ...) return push_one(state, job, true, ...) end
 
 ---The source is read beside the storing, so what a slow one has given does not wait for a batch to fill.
 ---@async
@@ -43,11 +52,11 @@ end
 ---@param job weir.StoredJob
 ---@return integer count
 function Queue.push_all(state, items, job)
-  local read, make, is_own = source.reader(items), plan.maker(job), state:is_own()
-  -- A load is held several times over on its way.
-  local most_bytes = math.min(rules.MOST_BYTES_AT_ONCE, select(2, weir.memory()) // 32)
+  local read, is_own, make, head = source.reader(items), state:is_own(), plan.maker(job)
+  -- A request is held several times over on its way.
+  local max_bytes = math.min(limits.MAX_BYTES, select(2, weir.memory()) // 32)
   local pending, bytes, count, ended = {}, 0, 0, false
-  local function has_room() return ended or #pending < rules.MOST_AT_ONCE and bytes < most_bytes end
+  local function has_room(size) return ended or not pending[1] or #pending < limits.MAX_JOBS and bytes + size <= max_bytes end
   local reader = Waitlist.new("its job store", has_room)
   local sender = Waitlist.new("its source", function() return ended or pending[1] end)
   local function finish()
@@ -60,21 +69,22 @@ function Queue.push_all(state, items, job)
     weir.defer(finish)
     repeat
       sender:wait()
-      local load = pending
-      pending, bytes, count = {}, 0, count + #load
+      local push = { jobs = pending, head = head, size = bytes, past_capacity = is_own }
+      pending, bytes, count = {}, 0, count + #pending
       reader:nudge()
-      if load[1] then state:store(load, is_own) end
+      if push.jobs[1] then state:store(push) end
     until ended and not pending[1]
   end
   local group <close> = core.group()
   local sending = group:spawn(0, { send, name = "push_all" })
   ---@async
   local function add(index, item)
-    local ok, made = xpcall(make, core.note_error, item)
+    local ok, made, size = xpcall(make, core.note_error, item)
     if not ok then core.rethrow(type(made) == "string" and ("%s (in item %d)"):format(made, index) or made) end
-    reader:wait()
+    size = size + state.client.OVERHEAD
+    reader:wait(size)
     if ended then sending:await() end
-    pending[#pending + 1], bytes = made, bytes + #made.arguments
+    pending[#pending + 1], bytes = made, bytes + size
     sender:nudge()
   end
   local _, problem = xpcall(read, core.note_error, add)
@@ -121,29 +131,26 @@ function Queue.work(state, handlers, options)
   }
   core.check_cancelled()
   local task = apart.start("worker of " .. state.name, worker)
-  state.workers[worker] = task
+  state:set_worker(worker, task)
   apart.attend(task)
-  state.workers[worker] = nil
+  state:set_worker(worker, nil)
   core.check_cancelled()
-  if task.state == "cancelled" then state.link:raise_closed() end
+  if task.state == "cancelled" then error(state.client:closed_error()) end
   task:await()
 end
 
 ---@async
 ---@param state weir.StoredQueueState
 ---@return weir.StoredStats
-function Queue.stats(state) return state.link:call("stats", state.name) end
+function Queue.stats(state) return state.client:call("stats", state.name) end
 
 ---@async
 ---@param state weir.StoredQueueState
-function Queue.pause(state) state.link:call("pause", state.name, true) end
+function Queue.pause(state) state.client:call("pause", state.name, { paused = true }) end
 
 ---@async
 ---@param state weir.StoredQueueState
-function Queue.resume(state)
-  state.link:call("pause", state.name, false)
-  state.work:ring()
-end
+function Queue.resume(state) state.client:call("pause", state.name, { paused = false }) end
 
 ---@async
 ---@param state weir.StoredQueueState
@@ -151,7 +158,8 @@ end
 ---@return weir.StoredTask?
 function Queue.get(state, id)
   local number = math.tointeger(tonumber(id)) or support.bad(id, "id", "an integer")
-  return state.link:call("get", state.name, number) and new_task(state, number) or nil
+  local record = state.client:call("get", state.name, { id = number })
+  return record and new_task(state, number, record.token) or nil
 end
 
 ---@async

@@ -1,109 +1,130 @@
 -- What this process knows of one stored queue: its workers here, and who waits for which change.
-local Bell = require "weir.jobs.bell"
+local Awaited = require "weir.jobs.awaited"
+local Notifier = require "weir.jobs.store.notifier"
 local core = require "weir.core"
+local fs_driver = require "weir.driver.fs"
 local weir = require "weir"
 
 ---@class weir.StoredQueueState
----@field link weir.Link
+---@field client weir.StoreClient
 ---@field name string
 ---@field workers table<weir.Worker, weir.Task>
----@field work weir.Bell for workers
----@field room weir.Bell for producers
+---@field awaited weir.Awaited
 ---@field handle? weir.StoredQueue
 ---@field warned? boolean
----@field private ends table<integer, weir.Bell> for those who await a job
+---@field private room weir.Notifier
+---@field private producers weir.Semaphore only the first of those who wait for room looks for it
 local State = {}
 State.__index = State
 
----@param link weir.Link
+-- The workers of all stores. A handler may push to another store that lies on the same full server.
+local all_workers = setmetatable({}, { __mode = "k" })
+
+-- Each push has the next one. They begin at random, within what Redis's numbers hold exactly.
+local last_token = tonumber(fs_driver.unique_word():sub(1, 13), 16)
+
+---@param change? weir.QueueChange none if anything may have changed
+function State:hear(change)
+  for worker in pairs(self.workers) do
+    worker:hear(change)
+  end
+  if not change or change.room then self.room:notify() end
+  if not change then return self.awaited:doubt() end
+  for _, id in ipairs(self.awaited:is_empty() and {} or change.ended or {}) do
+    self.awaited:announce_end(id)
+  end
+end
+
+---@param client weir.StoreClient
 ---@param name string
 ---@return weir.StoredQueueState
-function State.new(link, name)
-  local self = { link = link, name = name, workers = {}, work = Bell.new(), room = Bell.new() }
-  self.ends = setmetatable({}, { __mode = "v" })
+function State.new(client, name)
+  local self = { client = client, name = name, workers = {}, room = Notifier.new(), producers = weir.semaphore(1) }
+  self.awaited = Awaited.new(self)
+  client.listeners[name] = function(change) self:hear(change) end
   return setmetatable(self, State)
 end
 
----@param id integer
----@return weir.Bell
-function State:bell_of(id)
-  local bell = self.ends[id] or Bell.new()
-  self.ends[id] = bell
-  return bell
+---@param worker weir.Worker
+---@param task? weir.Task none once it has ended
+function State:set_worker(worker, task)
+  self.workers[worker], all_workers[worker] = task, task and true
 end
 
----@param id integer
-function State:announce_end(id)
-  if self.ends[id] then self.ends[id]:ring() end
-end
-
----Follows other processes' changes until the second result is closed. Nothing if the store has no news.
+---Follows other processes' changes until the second result is closed. Nothing if the store publishes none.
 ---@param subject "work"|"ends"
 ---@return weir.Topic?
 ---@return table?
 function State:follow(subject)
-  if not self.link.news then return nil, nil end
-  local function hear_of_work(message)
-    for worker in pairs(self.workers) do
-      if message ~= "" or #worker.slots < worker.slots:limit() then return self.work:ring() end
-    end
-  end
-  local function hear_of_ends(message)
-    self.room:ring()
-    for id in (message or ""):gmatch "%d+" do
-      self:announce_end(tonumber(id) --[[@as integer]])
-    end
-    for _, bell in pairs(message and {} or self.ends) do
-      bell:ring()
-    end
-  end
-  return self.link.news:follow(self.name, subject, subject == "work" and hear_of_work or hear_of_ends)
+  if not self.client.subscriber then return nil, nil end
+  return self.client.subscriber:follow(self.name, subject, self.client.listeners[self.name])
 end
 
----Waits until a job may have ended, or left the line.
----@async
----@param bell weir.Bell
----@param heard integer
----@param misses integer
----@param may_go_unannounced boolean as when a worker dies, or Redis has memory again
-function State:await_change(bell, heard, misses, may_go_unannounced)
-  local topic, interest = self:follow "ends"
-  local _ <close> = interest
-  bell:wait(heard, misses, topic, topic and may_go_unannounced and 1 or nil)
-end
-
----A queue's own jobs never wait for room in it.
+---@param workers table<weir.Worker, any>
 ---@return boolean
-function State:is_own()
-  for worker in pairs(self.workers) do
+local function is_handler_of(workers)
+  for worker in pairs(workers) do
     if core.is_inside(worker.slots) then return true end
   end
   return false
 end
 
+---A queue's own jobs never wait for room in it.
+---@return boolean
+function State:is_own() return is_handler_of(self.workers) end
+
 function State.refuse_in_drain()
   if weir.stopping() and core.acts_for_main() then core.raise_drained() end
 end
 
----Stores the jobs in order, waiting for room. Returns the id of the last.
+---@class weir.Push
+---@field jobs (weir.NewJob|string)[]
+---@field head string of those that have none
+---@field size integer bytes
+---@field past_capacity boolean
+
+---@private
 ---@async
----@param jobs weir.NewJob[]
----@param past_capacity boolean
----@return integer
-function State:store(jobs, past_capacity)
-  local stored, offered, misses = 0, #jobs, 0
+---@param push weir.Push
+---@param jobs (weir.NewJob|string)[]
+---@return { count: integer, id: integer, token: integer, is_full: true? }
+function State:offer(push, jobs)
+  last_token = last_token + 1
+  local request = { jobs = jobs, head = push.head, token = last_token, past_capacity = push.past_capacity or nil }
+  request.drains = is_handler_of(all_workers) or nil
+  return self.client:call("push", self.name, request, #push.head + push.size)
+end
+
+---@private
+---@async
+---@param push weir.Push
+---@param stored integer
+---@return { id: integer, token: integer }
+function State:store_in_turn(push, stored)
+  State.refuse_in_drain()
+  local _ <close> = self.producers:acquire()
+  local topic, interest = self:follow "ends"
+  local _ <close> = interest
+  local jobs, offered, misses = push.jobs, 1, 0
   while true do
+    State.refuse_in_drain()
     local heard = self.room:count()
     local offer = table.move(jobs, stored + 1, math.min(stored + offered, #jobs), 1, {})
-    local ids = self.link:call("push", self.name, offer, past_capacity)
-    if ids[1] then self.work:ring() end
-    stored, offered, misses = stored + #ids, 2 * #ids + 1, ids[1] and 0 or misses + 1
-    if stored == #jobs then return ids[#ids] end
-    if #ids < #offer then
-      State.refuse_in_drain()
-      self:await_change(self.room, heard, misses, true)
-    end
+    local reply = self:offer(push, offer)
+    stored, offered, misses = stored + reply.count, 2 * reply.count + 1, reply.count > 0 and 0 or misses + 1
+    if stored == #jobs then return reply end
+    -- Nothing is published when Redis has memory again.
+    if reply.count < #offer then self.room:wait(heard, Notifier.pause(misses, topic, topic and 1)) end
   end
+end
+
+---Stores the jobs in order, waiting for room. Returns the id and the token of the last.
+---@async
+---@param push weir.Push
+---@return { id: integer, token: integer }
+function State:store(push)
+  local reply = self:offer(push, push.jobs)
+  return reply.count == #push.jobs and reply or self:store_in_turn(push, reply.count)
 end
 
 return State

@@ -1,64 +1,70 @@
--- The job store on Redis: a weir.Backend. The requests of one call for one queue are one run of the server's script.
+-- The job store on Redis: a weir.Backend. A batch is one run of the server's script.
 local Session = require "weir.jobs.redis.session"
+local core = require "weir.core"
+local driver = require "weir.driver.redis"
+local limits = require "weir.jobs.rules.limits"
 local names = require "weir.jobs.redis.names"
 local script = require "weir.jobs.redis.script"
 local support = require "weir.support"
 local weir = require "weir"
-local wire = require "weir.jobs.redis.wire"
 
-local FORMAT = 1
+local stderr = io.stderr
 
--- Among the words of a call.
-local HAS_PUSH = 10
+local FORMAT = 2
 
 -- A connection counts as lost after this many seconds without an answer. Each loss doubles it, for large values.
 local SHORTEST_PATIENCE, LONGEST_PATIENCE = 5, 320
 
+-- Redis drops the connection of a request that is over its limit, and may say nothing.
+local MAX_DROPS = 3
+
 ---@class weir.RedisStore: weir.Backend
 ---@field private address weir.RedisAddress
----@field private is_command boolean of `weir jobs`, which neither creates a store nor advises on it
----@field private turn weir.Semaphore
----@field private settings table<string, weir.StoredSettings> by queue, for a server that has lost them
+---@field private may_create boolean
+---@field private is_quiet boolean it gives no advice
+---@field private prefixes table<string, string> by queue
 ---@field private warned table<string, true>
 ---@field private patience number
----@field private unlisted table<string, true> queues that `weir:queues` may lack
----@field private clock_offset number the server's time less weir.now()
+---@field private drops integer of a large request, in a row
+---@field private clock_offset number the server's clock less this machine's
 ---@field private session? weir.RedisSession
 ---@field private digest? string of the script
----@field private client? string by which the server remembers its answers
 ---@field private failing_since? number
+---@field private stall? { from: number, to: number }
+---@field private sent_size? integer of the request that is under way
 local Store = {}
 Store.__index = Store
 
 ---@param address weir.RedisAddress
----@param options { create: boolean }
----@return weir.Backend
+---@param options { create: boolean, is_quiet: boolean? }
+---@return weir.RedisStore
 function Store.open(address, options)
-  local self = { address = address, is_command = not options.create, turn = weir.semaphore(1), settings = {} }
-  self.warned, self.unlisted, self.patience, self.clock_offset = {}, {}, SHORTEST_PATIENCE, 0
+  local self = { address = address, may_create = options.create, is_quiet = options.is_quiet or not options.create }
+  self.prefixes, self.warned, self.patience, self.drops = {}, {}, SHORTEST_PATIENCE, 0
   return setmetatable(self, Store)
 end
 
 ---@private
 ---@param problem string
 function Store:warn(problem)
-  if self.warned[problem] or self.is_command then return end
+  if self.warned[problem] or self.is_quiet then return end
   self.warned[problem] = true
-  io.stderr:write(("weir: warning: '%s' %s\n"):format(self.address.shown, problem))
+  stderr:write(("weir: warning: '%s' %s\n"):format(self.address.shown, problem))
 end
 
+-- It frees memory first, so that a server at its maxmemory lets it through.
+local SET_FORMAT = "redis.call('DEL', 'weir:') return redis.call('SET', 'weir:format', ARGV[1])"
+
+---Each queue of an earlier format is migrated when it is first used.
 ---@private
 ---@async
 ---@param session weir.RedisSession
 function Store:check_format(session)
   local ok, found = pcall(session.call, session, "GET", "weir:format")
   if not ok and not tostring(found):find "WRONGTYPE" then error(found, 0) end
-  if ok and not found and not self.is_command then
-    session:call("SET", "weir:format", FORMAT, "NX")
-    return self:check_format(session)
-  end
   local version = ok and found and math.tointeger(tonumber(found))
   if version == FORMAT then return end
+  if version == 1 or ok and (found or "") == "" and self.may_create then return session:call("EVAL", SET_FORMAT, 0, FORMAT) end
   local problem = version and version > FORMAT and "it is from a newer weir: its format is %d, and this one reads %d"
     or "it is not a job store of weir's"
   support.raise("parse", ("cannot open '%s': %s"):format(self.address.shown, problem:format(version, FORMAT)))
@@ -66,17 +72,12 @@ end
 
 ---@private
 ---@async
+---@return weir.RedisSession
 function Store:connect()
   local session = Session.open(self.address)
   self.session = session
   self:check_format(session)
   self.digest = session:call("SCRIPT", "LOAD", script)
-  local time = session:call "TIME"
-  self.clock_offset = time[1] + time[2] / 1e6 - weir.now()
-  self.client = self.client or ("%s.%s-%x"):format(time[1], time[2], math.random(0))
-  for queue in pairs(self.settings) do
-    self.unlisted[queue] = true
-  end
   local _, facts = pcall(session.call, session, "INFO") -- a user need not be allowed to ask
   local policy = tostring(facts):match "maxmemory_policy:([%w-]+)"
   if policy and policy ~= "noeviction" then
@@ -85,107 +86,83 @@ function Store:connect()
   if tostring(facts):find "aof_enabled:0" then
     self:warn "does not persist each job, and loses the latest if it stops: set appendonly to yes"
   end
+  return session
 end
 
----@private
----@param queue string
----@param now? number
----@param floor integer
----@return (string|integer)[]
-function Store:begin_call(queue, now, floor)
-  local asked_at = wire.word_of((self.failing_since or weir.now()) + self.clock_offset)
-  local channels = names.channels(queue, self.address.database)
-  local words = { "EVALSHA", self.digest, 1, names.of(queue) .. "queue", channels, self.client, floor }
-  words[8], words[9], words[HAS_PUSH] = wire.word_of(now), asked_at, 0
-  wire.write(words, { "define", queue, self.settings[queue] or {} })
-  return words
-end
-
----@private
----@param request weir.StoreRequest
-function Store:remember(request)
-  local known = self.settings[request[2]] or {}
-  if not self.settings[request[2]] then self.unlisted[request[2]] = true end
-  self.settings[request[2]] = known
-  for name, value in pairs(request[3]) do
-    known[name] = value
-  end
-end
-
----At its maxmemory Redis refuses that, and workers must not wait for it.
+---Nothing while a queue is being migrated.
 ---@private
 ---@async
----@param session weir.RedisSession
-function Store:list_queues(session)
-  for queue in pairs(self.unlisted) do
-    local listed, err = pcall(session.call, session, "SADD", "weir:queues", queue)
-    if not listed then return (Session.away(err) or ""):find "^OOM" or error(err, 0) end
-    self.unlisted[queue] = nil
-  end
-end
-
----@private
----@async
----@param requests weir.StoreRequest[]
----@param now? number
----@param floor integer
----@return any[]
-function Store:exchange(requests, now, floor)
-  if not self.session then self:connect() end
-  local session, calls, replies = assert(self.session), {}, {}
-  for i, request in ipairs(requests) do
-    local queue = request[2]
-    if request[1] == "define" then self:remember(request) end
-    if queue and not calls[queue] then
-      calls[queue] = { words = self:begin_call(queue, now, floor) }
-      table.insert(calls, calls[queue])
-    end
+---@param batch weir.StoreBatch|table
+---@return weir.StoreAnswer?
+function Store:exchange(batch)
+  local session = self.session or self:connect()
+  batch.prefixes, batch.database, batch.stall = {}, self.address.database, self.stall
+  for _, request in ipairs(batch.requests) do
+    local queue = request.queue
     if queue then
-      if request[1] == "push" then calls[queue].words[HAS_PUSH] = 1 end
-      wire.write(calls[queue].words, request)
-      table.insert(calls[queue], i)
-    else
-      replies[i] = session:call("SMEMBERS", "weir:queues")
-      table.sort(replies[i])
+      self.prefixes[queue] = self.prefixes[queue] or names.of(queue)
+      batch.prefixes[queue] = self.prefixes[queue]
     end
+    batch.may_grow = batch.may_grow or request.op == "push" and not request.drains or nil
   end
-  self:list_queues(session)
-  for _, call in ipairs(calls) do
-    session:send(call.words)
+  local sent_at = core.real_clock()
+  batch.asked_at = self.clock_offset and (self.failing_since or sent_at) + self.clock_offset
+  local bytes = driver.pack(batch)
+  session:send { "EVALSHA", self.digest, 0, bytes }
+  self.sent_size = #bytes
+  local answer = session:receive()
+  if not answer then return nil end
+  answer = driver.unpack(answer)
+  -- Measured from the sending, a steady delay on the way does not look like a stall.
+  self.clock_offset, self.stall = answer.clock - sent_at, answer.stall
+  for position, request in ipairs(batch.requests) do
+    local reply = answer.replies[position]
+    if not request.queue then table.sort(reply) end
+    if request.op == "push" and reply.is_full then self:warn "is at its maxmemory, so pushes wait for room" end
   end
-  for _, call in ipairs(calls) do
-    local answers = session:receive()
-    for position, i in ipairs(call) do
-      replies[i] = wire.read(requests[i], answers[position])
-    end
-    self.clock_offset = answers[#call + 1] / 1000 - weir.now()
-    if answers[#call + 2] then self:warn "is at its maxmemory, so pushes wait for room" end
-  end
-  return replies
+  return answer
+end
+
+function Store:hang_up()
+  if self.session then self.session:close() end
+  self.session = nil
+end
+
+---@private
+---@param err any
+function Store:check_size(err)
+  local size = self.sent_size or 0
+  if size <= 2 * limits.MAX_BYTES or err.kind == "timeout" or err.is_reply then return end
+  self.drops = self.drops + 1
+  if self.drops < MAX_DROPS then return end
+  self.drops = 0
+  local message = "cannot use '%s': it refuses a request of %d bytes; see its client-query-buffer-limit"
+  support.raise("io", message:format(self.address.shown, size), { code = "E2BIG" })
 end
 
 ---@async
----@param requests weir.StoreRequest[]
----@param now? number
----@param floor? integer
----@return any[]? replies
+---@param batch weir.StoreBatch
+---@return weir.StoreAnswer?
 ---@return string? away
-function Store:apply(requests, now, floor)
-  local _ <close> = self.turn:acquire()
-  local began = self.failing_since or weir.now()
-  local ok, replies = pcall(weir.timeout, self.patience, self.exchange, self, requests, now, floor or 0)
+function Store:apply(batch)
+  local began, was_connected = self.failing_since or core.real_clock(), self.session ~= nil
+  self.sent_size = nil
+  local ok, answer = pcall(weir.timeout, self.patience, self.exchange, self, batch)
   if ok then
-    self.failing_since, self.patience = nil, SHORTEST_PATIENCE
-    return replies, nil
+    self.failing_since, self.patience, self.drops = nil, SHORTEST_PATIENCE, 0
+    return answer, nil
   end
-  if self.session then self.session:close() end
-  self.session, self.failing_since = nil, began
-  local away = Session.away(replies)
-  if not away then error(replies, 0) end
-  if replies.kind == "timeout" and requests[1][1] ~= "renew" then
-    self.patience = math.min(2 * self.patience, LONGEST_PATIENCE)
+  self:hang_up()
+  self.failing_since = began
+  local away = Session.away(answer)
+  if not away then error(answer, 0) end
+  self:check_size(answer)
+  if answer.kind == "timeout" then
+    if batch.client then self.patience = math.min(2 * self.patience, LONGEST_PATIENCE) end
+    return nil, away
   end
-  return nil, away
+  -- A server may close a connection that is idle, and one try with a new one tells that from an outage.
+  return nil, (answer.is_reply or not was_connected and self.drops == 0) and away or nil
 end
 
 return Store

@@ -1,6 +1,7 @@
--- The handle of a stored job. It holds only the id: all else is read from the store when it is asked for.
+-- The handle of a stored job. It holds only the id and the token: all else is read from the store when it is asked for.
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
+local head = require "weir.jobs.head"
 local outcome = require "weir.jobs.outcome"
 local present = require "weir.common.present"
 local support = require "weir.support"
@@ -15,6 +16,9 @@ local methods = {}
 ---@type table<table, weir.StoredQueueState>
 local queues = setmetatable({}, { __mode = "k" })
 
+---@type table<table, integer>
+local tokens = setmetatable({}, { __mode = "k" })
+
 ---@param self any
 local function check_self(self)
   if not queues[self] then support.bad(self, "self", "a stored task (call its methods with ':')") end
@@ -24,8 +28,14 @@ local FIELDS = { state = true, name = true, key = true, attempts = true, traceba
 
 ---@async
 ---@param self weir.StoredTask
+---@param is_whole? boolean
 ---@return weir.JobRecord|false
-local function fetch(self) return queues[self].link:call("get", queues[self].name, self.id) end
+local function fetch(self, is_whole)
+  local queue = queues[self]
+  local record = queue.client:call("get", queue.name, { id = self.id, token = tokens[self], is_whole = is_whole })
+  if record ~= "lost" then return record end
+  return support.raise("closed", ("%s is gone: the store '%s' has lost data"):format(self, queue.client.address))
+end
 
 ---@async
 ---@param key any
@@ -33,8 +43,9 @@ local function fetch(self) return queues[self].link:call("get", queues[self].nam
 function Task:__index(key)
   if not FIELDS[key] then return methods[key] end
   local record = fetch(self)
+  if record and key == "name" then return head.unpack(record.head).name end
   if not record or key ~= "traceback" then return record and record[key] or nil end
-  record = record.state == "failed" and queues[self].link:complete(queues[self].name, record)
+  record = record.state == "failed" and (record.arguments and record or fetch(self, true))
   return record and select(2, outcome.decode_failure(record)) or nil
 end
 
@@ -43,7 +54,7 @@ function Task:__tostring() return ("job %d of '%s'"):format(self.id, queues[self
 
 ---@param other any
 ---@return boolean
-function Task:__eq(other) return queues[self] == queues[other] and self.id == other.id end
+function Task:__eq(other) return queues[self] == queues[other] and self.id == other.id and tokens[self] == tokens[other] end
 
 ---@param self weir.StoredTask
 ---@param queue weir.StoredQueueState
@@ -58,27 +69,40 @@ local function mind_long_wait(self, queue, seconds)
 end
 
 ---@async
+---@param self weir.StoredTask
+---@param awaited weir.AwaitedJob
+---@return weir.JobRecord|false
+local function await_end(self, awaited)
+  local queue, began = queues[self], weir.now()
+  while true do
+    local heard = awaited.notifier:count()
+    local record = fetch(self)
+    if not record or record.state ~= "waiting" and record.state ~= "running" then return record end
+    if record.state == "waiting" then mind_long_wait(self, queue, weir.now() - began) end
+    -- In a drain, a job that goes back to waiting ends main's wait.
+    local must_look = weir.stopping() and core.acts_for_main() or not queue.warned and queue:is_own()
+    queue.awaited:wait(awaited, heard, must_look and 1 or nil)
+  end
+end
+
+---@async
 ---@return boolean ok
 ---@return any ...
 function methods:result()
   check_self(self)
-  local queue, began = queues[self], weir.now()
-  local bell = queue:bell_of(self.id)
-  for misses = 0, math.maxinteger do
-    local heard = bell:count()
-    local record = fetch(self)
-    if record and (record.state == "done" or record.state == "failed") then
-      record = queue.link:complete(queue.name, record)
-    end
-    if not record then
-      return support.raise("closed", ("%s has ended and is no longer kept; see the queue's `keep`"):format(self))
-    end
-    if record.state == "done" then return true, codec.decode(record.outcome) end
-    if record.state == "failed" then return false, (outcome.decode_failure(record)) end
-    if record.state == "cancelled" then break end
-    if record.state == "waiting" then mind_long_wait(self, queue, weir.now() - began) end
-    queue:await_change(bell, heard, misses, record.state == "running")
+  local all = queues[self].awaited
+  local awaited = all:join(self.id, tokens[self])
+  -- Not <close>, which a script's coroutine skips when it dies.
+  local ok, record = pcall(await_end, self, awaited)
+  all:leave(self.id, awaited)
+  if not ok then error(record, 0) end
+  if record and record.state ~= "cancelled" and not record.arguments then record = fetch(self, true) end
+  if not record then
+    return support.raise("closed", ("%s has ended and is no longer kept; see the queue's `keep`"):format(self))
   end
+  if record.state == "done" then return true, codec.decode(record.outcome) end
+  if record.state == "failed" then return false, (outcome.decode_failure(record)) end
+  if record.state ~= "cancelled" then return methods.result(self) end -- it has been retried meanwhile
   return false, outcome.error("cancelled", "cancelled")
 end
 
@@ -97,18 +121,16 @@ function methods:await() return deliver(methods.result(self)) end
 function methods:cancel()
   check_self(self)
   local queue = queues[self]
-  if not queue.link:call("cancel", queue.name, self.id) then return end
-  queue:announce_end(self.id)
-  queue.work:ring()
-  queue.room:ring()
+  queue.client:call("cancel", queue.name, { id = self.id, token = tokens[self] })
 end
 
 ---@param queue weir.StoredQueueState
 ---@param id integer
+---@param token integer
 ---@return weir.StoredTask
-local function new(queue, id)
+local function new(queue, id, token)
   local self = setmetatable({ id = id }, Task)
-  queues[self] = queue
+  queues[self], tokens[self] = queue, token
   return self
 end
 

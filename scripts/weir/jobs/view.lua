@@ -1,6 +1,7 @@
 -- A stored job as people read it, with secrets masked. A damaged part is shown as such, and does not hide the rest.
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
+local head = require "weir.jobs.head"
 local outcome = require "weir.jobs.outcome"
 local present = require "weir.common.present"
 
@@ -47,15 +48,16 @@ end
 ---@param record weir.JobRecord
 ---@return table
 local function view(queue, record)
+  local own = head.unpack(record.head)
   local shown = {
     id = record.id,
     queue = queue,
-    name = record.name,
+    name = own.name,
     state = record.state,
     key = record.key,
     unique = record.unique,
-    steps = step_names(record.plan),
-    step = record.step,
+    steps = step_names(own.plan),
+    step = own.step,
     arguments = values(record.arguments),
     attempts = record.attempts,
     pushed = instant(record.pushed),

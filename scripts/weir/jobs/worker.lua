@@ -1,23 +1,33 @@
--- sq:work. One task trades with the store: the jobs that have ended, for as many new ones as it has slots free.
--- Each job is a task of an ordinary queue.
-local codec = require "weir.driver.codec"
+-- sq:work. One task reports the jobs that have ended, and claims as many new ones as it has slots free. Each job is a
+-- task of an ordinary queue.
+local Notifier = require "weir.jobs.store.notifier"
+local attempt = require "weir.jobs.attempt"
 local core = require "weir.core"
+local fs_driver = require "weir.driver.fs"
+local head = require "weir.jobs.head"
+local limits = require "weir.jobs.rules.limits"
 local outcome = require "weir.jobs.outcome"
 local plan = require "weir.jobs.plan"
 local present = require "weir.common.present"
-local retry = require "weir.flow.retry"
-local rules = require "weir.jobs.rules"
+local support = require "weir.support"
 local weir = require "weir"
+
+local stderr = io.stderr
 
 -- Seconds that a worker which is being stopped waits for a store that is away.
 local LEAVING_PATIENCE = 3
 
+-- A report that has run out of memory this often in a row will never fit.
+local MAX_TRIES = 20
+
 ---@class weir.HeldJob: weir.ClaimedJob
----@field worker integer under whose lease
+---@field worker string under whose lease
+---@field name string
 ---@field task weir.Task
 ---@field retry? number|weir.RetryPolicy
 ---@field pause? number before its retry, once it has failed
 ---@field hold? number for its key or queue, likewise
+---@field handlers? string that its next step needs, if this worker lacks one
 
 ---@class weir.Worker
 ---@field queue weir.StoredQueueState
@@ -25,13 +35,16 @@ local LEAVING_PATIENCE = 3
 ---@field handlers table<string, weir.Chain>
 ---@field lease number
 ---@field until_empty boolean
----@field private id? integer
----@field private plans table<string, weir.BoundPlan>
+---@field plans table<string, weir.BoundPlan>
+---@field notify function
+---@field private id? string
+---@field private news weir.Notifier
 ---@field private held table<integer, weir.HeldJob> by tag
+---@field private holding integer those of `held` that are under the present lease
 ---@field private last_tag integer
 ---@field private reports weir.JobReport[] not yet in the store
----@field private ring function
----@field private is_unsure boolean a lack of memory may have lost it jobs that the store has given it
+---@field private tries integer of the first of those
+---@field private lacking table<string, true> the handlers that it has said it lacks
 local Worker = {}
 Worker.__index = Worker
 
@@ -39,178 +52,148 @@ Worker.__index = Worker
 ---@return weir.Worker
 function Worker.new(settings)
   local self = setmetatable(settings, Worker)
-  self.plans, self.held, self.last_tag, self.reports = setmetatable({}, { __mode = "v" }), {}, 0, {}
-  self.ring, self.is_unsure = function() self.queue.work:ring() end, false
+  self.plans, self.held, self.reports, self.lacking = setmetatable({}, { __mode = "v" }), {}, {}, {}
+  self.news, self.last_tag, self.holding, self.tries = Notifier.new(), 0, 0, 0
+  self.notify = function() self.news:notify() end
   self.slots:on("failed", function() return true end) -- the store keeps it
   return self
 end
 
----Another attempt would only end the same way.
----@param job weir.HeldJob
----@return string
-local function encode_results(job, ...)
-  local policy = job.retry
-  job.retry = nil
-  local bytes = codec.store("result", ...)
-  job.retry = policy
-  return bytes
+---@param change? weir.QueueChange
+function Worker:hear(change)
+  local is_wanted = not change or change.stop or change.empty and self.until_empty
+  if is_wanted or change and change.work and #self.slots < self.slots:limit() then self.news:notify() end
+end
+
+---@param id integer
+---@param name string
+---@param text string
+function Worker:print_failure(id, name, text)
+  local message = ("weir: job %d (%s) of '%s' failed%s"):format(id, name, self.queue.name, text)
+  stderr:write(present.lines(message:gsub("\n?$", "\n", 1)))
 end
 
 ---@private
 ---@async
----@param job weir.HeldJob
----@param steps weir.BoundPlan
----@return string results
-function Worker:run_steps(job, steps)
-  local bytes = (self.queue.link:complete(self.queue.name, job) or job).arguments
-  for step = job.step, #steps do
-    if step > job.step then
-      local next_step =
-        { id = job.id, name = job.name, plan = job.plan, pushed = job.pushed, step = step, arguments = bytes }
-      if not self.queue.link:call("advance", self.queue.name, job.worker, next_step) then job.task:cancel() end
-    end
-    core.check_cancelled()
-    bytes = encode_results(job, steps[step](codec.decode(bytes)))
+---@param tag integer
+---@param state? weir.MemberState none if it is to be given back
+function Worker:let_go(tag, state)
+  local job = self.held[tag]
+  if job.worker == self.id then
+    table.insert(self.reports, attempt.report(self, job, state))
+    self.holding = self.holding - 1
   end
-  return bytes
+  self.held[tag] = nil
 end
 
 ---@private
----@async
----@param job weir.HeldJob
----@return string results
-function Worker:attempt(job)
-  local steps = self.plans[job.plan] or plan.bind(job.plan, self.handlers)
-  self.plans[job.plan], job.retry = steps, steps.retry
-  if steps.timeout then return weir.timeout(steps.timeout, self.run_steps, self, job, steps) end
-  return self:run_steps(job, steps)
+---@return weir.JobReport[]
+---@return integer size
+function Worker:first_reports()
+  local reports, size = {}, 0
+  for position, report in ipairs(self.reports) do
+    local own = self.queue.client.OVERHEAD + #(report.outcome or report.handlers or "")
+    if position > 1 and (size + own > limits.MAX_BYTES or position > limits.MAX_JOBS) then break end
+    reports[position], size = report, size + own
+  end
+  return reports, size
 end
 
----@async
----@param job weir.HeldJob
+---A result that the store cannot take fails its job, or the job would run again and again.
+---@private
+---@param report weir.JobReport
 ---@param err any
-local function weigh_failure(job, err)
-  local hold = type(err) == "table" and err.retry_after
-  job.hold = type(hold) == "number" and hold > 0 and hold or nil
-  job.pause = job.retry and retry.pause(job.retry, err, job.failures + 1)
+function Worker:give_up_report(report, err)
+  report.state, report.outcome = "failed", nil
+  report.outcome = outcome.encode_failure(err)
+  self:print_failure(report.id, "its result", ": " .. core.error_text(err))
 end
 
----The body of a job's task.
----@private
----@async
----@param job weir.HeldJob
----@return string results
-function Worker:perform(job)
-  weir.defer(self.ring)
-  local ok, result = xpcall(self.attempt, core.note_error, self, job)
-  if ok then return result end
-  -- An error is the script's own value, and even looking at it may raise.
-  xpcall(weigh_failure, function() end, job, result)
-  if job.pause then core.count_as_retry(result, job.pause) end
-  return core.rethrow(result)
-end
-
----A task that has run out of memory may not have got as far as its job's retry policy.
----@private
----@async
----@param job weir.HeldJob
----@param err any
-function Worker:weigh_again(job, err)
-  job.retry = (self.plans[job.plan] or plan.bind(job.plan, self.handlers)).retry
-  weigh_failure(job, err)
-end
-
----@private
----@async
----@param job weir.HeldJob
----@return weir.JobReport
-function Worker:report_failure(job)
-  local _, err = job.task:result()
-  if not job.pause and type(err) == "table" and rawget(err, "kind") == "memory" then
-    local _, problem = pcall(self.weigh_again, self, job, err)
-    if problem == "not enough memory" then error(problem, 0) end
-  end
-  local traceback, attempt = job.task.traceback or "", job.failures + 1
-  if not job.pause then
-    local heading = ("weir: job %d (%s) of '%s' failed"):format(job.id, job.name, self.queue.name)
-    local attempts = attempt > 1 and (" after %d attempts"):format(attempt) or ""
-    local text = ("%s%s: %s\n%s"):format(
-      heading,
-      attempts,
-      core.error_text(err),
-      traceback:find "\n" and traceback or ""
-    )
-    io.stderr:write(present.lines(text:gsub("\n?$", "\n", 1)))
-  end
-  return {
-    id = job.id,
-    state = "failed",
-    outcome = outcome.encode_failure(err, traceback),
-    pause = job.pause,
-    hold = job.hold,
-  }
-end
-
----@private
----@async
----@param job weir.HeldJob
----@param state weir.MemberState
-function Worker:note_end(job, state)
-  if job.worker ~= self.id then return end
-  local report = state == "failed" and self:report_failure(job)
-    or { id = job.id, state = state, outcome = state == "done" and job.task:await() or nil }
-  table.insert(self.reports, report)
-end
-
+---Sends as many reports as one request may have. If those are all, it claims up to `most` jobs.
 ---@private
 ---@async
 ---@param most integer
----@return weir.Trade
-function Worker:trade(most)
-  local queue = self.queue
-  local trade = queue.link:call("trade", queue.name, self.id, self.reports, most)
-  for _, report in ipairs(self.reports) do
-    queue:announce_end(report.id)
+---@return weir.Claim?
+function Worker:report_and_claim(most)
+  local reports, size = self:first_reports()
+  local left, client = #self.reports - #reports, self.queue.client
+  local request = { worker = self.id, reports = reports[1] and reports, holding = self.holding + left }
+  request.most, request.max_bytes = left == 0 and most or 0, math.min(limits.MAX_BYTES, select(2, weir.memory()) // 32)
+  local ok, claim = pcall(client.call, client, "claim", self.queue.name, request, size)
+  self.tries = ok and 0 or self.tries + 1
+  if ok then
+    self.reports = table.move(self.reports, #reports + 1, #self.reports, 1, {})
+    return claim
   end
-  self.reports = {}
-  return trade
+  local is_hopeless = type(claim) == "table" and claim.code == "E2BIG" or self.tries > MAX_TRIES
+  if not is_hopeless or size <= limits.SMALL or reports[2] then error(claim, 0) end
+  self:give_up_report(reports[1], claim)
+  return nil
 end
 
 ---@private
 function Worker:give_up_lease()
-  local warning =
-    "weir: a worker of '%s' has outlived its lease; its jobs went to others, and its results are refused\n"
-  io.stderr:write(warning:format(present.line(self.queue.name)))
+  local warning = "weir: a worker of '%s' has outlived its lease; its jobs went to others, and its results are refused\n"
+  stderr:write(warning:format(present.line(self.queue.name)))
+  self.id, self.reports, self.holding = nil, {}, 0
   for _, job in pairs(self.held) do
     job.task:cancel()
   end
-  self.id = nil
+end
+
+---Stops the jobs that have been cancelled, and gives back those that the store alone thinks it has.
+---@private
+---@param held { id: integer, token: integer, is_cancelled: true? }[]
+function Worker:reconcile(held)
+  local known = {}
+  for _, list in ipairs { self.reports, self.held } do
+    for _, job in pairs(list) do
+      if (job.worker or self.id) == self.id then known[job.id .. " " .. job.token] = job end
+    end
+  end
+  for _, job in ipairs(held) do
+    local own = known[job.id .. " " .. job.token]
+    if not own then table.insert(self.reports, { id = job.id, token = job.token, state = "returned" }) end
+    if own and own.task and job.is_cancelled then
+      if own.task.state == "waiting" then self.news:notify() end -- it has no cleanup yet to do that
+      own.task:cancel()
+    end
+  end
 end
 
 ---@private
 ---@async
 ---@param group weir.Group
----@param trade weir.Trade
-function Worker:take_on(group, trade)
-  local cancelled = {}
-  for _, id in ipairs(trade.cancelled) do
-    cancelled[id] = true
+---@param claim weir.Claim
+function Worker:take_on(group, claim)
+  if claim.held then self:reconcile(claim.held) end
+  for _, job in ipairs(claim.given_up or {}) do
+    self:print_failure(job.id, head.unpack(job.head).name, ": " .. outcome.lost_too_often().message)
   end
-  for _, job in pairs(trade.cancelled[1] and self.held or {}) do
-    if cancelled[job.id] and job.task.state == "waiting" then self.ring() end -- it has no cleanup yet to do that
-    if cancelled[job.id] then job.task:cancel() end
-  end
-  for _, job in ipairs(trade.jobs) do
+  for _, job in ipairs(claim.jobs) do
     ---@cast job weir.HeldJob
-    self.last_tag, job.worker = self.last_tag + 1, self.id
+    local tag = self.last_tag + 1
     ---@async
-    local function body() return self:perform(job) end
-    -- Both fields are made first, so that no task runs that is not in `held`.
-    job.task = false ---@diagnostic disable-line: assign-type-mismatch
-    self.held[self.last_tag] = job
-    job.task = group:push(self.last_tag, { body, name = job.name, key = job.key }, job.id)
+    local function body() return attempt.perform(self, job) end
+    -- The fields are made first, so that no task runs that is not in `held`.
+    job.worker, job.name, job.task = self.id, head.unpack(job.head).name, false ---@diagnostic disable-line
+    self.held[tag] = job
+    self.last_tag, self.holding = tag, self.holding + 1
+    job.task = group:push(tag, { body, name = job.name, key = job.key }, job.id)
+    core.backdate(job.task, (job.attempts or 1) - 1, claim.now - job.since)
   end
-  if trade.jobs[1] then self.queue.room:ring() end
+end
+
+---@private
+---@param claim weir.Claim
+function Worker:mind_unhandled(claim)
+  local missing, is_new = plan.missing(claim.unhandled, self.handlers), false
+  for _, name in ipairs(missing) do
+    is_new, self.lacking[name] = is_new or not self.lacking[name], true
+  end
+  local what = ("a worker of '%s' has no handler called '%s'"):format(self.queue.name, table.concat(missing, "' or '"))
+  if self.until_empty and claim.is_stuck then support.raise("failed", what .. ", and only such jobs are left") end
+  if is_new then stderr:write(present.lines(("weir: %s, and leaves those jobs to others\n"):format(what))) end
 end
 
 ---Hands in what has ended by itself, and gives the rest back. If the store cannot be told, the lease runs out.
@@ -218,25 +201,36 @@ end
 ---@async
 function Worker:leave()
   if not self.id then return end
-  for _, job in pairs(self.held) do
-    if job.task and job.task.state ~= "cancelled" then pcall(self.note_end, self, job, job.task.state) end
+  for tag, job in pairs(self.held) do
+    local state = job.task and core.ending(job.task)
+    if state and (state ~= "cancelled" or core.has_exited(job.task)) then pcall(self.let_go, self, tag, state) end
   end
-  if self.reports[1] then pcall(weir.timeout, LEAVING_PATIENCE, self.trade, self, 0) end
-  pcall(weir.timeout, LEAVING_PATIENCE, self.queue.link.call, self.queue.link, "resign", self.queue.name, self.id)
-  self.ring()
+  local is_heard = true
+  while is_heard and self.reports[1] do
+    local claim
+    is_heard, claim = pcall(weir.timeout, LEAVING_PATIENCE, self.report_and_claim, self, 0)
+    if is_heard and claim and not claim.lost then self:take_on(nil, claim) end ---@diagnostic disable-line
+  end
+  local client = self.queue.client
+  pcall(weir.timeout, LEAVING_PATIENCE, client.deregister, client, self.queue.name, self.id)
 end
 
----Puts `held` right after a lack of memory. An answer of the store may have been lost too, so the worker takes no more
----jobs until those that it knows of have ended. It then resigns, which gives any others back, and enlists again.
+---Puts `held` right after a lack of memory.
 ---@private
 ---@async
 function Worker:recover()
-  self.is_unsure = true
   for tag, job in pairs(self.held) do
     local state = job.task and core.ending(job.task)
-    if state then self:note_end(job, state) end
-    if state or not job.task then self.held[tag] = nil end
+    if state or not job.task then self:let_go(tag, state or nil) end
   end
+end
+
+---@private
+---@async
+function Worker:register()
+  local id = "w" .. fs_driver.unique_word()
+  self.queue.client:register(self.queue.name, id, self.lease, plan.list_handlers(self.handlers))
+  self.id = id
 end
 
 ---@private
@@ -244,32 +238,29 @@ end
 ---@param group weir.Group
 ---@param topic? weir.Topic
 function Worker:serve(group, topic)
-  local queue, misses = self.queue, 0
+  local misses = 0
   while true do
     core.check_cancelled() -- or the jobs that were cancelled with it would be reported as such
-    local heard = queue.work:count()
+    local heard = self.news:count()
     for _, tag, state in group.poll, group do
-      if self.held[tag] then self:note_end(self.held[tag], state) end
-      self.held[tag] = nil
+      if self.held[tag] then self:let_go(tag, state) end
     end
     if weir.stopping() and not next(self.held) then return end
-    if self.is_unsure and not next(self.held) then
-      if self.id and not self:trade(0).lost then queue.link:call("resign", queue.name, self.id) end
-      self.id, self.is_unsure = nil, false
-    end
-    self.id = self.id or queue.link:call("enlist", queue.name, self.lease)
-    local free = (weir.stopping() or self.is_unsure) and 0 or self.slots:limit() - #self.slots
+    if not self.id then self:register() end
+    local free = weir.stopping() and 0 or self.slots:limit() - #self.slots
+    local wanted = math.max(math.min(free, limits.MAX_JOBS), 0)
     misses = self.reports[1] and 0 or misses + 1
-    local wanted = math.max(math.min(free, rules.MOST_AT_ONCE), 0)
-    local trade = self:trade(wanted)
-    if trade.lost then
+    local claim = self:report_and_claim(wanted)
+    if claim and claim.lost then
       self:give_up_lease()
-    else
-      self:take_on(group, trade)
-      if self.until_empty and trade.unfinished == 0 then return end
-      if trade.jobs[1] then misses = 0 end
-      local longest = #trade.jobs < wanted and trade.wait or #trade.jobs == wanted and wanted < free and 0 or nil
-      if longest ~= 0 then queue.work:wait(heard, misses, topic, longest) end
+    elseif claim then
+      self:take_on(group, claim)
+      if self.until_empty and claim.unfinished == 0 then return end
+      if claim.unhandled then self:mind_unhandled(claim) end
+      local count = #claim.jobs
+      local longest = count < wanted and claim.wait or count == wanted and wanted < free and 0 or nil
+      misses = count > 0 and 0 or misses
+      if longest ~= 0 and not self.reports[1] then self.news:wait(heard, Notifier.pause(misses, topic, longest)) end
     end
   end
 end
@@ -281,11 +272,9 @@ function Worker:run()
   group:promise(nil)
   local topic, interest = self.queue:follow "work"
   local _ <close> = interest
-  local has_begun = false
   ---@async
   local function serve()
-    if has_begun then self:recover() end
-    has_begun = true
+    self:recover()
     self:serve(group, topic)
   end
   core.persist(serve)

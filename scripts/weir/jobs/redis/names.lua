@@ -3,7 +3,7 @@ local percent = require "weir.common.percent"
 
 local names = {}
 
----The braces are a hash tag, so the name must have none of its own.
+---The braces end the name, so it must have none of its own.
 ---@param queue string
 ---@return string prefix
 function names.of(queue) return ("weir:{%s}:"):format(percent.encode(queue, "[%%{}]")) end

@@ -1,20 +1,33 @@
--- The text of the server's script: the files in server/, each as a module, and the rules that all stores share.
-local rules = require "weir.jobs.rules"
-
-local fields = {}
-for name, value in pairs(rules) do
-  table.insert(fields, ("%s = %s"):format(name, tostring(value):gsub(",", ".")))
-end
-table.sort(fields) -- one text in every process, and so one copy on the server
-
-local parts = {
-  ("local modules = { ['weir.jobs.rules'] = { %s } }"):format(table.concat(fields, ", ")),
-  "local function require(name) return modules[name] end",
+-- The text of the server's script: the rules, and the files in server/, each as a module.
+--
+-- Redis keeps nothing from one run of a script to the next, so a run loads only the modules that it needs.
+local FOLDERS = {
+  ["weir.jobs.rules."] = "batch claim control lanes leases limits push reads timers transitions",
+  ["weir.jobs.redis.server."] = "keys lookups main merge migrate queue records runs",
 }
-for _, part in ipairs { "keys", "records", "line", "fresh", "bulk", "leases", "claim", "operations", "main" } do
-  local name = "weir.jobs.redis.server." .. part
-  table.insert(parts, ("modules[%q] = (function()\n%send)()"):format(name, require(name)))
-end
-table.insert(parts, "return modules['weir.jobs.redis.server.main']")
 
-return table.concat(parts, "\n")
+local branches = {}
+for folder, files in pairs(FOLDERS) do
+  for file in files:gmatch "%S+" do
+    local name = folder .. file
+    table.insert(branches, ("if name == %q then\n%s"):format(name, require(name .. ".lua")))
+  end
+end
+table.sort(branches) -- one text in every process, and so one copy on the server
+
+return ([[
+local modules, require = {}, nil
+local function load_module(name)
+%s
+end
+end
+function require(name)
+  local module = modules[name]
+  if not module then
+    module = load_module(name)
+    modules[name] = module
+  end
+  return module
+end
+return load_module "weir.jobs.redis.server.main"
+]]):format(table.concat(branches, "else"))

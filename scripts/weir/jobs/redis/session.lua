@@ -22,13 +22,16 @@ Session.__index = Session
 ---@param is_refusal? boolean
 ---@return any
 local function fail(address, problem, is_refusal)
+  -- Before version 7, Redis wraps the error of a command in a script.
+  local is_reply, cause = is_refusal, problem:match "^ERR Error running script.- %-(%u%u+ .*)"
+  problem = cause or problem
   for _, pattern in ipairs(PASSING) do
     is_refusal = is_refusal and not problem:find(pattern)
   end
   if problem:find "^MOVED" then problem = "it is a Redis Cluster, and weir needs a single server" end
   if problem:find "^NOAUTH" then problem = "it needs a password in its URL" end
   local message = ("cannot use '%s': %s"):format(address.shown, problem)
-  return support.raise("io", message, { away = not is_refusal and problem or nil })
+  return support.raise("io", message, { away = not is_refusal and problem or nil, is_reply = is_reply })
 end
 
 ---@param words (string|integer)[]

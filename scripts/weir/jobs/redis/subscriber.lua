@@ -2,32 +2,37 @@
 -- It listens only while someone is interested, since listening keeps a run alive.
 local Session = require "weir.jobs.redis.session"
 local core = require "weir.core"
+local driver = require "weir.driver.redis"
 local names = require "weir.jobs.redis.names"
 local weir = require "weir"
 
 local RETRY_PAUSE = 0.25
 
 ---@class weir.Topic
----@field hear fun(message: string?) with no message, anything may have changed
+---@field hear fun(change: weir.QueueChange?) with no change, anything may have changed
 ---@field live boolean its messages are arriving
 
----@class weir.News
+---@class weir.Subscriber
 ---@field private address weir.RedisAddress
+---@field private client string whose own changes it passes over
 ---@field private topics table<string, weir.Topic> by channel
 ---@field private interest integer
 ---@field private session? weir.RedisSession
 ---@field private listener? weir.Task
 ---@field private refused? boolean
-local News = {}
-News.__index = News
+local Subscriber = {}
+Subscriber.__index = Subscriber
 
 ---@param address weir.RedisAddress
----@return weir.News
-function News.new(address) return setmetatable({ address = address, topics = {}, interest = 0 }, News) end
+---@param client string
+---@return weir.Subscriber
+function Subscriber.new(address, client)
+  return setmetatable({ address = address, client = client, topics = {}, interest = 0 }, Subscriber)
+end
 
 ---@private
 ---@async
-function News:listen()
+function Subscriber:listen()
   self.session = self.session or Session.open(self.address)
   for channel, topic in pairs(self.topics) do
     if not topic.live then self.session:send { "SUBSCRIBE", channel } end
@@ -35,11 +40,12 @@ function News:listen()
   while true do
     local kind, channel, message = table.unpack(self.session:receive())
     self.topics[channel].live = true
-    self.topics[channel].hear(kind == "message" and message or nil)
+    local news = kind == "message" and driver.unpack(message) or {}
+    if news[1] ~= self.client then self.topics[channel].hear(news[2]) end
   end
 end
 
-function News:hang_up()
+function Subscriber:hang_up()
   if self.session then self.session:close() end
   self.session = nil
   for _, topic in pairs(self.topics) do
@@ -51,7 +57,7 @@ end
 ---@private
 ---@async
 ---@param previous? weir.Task
-function News:keep_listening(previous)
+function Subscriber:keep_listening(previous)
   if previous then weir.shield(core.join, previous) end
   while not self.refused do
     local _, err = pcall(self.listen, self)
@@ -64,7 +70,7 @@ function News:keep_listening(previous)
 end
 
 ---@private
-function News:restart()
+function Subscriber:restart()
   local previous = self.listener
   if previous then previous:cancel() end
   ---@async
@@ -79,10 +85,10 @@ end
 ---Returns the topic. The caller is interested until it closes the second result.
 ---@param queue string
 ---@param subject "work"|"ends"
----@param hear fun(message: string?)
+---@param hear fun(change: weir.QueueChange?)
 ---@return weir.Topic
 ---@return table
-function News:follow(queue, subject, hear)
+function Subscriber:follow(queue, subject, hear)
   local channel = names.channels(queue, self.address.database) .. subject
   local is_new = not self.topics[channel]
   self.topics[channel], self.interest = self.topics[channel] or { hear = hear, live = false }, self.interest + 1
@@ -90,17 +96,17 @@ function News:follow(queue, subject, hear)
   return self.topics[channel], self
 end
 
-function News:__close()
+function Subscriber:__close()
   self.interest = self.interest - 1
   if self.interest == 0 then self:restart() end
 end
 
 ---@async
-function News:close()
+function Subscriber:close()
   self.refused = true
   if self.listener then self.listener:cancel() end
   if self.listener then core.join(self.listener) end
   self:hang_up()
 end
 
-return News
+return Subscriber

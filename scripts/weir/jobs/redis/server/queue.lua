@@ -1,0 +1,169 @@
+-- One queue on Redis, as a weir.Transaction: its jobs, and the indexes that a push or a claim uses. The other calls are
+-- in lookups.lua, which most runs of the script never load.
+local limits = require "weir.jobs.rules.limits"
+local new_keys = require "weir.jobs.redis.server.keys"
+local records = require "weir.jobs.redis.server.records"
+
+---@diagnostic disable-next-line: deprecated
+local unpack, format, pack, place_of = unpack, string.format, records.pack, records.place
+
+local WAITING = { ready = true, parked = true, delayed = true }
+
+-- The `was` of a job that is in a run.
+local IN_RUN = "in a run"
+
+local NOTHING = {}
+
+---@param prefix string
+---@param saved? string its state
+---@return weir.Transaction|table
+return function(prefix, saved)
+  local keys = new_keys(prefix)
+  local call, write = keys.call, keys.write
+  local state = saved and cmsgpack.unpack(saved)
+  local last_id, plain_count = state and state.last_id or 0, state and state.plain_count or 0
+  local tx, runs = { keys = keys }, nil
+
+  function tx.runs()
+    runs = runs or require "weir.jobs.redis.server.runs"(keys)
+    return runs
+  end
+
+  function tx.flush()
+    if runs then runs.flush() end
+    keys.flush()
+  end
+
+  function tx.load_queue() return state end
+
+  function tx.save_queue(changed)
+    changed.last_id, changed.plain_count = last_id, plain_count
+    write("HSET", "queue", "state", cmsgpack.pack(changed))
+  end
+
+  function tx.last_id() return last_id end
+
+  function tx.set_last_id(id) last_id = id end
+
+  local function leave_indexes(job, keeps_unique, stays_waiting)
+    local was, field, with = job.was, job.field, job.was_with or NOTHING
+    if was == IN_RUN then
+      plain_count = plain_count - 1
+      return tx.runs().remove(job.id)
+    end
+    if job.was_worker then
+      write("SREM", "held:" .. job.was_worker, field)
+    elseif was == "ready" or was == "parked" then
+      local place = format("%013x%s", job.was_turn, field)
+      if was == "ready" then write("ZREM", with.lane and "lane:" .. with.lane or "lane:", place) end
+      if with.key then write("ZREM", "line:" .. with.key, place) end
+    else
+      write("ZREM", "times:" .. was, format("%016d", job.id))
+    end
+    if WAITING[was] and not stays_waiting then write("ZREM", "waiting_ids", field) end
+    if with.holds_key and call("HINCRBY", "holders", with.key, -1) <= 0 then write("HDEL", "holders", with.key) end
+    if with.unique and not keeps_unique then write("HDEL", "uniques", with.unique) end
+  end
+
+  local function enter_indexes(job, was_waiting)
+    local now_is, field = job.state, job.field
+    if job.worker then
+      write("SADD", "held:" .. job.worker, field)
+    elseif now_is == "ready" or now_is == "parked" then
+      local place = place_of(job)
+      if now_is == "ready" then write("ZADD", job.lane and "lane:" .. job.lane or "lane:", job.rank, place) end
+      if job.key then write("ZADD", "line:" .. job.key, job.rank, place) end
+    else
+      write("ZADD", "times:" .. now_is, format("%.17g", job.at), format("%016d", job.id))
+    end
+    if WAITING[now_is] and not was_waiting then write("ZADD", "waiting_ids", field, field) end
+    if job.holds_key then call("HINCRBY", "holders", job.key, 1) end
+    job.was, job.was_turn, job.was_worker = now_is, job.turn, job.worker
+    if job.key or job.unique or job.lane or job.was_with then
+      job.was_with = { key = job.key, unique = job.unique, lane = job.lane, holds_key = job.holds_key }
+    end
+  end
+
+  function tx.insert(jobs, are_plain)
+    for position = 1, #jobs do
+      local job = jobs[position]
+      local field = format("%d", job.id)
+      -- A plain job's record says so by a worker that no running job has.
+      if are_plain then job.worker = "-" end
+      write("HSET", "records", field, pack(job))
+      if not are_plain then
+        job.field = field
+        enter_indexes(job, false)
+        if job.unique then write("HSET", "uniques", job.unique, field) end
+        if job.size > limits.SMALL then write("HSET", "arguments", field, job.arguments) end
+      end
+    end
+    if not are_plain then return end
+    plain_count = plain_count + #jobs
+    tx.runs().add(jobs[1].id, jobs[#jobs].id)
+  end
+
+  function tx.load(ids)
+    local jobs, count, read = {}, #ids, records.unpack
+    for from = 0, count - 1, limits.MAX_JOBS do
+      local fields = {}
+      for offset = 1, math.min(count - from, limits.MAX_JOBS) do
+        fields[offset] = format("%d", ids[from + offset])
+      end
+      for offset, bytes in ipairs(call("HMGET", "records", unpack(fields))) do
+        local job = bytes and read(fields[offset], ids[from + offset] + 0, bytes)
+        if job and job.worker == "-" then
+          job.worker, job.was_worker, job.was = nil, nil, IN_RUN
+        end
+        jobs[from + offset] = job
+      end
+    end
+    return jobs
+  end
+
+  function tx.update(job)
+    local stays_waiting = WAITING[job.was] and WAITING[job.state]
+    leave_indexes(job, job.unique, stays_waiting)
+    enter_indexes(job, stays_waiting)
+    write("HSET", "records", job.field, pack(job))
+  end
+
+  function tx.remove(job)
+    leave_indexes(job)
+    write("HDEL", "records", job.field)
+    if job.size > limits.SMALL then write("HDEL", "arguments", job.field) end
+    if job.attempts > 1 or job.failures > 0 or not job.was_worker then write("HDEL", "results", job.field) end
+  end
+
+  function tx.set_outcome(job, bytes) write(bytes and "HSET" or "HDEL", "results", job.field, bytes) end
+
+  function tx.outcome(job, most)
+    if most < math.huge and call("HSTRLEN", "results", job.field) > most then return false end
+    return call("HGET", "results", job.field) or nil
+  end
+
+  function tx.ready(lane, most)
+    local has_plain = lane == "" and plain_count > 0
+    local ids = call("ZRANGE", "lane:" .. lane, 0, most - 1)
+    for position = 1, #ids do
+      ids[position] = ids[position]:sub(14)
+    end
+    if not has_plain then return tx.load(ids) end
+    local plain = tx.load(tx.runs().after(0, most))
+    return ids[1] and require("weir.jobs.redis.server.merge")(tx.load(ids), plain, most) or plain
+  end
+
+  function tx.count_held(worker) return call("SCARD", "held:" .. worker) end
+
+  function tx.entry(kind, name)
+    local bytes = call("HGET", "entries:" .. kind, name)
+    return bytes and cmsgpack.unpack(bytes) or nil
+  end
+
+  return setmetatable(tx, {
+    __index = function(_, name)
+      require "weir.jobs.redis.server.lookups"(setmetatable(tx, nil))
+      return tx[name]
+    end,
+  })
+end

@@ -1,0 +1,57 @@
+-- Runs on a store's own thread. It renews leases whatever the handlers are doing, and serves a backend that blocks.
+local weir = require "weir"
+
+local RENEWALS_A_LEASE, RETRY_PAUSE = 4, 0.05
+
+local thread = {}
+
+local backend ---@type weir.Backend
+local turn = weir.semaphore(1)
+local renewers = {} ---@type table<string, weir.Task> by worker
+
+---@param module string
+---@param address any
+---@param options weir.StoreOptions
+function thread.open(module, address, options) backend = require(module).open(address, options) end
+
+---A batch is remembered once it is committed, and a cancellation must not come between the two.
+---@async
+---@param batch weir.StoreBatch
+---@return weir.StoreAnswer?
+---@return string? away
+function thread.apply(batch) return weir.shield(backend.apply, backend, batch) end
+
+---@async
+---@param request weir.StoreRequest
+---@return boolean?
+local function renew(request)
+  local _ <close> = turn:acquire()
+  local answer = backend:apply { requests = { request } }
+  return answer and answer.replies[1]
+end
+
+---@async
+---@param request weir.StoreRequest
+local function keep_renewing(request)
+  local pause = request.lease / RENEWALS_A_LEASE
+  repeat
+    weir.sleep(pause)
+    -- The worker meets any error itself, in its next request.
+    local ok, renewed = pcall(renew, request)
+    pause = math.min(request.lease / RENEWALS_A_LEASE, ok and renewed and math.huge or RETRY_PAUSE)
+  until ok and renewed == false
+  renewers[request.worker] = nil
+end
+
+---@param request { op: "renew", queue: string, worker: string, lease: number }
+function thread.start_renewing(request)
+  renewers[request.worker] = renewers[request.worker] or weir.spawn(keep_renewing, request)
+end
+
+---@param worker string
+function thread.stop_renewing(worker)
+  if renewers[worker] then renewers[worker]:cancel() end
+  renewers[worker] = nil
+end
+
+return thread
