@@ -18,12 +18,13 @@ extern "C" {
 #define WEIR_API __attribute__((visibility("default")))
 
 /* Grows with each release that adds to this file. */
-#define WEIR_API_VERSION 1
+#define WEIR_API_VERSION 2
 
 /* Whatever includes this file refers to its version's symbol, so an older weir refuses to load it.
  */
 WEIR_API extern const char weir_api_version_1;
-__attribute__((used)) static const char *const weir_api_version_needed = &weir_api_version_1;
+WEIR_API extern const char weir_api_version_2;
+__attribute__((used)) static const char *const weir_api_version_needed = &weir_api_version_2;
 
 /* Waiting
  *
@@ -62,6 +63,22 @@ WEIR_API int weir_op_wait(lua_State *L, weir_op *op, const char *label, weir_can
 /* Ends the operation; call it exactly once, from any thread, even before weir_op_wait. It only
  * queues the task, which keeps its slot and its stack until then. */
 WEIR_API void weir_op_finish(weir_op *op);
+
+/* What weir_wait_fd can wait for. Combine them with `|` to wait for either. */
+enum { WEIR_READABLE = 1, WEIR_WRITABLE = 2 };
+
+/* Suspends the task until `fd` is ready for one of `events`, has an error or has been hung up; use
+ * it as `return weir_wait_fd(...)`. It needs no weir_op_prepare. Then `continuation` runs on the
+ * unchanged stack. It should try its I/O without blocking and wait again if that would block, so it
+ * may be the calling function itself. A regular file is always ready.
+ *
+ * Cancellation ends the wait at once, and raises. Any number of tasks may wait for one descriptor,
+ * and all are woken. The wait uses a duplicate, so `fd` keeps its flags and may be closed at any
+ * time. Closing it does not end a wait that has begun; shutdown(2) of a socket does.
+ *
+ * Raises kind `io`, with a `code` such as "EBADF" or "EMFILE", if `fd` cannot be watched. */
+WEIR_API int weir_wait_fd(lua_State *L, const char *label, int fd, int events,
+                          lua_CFunction continuation);
 
 /* Prepares, runs `work(data)` on libuv's thread pool, and waits as weir_op_wait does.
  * Cancellation skips work that has not begun, and waits for work that has. */

@@ -9,6 +9,7 @@
 #include "wait.h"
 
 const char weir_api_version_1 = 0;
+const char weir_api_version_2 = 0;
 
 static worker *worker_behind(weir_op *op) { return (worker *)op; }
 

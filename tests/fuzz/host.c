@@ -38,7 +38,7 @@ static _Noreturn void fail(const char *why) {
 }
 
 /* What the drivers link to. No target does I/O through them. */
-const char weir_api_version_1 = 0;
+const char weir_api_version_2 = 0;
 
 int weir_misuse(lua_State *L, const char *format, ...) { return luaL_error(L, "%s", format); }
 

@@ -1,7 +1,11 @@
 /* A module on weir.h alone, for tests/lua/module_test.lua. */
+#include <errno.h>
+#include <fcntl.h>
 #include <lauxlib.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
 #include <uv.h>
 #include <weir.h>
 
@@ -84,6 +88,54 @@ static int count_cancellations(lua_State *L) {
   return 1;
 }
 
+static int check_fd(lua_State *L) { return (int)luaL_checkinteger(L, 1); }
+
+static int socket_pair(lua_State *L) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) return luaL_error(L, "no sockets");
+  lua_pushinteger(L, ends[0]);
+  lua_pushinteger(L, ends[1]);
+  return 2;
+}
+
+static int open_fd(lua_State *L) {
+  lua_pushinteger(L, open(luaL_checkstring(L, 1), O_RDONLY));
+  return 1;
+}
+
+static int close_fd(lua_State *L) {
+  close(check_fd(L));
+  return 0;
+}
+
+static int is_blocking(lua_State *L) {
+  lua_pushboolean(L, !(fcntl(check_fd(L), F_GETFL) & O_NONBLOCK));
+  return 1;
+}
+
+/* (fd, text) -> whether there was room for any of it */
+static int try_send(lua_State *L) {
+  const char *text = luaL_checkstring(L, 2);
+  lua_pushboolean(L, send(check_fd(L), text, lua_rawlen(L, 2), MSG_DONTWAIT | MSG_NOSIGNAL) > 0);
+  return 1;
+}
+
+/* (fd) -> one byte, or "" at the end. It is its own continuation. */
+static int receive_byte(lua_State *L) {
+  char byte = 0;
+  ssize_t count = recv(check_fd(L), &byte, 1, MSG_DONTWAIT);
+  if (count < 0 && errno == EAGAIN) {
+    return weir_wait_fd(L, "a byte", check_fd(L), WEIR_READABLE, receive_byte);
+  }
+  lua_pushlstring(L, &byte, count > 0);
+  return 1;
+}
+
+/* (fd, events) -> fd */
+static int wait_fd(lua_State *L) {
+  return weir_wait_fd(L, "a descriptor", check_fd(L), (int)luaL_checkinteger(L, 2), return_first);
+}
+
 static int yield_raw(lua_State *L) { return lua_yield(L, lua_gettop(L)); }
 
 WEIR_API int luaopen_probe(lua_State *L) {
@@ -95,6 +147,13 @@ WEIR_API int luaopen_probe(lua_State *L) {
       {"charge", charge},
       {"refund", refund},
       {"cancellations", count_cancellations},
+      {"socket_pair", socket_pair},
+      {"open_fd", open_fd},
+      {"close_fd", close_fd},
+      {"is_blocking", is_blocking},
+      {"try_send", try_send},
+      {"receive_byte", receive_byte},
+      {"wait_fd", wait_fd},
       {"yield_raw", yield_raw},
       {NULL, NULL},
   };
