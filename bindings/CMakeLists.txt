@@ -29,8 +29,10 @@ add_custom_command(OUTPUT chunks.c COMMAND bundle chunks.c ${modules_and_scripts
 set(drivers_directory ${CMAKE_INSTALL_LIBDIR}/weir)
 file(RELATIVE_PATH drivers_from_executable ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/weir)
 
-file(GLOB sources CONFIGURE_DEPENDS describe/*.c errors/*.c observe/*.c output/*.c program/*.c queue/*.c record/*.c
-     runtime/*.c task/*.c wait/*.c)
+file(STRINGS floors.txt floors REGEX "^[a-z]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS floors.txt)
+list(TRANSFORM floors APPEND /*.c)
+file(GLOB sources CONFIGURE_DEPENDS ${floors})
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(bindings OBJECT ${sources} chunks.c)
 target_compile_definitions(bindings PRIVATE WEIR_VERSION="${PROJECT_VERSION}"

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "bindings/record/hold_rows.h"
+#include "bindings/record/hold_writes.h"
+#include "floor.h"
+
 enum { WORD = 1, PATH, DRAFT_VALUES = PATH };
 
 /* scripts/weir/fs/replace.lua makes the names. */
@@ -9,7 +13,7 @@ static const char PREFIX[] = ".weir-";
 
 static int draft_close(lua_State *L) {
   draft *self = lua_touserdata(L, 1);
-  runtime_of(L)->records.writers -= self->takes_rows;
+  record_floor_of(runtime_of(L))->writers -= self->takes_rows;
   self->is_open = self->takes_rows = false;
   hold_release_buffer(&self->opener, true);
   shared_push(L, DRAFTS);
@@ -79,7 +83,7 @@ int draft_expect_rows(lua_State *L) {
   draft *self = lua_touserdata(L, 1);
   self->takes_rows = true;
   self->opener.flush = is_closed;
-  runtime_of(L)->records.writers++;
+  record_floor_of(runtime_of(L))->writers++;
   hold_for_buffer(runtime_of(L), &self->opener);
   return 0;
 }

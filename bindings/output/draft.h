@@ -1,9 +1,9 @@
 /* The drafts of fs.atomic that are being written. One is known by the unique word in its name, so
  * it is found in any path or command that leads to it. */
-#ifndef BINDINGS_DRAFT_H
-#define BINDINGS_DRAFT_H
+#ifndef BINDINGS_OUTPUT_DRAFT_H
+#define BINDINGS_OUTPUT_DRAFT_H
 
-#include "bindings/record/hold.h"
+#include "bindings/record/record.h"
 
 /* A userdata. */
 typedef struct draft {

@@ -6,14 +6,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "bindings/describe/label.h"
+#include "bindings/base/bundled.h"
+#include "bindings/base/descriptors.h"
+#include "bindings/console/screen.h"
 #include "bindings/modules/common/error_code.h"
-#include "bindings/observe/screen.h"
+#include "bindings/queue/drain.h"
 #include "bindings/record/hold.h"
-#include "bindings/runtime/bundled.h"
-#include "bindings/runtime/descriptors.h"
-#include "bindings/runtime/drain.h"
+#include "bindings/record/hold_writes.h"
+#include "bindings/text/label.h"
 #include "draft.h"
+#include "floor.h"
 
 enum { NAME = 1, DRAFT, FILE_VALUES = DRAFT };
 
@@ -188,7 +190,7 @@ static file *take_over(lua_State *L) {
   taken->closef = NULL;
   self->opener_id = hold_current_id(rt);
   self->is_from_drain = rt->loop.draining;
-  weir_list_append(&rt->written_files, &self->link);
+  weir_list_append(&output_floor_of(rt)->written_files, &self->link);
   if (self->draft) draft_note_write(L, self->draft);
   return self;
 }
@@ -234,7 +236,7 @@ static int io_output(lua_State *L) {
 int file_finish_draft(lua_State *L) {
   const draft *finished = lua_touserdata(L, 1);
   const char *reason = NULL;
-  weir_list_each (link, &runtime_of(L)->written_files) {
+  weir_list_each (link, &output_floor_of(runtime_of(L))->written_files) {
     file *each = weir_owner(link, file, link);
     if (each->draft != finished) continue;
     if (each->is_pipe) reason = "a command of io.popen is still writing to it";
@@ -252,7 +254,7 @@ int file_finish_draft(lua_State *L) {
 
 int file_flush_all(lua_State *L) {
   standard_flush(standard_of(stdout));
-  weir_list_each (link, &runtime_of(L)->written_files) {
+  weir_list_each (link, &output_floor_of(runtime_of(L))->written_files) {
     file *each = weir_owner(link, file, link);
     if (flush(each) || !each->has_unseen_failure || each->is_pipe) continue;
     each->has_unseen_failure = false;

@@ -1,9 +1,9 @@
 /* Lua's files that are open for writing. A failure that the script has not seen is reported when
  * the file is closed, and a recorded task is not kept while its writes are in a buffer. */
-#ifndef BINDINGS_FILE_H
-#define BINDINGS_FILE_H
+#ifndef BINDINGS_OUTPUT_FILE_H
+#define BINDINGS_OUTPUT_FILE_H
 
-#include "bindings/runtime/runtime.h"
+#include <lua.h>
 
 /* Has `io` make such files, and has main's `<close>` of any file wait in a drain. */
 void file_open(lua_State *L);

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <lualib.h>
 
-#include "bindings/observe/screen.h"
-#include "bindings/record/hold.h"
+#include "backpressure.h"
+#include "bindings/console/screen.h"
+#include "bindings/record/hold_writes.h"
 #include "file.h"
-#include "pace.h"
 
 /* Where Lua keeps the file of io.write. */
 static const char DEFAULT_OUTPUT[] = "_IO_output";

@@ -1,9 +1,9 @@
 /* Lua's ways of writing: `print`, and the `write` and `flush` of `io` and of files. Those to stdout
  * and stderr wait for a slow reader, and those to other files go by file.h. */
-#ifndef BINDINGS_WRITE_H
-#define BINDINGS_WRITE_H
+#ifndef BINDINGS_OUTPUT_WRITE_H
+#define BINDINGS_OUTPUT_WRITE_H
 
-#include "bindings/runtime/runtime.h"
+#include <lua.h>
 
 void write_open(lua_State *L);
 

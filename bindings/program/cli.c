@@ -3,13 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <time.h>
 #include <unistd.h>
+#include <uv.h>
 
-#include "bindings/describe/masked.h"
-#include "bindings/runtime/runtime.h"
+#include "bindings/text/print.h"
+#include "engine/clock.h"
 #include "engine/units.h"
+#include "host.h"
 #include "program.h"
 
 enum { GO_ON = -1, LEAST_MEMORY = 256 << 10, DEFAULT_GRACE_SECONDS = 10 };
@@ -81,14 +86,14 @@ static int finish_printing(void) {
 
 static int bad_value(const char *option, const char *expected) {
   fprintf(stderr, "weir: bad %s: expected %s, got '", option, expected);
-  masked_print(stderr, optarg);
+  print_masked(stderr, optarg);
   fputs("'\n", stderr);
   return BAD_COMMAND_LINE;
 }
 
 static int bad_option(const char *problem, const char *word) {
   fprintf(stderr, "weir: %s '", problem);
-  masked_print(stderr, word);
+  print_masked(stderr, word);
   fputs("'; see weir --help\n", stderr);
   return BAD_COMMAND_LINE;
 }
@@ -246,5 +251,5 @@ int cli_run(int argc, char **argv) {
 #ifndef WEIR_SANITIZED /* or leaks would go unnoticed */
   settings.then_exit = true;
 #endif
-  return runtime_run(&settings, program_load, &self);
+  return host_run(&settings, program_load, &self);
 }

@@ -1,8 +1,8 @@
 /* The `weir` command. */
-#ifndef BINDINGS_CLI_H
-#define BINDINGS_CLI_H
+#ifndef BINDINGS_PROGRAM_CLI_H
+#define BINDINGS_PROGRAM_CLI_H
 
-#include "bindings/runtime/runtime.h"
+#include "bindings/base/settings.h"
 
 /* Reads a command line that has only options. False, with a message, if it is bad. */
 bool cli_read_settings(int argc, char **argv, runtime_settings *settings);

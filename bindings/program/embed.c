@@ -1,8 +1,9 @@
 /* Running weir inside another program, as weir.h describes it. */
 #include <stdio.h>
 
-#include "bindings/runtime/runtime.h"
+#include "bindings/base/runtime.h"
 #include "cli.h"
+#include "host.h"
 #include "program.h"
 
 enum { MOST_WORDS = 64 };
@@ -19,5 +20,5 @@ int weir_run(const char *const options[], lua_CFunction load, void *data) {
   }
   runtime_settings settings;
   if (!cli_read_settings(count, words, &settings)) return BAD_COMMAND_LINE;
-  return runtime_run(&settings, load, data);
+  return host_run(&settings, load, data);
 }

@@ -1,14 +1,14 @@
 #include "prelude.h"
 
-#include "bindings/runtime/bundled.h"
-#include "bindings/runtime/library.h"
+#include "bindings/base/bundled.h"
+#include "bindings/base/runtime.h"
 
 static int run_program(lua_State *L, int status, lua_KContext unused) {
   (void)status;
   (void)unused;
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_insert(L, 1);
-  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, library_return_all);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
   return lua_gettop(L);
 }
 

@@ -1,6 +1,6 @@
 /* What the command's options have the main task do before the program, such as `--resume`. */
-#ifndef BINDINGS_PRELUDE_H
-#define BINDINGS_PRELUDE_H
+#ifndef BINDINGS_PROGRAM_PRELUDE_H
+#define BINDINGS_PROGRAM_PRELUDE_H
 
 #include <lua.h>
 

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings/base/bundled.h"
+#include "bindings/base/runtime.h"
 #include "bindings/record/code.h"
-#include "bindings/runtime/bundled.h"
 
 static void set_arg(lua_State *L, const program *self) {
   int zero = self->script < self->argc ? self->script : 0;

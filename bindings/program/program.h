@@ -1,6 +1,6 @@
 /* Loads the program that a command line names. */
-#ifndef BINDINGS_PROGRAM_H
-#define BINDINGS_PROGRAM_H
+#ifndef BINDINGS_PROGRAM_PROGRAM_H
+#define BINDINGS_PROGRAM_PROGRAM_H
 
 #include <lua.h>
 

@@ -1,12 +1,11 @@
 #include "group.h"
 
-#include "bindings/errors/errors.h"
+#include "bindings/base/errors.h"
 #include "bindings/modules/common/object.h"
-#include "bindings/task/task.h"
 #include "bindings/wait/wait.h"
 #include "engine/pace.h"
+#include "floor.h"
 #include "push.h"
-#include "queue.h"
 
 enum { QUEUE = 1, CLEANUP, FAMILY, GROUP_VALUES = FAMILY };
 
@@ -29,7 +28,7 @@ static void release(runtime *rt, group *self) {
     anchor_drop(&rt->anchors, &task_of(member)->anchor);
   }
   if (self->size != UNSAID) withdraw_promise(self);
-  rt->adopting_groups -= self->core.adopts;
+  queue_floor_of(rt)->adopting_groups -= self->core.adopts;
   weir_group_close(&self->core);
   anchor_drop(&rt->anchors, &self->anchor);
 }
@@ -41,7 +40,7 @@ static void park_to_join(group *self, weir_fiber *fiber) {
   fiber->wait.joining = fiber == self->core.opener;
 }
 
-WEIR_OUT_OF_LINE bool groups_join(worker *self) {
+WEIR_OUT_OF_LINE bool groups_join(runner *self) {
   while (!weir_list_empty(&self->fiber.groups)) {
     group *open = weir_owner(self->fiber.groups.prev, group, core.link);
     weir_group_cancel(&open->core);
@@ -57,7 +56,7 @@ WEIR_OUT_OF_LINE bool groups_join(worker *self) {
 static int join(lua_State *L, int status, lua_KContext unused) {
   (void)unused;
   group *self = lua_touserdata(L, 1);
-  worker *closer = runtime_of(L)->current;
+  runner *closer = runtime_of(L)->current;
   if (status == LUA_YIELD && closer->fiber.wait.deadlocked) wait_end(L);
   if (!weir_group_is_open(&self->core)) return 0;
   if (weir_group_busy(&self->core)) {
@@ -149,7 +148,7 @@ static int group_adopt(lua_State *L) {
   lua_settop(L, 2);
   lua_setiuservalue(L, 1, FAMILY);
   core_of(L)->adopts = true;
-  runtime_of(L)->adopting_groups++;
+  queue_floor_of(runtime_of(L))->adopting_groups++;
   return 0;
 }
 
@@ -216,7 +215,7 @@ static const luaL_Reg METHODS[] = {
 int group_new(lua_State *L) {
   static const char *const policies[] = {"keep going", "until failure", "until first", NULL};
   anchors *all = &runtime_of(L)->anchors;
-  worker *owner = worker_check(L);
+  runner *owner = worker_check(L);
   weir_queue *target = lua_isnoneornil(L, 1) ? NULL : &queue_check(L)->core;
   weir_group_policy policy = (weir_group_policy)luaL_checkoption(L, 2, policies[0], policies);
   wait_check_cancelled(L, owner);

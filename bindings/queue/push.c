@@ -1,16 +1,14 @@
 #include "push.h"
 
-#include "bindings/errors/errors.h"
-#include "bindings/observe/events.h"
+#include "bindings/base/errors.h"
+#include "bindings/base/no_memory.h"
 #include "bindings/record/hold.h"
-#include "bindings/runtime/drain.h"
-#include "bindings/runtime/memory.h"
-#include "bindings/task/task_new.h"
+#include "bindings/record/hold_tasks.h"
 #include "bindings/wait/wait.h"
+#include "drain.h"
 #include "engine/aside.h"
 #include "engine/shutdown.h"
-#include "group.h"
-#include "queue.h"
+#include "floor.h"
 
 /* The queue, if there is one, is at index 1. The new task stays on top. */
 enum { QUEUE = 1, JOB };
@@ -20,7 +18,7 @@ typedef struct pusher {
   bool main; /* it is the main task */
 } pusher;
 
-static pusher identify(runtime *rt, const worker *running, const queue *target) {
+static pusher identify(runtime *rt, const runner *running, const queue *target) {
   const weir_task *caller = running->fiber.task;
   if (caller->terms) caller = weir_task_principal(running->fiber.task);
   return (pusher){.own = caller->queue == &target->core, .main = caller == rt->main_task};
@@ -55,7 +53,8 @@ WEIR_OUT_OF_LINE static int refuse(lua_State *L, const queue *target, pusher who
 
 /* All that allocates comes first, so that no finalizer runs between the checks and their use. */
 static task *make(lua_State *L, int index, const queue *target, task_role role) {
-  events_deliver_if_many(runtime_of(L));
+  runtime *rt = runtime_of(L);
+  if (rt->loop.watched) queue_floor_of(rt)->hooks.before_push(rt);
   task *self = task_new(L, index, target, role);
   anchors_reserve(&runtime_of(L)->anchors, L);
   return self;
@@ -162,7 +161,7 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
   (void)status;
   (void)unused;
   runtime *rt = runtime_of(L);
-  worker *producer = rt->current;
+  runner *producer = rt->current;
   queue *target = lua_touserdata(L, QUEUE);
   task *self = lua_touserdata(L, -1);
   pusher who = identify(rt, producer, target);
@@ -186,7 +185,7 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
 
 /* Returns the new task, on top, unless the push is cancelled or refused. */
 static task *prepare(lua_State *L, runtime *rt, queue *target, pusher *who, task_role role) {
-  worker *producer = worker_check(L);
+  runner *producer = worker_check(L);
   task *self = make(L, JOB, target, role);
   wait_check_cancelled(L, producer);
   *who = identify(rt, producer, target);

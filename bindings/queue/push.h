@@ -1,9 +1,9 @@
 /* Puts new tasks into queues: who is refused, and who waits for room. */
-#ifndef BINDINGS_PUSH_H
-#define BINDINGS_PUSH_H
+#ifndef BINDINGS_QUEUE_PUSH_H
+#define BINDINGS_QUEUE_PUSH_H
 
-#include "bindings/task/task_new.h"
 #include "engine/group.h"
+#include "task_new.h"
 
 int push_back(lua_State *L);  /* q:push(job, ...) */
 int push_front(lua_State *L); /* q:unshift(job, ...) */

@@ -1,8 +1,9 @@
-/* The queue object and its methods. push.h has those that add tasks. */
-#ifndef BINDINGS_QUEUE_H
-#define BINDINGS_QUEUE_H
+/* The queue object, and what keeps it alive. methods.h has what scripts call on it. */
+#ifndef BINDINGS_QUEUE_QUEUE_H
+#define BINDINGS_QUEUE_QUEUE_H
 
-#include "bindings/errors/failure.h"
+#include "bindings/base/runtime.h"
+#include "bindings/task/failure.h"
 
 /* Its user values. */
 typedef enum queue_value {
@@ -11,14 +12,21 @@ typedef enum queue_value {
   QUEUE_ON_FAILED,
   QUEUE_RETRY,         /* the default for its tasks */
   QUEUE_QUOTA_NAMES,   /* by position; false for an unnamed one */
-  QUEUE_STORED_QUOTAS, /* see record/quota.h */
+  QUEUE_STORED_QUOTAS, /* see stored_quota.h */
   QUEUE_CAUSE,         /* the error that stopped it */
   QUEUE_VALUES = QUEUE_CAUSE
 } queue_value;
 
-enum { QUEUE_MOST_QUOTAS = 16 };
+enum { QUEUE_MOST_QUOTAS = 16, QUEUE_NAME_SIZE = 100 };
 
-struct queue {
+/* What report/ keeps in each queue. Unused when zeroed. */
+typedef struct metering {
+  void *meter;
+  int held_by; /* a bottleneck of report/meter.h */
+  int64_t held_since_ns;
+} metering;
+
+typedef struct queue {
   const void *tag; /* tells it from other userdata, faster than its metatable would */
   weir_queue core;
   ledger failures;
@@ -39,17 +47,14 @@ struct queue {
    * how many do not. */
   int64_t promises, promised, unknown_sources;
 
-  char name[METER_NAME_SIZE];
+  char name[QUEUE_NAME_SIZE];
   weir_quota quotas[];
-};
+} queue;
 
 /* NULL for the loop's queue of spawned tasks. */
 static inline queue *queue_of(weir_queue *core) {
   return core == &core->loop->spawned ? NULL : weir_owner(core, queue, core);
 }
-
-/* Sets up the metatables, and makes the default queue. */
-void queue_open(lua_State *L);
 
 /* Pushes a queue with the default settings, and room for its quotas. */
 queue *queue_create(lua_State *L, size_t quota_room);
@@ -79,5 +84,7 @@ void queue_need_finalizer(lua_State *L, int index);
 
 /* Whether the running task, or the one that it acts for, is in this queue. */
 bool queue_is_own(lua_State *L, const queue *self);
+
+void queue_add_name(label *to, weir_queue *core);
 
 #endif

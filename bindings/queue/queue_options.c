@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "bindings/errors/check.h"
-#include "bindings/errors/traceback.h"
-#include "bindings/observe/watch.h"
-#include "bindings/runtime/memory.h"
+#include "bindings/base/check.h"
+#include "bindings/base/no_memory.h"
 #include "bindings/task/job.h"
+#include "bindings/text/script_line.h"
+#include "floor.h"
 
 /* The stack of queue_new. */
 enum { OPTIONS = 1, QUOTA_NAMES, QUEUE };
@@ -93,7 +93,7 @@ static void set_name(lua_State *L, queue *self) {
     const char *text = lua_tolstring(L, -1, &length);
     if (!text) weir_bad_value(L, -1, "name", "a string");
     label_add_text(&name, text, length, sizeof self->name - sizeof "...");
-  } else if (!traceback_add_line(&name, L)) {
+  } else if (!script_add_line(&name, L)) {
     label_add(&name, "?");
   }
   snprintf(self->name, sizeof self->name, "%.*s", (int)sizeof self->name - 1, name.text);
@@ -150,6 +150,6 @@ int queue_new(lua_State *L) {
   set_task_defaults(L, self);
   if (option(L, "on_error")) self->core.stop_on_failure = check_choice(L, -1, "on_error", on_error);
   lua_settop(L, QUEUE);
-  if (self->core.loop->watched) watch_remember(L);
+  if (self->core.loop->watched) queue_floor_of(runtime_of(L))->hooks.queue_created(L);
   return 1;
 }

@@ -1,6 +1,6 @@
 /* Reads a queue's options. */
-#ifndef BINDINGS_QUEUE_OPTIONS_H
-#define BINDINGS_QUEUE_OPTIONS_H
+#ifndef BINDINGS_QUEUE_QUEUE_OPTIONS_H
+#define BINDINGS_QUEUE_QUEUE_OPTIONS_H
 
 #include "queue.h"
 

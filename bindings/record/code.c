@@ -1,7 +1,8 @@
 #include "code.h"
 
-#include "bindings/runtime/bundled.h"
+#include "bindings/base/bundled.h"
 #include "bindings/task/chain.h"
+#include "floor.h"
 
 void code_open(lua_State *L) {
   lua_newtable(L);
@@ -51,7 +52,7 @@ static bool is_latest(lua_State *L, int label, int body) {
 }
 
 void code_check(lua_State *L, int label, int body, lua_Integer row) {
-  records *all = &runtime_of(L)->records;
+  record_floor *all = record_floor_of(runtime_of(L));
   if (is_latest(L, label, body) && (row == 0 || row > all->last_since)) return;
   uint64_t place = 0;
   chain_each_step(L, body, mix_step, &place);

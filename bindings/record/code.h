@@ -1,9 +1,9 @@
 /* Whether a job's code is the one that its label's results were kept with. The comparison is in
  * scripts/weir/resume/codes.lua; this side spares most pushes the call. */
-#ifndef BINDINGS_CODE_H
-#define BINDINGS_CODE_H
+#ifndef BINDINGS_RECORD_CODE_H
+#define BINDINGS_RECORD_CODE_H
 
-#include "bindings/runtime/runtime.h"
+#include <lua.h>
 
 void code_open(lua_State *L);
 

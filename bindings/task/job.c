@@ -2,13 +2,8 @@
 
 #include <string.h>
 
-#include "bindings/describe/label.h"
-#include "bindings/errors/check.h"
-#include "bindings/runtime/bundled.h"
-#include "chain.h"
-#include "task.h"
-
-enum { DEEPEST_NESTING = 50 };
+#include "bindings/base/bundled.h"
+#include "bindings/base/check.h"
 
 static const char *const OPTION_NAMES[JOB_OPTION_COUNT + 1] = {
     "name",     "timeout", "retry", "record", "version", "deadline", "delay",
@@ -25,16 +20,16 @@ void job_open(lua_State *L) {
   runtime *rt = runtime_of(L);
   lua_createtable(L, JOB_OPTION_COUNT, 0);
   for (int option = 0; option < JOB_OPTION_COUNT; option++) {
-    rt->job_option_names[option] = lua_pushstring(L, OPTION_NAMES[option]);
+    task_floor_of(rt)->job_option_names[option] = lua_pushstring(L, OPTION_NAMES[option]);
     lua_rawseti(L, -2, option + 1);
   }
   lua_rawsetp(L, LUA_REGISTRYINDEX, OPTION_NAMES);
 }
 
-static job_option check_option_name(lua_State *L, int index, int type) {
+job_option job_check_option_name(lua_State *L, int index, int type) {
   if (type == LUA_TSTRING) {
     const char *name = lua_tostring(L, index);
-    const char *const *interned = runtime_of(L)->job_option_names;
+    const char *const *interned = task_floor_of(runtime_of(L))->job_option_names;
     for (int option = 0; option < JOB_OPTION_COUNT; option++) {
       if (name == interned[option]) return (job_option)option;
     }
@@ -154,76 +149,3 @@ void job_check_inner(lua_State *L, const job *self) {
                 OPTION_NAMES[option]);
   }
 }
-
-/* Takes the table's options, and returns its number of steps. */
-static lua_Integer read_options(lua_State *L, int table, job *self) {
-  lua_Integer last_step = 0;
-  lua_pushnil(L);
-  while (lua_next(L, table)) {
-    int key_type = lua_type(L, -2);
-    lua_Integer position = key_type == LUA_TNUMBER ? lua_tointeger(L, -2) : 0;
-    if (position > 0) {
-      if (position > last_step) last_step = position;
-      lua_pop(L, 1);
-      continue;
-    }
-    job_option option = check_option_name(L, -2, key_type);
-    job_take_option(L, self, option);
-    if (self->at[option]) lua_pushvalue(L, -2); /* lua_next wants the key on top */
-  }
-  return last_step;
-}
-
-static void read_at_depth(lua_State *L, int index, job *self, int depth);
-
-/* Pushes step `position` of the table as a callable. */
-static void push_step(lua_State *L, int table, lua_Integer position, int depth) {
-  int type = lua_rawgeti(L, table, position);
-  if (type == LUA_TFUNCTION) return;
-  int step = lua_gettop(L);
-  if (type != LUA_TTABLE && !is_callable(L, step)) {
-    weir_bad_value(L, step, lua_pushfstring(L, "step %I", position),
-                   "a function or a table of steps");
-  }
-  job inner;
-  read_at_depth(L, step, &inner, depth + 1);
-  job_check_inner(L, &inner);
-  if (inner.given) {
-    chain_push(L, &inner);
-  } else {
-    lua_pushvalue(L, inner.body);
-  }
-  lua_replace(L, step);
-  lua_settop(L, step);
-}
-
-static void push_body(lua_State *L, int table, lua_Integer count, int depth) {
-  if (count == 0) weir_misuse(L, "bad job: it has no steps, or its only step is nil");
-  if (count == 1) {
-    push_step(L, table, 1, depth);
-    return;
-  }
-  lua_createtable(L, (int)lua_rawlen(L, table), 0);
-  for (lua_Integer position = 1; position <= count; position++) {
-    push_step(L, table, position, depth);
-    lua_rawseti(L, -2, position);
-  }
-  chain_push_steps(L);
-}
-
-static void read_at_depth(lua_State *L, int index, job *self, int depth) {
-  if (depth > DEEPEST_NESTING) {
-    weir_misuse(L, "bad job: its steps are nested more than %d deep", DEEPEST_NESTING);
-  }
-  stack_reserve(L, 2 * JOB_OPTION_COUNT + LUA_MINSTACK);
-  int type = lua_type(L, index);
-  if (type == LUA_TUSERDATA && chain_load(L, index, self)) return;
-  *self = JOB_DEFAULTS;
-  self->body = index;
-  if (is_callable(L, index)) return;
-  if (type != LUA_TTABLE) weir_bad_value(L, index, "job", "a function or a table of steps");
-  push_body(L, index, read_options(L, index, self), depth);
-  self->body = lua_gettop(L);
-}
-
-void job_read(lua_State *L, int index, job *self) { read_at_depth(L, index, self, 1); }

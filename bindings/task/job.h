@@ -1,8 +1,8 @@
-/* Reads a job: its steps become one callable body, and its options are checked. */
-#ifndef BINDINGS_JOB_H
-#define BINDINGS_JOB_H
+/* A job that has been read: its steps as one callable body, and its checked options. */
+#ifndef BINDINGS_TASK_JOB_H
+#define BINDINGS_TASK_JOB_H
 
-#include "bindings/runtime/runtime.h"
+#include "floor.h"
 
 /* Those before JOB_DEADLINE apply to an inner step too. */
 typedef enum job_option {
@@ -38,9 +38,6 @@ static inline bool job_has(const job *self, job_option option) { return self->gi
 
 void job_open(lua_State *L);
 
-/* Reads the job at `index`, or raises. It leaves what `self` refers to on the stack. */
-void job_read(lua_State *L, int index, job *self);
-
 /* Checks the value on top as `option`. It stays there if `self` refers to it, else it is popped. */
 void job_take_option(lua_State *L, job *self, job_option option);
 
@@ -49,5 +46,8 @@ void job_compute(lua_State *L, job *self, int first, int count);
 
 /* Raises if the job has an option that only a whole task can have. */
 void job_check_inner(lua_State *L, const job *self);
+
+/* The option that the key at `index`, of Lua type `type`, names. Raises if it names none. */
+job_option job_check_option_name(lua_State *L, int index, int type);
 
 #endif

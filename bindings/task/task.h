@@ -2,10 +2,12 @@
  *
  * It has no `__gc`, which would make the heap grow with the number of tasks. It is anchored until
  * it has finished, and by then nothing in C points at it. */
-#ifndef BINDINGS_TASK_H
-#define BINDINGS_TASK_H
+#ifndef BINDINGS_TASK_TASK_H
+#define BINDINGS_TASK_TASK_H
 
-#include "bindings/runtime/runtime.h"
+#include "floor.h"
+
+typedef struct task task;
 
 /* The user values are the job's body; then `room` for the arguments, later the results or the
  * failure; then those of task_extra_value, up to the last that its job calls for. */
@@ -35,14 +37,14 @@ typedef struct task_extras {
   weir_terms terms;
   int64_t timeout_ns; /* or WEIR_NEVER */
   bool retries : 1, keyed : 1, recorded : 1;
-  bool stores_cost : 1; /* see record/quota.h */
+  bool stores_cost : 1; /* see queue/stored_quota.h */
   bool gave_error : 1;  /* it is recorded, and has returned `nil, err` */
   bool is_adopted : 1, is_answered : 1;
-  anchor claims; /* see record.c */
+  anchor claims; /* see record/identity.c */
   union {
-    record *record;   /* while it is adopted */
+    void *record;     /* while it is adopted */
     int64_t tally_id; /* afterwards */
-  } adoption;         /* see record/hold.c */
+  } adoption;         /* see record/hold_tasks.c */
   lua_Integer tag;    /* for the group that it is in */
 } task_extras;
 
@@ -70,8 +72,6 @@ static inline int task_push_call(lua_State *L, int handle, const task *self) {
   return self->count;
 }
 
-void task_open(lua_State *L);
-
 /* NULL if the value is no task. */
 task *task_test(lua_State *L, int index);
 
@@ -85,11 +85,6 @@ int task_push_values(lua_State *L, int handle);
 /* Pushes the first of those, or nil. Never raises. */
 int task_push_first_value(lua_State *L, int handle);
 
-/* Replace the top `count` values with one table; and that table with its values, giving the count.
- */
-void task_pack(lua_State *L, int count);
-int task_unpack(lua_State *L);
-
 /* Pops `count` values, which replace the task's. False if there is no memory. Never raises. */
 bool task_store(lua_State *L, int handle, task *self, int count);
 
@@ -102,14 +97,7 @@ static inline const char *task_ending(const weir_task *core) {
                                                                        : task_state(core);
 }
 
-/* core.join(task): waits for it, and neither delivers nor sees its outcome. */
-int task_join(lua_State *L);
-
 /* weir.current() */
 int task_current(lua_State *L);
-
-/* For weir_host. */
-void task_on_finished(weir_task *core, weir_queue *left);
-void task_on_skipped(weir_task *core, const weir_need *failed);
 
 #endif

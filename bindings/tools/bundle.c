@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bindings/runtime/chunk_name.h"
+#include "bindings/text/chunk_name.h"
 
 static int write_bytes(lua_State *L, const void *bytes, size_t size, void *out) {
   (void)L;
@@ -48,7 +48,7 @@ static bool compile(lua_State *L, const char *module, const char *path) {
 }
 
 static bool write_all(lua_State *L, FILE *out, int count, char **pairs) {
-  fputs("#include \"bindings/runtime/bundled.h\"\n", out);
+  fputs("#include \"bindings/base/bundled.h\"\n", out);
   for (int i = 0; i + 1 < count; i += 2) {
     if (!compile(L, pairs[i], pairs[i + 1])) return false;
     fprintf(out, "static const unsigned char code%d[] = {", i);

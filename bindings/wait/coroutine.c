@@ -2,6 +2,7 @@
 
 #include <lualib.h>
 
+#include "bindings/base/runner.h"
 #include "interrupt.h"
 #include "scope.h"
 
@@ -12,7 +13,7 @@ static lua_State *check_coroutine(lua_State *L) {
 }
 
 static bool is_task_level(lua_State *L) {
-  const worker *self = runtime_of(L)->current;
+  const runner *self = runtime_of(L)->current;
   return self && self->thread == L;
 }
 
@@ -22,7 +23,7 @@ static void set_running(runtime *rt, lua_State *L) { rt->running = rt->current->
 static int tracked_resume(lua_State *L, lua_State *co, int arguments, int *results) {
   runtime *rt = runtime_of(L);
   if (L != rt->running) return lua_resume(co, L, arguments, results);
-  worker *self = rt->current;
+  runner *self = rt->current;
   bool pins = !lua_isyieldable(L);
   self->pinned += pins;
   set_running(rt, co);
@@ -38,7 +39,7 @@ static const char YIELD_REFUSED[] = "cannot yield out of an open timeout, shield
 
 /* The innermost scope, if `co` has opened it. */
 static frame *open_in(lua_State *co) {
-  const worker *self = runtime_of(co)->current;
+  const runner *self = runtime_of(co)->current;
   frame *open = self ? frame_of(self->fiber.scope) : NULL;
   return open && open->thread == co ? open : NULL;
 }
@@ -68,7 +69,7 @@ static int resume(lua_State *L, lua_State *co, int arguments, lua_KFunction agai
     lua_xmove(co, L, 1);
     return -1;
   }
-  const worker *self = runtime_of(L)->current;
+  const runner *self = runtime_of(L)->current;
   if (status == LUA_YIELD && self && worker_is_waiting(self)) {
     coroutine_set_held(co, true);
     return lua_yieldk(L, 0, 0, again);

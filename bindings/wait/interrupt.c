@@ -1,12 +1,9 @@
 #include "interrupt.h"
 
-#include "bindings/describe/names.h"
-#include "bindings/errors/traceback.h"
-#include "bindings/observe/screen.h"
-#include "bindings/runtime/control.h"
-#include "bindings/runtime/memory.h"
-#include "bindings/task/task.h"
-#include "scope.h"
+#include "bindings/base/runner.h"
+#include "bindings/base/stop.h"
+#include "bindings/text/script_line.h"
+#include "frame.h"
 
 /* The others count ticks. Two of them are the least that prove a whole tick has passed. */
 enum { TICK_NS = 10000000, LONG_TURN = 2, WARN_AFTER = 26, FORCE_AFTER = 100 };
@@ -54,8 +51,8 @@ static void arm_in_moderation(watchdog *dog, lua_State *L) {
 }
 
 static void on_tick(weir_ticker *ticker, int ticks) {
-  runtime *rt = weir_owner(ticker, runtime, watchdog.ticker);
-  watchdog *dog = &rt->watchdog;
+  runtime *rt = &weir_owner(ticker, wait_floor, watchdog.ticker)->below;
+  watchdog *dog = &wait_floor_of(rt)->watchdog;
   lua_State *running = rt->running;
   dog->ticks += (unsigned)ticks;
   if (!rt->loop.clock.is_virtual) rt->loop.hurry = 1; /* a virtual run must repeat exactly */
@@ -68,35 +65,21 @@ static void on_tick(weir_ticker *ticker, int ticks) {
   }
 }
 
-static void warn(lua_State *L, worker *hog) {
-  label name = {0};
-  label line = {0};
-  hog->warned = true;
-  if (!traceback_add_line(&line, L)) return; /* weir's own work, as on the thread of a store */
-  anchor_push(&runtime_of(L)->anchors, L, task_of(hog->fiber.task)->anchor);
-  names_add_task(&name, L, -1);
-  names_add_argument(&name, L, -1);
-  lua_pop(L, 1);
-  screen_wipe();
-  fprintf(standard_messages(),
-          "weir: %s: warning: task %s has held the loop for over 250 ms while others are due\n",
-          line.text, name.text);
-}
-
 /* Does for the loop what cannot wait until this task does. */
-static void answer_ticks(lua_State *L, runtime *rt, worker *self) {
-  watchdog *dog = &rt->watchdog;
+static void answer_ticks(lua_State *L, runtime *rt, runner *self) {
+  watchdog *dog = &wait_floor_of(rt)->watchdog;
   unsigned unanswered = dog->ticks - dog->answered;
   if (unanswered == 0) return;
   dog->answered += unanswered;
   if (self->fiber.scope->cancelled) {
     rt->loop.cancelled_ticks += unanswered < turn_length(dog) ? unanswered : turn_length(dog);
   }
-  control_answer_signals(rt);
+  stop_handle_requests(rt);
   inbox_deliver(&rt->inbox);
   if (!rt->loop.clock.is_virtual) weir_clock_fire(&rt->loop.clock);
   if (turn_length(dog) >= WARN_AFTER && !self->warned && weir_loop_others_due(&rt->loop)) {
-    warn(L, self);
+    self->warned = true;
+    wait_floor_of(rt)->hooks.warn_of_long_turn(L);
   }
 }
 
@@ -109,8 +92,8 @@ static bool is_overdue(const runtime *rt, const weir_scope *cancelled) {
 static weir_scope *attend(lua_State *L, runtime *rt) {
   if (L != rt->running) return NULL; /* a new coroutine has inherited the hook */
   bool out_of_instructions = lua_gethookcount(L) == LAST_INSTRUCTIONS;
-  if (rt->loop.budget.alarmed) memory_collect(L);
-  bool is_long = turn_length(&rt->watchdog) >= LONG_TURN;
+  if (rt->loop.budget.alarmed) wait_floor_of(rt)->hooks.collect_garbage(L);
+  bool is_long = turn_length(&wait_floor_of(rt)->watchdog) >= LONG_TURN;
   if (is_long) answer_ticks(L, rt, rt->current);
   weir_scope *cancelled = rt->current->fiber.scope->cancelled;
   if (!cancelled) return NULL;
@@ -118,7 +101,7 @@ static weir_scope *attend(lua_State *L, runtime *rt) {
   /* Code that has had the error may be tidying up. */
   if (!cancelled->forced && (is_long || out_of_instructions) && is_overdue(rt, cancelled)) {
     cancelled->forced = true;
-    arm(&rt->watchdog, L);
+    arm(&wait_floor_of(rt)->watchdog, L);
   }
   return cancelled->forced ? cancelled : NULL;
 }
@@ -127,18 +110,20 @@ static void on_hook(lua_State *L, lua_Debug *event) {
   runtime *rt = runtime_of(L);
   weir_scope *cancelled = attend(L, rt);
   if (!cancelled) {
-    disarm(&rt->watchdog, L);
+    disarm(&wait_floor_of(rt)->watchdog, L);
     return;
   }
   lua_getinfo(L, "S", event);
-  if (!traceback_is_script(event)) return; /* weir's own Lua is never cut off halfway */
-  if (!cancelled->forced) disarm(&rt->watchdog, L);
-  scope_raise(L, cancelled);
+  if (!script_owns_frame(event)) return; /* weir's own Lua is never cut off halfway */
+  if (!cancelled->forced) disarm(&wait_floor_of(rt)->watchdog, L);
+  interrupt_note_raise(L, cancelled);
+  frame_push_error(L, cancelled);
+  lua_error(L);
 }
 
 void interrupt_soon(runtime *rt) {
   lua_State *L = rt->running;
-  if (L && !(is_armed(L) && lua_gethookcount(L) == 1)) arm(&rt->watchdog, L);
+  if (L && !(is_armed(L) && lua_gethookcount(L) == 1)) arm(&wait_floor_of(rt)->watchdog, L);
 }
 
 void interrupt_follow(lua_State *L) {
@@ -146,9 +131,9 @@ void interrupt_follow(lua_State *L) {
   const weir_scope *cancelled = rt->current->fiber.scope->cancelled;
   if (!cancelled) return;
   if (cancelled->forced) {
-    arm(&rt->watchdog, L);
+    arm(&wait_floor_of(rt)->watchdog, L);
   } else if (cancelled->raised && is_overdue(rt, cancelled) && !is_armed(L)) {
-    arm_after(&rt->watchdog, L, LAST_INSTRUCTIONS);
+    arm_after(&wait_floor_of(rt)->watchdog, L, LAST_INSTRUCTIONS);
   }
 }
 
@@ -158,17 +143,19 @@ void interrupt_note_raise(lua_State *L, weir_scope *cancelled) {
   if (cancelled->forced || L != rt->running || !is_overdue(rt, cancelled)) return;
   if (cancelled->raised == LAST_RAISES) {
     cancelled->forced = true;
-    arm(&rt->watchdog, L);
+    arm(&wait_floor_of(rt)->watchdog, L);
   } else if (cancelled->raised == 1) {
-    arm_after(&rt->watchdog, L, LAST_INSTRUCTIONS);
+    arm_after(&wait_floor_of(rt)->watchdog, L, LAST_INSTRUCTIONS);
   }
 }
 
 void interrupt_start_ticking(runtime *rt) {
-  rt->watchdog.ticking = true;
-  weir_ticker_set(&rt->watchdog.ticker, TICK_NS);
+  wait_floor_of(rt)->watchdog.ticking = true;
+  weir_ticker_set(&wait_floor_of(rt)->watchdog.ticker, TICK_NS);
 }
 
-bool interrupt_open(runtime *rt) { return weir_ticker_open(&rt->watchdog.ticker, on_tick); }
+bool interrupt_open(runtime *rt) {
+  return weir_ticker_open(&wait_floor_of(rt)->watchdog.ticker, on_tick);
+}
 
-void interrupt_close(runtime *rt) { weir_ticker_close(&rt->watchdog.ticker); }
+void interrupt_close(runtime *rt) { weir_ticker_close(&wait_floor_of(rt)->watchdog.ticker); }

@@ -5,10 +5,10 @@
  * fires the timers that are due, and raises if that has cancelled the task. Code that carries on
  * for a second more gets the error at every instruction, which no `pcall` can outlast. Tasks that
  * are cancelled together share that second. */
-#ifndef BINDINGS_INTERRUPT_H
-#define BINDINGS_INTERRUPT_H
+#ifndef BINDINGS_WAIT_INTERRUPT_H
+#define BINDINGS_WAIT_INTERRUPT_H
 
-#include "bindings/runtime/runtime.h"
+#include "floor.h"
 
 /* False, with errno set, if the system gives no timer. */
 bool interrupt_open(runtime *rt);
@@ -18,8 +18,8 @@ void interrupt_start_ticking(runtime *rt);
 
 /* A task's code gets its turn. Call with `running` set. */
 static inline void interrupt_note_turn(runtime *rt) {
-  rt->watchdog.began = rt->watchdog.ticks;
-  if (!rt->watchdog.ticking) interrupt_start_ticking(rt);
+  wait_floor_of(rt)->watchdog.began = wait_floor_of(rt)->watchdog.ticks;
+  if (!wait_floor_of(rt)->watchdog.ticking) interrupt_start_ticking(rt);
 }
 
 /* Has the hook run at the next instruction of the running task, if there is one. */

@@ -1,9 +1,9 @@
-/* The waits of C modules, as weir.h describes them. An operation is its task's worker. */
+/* The waits of C modules, as weir.h describes them. An operation is its task's runner. */
 #include <assert.h>
 #include <stdatomic.h>
 
+#include "bindings/base/no_memory.h"
 #include "bindings/modules/common/request_note.h"
-#include "bindings/runtime/memory.h"
 #include "engine/aside.h"
 #include "engine/cost.h"
 #include "wait.h"
@@ -11,9 +11,9 @@
 const char weir_api_version_1 = 0;
 const char weir_api_version_2 = 0;
 
-static worker *worker_behind(weir_op *op) { return (worker *)op; }
+static runner *worker_behind(weir_op *op) { return (runner *)op; }
 
-static weir_op *prepare(worker *self, bool is_cleanup) {
+static weir_op *prepare(runner *self, bool is_cleanup) {
   self->op_finished = false;
   self->op_is_cleanup = is_cleanup;
   return (weir_op *)self;
@@ -30,21 +30,21 @@ weir_op *weir_op_prepare_cleanup(lua_State *L) {
 }
 
 static void on_abort(weir_fiber *fiber) {
-  const worker *self = worker_of(fiber);
+  const runner *self = worker_of(fiber);
   if (self->op_cancel) self->op_cancel(fiber->wait.subject);
 }
 
 static int on_resumed(lua_State *L, int status, lua_KContext unused) {
   (void)status;
   (void)unused;
-  const worker *self = runtime_of(L)->current;
+  const runner *self = runtime_of(L)->current;
   if (!self->op_is_cleanup) wait_end(L);
   return self->op_continuation(L);
 }
 
 int weir_op_wait(lua_State *L, weir_op *op, const char *label, weir_cancel_fn *cancel, void *data,
                  lua_CFunction continuation) {
-  worker *self = worker_behind(op);
+  runner *self = worker_behind(op);
   weir_fiber *fiber = &self->fiber;
   self->op_cancel = cancel;
   self->op_continuation = continuation;
@@ -57,16 +57,16 @@ int weir_op_wait(lua_State *L, weir_op *op, const char *label, weir_cancel_fn *c
   return lua_yieldk(L, 0, 0, on_resumed);
 }
 
-static void finish(worker *self) {
+static void finish(runner *self) {
   assert(!self->op_finished);
   self->op_finished = true;
   if (weir_fiber_parked(&self->fiber)) weir_fiber_wake(&self->fiber);
 }
 
-static void finish_by_letter(letter *posted) { finish(weir_owner(posted, worker, op_letter)); }
+static void finish_by_letter(letter *posted) { finish(weir_owner(posted, runner, op_letter)); }
 
 void weir_op_finish(weir_op *op) {
-  worker *self = worker_behind(op);
+  runner *self = worker_behind(op);
   inbox *home = &runtime_of_loop(self->fiber.loop)->inbox;
   if (pthread_equal(pthread_self(), home->reader)) {
     finish(self);

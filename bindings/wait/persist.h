@@ -1,7 +1,7 @@
 /* Keeps a long-lived loop of weir's own Lua going through a lack of memory. It is in C because a
  * Lua loop could fail in its very call of `pcall`. */
-#ifndef BINDINGS_PERSIST_H
-#define BINDINGS_PERSIST_H
+#ifndef BINDINGS_WAIT_PERSIST_H
+#define BINDINGS_WAIT_PERSIST_H
 
 #include <lua.h>
 

@@ -1,7 +1,7 @@
 #include "suspend.h"
 
-#include "bindings/errors/check.h"
-#include "bindings/task/task.h"
+#include "bindings/base/check.h"
+#include "bindings/base/pack.h"
 #include "wait.h"
 
 /* The state behind a `wake` function. Its user value holds what that was given. */
@@ -24,7 +24,7 @@ static bool is_open(const suspension *state) {
 static int wake(lua_State *L) {
   suspension *state = lua_touserdata(L, lua_upvalueindex(1));
   int count = lua_gettop(L);
-  if (count > 1 && is_open(state)) task_pack(L, count);
+  if (count > 1 && is_open(state)) pack_values(L, count);
   bool open = is_open(state);
   if (open) {
     state->over = state->woken = true;
@@ -40,13 +40,13 @@ static int wake(lua_State *L) {
 /* What was handed over is returned even if the task has been cancelled since: it is not lost. */
 static int suspend_ended(lua_State *L, int status, lua_KContext unused) {
   (void)unused;
-  worker *self = runtime_of(L)->current;
+  runner *self = runtime_of(L)->current;
   suspension *state = lua_touserdata(L, STATE);
   state->over = true;
   if (state->woken) {
     if (state->empty) return 0;
     lua_getiuservalue(L, STATE, 1);
-    return state->packed ? task_unpack(L) : 1;
+    return state->packed ? unpack_values(L) : 1;
   }
   if (!wait_was_interrupted(self)) return 0;
   wait_push_interruption(L);
@@ -57,7 +57,7 @@ static int suspend_ended(lua_State *L, int status, lua_KContext unused) {
 }
 
 static int suspend_started(lua_State *L, int status, lua_KContext unused) {
-  worker *self = runtime_of(L)->current;
+  runner *self = runtime_of(L)->current;
   suspension *state = lua_touserdata(L, STATE);
   if (state->over || self->fiber.scope->cancelled) return suspend_ended(L, status, unused);
   state->parked = &self->fiber;

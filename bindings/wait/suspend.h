@@ -1,6 +1,6 @@
 /* The Lua face of a wait: a task parks until a function is called. */
-#ifndef BINDINGS_SUSPEND_H
-#define BINDINGS_SUSPEND_H
+#ifndef BINDINGS_WAIT_SUSPEND_H
+#define BINDINGS_WAIT_SUSPEND_H
 
 #include <lua.h>
 

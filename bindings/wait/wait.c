@@ -1,7 +1,7 @@
 #include "wait.h"
 
-#include "bindings/describe/dump.h"
-#include "bindings/errors/check.h"
+#include "bindings/base/check.h"
+#include "floor.h"
 
 int wait_refuse(lua_State *L) {
   return weir_misuse(L,
@@ -13,14 +13,14 @@ WEIR_OUT_OF_LINE void wait_push_interruption(lua_State *L) {
   weir_fiber *fiber = &runtime_of(L)->current->fiber;
   if (fiber->wait.deadlocked) {
     fiber->wait.deadlocked = false;
-    dump_push_standstill(L);
+    wait_floor_of(runtime_of(L))->hooks.push_deadlock_error(L);
   } else {
     scope_push_error(L, fiber->scope->cancelled);
   }
 }
 
 void wait_end(lua_State *L) {
-  const worker *self = runtime_of(L)->current;
+  const runner *self = runtime_of(L)->current;
   if (!self || !wait_was_interrupted(self)) return;
   wait_push_interruption(L);
   lua_error(L);

@@ -1,8 +1,8 @@
 /* What every function that waits does first and last, and the plainest such functions. */
-#ifndef BINDINGS_WAIT_H
-#define BINDINGS_WAIT_H
+#ifndef BINDINGS_WAIT_WAIT_H
+#define BINDINGS_WAIT_WAIT_H
 
-#include "bindings/task/worker.h"
+#include "bindings/base/runner.h"
 #include "scope.h"
 
 /* Whether a yield from here would reach the scheduler. */
@@ -13,21 +13,21 @@ static inline bool wait_is_possible(lua_State *L) {
 
 int wait_refuse(lua_State *L);
 
-static inline void wait_check_cancelled(lua_State *L, const worker *self) {
+static inline void wait_check_cancelled(lua_State *L, const runner *self) {
   if (self->fiber.scope->cancelled) scope_raise(L, self->fiber.scope->cancelled);
 }
 
 /* Raises if the task is cancelled or cannot wait here. Call it before parking, and allocate
  * nothing between parking and the yield: a finalizer might run. */
-static inline worker *wait_check(lua_State *L) {
-  worker *self = worker_check(L);
+static inline runner *wait_check(lua_State *L) {
+  runner *self = worker_check(L);
   wait_check_cancelled(L, self);
   if (!wait_is_possible(L)) wait_refuse(L);
   return self;
 }
 
 /* Whether the wait that has just ended was interrupted; the error for that; raises it if so. */
-static inline bool wait_was_interrupted(const worker *self) {
+static inline bool wait_was_interrupted(const runner *self) {
   return self->fiber.wait.deadlocked || self->fiber.scope->cancelled;
 }
 void wait_push_interruption(lua_State *L);

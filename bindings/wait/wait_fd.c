@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bindings/runtime/memory.h"
+#include "bindings/base/no_memory.h"
 #include "wait.h"
 
 /* One wait. It is freed when libuv has closed its handle. */
@@ -62,7 +62,7 @@ static int continue_after_yield(lua_State *L, int status, lua_KContext unused) {
 
 /* Calling the continuation directly would overflow the C stack if it kept waiting again. */
 static int yield_then(lua_State *L, lua_CFunction continuation) {
-  worker *self = runtime_of(L)->current;
+  runner *self = runtime_of(L)->current;
   self->op_continuation = continuation;
   weir_fiber_yield(&self->fiber);
   return lua_yieldk(L, 0, 0, continue_after_yield);

@@ -1,5 +1,5 @@
 ---@meta weir.core
--- What bindings/runtime/core.c gives to weir's own Lua. Scripts cannot require it.
+-- What bindings/program/core.c gives to weir's own Lua. Scripts cannot require it.
 
 ---@alias weir.MemberState "done"|"failed"|"cancelled"|"drained"
 

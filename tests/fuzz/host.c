@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "bindings/describe/mask.h"
-#include "bindings/describe/secrets.h"
 #include "bindings/modules/codec/codec.h"
 #include "bindings/modules/common/private.h"
 #include "bindings/modules/fs/file.h"
 #include "bindings/modules/fs/request.h"
+#include "bindings/text/mask.h"
+#include "bindings/text/secrets.h"
 #include "engine/units.h"
 
 enum { MOST_MEMORY = 32 << 20, COUNTER_BITS = 14 };

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bindings/runtime/runtime.h"
+#include "bindings/program/host.h"
 #include "refusing.h"
 #include "server.h"
 
@@ -90,7 +90,7 @@ static bool run_once(char *scenario, long first, long count) {
   in_other_threads = false;
   first_refused = first;
   burst = count;
-  int status = runtime_run(&settings, load, scenario);
+  int status = host_run(&settings, load, scenario);
   burst = 0;
   if (status == 0 || (status == 1 && count > 0 && strstr(read_complaints(), "memory"))) return true;
   printf("status %d after %ld failures ", status, count);

@@ -1,4 +1,4 @@
--- weir.observe, and the calls that bindings/observe/hub.c makes between tasks. Nothing here can wait or push.
+-- weir.observe, and the calls that bindings/report/hub.c makes between tasks. Nothing here can wait or push.
 local core = require "weir.core"
 local present = require "weir.common.present"
 local support = require "weir.support"

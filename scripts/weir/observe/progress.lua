@@ -1,4 +1,4 @@
--- The progress lines: one for each busy queue. bindings/observe/screen.c keeps them out of the way of other output.
+-- The progress lines: one for each busy queue. bindings/console/screen.c keeps them out of the way of other output.
 local core = require "weir.core"
 local format = require "weir.observe.format"
 local present = require "weir.common.present"

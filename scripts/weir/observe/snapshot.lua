@@ -1,4 +1,4 @@
--- weir.snapshot: what bindings/observe/snapshot.c gives, and the parts that Lua knows.
+-- weir.snapshot: what bindings/report/snapshot.c gives, and the parts that Lua knows.
 local core = require "weir.core"
 local graphs = require "weir.observe.graphs"
 local support = require "weir.support"

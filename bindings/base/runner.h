@@ -1,0 +1,72 @@
+/* A runner is a fiber with a Lua coroutine to run tasks on. Runners are pooled: one takes a task
+ * through to its end, then the next task without yielding if it may, and otherwise becomes idle. */
+#ifndef BINDINGS_BASE_RUNNER_H
+#define BINDINGS_BASE_RUNNER_H
+
+#include "runtime.h"
+
+/* Its user values. */
+typedef enum worker_value {
+  WORKER_THREAD = 1,
+  WORKER_ERROR,
+  WORKER_TRACEBACK,
+  WORKER_CLEANUPS,
+  WORKER_VALUES = WORKER_CLEANUPS
+} worker_value;
+
+struct runner {
+  weir_fiber fiber;
+  lua_State *thread;
+  lua_State *innermost; /* that one, or the script's own coroutine that is running inside it */
+  void *record;         /* for record/: the innermost record that its task has begun, or NULL */
+  anchor anchor;
+  int results;       /* of its task, on its stack */
+  unsigned pinned;   /* resumes under way that a wait could not yield through */
+  uint8_t origin;    /* error_origin */
+  uint8_t verdict;   /* weir_outcome, from when the task's code has ended */
+  bool error_is_old; /* its `retry_after` has been obeyed, here or in another task */
+  bool uses_reserve; /* of the budget, while it runs: its task has failed, and must still end */
+  bool has_cleanups;
+  bool warned;  /* that its task holds the loop */
+  bool entered; /* its coroutine has begun */
+
+  /* The module's operation that it waits for. */
+  bool op_finished, op_is_cleanup;
+  letter op_letter;
+  weir_cancel_fn *op_cancel;
+  lua_CFunction op_continuation;
+};
+
+static inline runner *worker_of(weir_fiber *fiber) { return weir_owner(fiber, runner, fiber); }
+
+/* Whether a yield from its coroutines is a wait, and not the script's own. */
+static inline bool worker_is_waiting(const runner *self) {
+  return weir_fiber_parked(&self->fiber) || weir_list_linked(&self->fiber.entry.link);
+}
+
+/* The runner of the running task. Raises outside a task, as in a finalizer between them. */
+static inline runner *worker_check(lua_State *L) {
+  runner *self = runtime_of(L)->current;
+  if (!self) weir_misuse(L, "this call works only inside a task");
+  return self;
+}
+
+/* Push and pop a user value. Never raise. */
+void worker_get(lua_State *L, const runner *self, worker_value which);
+
+void worker_set(lua_State *L, const runner *self, worker_value which);
+
+/* Lets go of idle workers beyond `most`. */
+void workers_trim(runtime *rt, size_t most);
+
+/* Takes an idle runner, or makes one whose coroutine will run `body`. NULL if there is no
+ * memory. */
+runner *runner_acquire(runtime *rt, lua_CFunction body);
+
+/* Returns a runner that has no task to the pool. */
+static inline void runner_release(runtime *rt, runner *self) {
+  weir_list_append(&rt->idle_runners, &self->fiber.entry.link);
+  rt->idle_count++;
+}
+
+#endif

@@ -1,0 +1,55 @@
+#include "control.h"
+
+#include <unistd.h>
+
+#include "bindings/base/errors.h"
+#include "bindings/base/stop.h"
+#include "engine/aside.h"
+#include "engine/shutdown.h"
+#include "floor.h"
+
+int control_exit_status(const runtime *rt) {
+  if (rt->exit_status != NO_EXIT_STATUS) return rt->exit_status;
+  if (rt->loop.left_undone) return 128 + SIGTERM;
+  return task_floor_of(rt)->main_failed || task_floor_of(rt)->unseen > 0;
+}
+
+int control_exit(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)(luaL_optinteger(L, 1, 0) & 0xFF);
+  if (rt->loop.unfinished == 0) rt->exit_status = status; /* in a finalizer, after the last task */
+  if (rt->current && !weir_loop_halted(&rt->loop))
+    program_floor_of(rt)->exiting_id = weir_task_principal(rt->current->fiber.task)->id;
+  stop_halt(rt, status);
+  error_push_reason(L, WEIR_CANCELLED);
+  return lua_error(L);
+}
+
+int control_count_failure(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  task_floor_of(rt)->unseen++;
+  if (rt->loop.unfinished == 0 && rt->exit_status == 0 && !weir_loop_halted(&rt->loop))
+    rt->exit_status = 1;
+  return 0;
+}
+
+int control_note_loss(lua_State *L) {
+  runtime_of(L)->lost_output = true;
+  return 0;
+}
+
+int control_has_unseen(lua_State *L) {
+  lua_pushboolean(L, task_floor_of(runtime_of(L))->unseen > 0);
+  return 1;
+}
+
+int control_stop(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  weir_loop_drain(&rt->loop, rt->settings.grace_ns);
+  return 0;
+}
+
+int control_stopping(lua_State *L) {
+  lua_pushboolean(L, runtime_of(L)->loop.draining);
+  return 1;
+}

@@ -1,0 +1,230 @@
+#include "host.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <lualib.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bindings/base/descriptors.h"
+#include "bindings/base/stop.h"
+#include "bindings/console/screen.h"
+#include "bindings/memory/memory.h"
+#include "bindings/output/backpressure.h"
+#include "bindings/output/write.h"
+#include "bindings/queue/push.h"
+#include "bindings/record/code.h"
+#include "bindings/record/hold_writes.h"
+#include "bindings/record/journal.h"
+#include "bindings/report/failures.h"
+#include "bindings/report/hooks.h"
+#include "bindings/report/hub.h"
+#include "bindings/report/watch.h"
+#include "bindings/run/lifecycle.h"
+#include "bindings/task/names.h"
+#include "bindings/task/unseen.h"
+#include "bindings/text/print.h"
+#include "bindings/text/secrets.h"
+#include "bindings/wait/interrupt.h"
+#include "control.h"
+#include "engine/signals.h"
+#include "floor.h"
+#include "library.h"
+#include "prelude.h"
+
+static void tend(weir_loop *loop, bool stuck) {
+  runtime *rt = runtime_of_loop(loop);
+  stop_handle_requests(rt);
+  inbox_deliver(&rt->inbox);
+  memory_tend(rt, stuck);
+  pace_tend(rt);
+  hold_tend(rt);
+  journal_release_safe_rows(rt);
+  hub_tend(rt);
+}
+
+static const weir_host HOST = {
+    .start = worker_start,
+    .resume = worker_resume,
+    .tend = tend,
+    .finished = task_on_finished,
+    .skipped = task_on_skipped,
+    .noted = watch_task,
+    .stalled = watch_queue,
+};
+
+static void print_error(lua_State *L, const char *heading) {
+  fputs(heading, standard_messages());
+  print_masked(standard_messages(),
+               lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that cannot be shown");
+  fputs("\n", standard_messages());
+}
+
+static int on_panic(lua_State *L) {
+  print_error(L, "weir: unprotected error: ");
+  return 0;
+}
+
+/* As in the stand-alone interpreter, "@on" and "@off" switch the script's warnings. */
+static void on_warning(void *data, const char *piece, int continues) {
+  runtime *rt = data;
+  if (!program_floor_of(rt)->warning_open && !continues && piece[0] == '@') {
+    if (strcmp(piece, "@on") == 0) program_floor_of(rt)->warnings_on = true;
+    if (strcmp(piece, "@off") == 0) program_floor_of(rt)->warnings_on = false;
+  } else if (program_floor_of(rt)->warnings_on) {
+    screen_wipe();
+    if (!program_floor_of(rt)->warning_open) fputs("Lua warning: ", standard_messages());
+    print_masked(standard_messages(), piece);
+    if (!continues) fputs("\n", standard_messages());
+  }
+  program_floor_of(rt)->warning_open = continues;
+}
+
+static void seed(lua_State *L, runtime *rt) {
+  program_floor_of(rt)->random_state =
+      rt->settings.seeded ? (uint64_t)rt->settings.seed : uv_hrtime();
+  if (!rt->settings.seeded) return;
+  lua_getglobal(L, LUA_MATHLIBNAME);
+  lua_getfield(L, -1, "randomseed");
+  lua_pushinteger(L, rt->settings.seed);
+  lua_call(L, 1, 0);
+  lua_pop(L, 1);
+}
+
+/* lua_close would unload C modules, and libuv still has to call them as their handles close. */
+static void keep_libraries_loaded(lua_State *L) {
+  if (lua_getfield(L, LUA_REGISTRYINDEX, "_CLIBS") == LUA_TTABLE) {
+    lua_pushnil(L);
+    lua_setmetatable(L, -2);
+  }
+  lua_pop(L, 1);
+}
+
+/* Finalizers may have written some more, or have failed to close a file. */
+static int finish_output(runtime *rt) {
+  rt->main = NULL;
+  pace_finish(rt);
+  return rt->exit_status == 0 && rt->lost_output ? 1 : rt->exit_status;
+}
+
+static int exit_now(lua_State *L) { exit(finish_output(runtime_of(L))); }
+
+/* lua_close runs finalizers newest first, so this one is the last thing before it frees. */
+static void exit_after_finalizers(lua_State *L) {
+  lua_newtable(L);
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &runtime_of(L)->settings);
+  lua_pushcfunction(L, exit_now);
+  lua_setfield(L, -2, "__gc");
+  lua_pushvalue(L, -1);
+  lua_setmetatable(L, -2);
+  lua_pop(L, 1);
+}
+
+/* (load, data) */
+static int set_up(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  anchors_init(&rt->anchors, L, MAX_SHARED_VALUES);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &rt->anchors);
+  if (rt->settings.then_exit) exit_after_finalizers(L);
+  luaL_openlibs(L);
+  keep_libraries_loaded(L);
+  write_open(L);
+  descriptors_adapt(L);
+  bool has_progress = screen_open(L);
+  code_open(L);
+  library_open(L);
+  seed(L, rt);
+  lua_call(L, 1, LUA_MULTRET);
+  code_note_chunk(L, 1);
+  hub_open(L, has_progress);
+  prelude_attach(L);
+  rt->main_task = &push_main(L)->core;
+  return 0;
+}
+
+static void finish_records(runtime *rt) {
+  if (!journal_is_open(rt->main)) return;
+  standard_flush(standard_of(stdout)); /* a reader that was given up shows as a failure */
+  hold_tend(rt);
+  journal_close(rt);
+}
+
+static int run_state(runtime *rt, lua_CFunction load, void *data) {
+  lua_State *L = rt->main;
+  *runtime_mark(L) = (char *)rt;
+  lua_atpanic(L, on_panic);
+  lua_setwarnf(L, on_warning, rt);
+  lua_pushcfunction(L, set_up);
+  lua_pushcfunction(L, load);
+  lua_pushlightuserdata(L, data);
+  if (lua_pcall(L, 2, 0, 0) != LUA_OK) {
+    print_error(L, "weir: ");
+    return rt->exit_status == NO_EXIT_STATUS ? 1 : rt->exit_status;
+  }
+  weir_loop_run(&rt->loop);
+  screen_close(rt);
+  failures_print_all(rt);
+  report_end(rt);
+  hub_finish(rt);
+  pace_finish(rt);
+  finish_records(rt);
+  stop_handle_requests(rt);
+  return control_exit_status(rt);
+}
+
+static int fail_to_start(const char *why) {
+  fprintf(stderr, "weir: cannot start: %s\n", why);
+  return 1;
+}
+
+static int run_loop(runtime *rt, lua_CFunction load, void *data) {
+  if (!interrupt_open(rt)) return fail_to_start(strerror(errno));
+  if (rt->settings.has_signals) weir_signals_open(&rt->loop);
+  pace_open(rt);
+  rt->main = memory_new_state(rt);
+  rt->exit_status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
+  memory_close_state(rt);
+  rt->exit_status = finish_output(rt); /* while a closed pipe is still harmless */
+  standard_leave(&output_floor_of(rt)->pace.user);
+  if (rt->settings.has_signals) weir_signals_close();
+  interrupt_close(rt);
+  return rt->exit_status;
+}
+
+static_assert(REPORT_VALUES_END - 1 <= MAX_SHARED_VALUES, "each shared value has a place");
+
+/* `rt` is the start of a zeroed program_floor. */
+static void init_floors(runtime *rt, const runtime_settings *settings) {
+  rt->settings = *settings;
+  rt->exit_status = NO_EXIT_STATUS;
+  inbox_init(&rt->inbox, &rt->loop);
+  weir_list_init(&rt->idle_runners);
+  task_floor_init(task_floor_of(rt));
+  record_floor_init(record_floor_of(rt));
+  output_floor_init(output_floor_of(rt));
+  report_floor_init(report_floor_of(rt));
+  names_open(rt);
+  report_install_hooks(rt);
+}
+
+static int run(const runtime_settings *settings, lua_CFunction load, void *data) {
+  program_floor floors = {0};
+  runtime *rt = (runtime *)&floors;
+  init_floors(rt, settings);
+  int status = weir_loop_init(&rt->loop, &HOST, settings->memory);
+  if (status < 0) return fail_to_start(uv_strerror(status));
+  if (settings->virtual_time) weir_clock_make_virtual(&rt->loop.clock, settings->virtual_epoch);
+  secrets_hold();
+  status = run_loop(rt, load, data);
+  secrets_release();
+  weir_loop_close(&rt->loop);
+  return status;
+}
+
+int host_run(const runtime_settings *settings, lua_CFunction load, void *data) {
+  descriptors_open();
+  int status = run(settings, load, data);
+  descriptors_close();
+  return status;
+}

@@ -1,0 +1,254 @@
+#include "task_new.h"
+
+#include "bindings/base/pack.h"
+#include "bindings/record/hold.h"
+#include "bindings/record/identity.h"
+#include "bindings/record/journal.h"
+#include "bindings/task/job_read.h"
+#include "cost.h"
+#include "floor.h"
+#include "stored_quota.h"
+
+/* Tables with more entries than this are not looked into for the default of `bytes`. */
+enum { MOST_ENTRIES_WEIGHED = 32 };
+
+/* Sums of declared bytes stay far from overflow. */
+#define MOST_BYTES (INT64_C(1) << 44)
+
+WEIR_OUT_OF_LINE static int64_t weigh_table(lua_State *L, int table) {
+  int64_t bytes = 0;
+  int entries = 0;
+  for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+    if (++entries > MOST_ENTRIES_WEIGHED) {
+      lua_pop(L, 2);
+      return 0;
+    }
+    if (lua_type(L, -1) == LUA_TSTRING) bytes += (int64_t)lua_rawlen(L, -1);
+  }
+  return bytes;
+}
+
+int64_t task_weigh_results(lua_State *L, int handle) {
+  const task *self = lua_touserdata(L, handle);
+  if (self->core.outcome != WEIR_SUCCEEDED) return 0;
+  int64_t bytes = 0;
+  for (int count = task_push_values(L, handle); count > 0; count--) {
+    if (lua_type(L, -1) == LUA_TSTRING) bytes += (int64_t)lua_rawlen(L, -1);
+    if (lua_type(L, -1) == LUA_TTABLE) bytes += weigh_table(L, lua_gettop(L));
+    lua_pop(L, 1);
+  }
+  return bytes;
+}
+
+/* Pushes a task that holds the body and the `count` arguments from `first` on. */
+static task *create(lua_State *L, int body, int first, int count, size_t extras_size,
+                    int extra_values) {
+  bool packed = count > TASK_MOST_ROOM;
+  int room = packed || count == 0 ? 1 : count;
+  task *self = lua_newuserdatauv(L, sizeof *self + extras_size, TASK_BODY + room + extra_values);
+  *self = (task){.room = (uint8_t)room, .count = packed ? TASK_PACKED : (uint8_t)count};
+  shared_push(L, TASK_METATABLE);
+  lua_setmetatable(L, -2);
+  lua_pushvalue(L, body);
+  lua_setiuservalue(L, -2, TASK_BODY);
+  if (packed) stack_reserve(L, count + LUA_MINSTACK);
+  for (int i = 0; i < count; i++) {
+    int type = lua_type(L, first + i);
+    if (type >= LUA_TSTRING) self->holds_objects = true;
+    if (type == LUA_TSTRING) self->core.bytes += (int64_t)lua_rawlen(L, first + i);
+    if (type == LUA_TTABLE) self->core.bytes += weigh_table(L, first + i);
+    lua_pushvalue(L, first + i);
+    if (!packed) lua_setiuservalue(L, -2, TASK_FIRST_VALUE + i);
+  }
+  if (packed) {
+    pack_values(L, count);
+    lua_setiuservalue(L, -2, TASK_FIRST_VALUE);
+    self->holds_objects = true;
+  }
+  return self;
+}
+
+static void apply_defaults(lua_State *L, job *wanted, const queue *owner) {
+  if (!job_has(wanted, JOB_TIMEOUT)) wanted->timeout_ns = owner->timeout_ns;
+  if (!job_has(wanted, JOB_DEADLINE)) wanted->deadline_ns = owner->deadline_ns;
+  if (!job_has(wanted, JOB_RETRY) && owner->retries) {
+    lua_getiuservalue(L, 1, QUEUE_RETRY);
+    wanted->at[JOB_RETRY] = lua_gettop(L);
+  }
+}
+
+/* Puts them on the stack, which keeps them alive whatever happens to their list meanwhile. */
+static int push_needs(lua_State *L, int list) {
+  lua_Unsigned length = lua_rawlen(L, list);
+  int count = length < LUAI_MAXSTACK ? (int)length : LUAI_MAXSTACK;
+  if (count > 2) stack_reserve(L, count + LUA_MINSTACK);
+  for (int i = 1; i <= count; i++) {
+    lua_rawgeti(L, list, i);
+    if (!task_test(L, -1)) weir_bad_value(L, -1, "needs", "only tasks in the list");
+  }
+  if (count == 0) {
+    lua_pushnil(L);
+    if (lua_next(L, list)) weir_bad_value(L, list, "needs", "a list of tasks with no nil in it");
+  }
+  return count;
+}
+
+static void keep_option(lua_State *L, const job *wanted, job_option option, task_extra_value as) {
+  if (!wanted->at[option]) return;
+  lua_pushvalue(L, wanted->at[option]);
+  task_set(L, -2, as);
+}
+
+static int count_extra_values(const job *wanted) {
+  if (wanted->at[JOB_RECORD]) return TASK_IDENTITY + 1;
+  if (wanted->at[JOB_NAME]) return TASK_NAME + 1;
+  if (wanted->at[JOB_KEY]) return TASK_KEY + 1;
+  if (wanted->at[JOB_RETRY]) return TASK_RETRY + 1;
+  return wanted->at[JOB_NEEDS] ? TASK_CAUSE + 1 : 0;
+}
+
+static task *create_with_extras(lua_State *L, const job *wanted, const queue *owner, int first,
+                                int count) {
+  int need_count = wanted->at[JOB_NEEDS] ? push_needs(L, wanted->at[JOB_NEEDS]) : 0;
+  size_t quota_count = owner ? owner->core.quota_count : 0;
+  bool timed = wanted->delay_ns > 0 || wanted->deadline_ns != WEIR_NEVER;
+  size_t size = sizeof(task_extras) + timed * sizeof(weir_timing) +
+                (size_t)need_count * sizeof(weir_need) + (quota_count > 0) * sizeof(weir_costs) +
+                quota_count * sizeof(weir_quota_cost);
+  task *self = create(L, wanted->body, first, count, size, count_extra_values(wanted));
+  task_extras *extras = (task_extras *)(self + 1);
+  weir_timing *timing = (weir_timing *)(extras + 1);
+  weir_need *needs = (weir_need *)(timing + timed);
+  weir_costs *costs = quota_count > 0 ? (weir_costs *)(needs + need_count) : NULL;
+  if (costs) *costs = (weir_costs){0};
+  if (timed)
+    *timing = (weir_timing){.delay_ns = wanted->delay_ns, .deadline_ns = wanted->deadline_ns};
+  *extras = (task_extras){
+      .terms.priority = wanted->priority,
+      .terms.slots = wanted->slots < WEIR_MOST_SLOTS ? (int32_t)wanted->slots : WEIR_MOST_SLOTS,
+      .terms.cost = wanted->cost,
+      .terms.costs = costs,
+      .terms.timing = timed ? timing : NULL,
+      .terms.needs = needs,
+      .terms.need_count = (uint32_t)need_count,
+      .timeout_ns = wanted->timeout_ns,
+      .retries = wanted->at[JOB_RETRY] != 0,
+      .stores_cost = quota_count > 0 && journal_is_open(L),
+      .keyed = wanted->at[JOB_KEY] != 0,
+  };
+  self->core.terms = &extras->terms;
+  if (job_has(wanted, JOB_BYTES)) {
+    self->core.bytes = wanted->bytes < MOST_BYTES ? wanted->bytes : MOST_BYTES;
+  }
+  for (int i = 0; i < need_count; i++) {
+    needs[i] = (weir_need){.needed = lua_touserdata(L, i - need_count - 1)};
+  }
+  keep_option(L, wanted, JOB_NAME, TASK_NAME);
+  keep_option(L, wanted, JOB_KEY, TASK_KEY);
+  keep_option(L, wanted, JOB_RETRY, TASK_RETRY);
+  if (costs) cost_estimate(L, wanted, owner, costs->of);
+  return self;
+}
+
+static task *create_recorded(lua_State *L, job *wanted, const queue *owner, int first, int count) {
+  bool may_be_kept = identity_push(L, wanted, first, count);
+  int identity = lua_gettop(L);
+  if (may_be_kept) wanted->delay_ns = 0;
+  task *self = create_with_extras(L, wanted, owner, first, count);
+  task_extras_of(self)->recorded = true;
+  if (may_be_kept) self->core.terms->excuse = WEIR_EXCUSE_GRANTED;
+  keep_option(L, wanted, JOB_RECORD, TASK_LABEL);
+  lua_pushvalue(L, identity);
+  task_set(L, -2, TASK_IDENTITY);
+  return self;
+}
+
+static bool needs_extras(lua_State *L, const queue *owner, task_role role) {
+  const runtime *rt = runtime_of(L);
+  return role != TASK_ALONE || (owner && owner->gives_terms) || group_current_adopter(rt) ||
+         (hold_is_possible(rt) && hold_current(rt));
+}
+
+/* The stack for an item is (queue, job, item). */
+enum { ITEM = 3 };
+
+/* (queue, job, item, ..., wanted) Returns its whole stack, on which `wanted` has its values. */
+static int compute_for_item(lua_State *L) {
+  job *wanted = lua_touserdata(L, -1);
+  const queue *owner = lua_touserdata(L, 1);
+  weir_quota_cost costs[QUEUE_MOST_QUOTAS];
+  stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
+  job_compute(L, wanted, ITEM, 1);
+  if (owner->core.quota_count > 0) cost_estimate(L, wanted, owner, costs);
+  return lua_gettop(L);
+}
+
+/* As job_compute, with the costs checked too. False, with the error on top, if an option is bad. */
+static bool try_compute(lua_State *L, job *wanted) {
+  int top = lua_gettop(L);
+  stack_reserve(L, top + LUA_MINSTACK);
+  lua_pushcfunction(L, compute_for_item);
+  for (int i = 1; i <= top; i++) lua_pushvalue(L, i);
+  lua_pushlightuserdata(L, wanted);
+  int status = lua_pcall(L, top + 1, LUA_MULTRET, 0);
+  if (status == LUA_ERRMEM) lua_error(L);
+  if (status != LUA_OK) return false;
+  lua_rotate(L, 1, -top);
+  lua_pop(L, top);
+  return true;
+}
+
+/* The error is on top. */
+static task *create_invalid(lua_State *L, const job *wanted, bool has_fixed_name) {
+  int error = lua_gettop(L);
+  task *self = create(L, wanted->body, ITEM, 1, sizeof(task_extras), TASK_NAME + 1);
+  task_extras *extras = (task_extras *)(self + 1);
+  *extras = (task_extras){.terms.slots = 1, .timeout_ns = WEIR_NEVER};
+  self->core.terms = &extras->terms;
+  self->core.reason = WEIR_INVALID;
+  if (has_fixed_name) keep_option(L, wanted, JOB_NAME, TASK_NAME);
+  lua_pushvalue(L, error);
+  task_set(L, -2, TASK_CAUSE);
+  return self;
+}
+
+void task_push_invalid(lua_State *L, int handle) {
+  if (task_get(L, handle, TASK_CAUSE) != LUA_TSTRING) return;
+  label item = {0};
+  task_push_first_value(L, handle);
+  label_add_value(&item, L, -1);
+  lua_pop(L, 1);
+  lua_Integer index = task_extras_of(lua_touserdata(L, handle))->tag;
+  lua_pushfstring(L, ", for item %I (%s)", index, item.text);
+  lua_concat(L, 2);
+}
+
+WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count,
+                                              const queue *owner, task_role role) {
+  if (count < 0) weir_bad_value(L, index, "job", "a function or a table of steps");
+  job wanted;
+  job_read(L, index, &wanted);
+  if (!needs_extras(L, owner, role) && !wanted.given) {
+    return create(L, wanted.body, index + 1, count, 0, 0);
+  }
+  if (wanted.computed && role == TASK_ITEM) {
+    bool has_fixed_name = !(wanted.computed >> JOB_NAME & 1);
+    if (!try_compute(L, &wanted)) return create_invalid(L, &wanted, has_fixed_name);
+  }
+  if (wanted.computed) job_compute(L, &wanted, index + 1, count);
+  if (owner) apply_defaults(L, &wanted, owner);
+  if (owner && owner->core.quota_count > 0 && journal_is_open(L)) quota_restore(L, 1);
+  if (wanted.at[JOB_RECORD]) {
+    if (journal_is_open(L)) return create_recorded(L, &wanted, owner, index + 1, count);
+    wanted.at[JOB_RECORD] = 0;
+  }
+  return create_with_extras(L, &wanted, owner, index + 1, count);
+}
+
+task *task_new(lua_State *L, int index, const queue *owner, task_role role) {
+  int count = lua_gettop(L) - index;
+  if (needs_extras(L, owner, role) || lua_type(L, index) != LUA_TFUNCTION) {
+    return create_from_job(L, index, count, owner, role);
+  }
+  return create(L, index, index + 1, count, 0, 0);
+}

@@ -1,0 +1,31 @@
+/* A record is held by its unflushed writes, and is refused if it writes to what a kill would
+ * lose. */
+#ifndef BINDINGS_RECORD_HOLD_WRITES_H
+#define BINDINGS_RECORD_HOLD_WRITES_H
+
+#include "record.h"
+
+/* Call these before writing. */
+void hold_for_buffer(runtime *rt, hold_buffer *buffer);
+
+/* The buffer has been flushed by other means. */
+void hold_release_buffer(hold_buffer *buffer, bool is_written);
+
+void hold_for_stdout(runtime *rt);
+
+/* Settles the records whose output has left the backlog of stdout. */
+void hold_tend(runtime *rt);
+
+typedef enum hold_reason { HOLD_CHANNEL, HOLD_DRAFT, HOLD_EMPTIED_FILE, HOLD_COMMAND } hold_reason;
+
+/* The running code hands something to a thing that cannot outlast a kill, and that was made in the
+ * record with that id. The records inside that one will not be kept, which is said once. */
+void hold_refuse(lua_State *L, int64_t maker_id, hold_reason why, const char *name);
+
+/* core.note_print(): another thread may write to stdout for the current record. */
+int hold_note_print(lua_State *L);
+
+/* core.note_send(id of the record that made the channel) */
+int hold_note_send(lua_State *L);
+
+#endif

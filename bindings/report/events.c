@@ -1,0 +1,230 @@
+#include "events.h"
+
+#include <string.h>
+
+#include "bindings/base/bundled.h"
+#include "bindings/base/errors.h"
+#include "bindings/base/fields.h"
+#include "bindings/base/masked.h"
+#include "bindings/task/names.h"
+#include "bindings/task/task.h"
+
+static const char *const KIND_NAMES[EVENT_KINDS] = {NULL,   "done",  "failed", "cancelled",
+                                                    "push", "start", "retry",  "error"};
+
+enum { NAME, ARGUMENT, QUEUE, KEY, ERROR, KIND, TRACEBACK, TEXT_COUNT };
+enum { LONGEST_TEXT = 8192, MOST_NEEDS = 1000 };
+
+static const char *const TEXT_NAMES[TEXT_COUNT] = {"name",  "argument", "queue",    "key",
+                                                   "error", "kind",     "traceback"};
+
+/* Its texts follow it, each with a NUL. */
+typedef struct event {
+  weir_list link;
+  size_t size;
+  event_facts facts;
+  int64_t id;
+  uint32_t attempt;
+  unsigned present; /* a bit for each text */
+  size_t need_count;
+  int64_t *needs;
+} event;
+
+/* Not from the budget's reserve, which their delivery may need. */
+static void *allocate(runtime *rt, size_t size) {
+  void *block = weir_budget_alloc(&rt->loop.budget, size);
+  if (!block) report_floor_of(rt)->watch.dropped++;
+  return block;
+}
+
+static void reserve_needs(runtime *rt, event *self, size_t count) {
+  if (count > MOST_NEEDS) count = MOST_NEEDS;
+  self->needs = count > 0 ? allocate(rt, count * sizeof *self->needs) : NULL;
+  self->need_count = self->needs ? count : 0;
+}
+
+static void enlist(runtime *rt, const weir_task *subject, event_facts facts, const char *texts[]) {
+  size_t lengths[TEXT_COUNT];
+  size_t size = sizeof(event) + TEXT_COUNT;
+  for (int i = 0; i < TEXT_COUNT; i++)
+    size += lengths[i] = texts[i] ? strnlen(texts[i], LONGEST_TEXT) : 0;
+  event *self = allocate(rt, size);
+  if (!self) return;
+  *self = (event){.size = size, .facts = facts, .id = subject->id, .attempt = subject->attempts};
+  char *end = (char *)(self + 1);
+  for (int i = 0; i < TEXT_COUNT; i++) {
+    if (texts[i]) memcpy(end, texts[i], lengths[i]);
+    if (texts[i]) self->present |= 1U << i;
+    end += lengths[i];
+    *end++ = '\0';
+  }
+  if (facts.kind == EVENT_PUSH && subject->terms) {
+    reserve_needs(rt, self, subject->terms->need_count);
+    for (size_t i = 0; i < self->need_count; i++)
+      self->needs[i] = subject->terms->needs[i].needed->id;
+  }
+  weir_list_append(&report_floor_of(rt)->watch.events, &self->link);
+  report_floor_of(rt)->watch.event_count++;
+}
+
+/* `texts` may have those of an error already. */
+static void describe(runtime *rt, weir_task *subject, event_facts facts, const char *texts[]) {
+  lua_State *L = rt->main;
+  anchor_push(&rt->anchors, L, task_of(subject)->anchor);
+  label title = {0};
+  names_add_task(&title, L, -1);
+  size_t name_length = title.length;
+  if (facts.kind == EVENT_FAILED) { /* its failure has taken the place of the arguments */
+    lua_getiuservalue(L, -1, TASK_FIRST_VALUE);
+    const char *known = failure_title(L, -1);
+    if (strncmp(known, title.text, name_length) == 0) label_add(&title, "%s", known + name_length);
+    lua_pop(L, 1);
+  } else if (facts.kind != EVENT_DONE && !subject->outcome) {
+    names_add_argument(&title, L, -1);
+  }
+  texts[ARGUMENT] = names_split(&title, name_length);
+  texts[NAME] = title.text;
+  label key = {0};
+  if (task_get(L, -1, TASK_KEY) == LUA_TSTRING) {
+    label_add_text(&key, lua_tostring(L, -1), lua_rawlen(L, -1), sizeof key.text / 2);
+  } else if (!lua_isnil(L, -1)) {
+    label_add_value(&key, L, -1);
+  }
+  if (!lua_isnil(L, -1)) texts[KEY] = key.text;
+  lua_pop(L, 2);
+  if (queue_of(subject->queue)) texts[QUEUE] = queue_of(subject->queue)->name;
+  enlist(rt, subject, facts, texts);
+}
+
+/* (error, traceback) -> the traceback or nil, the error's text, and its kind if it has one */
+static int read_error(lua_State *L) {
+  if (lua_isstring(L, 2)) masked_replace(L);
+  error_push_text(L, 1);
+  masked_replace(L);
+  if (!lua_istable(L, 1)) return 2;
+  lua_pushliteral(L, "kind");
+  return lua_rawget(L, 1) == LUA_TSTRING ? 3 : (lua_pop(L, 1), 2);
+}
+
+void events_add_error(lua_State *L, weir_task *subject, event_facts facts, int error) {
+  int top = lua_gettop(L);
+  const char *texts[TEXT_COUNT] = {[ERROR] = "not enough memory"};
+  lua_pushvalue(L, error);
+  lua_pushvalue(L, error + 1);
+  if (runtime_try(L, read_error, 2, 3)) {
+    const char *traceback = lua_tostring(L, -3);
+    texts[TRACEBACK] = traceback && strchr(traceback, '\n') ? traceback : NULL;
+    texts[ERROR] = lua_tostring(L, -2);
+    texts[KIND] = lua_tostring(L, -1);
+  }
+  describe(runtime_of(L), subject, facts, texts);
+  lua_settop(L, top);
+}
+
+void events_add(runtime *rt, weir_task *subject, event_facts facts) {
+  if (facts.kind != EVENT_FAILED) {
+    describe(rt, subject, facts, (const char *[TEXT_COUNT]){0});
+    return;
+  }
+  /* Only a runner fails a task, and there Lua may run. */
+  lua_State *L = rt->main;
+  int top = lua_gettop(L);
+  anchor_push(&rt->anchors, L, task_of(subject)->anchor);
+  lua_getiuservalue(L, -1, TASK_FIRST_VALUE);
+  failure_push_error(L, top + 2);
+  failure_push_own_traceback(L, top + 2);
+  events_add_error(L, subject, facts, top + 3);
+  lua_settop(L, top);
+}
+
+static void push_event(lua_State *L, const event *self) {
+  const event_facts *facts = &self->facts;
+  const weir_clock *clock = &runtime_of(L)->loop.clock;
+  lua_createtable(L, 0, 8);
+  set_text(L, "event", KIND_NAMES[facts->kind]);
+  set_count(L, "id", self->id);
+  set_seconds(L, "now", (double)facts->now_ns);
+  double age = (double)(weir_clock_now(clock) - facts->now_ns) / WEIR_SECOND;
+  set_number(L, "time", weir_clock_unix_time(clock) - age);
+  if (self->attempt > 0) set_count(L, "attempt", self->attempt);
+  if (facts->lasted_ns >= 0) {
+    set_seconds(L, facts->kind == EVENT_START ? "waited" : "ran", (double)facts->lasted_ns);
+  }
+  if (facts->kind == EVENT_RETRY) set_seconds(L, "pause", (double)facts->pause_ns);
+  if (facts->in_step) set_flag(L, "step", true);
+  if (facts->reused) set_flag(L, "reused", true);
+  const char *text = (const char *)(self + 1);
+  for (int i = 0; i < TEXT_COUNT; i++, text += strlen(text) + 1) {
+    if (self->present >> i & 1) set_text(L, TEXT_NAMES[i], text);
+  }
+  if (self->need_count == 0) return;
+  lua_createtable(L, (int)self->need_count, 0);
+  for (size_t i = 0; i < self->need_count; i++) {
+    lua_pushinteger(L, self->needs[i]);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  lua_setfield(L, -2, "needs");
+}
+
+bool events_call_lua(runtime *rt, lua_CFunction function, int arguments) {
+  runner *current = rt->current;
+  lua_State *running = rt->running;
+  rt->running = NULL;
+  rt->current = NULL;
+  report_floor_of(rt)->watch.calling = true;
+  bool called = runtime_try(rt->main, function, arguments, 0);
+  report_floor_of(rt)->watch.calling = false;
+  rt->current = current;
+  rt->running = running;
+  return called;
+}
+
+/* (event) */
+static int deliver_one(lua_State *L) {
+  bundled_push_field(L, "weir.observe.hub", "deliver");
+  push_event(L, lua_touserdata(L, 1));
+  lua_call(L, 1, 0);
+  return 0;
+}
+
+WEIR_OUT_OF_LINE void events_deliver(runtime *rt) {
+  watch *self = &report_floor_of(rt)->watch;
+  if (self->calling) return;
+  for (weir_list *link; (link = weir_list_shift(&self->events));) {
+    event *next = weir_owner(link, event, link);
+    self->event_count--;
+    lua_pushlightuserdata(rt->main, next);
+    if (!events_call_lua(rt, deliver_one, 1)) self->dropped++;
+    if (next->needs)
+      weir_budget_free(&rt->loop.budget, next->needs, next->need_count * sizeof(int64_t));
+    weir_budget_free(&rt->loop.budget, next, next->size);
+  }
+}
+
+int events_want(lua_State *L) {
+  unsigned wanted = 0;
+  for (int kind = EVENT_DONE; kind < EVENT_KINDS; kind++, lua_pop(L, 1)) {
+    if (lua_getfield(L, 1, KIND_NAMES[kind]) != LUA_TNIL) wanted |= 1U << kind;
+  }
+  report_floor_of(runtime_of(L))->watch.wanted = wanted;
+  return 0;
+}
+
+int events_flush(lua_State *L) {
+  if (runtime_of(L)->current) events_deliver(runtime_of(L));
+  return 0;
+}
+
+int events_add_needs(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  if (weir_list_empty(&report_floor_of(rt)->watch.events)) return 0;
+  event *last = weir_owner(report_floor_of(rt)->watch.events.prev, event, link);
+  if (last->facts.kind != EVENT_PUSH || last->id != task_test(L, 1)->core.id || last->needs)
+    return 0;
+  reserve_needs(rt, last, lua_rawlen(L, 2));
+  for (size_t i = 0; i < last->need_count; i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, 2, (lua_Integer)i + 1);
+    last->needs[i] = lua_tointeger(L, -1);
+  }
+  return 0;
+}

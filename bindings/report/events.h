@@ -1,0 +1,50 @@
+/* Task events on their way to weir.observe. They arise deep inside the engine, where no Lua can
+ * run, so they are copied into a list and delivered before the next task gets its turn. */
+#ifndef BINDINGS_REPORT_EVENTS_H
+#define BINDINGS_REPORT_EVENTS_H
+
+#include "floor.h"
+
+/* The first three are in the order of weir_outcome. */
+typedef enum event_kind {
+  EVENT_DONE = WEIR_SUCCEEDED,
+  EVENT_FAILED,
+  EVENT_CANCELLED,
+  EVENT_PUSH,
+  EVENT_START,
+  EVENT_RETRY,
+  EVENT_ERROR, /* in a cleanup or a listener */
+  EVENT_KINDS
+} event_kind;
+
+/* Times are negative where they do not apply. */
+typedef struct event_facts {
+  event_kind kind;
+  int64_t now_ns, lasted_ns, pause_ns;
+  bool in_step, reused;
+} event_facts;
+
+static inline bool events_wanted(const runtime *rt, event_kind kind) {
+  return report_floor_of(rt)->watch.wanted >> kind & 1;
+}
+
+/* Neither raises. For the second, an error and its traceback are at `error` and after it. */
+void events_add(runtime *rt, weir_task *subject, event_facts facts);
+void events_add_error(lua_State *L, weir_task *subject, event_facts facts, int error);
+
+/* Never raises. */
+void events_deliver(runtime *rt);
+
+/* For a task that may make any number of them without a wait. */
+static inline void events_deliver_if_many(runtime *rt) {
+  if (report_floor_of(rt)->watch.event_count > 256 && rt->current) events_deliver(rt);
+}
+
+int events_want(lua_State *L);      /* core.want_events(set of names) */
+int events_flush(lua_State *L);     /* core.flush_events() */
+int events_add_needs(lua_State *L); /* core.note_needs(task, ids) */
+
+/* As runtime_try on the main state, outside any task even if one is running. */
+bool events_call_lua(runtime *rt, lua_CFunction function, int arguments);
+
+#endif

@@ -1,0 +1,104 @@
+#include "failures.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "bindings/base/errors.h"
+#include "bindings/console/screen.h"
+#include "bindings/text/print.h"
+#include "floor.h"
+
+enum { MOST_ALIKE = 5, ALIKE_SECONDS = 10 };
+
+static int describe(lua_State *L) {
+  error_push_text(L, 1);
+  return 1;
+}
+
+/* The traceback's first line of the script's, or NULL if it has none. */
+static const char *first_frame(const char *traceback) {
+  const char *frame = traceback ? strstr(traceback, "\n\t") : NULL;
+  return frame ? frame + 2 : NULL;
+}
+
+static void report(lua_State *L, const label *heading) {
+  const char *traceback = lua_tostring(L, -1);
+  bool has_frames = first_frame(traceback) != NULL;
+  lua_pushvalue(L, -2);
+  if (lua_type(L, -1) == LUA_TSTRING || error_is(L, -1, "memory")) { /* these take no memory */
+    error_push_text(L, -1);
+    lua_remove(L, -2);
+  } else if (!runtime_try(L, describe, 1, 1)) {
+    lua_pushnil(L);
+  }
+  const char *text = lua_isnil(L, -1) ? "not enough memory" : lua_tostring(L, -1);
+  screen_wipe();
+  flockfile(standard_messages());
+  fprintf(standard_messages(), "weir: %s", heading->text);
+  print_masked(standard_messages(), text);
+  fputs("\n", standard_messages());
+  if (has_frames) {
+    print_masked(standard_messages(), traceback);
+    fputs("\n", standard_messages());
+  }
+  funlockfile(standard_messages());
+  lua_pop(L, 3);
+}
+
+static void print_folded(repeats *alike) {
+  if (alike->count <= MOST_ALIKE) return;
+  screen_wipe();
+  fprintf(standard_messages(), "weir: and %lld more from that same place\n",
+          (long long)(alike->count - MOST_ALIKE));
+}
+
+/* One slip can fail every task, and on a terminal that would scroll all else away. */
+static bool is_folded(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  repeats *alike = &report_floor_of(rt)->repeats;
+  const char *traceback = first_frame(lua_tostring(L, -1));
+  uint64_t hash = 0;
+  for (const char *at = traceback; at && *at; at++) hash = hash * 31 + (unsigned char)*at;
+  int64_t now_ns = weir_clock_now(&rt->loop.clock);
+  if (!traceback || hash != alike->hash || now_ns > alike->until_ns) {
+    print_folded(alike);
+    *alike =
+        (repeats){.hash = hash, .until_ns = weir_time_add(now_ns, ALIKE_SECONDS * WEIR_SECOND)};
+  }
+  if (alike->count == MOST_ALIKE && !isatty(STDERR_FILENO)) return false;
+  if (alike->count == MOST_ALIKE) {
+    screen_wipe();
+    fputs("weir: more failures like these are only counted; --log FILE has them all\n",
+          standard_messages());
+  }
+  return ++alike->count > MOST_ALIKE;
+}
+
+void report_end(runtime *rt) {
+  print_folded(&report_floor_of(rt)->repeats);
+  if (rt->loop.out_of_grace)
+    fputs("weir: the grace period ran out, and the rest was cancelled\n", standard_messages());
+}
+
+void report_failure(lua_State *L, const char *title, uint32_t attempts) {
+  if (is_folded(L)) {
+    lua_pop(L, 2);
+    return;
+  }
+  label heading = {0};
+  if (attempts == 0) {
+    label_add(&heading, "%s failed unstarted: ", title);
+  } else {
+    label_add(&heading, "%s failed after %u attempt%s: ", title, attempts, attempts > 1 ? "s" : "");
+  }
+  report(L, &heading);
+}
+
+void report_main_failure(lua_State *L) {
+  label heading = {0};
+  /* A string has the line in it already, if it is to have one. */
+  const char *frame = lua_type(L, -2) == LUA_TSTRING ? NULL : first_frame(lua_tostring(L, -1));
+  const char *end = frame ? strstr(frame, ": in ") : NULL;
+  if (end && !error_is(L, -2, "failed")) label_add(&heading, "%.*s: ", (int)(end - frame), frame);
+  report(L, &heading);
+}

@@ -1,0 +1,27 @@
+/* Counts durations, in ten buckets a decade from a microsecond to about three days. */
+#ifndef BINDINGS_REPORT_HISTOGRAM_H
+#define BINDINGS_REPORT_HISTOGRAM_H
+
+#include <stdint.h>
+
+enum { HISTOGRAM_BUCKETS = 116 };
+
+/* Empty when zeroed. */
+typedef struct histogram {
+  int64_t count, most_ns;
+  double sum_ns;
+  struct {
+    int64_t count;
+    double sum_ns;
+  } buckets[HISTOGRAM_BUCKETS]; /* the last has all that is longer */
+} histogram;
+
+/* The longest that a bucket holds. Ten buckets on, it is ten times that. */
+int64_t histogram_bound_ns(int bucket);
+
+void histogram_add(histogram *self, int64_t duration_ns);
+
+/* What this share of the durations do not exceed: the mean of the bucket that it is in. */
+double histogram_quantile_ns(const histogram *self, double share);
+
+#endif

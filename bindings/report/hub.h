@@ -1,0 +1,17 @@
+/* Gives scripts/weir/observe/hub.lua its turns. That runs between tasks and on the real clock, so
+ * it neither keeps a run alive, nor hides a deadlock, nor holds up virtual time. */
+#ifndef BINDINGS_REPORT_HUB_H
+#define BINDINGS_REPORT_HUB_H
+
+#include "bindings/base/runtime.h"
+
+/* Starts what the command's options ask for. May raise. */
+void hub_open(lua_State *L, bool has_progress);
+void hub_tend(runtime *rt);
+/* After the last task. */
+void hub_finish(runtime *rt);
+
+/* Adds the functions for observers to the table on top, which is weir.core. */
+void hub_register(lua_State *L);
+
+#endif

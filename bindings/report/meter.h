@@ -1,0 +1,49 @@
+/* Totals for the queues of each name. They are kept here, since a Lua call for each event would
+ * cost more than a short task does. */
+#ifndef BINDINGS_REPORT_METER_H
+#define BINDINGS_REPORT_METER_H
+
+#include "bindings/queue/queue.h"
+#include "histogram.h"
+
+/* Further names share the last meter, so that nothing grows with the number of queues. */
+enum { MOST_METERS = 50 };
+
+/* What keeps a queue from starting another task. */
+typedef enum hold {
+  HOLD_NONE,
+  HOLD_LIMIT,
+  HOLD_RATE,
+  HOLD_MEMORY,
+  HOLD_PRODUCER,
+  HOLD_PAUSE,
+  HOLD_OTHER, /* delays, needs and the pauses before retries */
+  HOLD_COUNT
+} hold;
+
+extern const char *const HOLD_NAMES[HOLD_COUNT];
+
+typedef struct meter {
+  char name[QUEUE_NAME_SIZE];
+  int64_t ended[WEIR_OUTCOMES], retried, reused;
+  int64_t held_ns[HOLD_COUNT];
+  histogram wait, run;
+} meter;
+
+typedef struct meters {
+  int count;
+  meter list[MOST_METERS];
+} meters;
+
+meter *meter_named(meters *all, const char *name);
+
+hold hold_of(const weir_queue *core);
+
+/* Books the time since the last change, and begins a new stretch. */
+static inline void metering_change(metering *self, hold held_by, int64_t now_ns) {
+  ((meter *)self->meter)->held_ns[self->held_by] += now_ns - self->held_since_ns;
+  self->held_by = (int)held_by;
+  self->held_since_ns = now_ns;
+}
+
+#endif

@@ -1,0 +1,261 @@
+#include "snapshot.h"
+
+#include "bindings/base/fields.h"
+#include "bindings/task/names.h"
+#include "bindings/task/task.h"
+#include "dump.h"
+#include "floor.h"
+
+/* However long a backlog is, a snapshot takes a moment. */
+enum { MOST_QUEUES = 100, MOST_TASKS_PASSED = 20000 };
+
+/* From 1 ms to 5,000 s, at 1, 2.5 and 5 of each decade. */
+enum { FIRST_SHOWN_BUCKET = 30, LAST_SHOWN_BUCKET = 97 };
+
+static bool is_shown(int bucket) {
+  return bucket >= FIRST_SHOWN_BUCKET && (bucket % 10 == 0 || bucket % 10 == 4 || bucket % 10 == 7);
+}
+
+static weir_queue *queue_at(weir_list *link) { return weir_owner(link, weir_queue, link); }
+
+static void append(lua_State *L) { lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1); }
+
+static void set_outcomes(lua_State *L, const int64_t ended[WEIR_OUTCOMES], int64_t retried) {
+  set_count(L, "done", ended[WEIR_SUCCEEDED]);
+  set_count(L, "failed", ended[WEIR_FAILED]);
+  set_count(L, "cancelled", ended[WEIR_DROPPED]);
+  set_count(L, "retried", retried);
+}
+
+/* No more are to come from outside if it is closed or waited for, or main has ended. */
+static void set_total(lua_State *L, const queue *self) {
+  const weir_queue *core = &self->core;
+  bool is_known = self->promises > 0 || core->closed || !weir_list_empty(&core->joiners) ||
+                  !runtime_of(L)->main_task;
+  if (!is_known || self->unknown_sources > 0) return;
+  int64_t at_the_door = core->invited != NULL;
+  for (const weir_list *link = core->producers.next; link != &core->producers; link = link->next)
+    at_the_door++;
+  set_count(L, "total", core->submitted + self->promised + at_the_door);
+}
+
+static void add_queue(lua_State *L, const queue *self) {
+  const weir_queue *core = &self->core;
+  lua_createtable(L, 0, 16);
+  set_count(L, "id", self->id);
+  set_text(L, "name", self->name);
+  set_count(L, "waiting", weir_queue_waiting(core));
+  set_count(L, "running", core->running);
+  set_count(L, "bytes", core->bytes);
+  set_outcomes(L, core->settled, core->retried);
+  set_flag(L, "paused", core->paused);
+  if (core->bounds.limit != WEIR_UNBOUNDED) set_count(L, "limit", core->bounds.limit);
+  if (core->bounds.rate.interval_ns != 0)
+    set_number(L, "rate", WEIR_SECOND / core->bounds.rate.interval_ns);
+  if (core->unfinished > 0) {
+    set_text(L, "held_by", HOLD_NAMES[hold_of(core)]);
+    set_total(L, self);
+  }
+  append(L);
+}
+
+/* Pushes the latest queue of a meter, or nil. */
+static queue *push_latest(lua_State *L, int position) {
+  shared_push(L, LATEST_QUEUES);
+  lua_rawgeti(L, -1, position + 1);
+  lua_remove(L, -2);
+  return lua_touserdata(L, -1);
+}
+
+static int count_meters(const runtime *rt) {
+  return report_floor_of(rt)->watch.meters ? report_floor_of(rt)->watch.meters->count : 0;
+}
+
+static void set_queues(lua_State *L, runtime *rt) {
+  lua_newtable(L);
+  weir_list_each (link, &rt->loop.queues) {
+    if (lua_rawlen(L, -1) == MOST_QUEUES) break;
+    if (queue_of(queue_at(link))) add_queue(L, queue_of(queue_at(link)));
+  }
+  for (int i = 0; i < count_meters(rt) && lua_rawlen(L, -1) < MOST_QUEUES; i++) {
+    const queue *latest = push_latest(L, i);
+    lua_insert(L, -2);
+    const weir_queue *core = latest ? &latest->core : NULL;
+    if (core && core->unfinished == 0 && core->submitted > 0 && !core->closed) add_queue(L, latest);
+    lua_remove(L, -2);
+  }
+  lua_setfield(L, -2, "queues");
+}
+
+static void add_task(lua_State *L, weir_task *core) {
+  runtime *rt = runtime_of(L);
+  label title = {0};
+  label doing = {0};
+  anchor_push(&rt->anchors, L, task_of(core)->anchor);
+  names_add_task(&title, L, -1);
+  size_t name_length = title.length;
+  names_add_argument(&title, L, -1);
+  lua_pop(L, 1);
+  dump_add_doing(&doing, L, core);
+  lua_createtable(L, 0, 8);
+  set_count(L, "id", core->id);
+  set_text(L, "argument", names_split(&title, name_length));
+  set_text(L, "name", title.text);
+  if (queue_of(core->queue)) set_text(L, "queue", queue_of(core->queue)->name);
+  set_text(L, "state", core->running ? "running" : "waiting");
+  set_count(L, "attempts", core->attempts);
+  if (rt->loop.watched) set_seconds(L, "since", (double)core->since_ns);
+  set_text(L, "doing", doing.text + (doing.text[0] == ',' ? 2 : doing.text[0] == ' '));
+  append(L);
+}
+
+static void add_tasks(lua_State *L, weir_loop *loop, bool running, lua_Unsigned most) {
+  int passed = 0;
+  weir_list_each (link, &loop->queues) {
+    int64_t left = running ? queue_at(link)->running : weir_queue_waiting(queue_at(link));
+    weir_list_each (member, &queue_at(link)->tasks) {
+      if (lua_rawlen(L, -1) >= most) return;
+      weir_task *each = weir_owner(member, weir_task, link);
+      if (left == 0 || (each->running != running && ++passed > MOST_TASKS_PASSED)) break;
+      if (each->running != running) continue;
+      left--;
+      if (!each->unwatched) add_task(L, each);
+    }
+  }
+}
+
+static void set_spread(lua_State *L, const char *name, const histogram *spread) {
+  lua_createtable(L, 0, 8);
+  set_count(L, "count", spread->count);
+  set_seconds(L, "sum", spread->sum_ns);
+  set_seconds(L, "p50", histogram_quantile_ns(spread, 0.5));
+  set_seconds(L, "p90", histogram_quantile_ns(spread, 0.9));
+  set_seconds(L, "p99", histogram_quantile_ns(spread, 0.99));
+  set_seconds(L, "max", (double)spread->most_ns);
+  lua_newtable(L);
+  int64_t so_far = 0;
+  for (int bucket = 0; bucket <= LAST_SHOWN_BUCKET; bucket++) {
+    so_far += spread->buckets[bucket].count;
+    if (!is_shown(bucket)) continue;
+    lua_pushinteger(L, so_far);
+    append(L);
+  }
+  lua_setfield(L, -2, "buckets");
+  lua_setfield(L, -2, name);
+}
+
+static void set_bucket_bounds(lua_State *L) {
+  lua_newtable(L);
+  for (int bucket = 0; bucket <= LAST_SHOWN_BUCKET; bucket++) {
+    if (!is_shown(bucket)) continue;
+    lua_pushnumber(L, (double)histogram_bound_ns(bucket) / WEIR_SECOND);
+    append(L);
+  }
+  lua_setfield(L, -2, "bucket_bounds");
+}
+
+typedef struct load {
+  int64_t waiting, running, bytes;
+} load;
+
+static void add_total(lua_State *L, const meter *totals, load present) {
+  lua_createtable(L, 0, 16);
+  set_text(L, "name", totals->name);
+  set_count(L, "waiting", present.waiting);
+  set_count(L, "running", present.running);
+  set_count(L, "bytes", present.bytes);
+  set_outcomes(L, totals->ended, totals->retried);
+  set_count(L, "reused", totals->reused);
+  set_spread(L, "wait", &totals->wait);
+  set_spread(L, "run", &totals->run);
+  lua_createtable(L, 0, HOLD_COUNT);
+  for (hold each = HOLD_LIMIT; each < HOLD_COUNT; each++) {
+    set_seconds(L, HOLD_NAMES[each], (double)totals->held_ns[each]);
+  }
+  lua_setfield(L, -2, "held");
+  append(L);
+}
+
+static void set_totals(lua_State *L, runtime *rt, int64_t now_ns) {
+  load loads[MOST_METERS] = {0};
+  weir_list_each (link, &rt->loop.queues) {
+    weir_queue *core = queue_at(link);
+    metering *own =
+        queue_of(core) ? &queue_of(core)->metering : &report_floor_of(rt)->watch.spawned;
+    if (!own->meter) continue;
+    metering_change(own, (hold)own->held_by, now_ns);
+    load *sum = &loads[(meter *)own->meter - report_floor_of(rt)->watch.meters->list];
+    *sum = (load){sum->waiting + weir_queue_waiting(core), sum->running + core->running,
+                  sum->bytes + core->bytes};
+  }
+  lua_newtable(L);
+  for (int i = 0; i < count_meters(rt); i++)
+    add_total(L, &report_floor_of(rt)->watch.meters->list[i], loads[i]);
+  lua_setfield(L, -2, "totals");
+}
+
+static int build(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  lua_Unsigned most_tasks = (lua_Unsigned)lua_tointeger(L, 1);
+  int64_t now_ns = weir_clock_now(&rt->loop.clock);
+  lua_createtable(L, 0, 16);
+  set_seconds(L, "now", (double)now_ns);
+  set_number(L, "time", weir_clock_unix_time(&rt->loop.clock));
+  set_flag(L, "stopping", rt->loop.draining);
+  set_queues(L, rt);
+  lua_newtable(L);
+  add_tasks(L, &rt->loop, true, most_tasks);
+  add_tasks(L, &rt->loop, false, most_tasks);
+  lua_setfield(L, -2, "tasks");
+  if (!rt->loop.watched) return 1;
+  set_totals(L, rt, now_ns);
+  set_bucket_bounds(L);
+  set_spread(L, "lag", &report_floor_of(rt)->watch.lag);
+  lua_getfield(L, -1, "lag");
+  set_seconds(L, "last", (double)report_floor_of(rt)->watch.lag_ns);
+  lua_pop(L, 1);
+  return 1;
+}
+
+/* With the collector stopped, no finalizer can change the lists that are being walked. */
+int snapshot_take(lua_State *L) {
+  bool was_collecting = lua_gc(L, LUA_GCISRUNNING) == 1;
+  lua_settop(L, 1);
+  lua_pushcfunction(L, build);
+  lua_insert(L, 1);
+  if (was_collecting) lua_gc(L, LUA_GCSTOP);
+  int status = lua_pcall(L, 1, 1, 0);
+  if (was_collecting) lua_gc(L, LUA_GCRESTART);
+  return status == LUA_OK ? 1 : lua_error(L);
+}
+
+int snapshot_find_queue(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  lua_Integer id = luaL_checkinteger(L, 1);
+  weir_list_each (link, &rt->loop.queues) {
+    const queue *busy = queue_of(queue_at(link));
+    if (!busy || busy->id != id) continue;
+    anchor_push(&rt->anchors, L, busy->anchor);
+    return 1;
+  }
+  for (int i = 0; i < count_meters(rt); i++, lua_pop(L, 1)) {
+    const queue *latest = push_latest(L, i);
+    if (latest && latest->id == id) return 1;
+  }
+  return 0;
+}
+
+int snapshot_find_task(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  lua_Integer id = luaL_checkinteger(L, 1);
+  weir_list_each (link, &rt->loop.queues) {
+    weir_list_each (member, &queue_at(link)->tasks) {
+      weir_task *each = weir_owner(member, weir_task, link);
+      if (each->id > id) break;
+      if (each->id < id) continue;
+      anchor_push(&rt->anchors, L, task_of(each)->anchor);
+      return 1;
+    }
+  }
+  return 0;
+}

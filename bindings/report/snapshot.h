@@ -1,0 +1,14 @@
+/* The present state of a run as plain data. docs/observe.md describes it. */
+#ifndef BINDINGS_REPORT_SNAPSHOT_H
+#define BINDINGS_REPORT_SNAPSHOT_H
+
+#include <lua.h>
+
+/* core.snapshot(most tasks) */
+int snapshot_take(lua_State *L);
+
+/* (id) -> the queue or the unfinished task that a snapshot has shown, if it is still there */
+int snapshot_find_queue(lua_State *L);
+int snapshot_find_task(lua_State *L);
+
+#endif

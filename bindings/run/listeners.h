@@ -1,0 +1,20 @@
+/* A queue's listeners. They run in the task that the event is about, and may wait. */
+#ifndef BINDINGS_RUN_LISTENERS_H
+#define BINDINGS_RUN_LISTENERS_H
+
+#include "bindings/queue/queue.h"
+#include "bindings/task/task.h"
+
+/* Whether anyone listens for how this task has settled. */
+static inline bool listeners_await_outcome(const task *settled) {
+  const queue *owner = queue_of(settled->core.queue);
+  if (!owner || !owner->listened) return false;
+  weir_outcome outcome = settled->core.outcome;
+  return outcome != WEIR_DROPPED &&
+         owner->listened >> (outcome == WEIR_FAILED ? QUEUE_ON_FAILED : QUEUE_ON_DONE) & 1;
+}
+
+int listeners_tell_outcome(lua_State *L); /* (the running task) */
+int listeners_tell_retry(lua_State *L);   /* (error, pause) */
+
+#endif

@@ -1,0 +1,18 @@
+/* Lua functions that make a call inside a new scope: timeouts and shields. */
+#ifndef BINDINGS_WAIT_TIMEOUT_H
+#define BINDINGS_WAIT_TIMEOUT_H
+
+#include <lua.h>
+
+int scope_timeout(lua_State *L); /* weir.timeout(duration, fn, ...) */
+
+/* core.movable_timeout(seconds, fn, ...): as weir.timeout, but `fn` gets one more argument. That is
+ * a function with which any task may set the time left, until it has run out or the call ends. */
+int scope_movable_timeout(lua_State *L);
+
+int scope_shield(lua_State *L); /* weir.shield(fn, ...) */
+
+/* core.until_stop(fn, ...): a drain cancels the call. */
+int scope_until_stop(lua_State *L);
+
+#endif
