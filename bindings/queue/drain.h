@@ -10,7 +10,7 @@ void drain_open(lua_State *L);
  * tasks. Then it calls `then`, with the stack as it was. Use it as `return drain_outwait(...)`. */
 int drain_outwait(lua_State *L, int error, lua_KFunction then);
 
-/* core.outwait(err): the same for a `__close` in Lua. */
+/* core.wait_for_begun_tasks(err): the same for a `__close` in Lua. */
 int drain_outwait_for_lua(lua_State *L);
 
 /* Raises the drain's error. If nothing in main could catch it, the queues run dry first, so that

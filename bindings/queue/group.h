@@ -11,7 +11,7 @@ int group_new(lua_State *L);
  * parked the runner for that, and must then be called again. Never raises. */
 bool groups_join(runner *self);
 
-/* core.family() -> what that group's `adopt` was given, or nothing */
+/* core.adopter_state() -> what that group's `adopt` was given, or nothing */
 int group_push_family(lua_State *L);
 
 #endif

@@ -13,7 +13,7 @@ void failure_see(lua_State *L, int index);
 /* Replaces the failure on top with its error, and sees it. */
 void failure_deliver(lua_State *L);
 
-/* core.dismiss(failed task): prints the failure, and counts it as seen. */
+/* core.print_failure(failed task): prints the failure, and counts it as seen. */
 int failure_dismiss(lua_State *L);
 
 /* Marks the failure on top as unseen, and has it printed in a second unless it is seen. May raise.

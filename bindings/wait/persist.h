@@ -5,8 +5,8 @@
 
 #include <lua.h>
 
-/* core.persist(fn [, in_background]): calls `fn`, and again after a pause whenever it has run out
- * of memory. A pause in the background does not keep the process alive. */
+/* core.retry_on_no_memory(fn [, in_background]): calls `fn`, and again after a pause whenever it
+ * has run out of memory. A pause in the background does not keep the process alive. */
 int persist_call(lua_State *L);
 
 #endif

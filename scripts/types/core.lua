@@ -36,24 +36,24 @@
 ---@field finish_draft fun(draft: table): string?, string? flushes its files; why it is not whole, and the code
 ---@field steps_of fun(value: any): any[] those of a chain, or just the value
 ---@field spawn_service fun(job: weir.Job, ...): weir.Task it works for an object, and not for the code that starts it
----@field outwait async fun(err: any) for a `__close`: if a drain is ending main, waits for the begun tasks
+---@field wait_for_begun_tasks async fun(err: any) for a `__close`: waits only if a drain is ending main
 ---@field pass_on async fun(name: "stdout"|"stderr", bytes: string, writer: integer): any, string?, integer?
 ---@field flush_stdout fun() never waits
 ---@field error_text fun(err: any): string
 ---@field rate fun(value: any, name: string): number per second, or raises
 ---@field is_inside fun(queue: weir.Queue): boolean the running task, or the one that it acts for, is in it
 ---@field group fun(queue?: weir.Queue, policy?: "until failure"|"until first"): weir.Group
----@field family fun(): weir.Family? of the innermost group that adopts what the running task starts
+---@field adopter_state fun(): weir.Family? of the innermost group that adopts what the running task starts
 ---@field join async fun(task: weir.Task) waits for it without seeing a failure
----@field persist async fun(fn: async fun(), in_background?: boolean) calls it again after each lack of memory
+---@field retry_on_no_memory async fun(fn: async fun(), in_background?: boolean) until it has enough
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
 ---@field movable_timeout async fun(seconds: number, fn: async fun(set_time_left: fun(seconds: number))): ...
 ---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal
 ---@field bucket fun(rate: weir.Rate, burst?: number): fun(cost: number): number spends and gives 0, or the wait
----@field weigh fun(task: weir.Task): integer the bytes of its results, counted as those of arguments are
+---@field result_bytes fun(task: weir.Task): integer the bytes of its results, counted as those of arguments are
 ---@field descriptor_limit fun(): integer
 ---@field random fun(): number from 0 to below 1; follows --seed
----@field dismiss fun(failed: weir.Task) prints its failure, which then counts as seen
+---@field print_failure fun(failed: weir.Task) prints its failure, which then counts as seen
 ---@field raise_failed fun(failed: weir.Task[], results: table)
 ---@field raise_drained fun()
 ---@field check_cancelled fun()

@@ -75,7 +75,7 @@ end
 ---@async
 ---@param err any
 function Store:__close(err)
-  core.outwait(err)
+  core.wait_for_begun_tasks(err)
   self:close()
 end
 

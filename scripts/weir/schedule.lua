@@ -39,14 +39,14 @@ local function start_run(group, job, ...)
   if not started then group:spawn(0, { function() error(err, 0) end, name = weir.current().name }) end
 end
 
----The loop of a schedule, for core.persist. Entered again after a lack of memory, it neither skips nor repeats a run.
+---The loop of a schedule, for core.retry_on_no_memory. Entered again, it neither skips nor repeats a run.
 ---Each run is a task, so that its failure is its own and the next run still comes.
 ---@param await_turn async fun(): boolean false ends the loop
 ---@param start fun(group: weir.Group)
 ---@param advance fun() to the next turn
 ---@return async fun()
 local function new_loop(await_turn, start, advance)
-  local has_started, family = false, core.family()
+  local has_started, family = false, core.adopter_state()
   if family then await_turn = family:until_return(await_turn) end
   ---@async
   return function()
@@ -94,7 +94,7 @@ function schedule.every(duration, job, options)
   end
   local loop = new_loop(await_turn, function(group) start_run(group, chain) end, advance)
   ---@async
-  local function keep_time() core.persist(loop) end
+  local function keep_time() core.retry_on_no_memory(loop) end
   return weir.spawn { keep_time, name = "every " .. duration .. (type(duration) == "number" and "s" or "") }
 end
 
@@ -126,7 +126,7 @@ function schedule.cron(expression, job, options)
   end
   local loop = new_loop(await_turn, function(group) start_run(group, chain, tick) end, advance)
   ---@async
-  local function keep_time() core.persist(loop) end
+  local function keep_time() core.retry_on_no_memory(loop) end
   return weir.spawn { keep_time, name = "cron " .. expression }
 end
 
@@ -146,7 +146,7 @@ function schedule.signal(name, job)
   ---@async
   local function listen(listener)
     await_signal = listener
-    core.persist(loop, true)
+    core.retry_on_no_memory(loop, true)
   end
   return core.listen(name, { listen, name = "signal " .. tostring(name) })
 end

@@ -60,7 +60,7 @@ function Threads:close() self.pool:close() end
 ---@async
 ---@param err any
 function Threads:__close(err)
-  core.outwait(err)
+  core.wait_for_begun_tasks(err)
   self.pool:close(err ~= nil or not pcall(core.check_cancelled))
 end
 

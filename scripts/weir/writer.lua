@@ -74,7 +74,7 @@ end
 function Writer:__close(err)
   -- After `error(nil)` or `coroutine.close` there is no error to go by, but the block's own function is gone.
   local closer = getinfo(3, "S")
-  core.outwait(err)
+  core.wait_for_begun_tasks(err)
   if err == nil and not (closer and closer.what ~= "C") then return discard(self) end
   if err == nil and pcall(core.check_cancelled) then return Writer.close(self) end
   local is_cut_short = core.acts_for_main() and (err == nil or type(err) == "table" and err.kind == "cancelled")

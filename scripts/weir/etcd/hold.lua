@@ -8,12 +8,12 @@ local weir = require "weir"
 -- Seconds before a holder begins to watch its own key, so that a short job does not pay for a connection.
 local WATCH_DELAY = 0.1
 
----As core.persist, but also for a lack of memory that a request or a task has reported.
+---As core.retry_on_no_memory, but also for a lack of memory that a request or a task has reported.
 ---@async
 ---@param fn async fun()
 local function persist(fn)
   ---@async
-  core.persist(function()
+  core.retry_on_no_memory(function()
     local ok, err = pcall(fn)
     if not ok then error(err.kind == "memory" and "not enough memory" or err, 0) end
   end)
@@ -86,7 +86,7 @@ end
 ---@param client weir.EtcdClient
 ---@param name string
 local function check_not_held(client, name)
-  local family = core.family()
+  local family = core.adopter_state()
   while family do
     if family.owner.name == name and family.owner.ticket:is_in(client) then
       support.raise("deadlock", ("deadlock: '%s' is held by this task, or by the job that started it"):format(name))

@@ -14,7 +14,7 @@ Family.__index = Family
 ---@param owner any
 ---@return weir.Family
 function Family.new(owner)
-  local self = { outer = core.family(), owner = owner, has_ended = false, has_returned = false, waits = {} }
+  local self = { outer = core.adopter_state(), owner = owner, has_ended = false, has_returned = false, waits = {} }
   return setmetatable(self, Family)
 end
 

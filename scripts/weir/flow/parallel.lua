@@ -68,7 +68,7 @@ local function decide(tasks, decisive)
     end
   end
   for _, task in ipairs(tasks) do
-    if task ~= first and task.state == "failed" then core.dismiss(task) end
+    if task ~= first and task.state == "failed" then core.print_failure(task) end
   end
   return first or drained
 end

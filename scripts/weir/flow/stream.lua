@@ -46,7 +46,7 @@ local function next_ended(self)
     if early and early[turn] then
       local task = early[turn]
       early[turn] = nil
-      self.group:add_unread(-core.weigh(task))
+      self.group:add_unread(-core.result_bytes(task))
       return task, turn
     end
     local task, index, state = self.group:next()
@@ -55,7 +55,7 @@ local function next_ended(self)
     if index ~= FEEDER then
       if not early or index == self.given + 1 then return task, index end
       early[index] = task
-      self.group:add_unread(core.weigh(task))
+      self.group:add_unread(core.result_bytes(task))
     end
   end
 end

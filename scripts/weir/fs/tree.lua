@@ -123,7 +123,7 @@ function tree.tempdir()
   local path = system.join(home and home ~= "" and home or "/tmp", "weir-" .. driver.unique_word())
   ---@async
   weir.defer(function()
-    core.outwait(nil)
+    core.wait_for_begun_tasks(nil)
     tree.remove(path, { recursive = true })
   end)
   system.must("make the directory", path, driver.mkdir(path, FOR_OWNER))

@@ -133,7 +133,8 @@ end
 
 ---@private
 function Worker:give_up_lease()
-  local warning = "weir: a worker of '%s' has outlived its lease; its jobs went to others, and its results are refused\n"
+  local warning =
+    "weir: a worker of '%s' has outlived its lease; its jobs went to others, and its results are refused\n"
   stderr:write(warning:format(present.line(self.queue.name)))
   self.id, self.reports, self.holding = nil, {}, 0
   for _, job in pairs(self.held) do
@@ -277,7 +278,7 @@ function Worker:run()
     self:recover()
     self:serve(group, topic)
   end
-  core.persist(serve)
+  core.retry_on_no_memory(serve)
 end
 
 return Worker

@@ -184,7 +184,7 @@ function Consumer:collect(tag, entry, state)
     if follower then self:line_up(follower) end
     if not entry.prev then self.reader:store_offset(partition) end
   elseif state == "failed" then
-    if self.raise and not self.dead_letters then core.dismiss(entry.task) end -- only the first is raised
+    if self.raise and not self.dead_letters then core.print_failure(entry.task) end -- only the first is raised
     self:fail(tag, entry, err)
   elseif entry.given_up then
     partition:move(entry, "left")

@@ -214,7 +214,7 @@ end
 ---@async
 ---@param err any
 function Producer:__close(err)
-  core.outwait(err)
+  core.wait_for_begun_tasks(err)
   if err == nil or core.is_drain(err) then return self:close() end
   self:abort()
 end

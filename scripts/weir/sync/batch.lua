@@ -147,7 +147,7 @@ end
 ---@async
 ---@param err any
 function Batch:__close(err)
-  core.outwait(err)
+  core.wait_for_begun_tasks(err)
   weir.shield(err == nil and Batch.close or flush, self)
 end
 

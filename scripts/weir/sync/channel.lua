@@ -46,7 +46,7 @@ end
 ---@async
 ---@param err any
 function Channel:__close(err)
-  core.outwait(err)
+  core.wait_for_begun_tasks(err)
   Channel.close(self)
 end
 
