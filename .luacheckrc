@@ -9,5 +9,6 @@ files["tests"] = { allow_defined_top = true, max_line_length = 160, ignore = { "
 -- Declarations for the type checker have parameters and no bodies.
 files["scripts/types"] = { unused = false }
 
--- Redis runs these.
+-- Redis runs these, with Lua 5.1.
+files["scripts/weir/jobs/rules"] = { std = "min" }
 files["scripts/weir/jobs/redis/server"] = { std = "lua51", read_globals = { "redis", "cmsgpack", "struct", "KEYS", "ARGV" } }

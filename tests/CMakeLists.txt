@@ -57,6 +57,7 @@ foreach(suite IN LISTS suites)
 endforeach()
 
 weir_test(simulator weir --virtual-time --memory 2M tests/simulator/main.lua 1 500)
+weir_test(simulator/stored_jobs weir --virtual-time tests/simulator/stored_jobs.lua 1 12)
 
 weir_test(crash/sqlite weir tests/crash/main.lua 12)
 weir_test(crash/fleet weir tests/crash/fleet.lua 5000)

@@ -103,7 +103,7 @@ CHECKS["docs/fleet.md"] = function(page)
   local server = start_redis("--user", "worker", "on", ">secret", "~weir:*", "&weir:*", "+@all")
   local source = replace(samples(page)[1], "queue.example.org:6379", "127.0.0.1:" .. server.port)
   expect(command.script(source), 0, "", "")
-  lu.assertEquals(server:cli("get", "weir:format"), "1")
+  lu.assertEquals(server:cli("get", "weir:format"), "2")
 end
 
 CHECKS["docs/etcd.md"] = function(page)

@@ -93,7 +93,7 @@ function TestServers.test_a_newer_or_foreign_store_is_refused_untouched()
   local server = start_redis()
   lu.assertStrContains(expect(run { "jobs", server.url, "stats" }, 1).stderr, "it is not a job store of weir's")
   server:cli("set", "weir:format", "99")
-  lu.assertStrContains(raises("parse", open, server.url).message, "its format is 99, and this one reads 1")
+  lu.assertStrContains(raises("parse", open, server.url).message, "its format is 99, and this one reads 2")
   server:cli("del", "weir:format")
   server:cli("rpush", "weir:format", "1")
   lu.assertStrContains(raises("parse", open, server.url).message, "not a job store")
@@ -108,16 +108,17 @@ function TestServers.test_something_else_on_the_port()
   )
 end
 
-function TestServers.test_a_queues_keys_share_a_hash_tag_and_go_with_its_jobs()
+function TestServers.test_a_queues_keys_go_with_its_jobs()
   local server = start_redis()
   local q = open(server.url):queue("}odd{", { keep = 0 })
   q:push_all({ 1, 2, 3 }, "a")
   q:push { "a", key = "k", unique = "u", delay = 0.01 }
-  for key in server:cli("keys", "*"):gmatch "[^\n]+" do
-    lu.assertTrue(key == "weir:format" or key == "weir:queues" or key:match "{(.-)}" == "%7Dodd%7B", key)
-  end
   q:work({ a = type }, { until_empty = true })
-  lu.assertEquals(server:cli "dbsize", "4") -- those two, the queue, and the answers to this client
+  local keys = {}
+  for key in server:cli("keys", "*"):gmatch "[^\n]+" do
+    table.insert(keys, (key:gsub("client:.*", "client")))
+  end
+  lu.assertItemsEquals(keys, { "weir:format", "weir:queues", "weir:client", "weir:{%7Dodd%7B}:queue" })
 end
 
 function TestServers.test_at_maxmemory_pushes_wait_and_workers_go_on()
@@ -140,15 +141,19 @@ function TestServers.test_a_worker_can_start_at_maxmemory()
   expect(command.script(opening(server.url) .. "q:work({ a = print }, { until_empty = true })"), 0, "ran\n")
 end
 
-function TestServers.test_format_1_opens_whole()
+function TestServers.test_handlers_push_follow_up_jobs_at_maxmemory()
   local server = start_redis()
-  weir.run(
-    { "redis-cli", "-p", server.port },
-    { stdin = { file = "tests/fixtures/format1.redis" }, stdout = "discard" }
-  )
-  local stem = fs.tempdir() .. "/copy"
-  fs.copy("tests/fixtures/format1.resume", stem .. ".resume")
-  expect(run { "tests/fixtures/format1.lua", "check", stem, server.url }, 0, "whole\n")
+  open(server.url):queue("q"):push "first"
+  server:cli("config", "set", "maxmemory", "1")
+  local source = "q:work({ first = function() q:push('second', 'ran') end, second = print }, { until_empty = true })"
+  expect(command.script(opening(server.url) .. source), 0, "ran\n")
+end
+
+function TestServers.test_a_job_over_the_servers_limit_raises()
+  local q = open(start_redis("--client-query-buffer-limit", "1mb").url):queue "q"
+  local err = raises("io", q.push, q, "a", ("x"):rep(3e6))
+  lu.assertStrContains(err.message, "see its client-query-buffer-limit")
+  lu.assertEquals({ q:push("a").state, #q }, { "waiting", 1 })
 end
 
 function TestServers.test_the_commands()
@@ -184,7 +189,7 @@ function TestNews.test_idle_workers_and_awaiters_are_woken_and_do_not_poll()
   expect(weir.timeout(8, worker.finish, worker), 0, "", "")
 end
 
-function TestNews.test_a_drain_that_begins_during_a_trade_is_not_slept_through()
+function TestNews.test_a_drain_that_begins_during_a_claim_is_not_slept_through()
   local server = start_redis()
   local q = open(server.url):queue "q"
   q:push { "a", delay = "1h" } -- or the queue's becoming empty would be news
@@ -215,7 +220,7 @@ function TestOutages.test_a_request_whose_answer_is_lost_acts_once()
   relay:expect "ready"
   local task = q:push "a"
   lu.assertEquals(#q, 1)
-  relay:send "lose trade"
+  relay:send "lose claim"
   relay:expect "ready"
   q:work({ a = function() runs = runs + 1 end }, { until_empty = true })
   lu.assertEquals({ runs, task.attempts }, { 1, 1 })
@@ -236,7 +241,7 @@ function TestOutages.test_calls_wait_for_a_restart_and_say_so_once()
   child:send "go on"
   lu.assertStrMatches(
     expect(child:finish(), 0, "2\n").stderr,
-    ("weir: waiting for 'redis://127.0.0.1:%d+/0': [^\n]*\n"):rep(2)
+    ("weir: waiting for 'redis://127.0.0.1:%d+/0': [^\n]*\n")
   )
 end
 
@@ -291,6 +296,45 @@ function TestOutages.test_a_server_that_has_lost_its_data_gets_the_settings_agai
   local q = open(server.url):queue("q", { limit = 4 })
   server:cli "flushall"
   lu.assertEquals(q:stats().limit, 4)
+end
+
+function TestOutages.test_a_connection_that_was_closed_while_idle_is_no_outage()
+  local server = start_redis()
+  local child <close> = command.start(opening(server.url) .. "print 'open' io.read() q:push 'a'")
+  child:expect "open"
+  server:cli("client", "kill", "type", "normal")
+  child:send "go on"
+  expect(child:finish(), 0, "", "")
+end
+
+function TestOutages.test_a_replica_is_waited_out()
+  local server = start_redis()
+  local q = open(server.url):queue "q"
+  server:cli("replicaof", "127.0.0.1", start_redis("--repl-diskless-sync-delay", "600").port)
+  local pushing = weir.spawn(q.push, q, "a")
+  command.eventually(function() return server:cli("info", "errorstats"):find "READONLY" end)
+  server:cli("replicaof", "no", "one")
+  lu.assertEquals(pushing:await().state, "waiting")
+end
+
+function TestOutages.test_after_a_loss_of_data_no_handle_or_report_meets_another_job()
+  local server = start_redis("--enable-debug-command", "local")
+  local q, began, go_on = open(server.url):queue "q", weir.channel(1), weir.channel()
+  server:cli "save"
+  local lost = q:push("echo", "Ada's")
+  local function echo(text)
+    began:send(true)
+    go_on:receive()
+    return text
+  end
+  local worker = weir.spawn(q.work, q, { echo = echo }, { limit = 1, until_empty = true })
+  began:receive()
+  server:cli("debug", "reload", "nosave")
+  local other = open(server.url):queue("q"):push("echo", "Bob's")
+  go_on:close()
+  worker:await()
+  lu.assertEquals({ other.id, other:await() }, { lost.id, "Bob's" })
+  lu.assertStrContains(raises("closed", lost.await, lost).message, "has lost data")
 end
 
 suite.run()

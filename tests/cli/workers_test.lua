@@ -80,27 +80,91 @@ function TestLeases.test_a_handler_that_waits_for_its_own_queue_gets_a_warning()
   )
 end
 
-local function expiry_in(path) return tonumber(weir.capture { "sqlite3", path, "SELECT expires FROM workers" }) end
-
-function TestLeases.test_no_renewal_reaches_beyond_two_leases()
-  local q, _, path = new_queue()
-  local function await_renewal()
-    local first = expiry_in(path)
-    return command.eventually(function()
-      local latest = expiry_in(path)
-      return latest > first and latest - weir.time()
-    end)
-  end
-  local task = q:push "await_renewal"
-  q:work({ await_renewal = await_renewal }, { lease = 1, until_empty = true })
-  lu.assertTrue(task:await() <= 2)
-end
-
 function TestLeases.test_a_lease_is_thirty_seconds_by_default()
   local q, _, path = new_queue()
-  local began, task = weir.time(), q:push "expiry"
-  q:work({ expiry = function() return expiry_in(path) end }, { until_empty = true })
-  lu.assertTrue(task:await() >= began + 29.99 and task:await() <= weir.time() + 30)
+  local task = q:push "time_left"
+  local function time_left() return weir.capture { "sqlite3", path, "SELECT at - lease_time FROM timers, queue_states" } end
+  q:work({ time_left = time_left }, { until_empty = true })
+  lu.assertAlmostEquals(tonumber(task:await()), 27.5, 2.5)
+end
+
+function TestLeases.test_a_handler_that_exits_is_a_lost_worker_and_its_failure_is_printed()
+  local q, prelude = new_queue()
+  local task, printed = q:push "quit", ""
+  for life = 1, 6 do
+    local source = "q:work({ quit = function() os.exit(3) end }, { until_empty = true })"
+    printed = printed .. expect(script(prelude .. source), life < 6 and 3 or 0).stderr
+  end
+  lu.assertEquals(printed, "weir: job 1 (quit) of 'q' failed: its worker died or froze 5 times while running it\n")
+  lu.assertEquals(task.state, "failed")
+end
+
+TestHardship = {}
+
+function TestHardship.test_large_results_are_reported_in_little_memory()
+  local q, prelude = new_queue()
+  q:push_all({ 1, 2, 3, 4, 5, 6, 7, 8 }, "large")
+  local source = "q:work({ large = function() return ('x'):rep(3 << 20) end }, { limit = 8, until_empty = true })"
+  expect(script(prelude .. source, "--memory", "64M"), 0, "", "")
+  lu.assertEquals({ q:stats().done, q:get(8).attempts, #q:get(8):await() }, { 8, 1, 3 << 20 })
+end
+
+function TestHardship.test_a_handler_that_hoards_memory_fails_alone()
+  local q, prelude = new_queue()
+  local hoarder, other = q:push "hoard", q:push("upper", "a")
+  local source = [[
+    local function hoard() local all = {} while true do all[#all + 1] = {} end end
+    q:work({ hoard = hoard, upper = string.upper }, { until_empty = true })
+  ]]
+  expect(script(prelude .. source, "--memory", "16M"), 0)
+  lu.assertEquals({ select(2, hoarder:result()).kind, other:await() }, { "memory", "A" })
+end
+
+function TestHardship.test_a_worker_waits_out_a_full_disk()
+  local q, prelude = new_queue()
+  local task = q:push "large"
+  local source = "local function large() print 'began' io.read() print 'ended' return ('x'):rep(1e6) end "
+    .. "q:work({ large = large }, { until_empty = true })"
+  local errors = fs.tempdir() .. "/errors"
+  local line = 'trap "" XFSZ; exec "$0" -e "$1" 2>"$2"'
+  local worker <close> = command.launch { "sh", "-c", line, command.weir, "local weir = require 'weir' " .. prelude .. source, errors }
+  worker:expect "began"
+  weir.run { "prlimit", "--pid", worker.pid, "--fsize=500000:" }
+  worker:send "go on"
+  command.eventually(function() return fs.read(errors):find "waiting for" end)
+  weir.run { "prlimit", "--pid", worker.pid, "--fsize=unlimited:" }
+  expect(worker:finish(), 0, "ended\n")
+  lu.assertEquals({ #task:await(), task.attempts }, { 1e6, 1 })
+end
+
+function TestHardship.test_a_script_that_reads_its_store_as_a_file_loses_no_job()
+  local path = fs.tempdir() .. "/jobs.db"
+  local producer <close> = start(([[
+    local path = %q
+    local q = weir.jobs.open(path):queue "q"
+    q:push "before"
+    for _, suffix in ipairs { "", "-shm" } do io.open(path .. suffix):close() end
+    weir.run({ "sqlite3", path, "SELECT count(*) FROM jobs" }, { stdout = "discard" })
+    q:push "after"
+    print "pushed" io.flush() io.read()
+  ]]):format(path))
+  producer:expect "pushed"
+  producer:kill()
+  lu.assertEquals(weir.capture { "sqlite3", path, "SELECT name FROM jobs" }, "before\nafter\n")
+end
+
+function TestHardship.test_pushes_are_synced_by_default_and_share_their_commits()
+  local function count_syncs(limit, ...)
+    local _, prelude = new_queue()
+    local source = "local weir = require 'weir' " .. prelude .. "io.stderr:write 'go ' "
+      .. ("weir.queue({ limit = %d }):map(('x'):rep(40):gmatch '.', function() q:push 'a' end)"):format(limit)
+    local env = { LD_PRELOAD = command.build .. "/tests/libsyncs.so", ASAN_OPTIONS = "verify_asan_link_order=0" }
+    local result = expect(run({ "-e" .. source, ... }, { env = env }), 0)
+    return select(2, result.stderr:match("go (.*)"):gsub("fdatasync", ""))
+  end
+  lu.assertTrue(count_syncs(1) >= 40)
+  lu.assertTrue(count_syncs(40) < 10)
+  lu.assertTrue(count_syncs(1, "--sync=normal") < 5)
 end
 
 TestProducers = {}
@@ -300,9 +364,18 @@ function TestCommand.test_a_damaged_job_fails_alone()
   lu.assertStrContains(expect(run { "jobs", path, "list" }, 0).stdout, "(damaged)")
 end
 
+function TestCommand.test_a_changed_byte_is_noticed()
+  local q, _, path = new_queue()
+  local task = q:push("work", "pay 100")
+  local hex = weir.capture({ "sqlite3", path, "SELECT replace(hex(arguments), '313030', '393030') FROM jobs" }):match "%x+"
+  command.sql(path, ("UPDATE jobs SET arguments = x'%s'"):format(hex))
+  q:work({ work = tostring }, { until_empty = true })
+  lu.assertEquals(select(2, task:result()).kind, "parse")
+end
+
 function TestCommand.test_a_damaged_queue_is_an_error_that_says_so()
   local q, _, path = new_queue()
-  command.sql(path, "UPDATE queues SET keep = 'x'")
+  command.sql(path, "UPDATE queue_states SET keep = 'x'")
   lu.assertStrContains(suite.raises("parse", q.push, q, "a").message, "jobs.db': it is damaged")
 end
 

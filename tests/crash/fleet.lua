@@ -58,7 +58,7 @@ end
 
 FAULTS[3].cause = function() relay:send "cut" end
 
-FAULTS[4].cause = function() relay:send("lose " .. (math.random(2) == 1 and "push" or "trade")) end
+FAULTS[4].cause = function() relay:send("lose " .. (math.random(2) == 1 and "push" or "claim")) end
 
 FAULTS[5].cause = function()
   server:kill()

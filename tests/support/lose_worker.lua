@@ -1,11 +1,5 @@
-local lu = require "luaunit"
-
----Ends a worker's lease, and returns once the store has taken back its jobs. A store that the machine has held up spares
----such leases for a moment of real time, which a virtual clock cannot sleep through.
-return function(link, queue, worker)
-  local began = os.time()
-  while link:call("renew", queue, worker, 0) do
-    lu.assertTrue(os.time() - began < 60, "the store keeps a worker whose lease is over")
-    link:call("stats", queue)
-  end
+---Ends a worker's lease, and has the store take back its jobs.
+return function(client, queue, worker)
+  client:call("renew", queue, { worker = worker, lease = 0 })
+  client:call("stats", queue)
 end

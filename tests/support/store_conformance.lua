@@ -5,7 +5,8 @@ local suite = require "support.suite"
 local weir = require "weir"
 
 local raises, refuses = suite.raises, suite.refuses
-local Link, is_virtual = suite.private "weir.jobs.link", suite.private("weir.core").virtual_time
+local Client, head = suite.private "weir.jobs.store.client", suite.private "weir.jobs.head"
+local is_virtual = suite.private("weir.core").virtual_time
 
 local TICK = 0.05
 
@@ -45,21 +46,24 @@ return function(new_address)
     return open(address):queue("q", options), open(address):queue "q", address
   end
 
-  ---A worker that does only as it is told, and whose lease is over at once if it is `doomed`.
-  local function puppet(address, doomed)
-    local link = Link.open(address, false)
-    weir.defer(function() link:close() end)
-    local id = link:call("enlist", "q", 60)
-    local self = {}
-    function self.call(operation, ...) return link:call(operation, "q", id, ...) end
+  ---A worker that does only as it is told. With `dies`, its lease is over as soon as it has claimed.
+  local function puppet(address, dies)
+    local client = Client.open(address, false)
+    weir.defer(function() client:close() end)
+    local self = { name = "w" .. client.id, held = {} }
+    function self.call(op, request)
+      request.worker = self.name
+      return client:call(op, "q", request)
+    end
     function self.claim(most)
       local names = {}
-      for i, job in ipairs(self.call("trade", {}, most).jobs) do
-        names[i] = job.name
+      for i, job in ipairs(self.call("claim", { most = most, holding = #self.held }).jobs) do
+        names[i], self.held[#self.held + 1] = head.unpack(job.head).name, job
       end
-      if doomed then lose_worker(link, "q", id) end
+      if dies then lose_worker(client, "q", self.name) end
       return table.concat(names, " ")
     end
+    self.call("register", { lease = 60, handlers = "" })
     return self
   end
 
@@ -119,6 +123,61 @@ return function(new_address)
     lu.assertEquals(counts(q), "done=1")
   end
 
+  function tests.test_a_cancelled_job_frees_its_unique()
+    local q = open():queue "q"
+    local first = q:push({ "note", unique = "u" }, "first")
+    first:cancel()
+    q:push({ "note", unique = "u" }, "second")
+    lu.assertEquals({ order_of(q), first.state }, { "second", "cancelled" })
+  end
+
+  function tests.test_giving_up_a_failed_job_does_not_restart_its_keep()
+    local q, _, address = two_views { keep = 10 * TICK }
+    local task = q:push "error"
+    drain(q, { error = error })
+    weir.sleep(6 * TICK)
+    local client <close> = Client.open(address, false)
+    client:call("cancel", "q", { id = task.id, even_failed = true })
+    weir.sleep(5 * TICK)
+    lu.assertNil(task.state)
+  end
+
+  function tests.test_a_job_that_is_retried_keeps_its_keys_place()
+    local q, seen = open():queue("q", { key_limit = 1 }), {}
+    q:push_all({ "create", "update", "delete" }, { "note", key = "k", retry = { retries = 1, delay = TICK } })
+    drain(q, {
+      note = function(name)
+        table.insert(seen, name)
+        assert(#seen > 1)
+      end,
+    })
+    lu.assertEquals(seen, { "create", "create", "update", "delete" })
+  end
+
+  function tests.test_a_worker_leaves_the_jobs_that_it_has_no_handler_for()
+    local q = open():queue "q"
+    local absent, chain = q:push("new", "a"), q:push({ "note", "newer" }, "b")
+    q:push("note", "c")
+    local err = raises("failed", order_of, q)
+    lu.assertStrContains(err.message, "has no handler called 'new' or 'newer', and only such jobs are left")
+    lu.assertEquals({ counts(q), absent.attempts }, { "waiting=2 done=1", 0 })
+    drain(q, { new = string.upper, newer = function() return "went on" end })
+    lu.assertEquals({ absent:await(), absent.attempts, chain:await() }, { "A", 1, "went on" })
+  end
+
+  function tests.test_events_have_a_jobs_real_attempts_and_wait()
+    local q, seen = open():queue "q", {}
+    q:push { "slip", retry = { retries = 1, delay = 0 } }
+    weir.sleep(4 * TICK)
+    local observer <close> = weir.observe(function(event)
+      if event.name == "slip" then table.insert(seen, event) end
+    end, { events = { "start", "failed" } })
+    drain(q, { slip = error })
+    observer:close()
+    assert_ticks(seen[1].waited, 4)
+    lu.assertEquals({ seen[#seen].event, seen[#seen].attempts }, { "failed", 2 })
+  end
+
   function tests.test_keep()
     local q = open():queue("q", { keep = 10 * TICK })
     local task = q:push { "note", unique = "u" }
@@ -168,7 +227,6 @@ return function(new_address)
       push("error", { code = 7 }),
       push("error", { retryable = false }),
       push("sleep", 60),
-      push "absent",
       push "closure",
       push "odd",
     }
@@ -182,15 +240,14 @@ return function(new_address)
     for i, task in ipairs(tasks) do
       errors[i], attempts[i] = select(2, task:result()), task.attempts
     end
-    lu.assertEquals(attempts, { 2, 1, 2, 1, 1, 2 })
+    lu.assertEquals(attempts, { 2, 1, 2, 1, 2 })
     lu.assertEquals(
-      { errors[1], errors[3].kind, errors[6].code, tostring(errors[6]) },
+      { errors[1], errors[3].kind, errors[5].code, tostring(errors[5]) },
       { { code = 7 }, "timeout", 8, "odd" }
     )
-    lu.assertStrContains(tostring(errors[4]), "no handler called 'absent'")
-    lu.assertStrContains(errors[5], "cannot store a function, at result 1")
+    lu.assertStrContains(errors[4], "cannot store a function, at result 1")
     lu.assertStrContains(tasks[1].traceback, "store_conformance.lua")
-    lu.assertEquals(counts(q), "failed=6 retried=3")
+    lu.assertEquals(counts(q), "failed=5 retried=3")
   end
 
   function tests.test_limits_hold_across_workers()
@@ -373,13 +430,13 @@ return function(new_address)
     lu.assertEquals({ lost.claim(1), counts(q) }, { "note", "waiting=1" })
     local next_holder = puppet(address)
     lu.assertEquals(next_holder.claim(1), "note")
-    lu.assertEquals(lost.call("trade", { { id = task.id, state = "done" } }, 1), { lost = true })
-    lu.assertEquals(
-      { lost.call("advance", { id = task.id, step = 2, arguments = "\0" }), lost.call("renew", 60) },
-      { false, false }
-    )
-    puppet(address).call("trade", { { id = task.id, state = "done" } }, 0)
-    next_holder.call "resign"
+    local job = lost.held[1]
+    local late = { reports = { { id = job.id, token = job.token } }, holding = 0, most = 0 }
+    lu.assertEquals(lost.call("claim", late), { lost = true })
+    lu.assertFalse(lost.call("advance", { id = job.id, token = job.token, head = job.head, arguments = "\0" }))
+    lu.assertFalse(lost.call("renew", { lease = 60 }))
+    puppet(address).call("claim", late)
+    next_holder.call("deregister", {})
     lu.assertEquals({ order_of(q), task.attempts }, { "again", 2 })
   end
 
@@ -395,24 +452,44 @@ return function(new_address)
     lu.assertEquals(neighbour.state, "done")
   end
 
+  function tests.test_jobs_that_were_kept_apart_run_together_once_one_has_outlived_a_few_leases()
+    lu.skipIf(is_virtual, "leases go by the real clock")
+    local q, _, address = two_views()
+    q:push_all({ 1, 2, 3 }, "meet")
+    for _ = 1, 2 do
+      puppet(address, true).claim(9)
+    end
+    local running, all_there = 0, weir.channel(1)
+    local function meet()
+      running = running + 1
+      if running == 3 then all_there:close() end
+      all_there:receive()
+    end
+    weir.timeout("1m", q.work, q, { meet = meet }, { lease = 0.3, until_empty = true })
+    lu.assertEquals(counts(q), "done=3")
+  end
+
   function tests.test_list_retry_and_purge()
     local q, _, address = two_views()
     q:push_all({ 1, 2, 3, 4, 5 }, { "double", "check" })
     drain(q, { double = function(n) return 2 * n end, check = function(n) assert(n == 4) end })
-    local link <close>, ids, page = Link.open(address, false), {}, {}
+    local client <close>, ids, page = Client.open(address, false), {}, {}
     repeat
-      page = link:call("list", "q", "failed", 3, page.cursor)
+      page = client:call("list", "q", { state = "failed", most = 3, cursor = page.cursor })
       for _, job in ipairs(page.jobs) do
         table.insert(ids, job.id)
       end
     until not page.cursor
     table.sort(ids)
-    lu.assertEquals({ #ids, link:call "queues" }, { 4, { "q" } })
-    lu.assertEquals({ link:call("retry", "q", ids[4]), link:call("retry", "q", ids[4]) }, { true, false })
-    lu.assertEquals(link:call("list", "q", "waiting", 3).jobs[1].step, 2)
+    lu.assertEquals({ #ids, client:call "queues" }, { 4, { "q" } })
+    lu.assertTrue(client:call("retry", "q", { id = ids[4] }))
+    lu.assertFalse(client:call("retry", "q", { id = ids[4] }))
+    lu.assertEquals(head.unpack(client:call("list", "q", { state = "waiting", most = 3 }).jobs[1].head).step, 2)
     drain(q, { check = tostring })
     lu.assertEquals({ q:get(ids[4]):await(), counts(q) }, { "10", "done=2 failed=3" })
-    lu.assertEquals({ link:call("purge", "q", "failed", 2), link:call("purge", "q", "failed", 2) }, { 2, 1 })
+    for _, removed in ipairs { 2, 1 } do
+      lu.assertEquals(client:call("purge", "q", { state = "failed", most = 2 }), removed)
+    end
     lu.assertEquals(counts(q), "done=2")
   end
 

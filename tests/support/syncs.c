@@ -1,11 +1,17 @@
-/* Preloaded, it names each fsync and rename on stderr. */
+/* Preloaded, it names each fsync, fdatasync and rename on stderr. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 __attribute__((visibility("default"))) int fsync(int fd) {
   fputs("fsync ", stderr);
-  return fdatasync(fd);
+  return (int)syscall(SYS_fsync, fd);
+}
+
+__attribute__((visibility("default"))) int fdatasync(int fd) {
+  fputs("fdatasync ", stderr);
+  return (int)syscall(SYS_fdatasync, fd);
 }
 
 __attribute__((visibility("default"))) int rename(const char *old, const char *new) {

@@ -22,6 +22,7 @@ local LABEL = "its job store"
 ---@field state "new"|"sent"|"answered"|"failed"|"abandoned"
 ---@field result any
 ---@field wake function|false
+---@field is_withdrawn? true it is not to be sent again
 ---@field sender weir.Sender
 
 ---@class weir.Sender
@@ -37,6 +38,7 @@ local LABEL = "its job store"
 ---@field private last integer
 ---@field private batch_count integer
 ---@field private is_away boolean
+---@field private is_sending boolean
 local Sender = {}
 Sender.__index = Sender
 
@@ -44,7 +46,7 @@ Sender.__index = Sender
 ---@return weir.Sender
 function Sender.new(self)
   self.calls, self.first, self.last, self.open_count = {}, 1, 0, 0
-  self.batch_count, self.task, self.is_away = 0, false, false
+  self.batch_count, self.task, self.is_away, self.is_sending = 0, false, false, false
   return setmetatable(self, Sender)
 end
 
@@ -98,7 +100,9 @@ end
 ---@async
 function Sender:send_batch()
   local calls, batch = self:next_batch()
+  self.is_sending = true
   local ok, answer, away = pcall(self.apply, batch)
+  self.is_sending = false
   if ok and answer then
     self.is_away = false
     for position, call in ipairs(calls) do
@@ -109,6 +113,9 @@ function Sender:send_batch()
   core.check_cancelled()
   if ok and away and self.is_impatient then
     ok, answer = pcall(support.raise, "io", ("cannot open '%s': %s"):format(self.address, away))
+  end
+  for _, call in ipairs(calls) do
+    if call.is_withdrawn then settle(call, "abandoned", false) end
   end
   if ok then return self:wait_out(away) end
   local is_passing, is_waiting = type(answer) == "table" and PASSING[answer.code], false
@@ -174,8 +181,15 @@ local function await_answer(call)
   end
 end
 
----Cancellation does not cut a request short that is answered promptly, so the caller learns what it has changed. If the
----store is slow or away it does, and the request may or may not take effect.
+---@async
+---@param call weir.Call
+local function withdraw(call)
+  call.is_withdrawn = true
+  weir.shield(await, call, PROMPT)
+end
+
+---Cancellation waits a moment for the batch that is under way, so the caller learns what it has changed. Only if the
+---store does not answer by then may the request take effect unseen.
 ---@async
 ---@param request weir.StoreRequest
 ---@param size number
@@ -189,6 +203,7 @@ function Sender:call(request, size, is_patient)
   self.last, self.open_count = request.serial, self.open_count + 1
   -- Not <close>, which a script's coroutine skips when it dies.
   local ok, err = pcall(await_answer, call)
+  if call.state == "sent" and self.is_sending then pcall(withdraw, call) end
   if call.state == "answered" then return call.result end
   settle(call, "abandoned", false)
   if self.open_count == 0 and self.task and not ok then self.task:cancel() end
