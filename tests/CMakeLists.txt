@@ -61,6 +61,7 @@ weir_test(simulator/stored_jobs weir --virtual-time tests/simulator/stored_jobs.
 
 weir_test(crash/sqlite weir tests/crash/main.lua 12)
 weir_test(crash/fleet weir tests/crash/fleet.lua 5000)
+weir_test(crash/failover weir tests/crash/failover.lua 2)
 
 add_executable(sweep sweep/sweep.c sweep/refusing.c sweep/server.c)
 target_link_libraries(sweep PRIVATE bindings)

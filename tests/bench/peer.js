@@ -6,6 +6,7 @@ const [workload, count, url] = process.argv.slice(2)
 const n = Number(count)
 const LIMIT = 64
 const WIDTH = 100
+const PRODUCERS = 16
 let sum = 0
 process.on('exit', () => console.log(`checksum ${sum}`))
 
@@ -62,11 +63,8 @@ const workloads = {
     for await (const line of lines) sum += JSON.parse(line).id
   },
 
-  async jobs () {
-    const bullmq = require('bullmq')
-    const { hostname, port } = new URL(url)
-    const connection = { host: hostname, port: Number(port) }
-    const queue = new bullmq.Queue(`bench-${process.pid}`, { connection, defaultJobOptions: { removeOnComplete: true } })
+  async bulk () {
+    const { bullmq, connection, queue } = openQueue({ removeOnComplete: true })
     let batch = []
     for (let i = 1; i <= n; i++) {
       if (batch.push({ name: 'add', data: i }) < 1000 && i < n) continue
@@ -74,10 +72,46 @@ const workloads = {
       batch = []
     }
     const worker = new bullmq.Worker(queue.name, async ({ data }) => { sum += data }, { connection, concurrency: LIMIT })
-    let completed = 0
-    worker.on('completed', () => {
-      if (++completed === n) worker.close().then(() => queue.close())
-    })
+    closeAfterAll(worker, queue)
+  },
+
+  async jobs () {
+    const { bullmq, connection, queue } = openQueue({ attempts: 4 })
+    const handler = async ({ data }) => { sum += data.i; return data.i }
+    closeAfterAll(new bullmq.Worker(queue.name, handler, { connection, concurrency: PRODUCERS }), queue)
+    let pushed = 0
+    for (let producer = 0; producer < PRODUCERS; producer++) {
+      (async () => {
+        while (pushed < n) await queue.add('mail', { i: ++pushed, to: 'ada@example.org' }, { priority: 1 + pushed % 3 })
+      })()
+    }
+  },
+
+  async roundtrip () {
+    const { bullmq, connection, queue } = openQueue({ attempts: 4 })
+    const worker = new bullmq.Worker(queue.name, async ({ data }) => data.i, { connection, concurrency: PRODUCERS })
+    const events = new bullmq.QueueEvents(queue.name, { connection })
+    await events.waitUntilReady()
+    for (let i = 1; i <= n; i++) {
+      const job = await queue.add('mail', { i, to: 'ada@example.org' })
+      sum += await job.waitUntilFinished(events)
+    }
+    await Promise.all([worker, queue, events].map(each => each.close()))
   }
 }
+
+function openQueue (defaultJobOptions) {
+  const bullmq = require('bullmq')
+  const { hostname, port } = new URL(url)
+  const connection = { host: hostname, port: Number(port) }
+  return { bullmq, connection, queue: new bullmq.Queue(`bench-${process.pid}`, { connection, defaultJobOptions }) }
+}
+
+function closeAfterAll (worker, queue) {
+  let completed = 0
+  worker.on('completed', () => {
+    if (++completed === n) worker.close().then(() => queue.close())
+  })
+}
+
 workloads[workload]()

@@ -176,35 +176,43 @@ def observed(runs):
             row(name, f"{n:,}", cell(sample), f"{sample.wall_ms / results['none'].wall_ms:.2f}")
 
 
-def durable(runs):
-    heading("Workload", "Size", "weir, ms / MiB", "Peer, ms / MiB", "weir's rate to the peer's", "Target")
+def stores(runs):
+    heading("Workload", "Size", "weir, ms / MiB", "BullMQ, ms / MiB", "Ratio")
     with tempfile.TemporaryDirectory() as directory, redis() as url:
         file = Path(directory, "file.db")
-
-        def clear():
-            for path in Path(directory).iterdir():
-                path.unlink()
-
-        inserts, bullmq = BUILD / "bench/inserts", {"BullMQ": ["node", HERE / "peer.js", "jobs", "50000", url]}
-        for workload, n, target, peers in [
-            ("record", 500_000, 0.5, {kind: [inserts, kind, "500000", file] for kind in ("append", "keyed")}),
-            ("jobs", 50_000, 3, bullmq),
-            ("redis", 50_000, 5, bullmq),
-        ]:
-            own = ["jobs", str(n), url] if workload == "redis" else [workload, str(n), file]
-            results = in_turns({"weir": [*PROGRAMS["weir"], *own]} | peers, runs, before_each=clear)
+        for name, workload, n, store in [("redis", "bulk", 50_000, url), ("jobs", "jobs", 20_000, url),
+                                         ("roundtrip", "roundtrip", 3_000, url), ("sqlite", "bulk", 50_000, file)]:
+            commands = {"weir": [*PROGRAMS["weir"], workload, str(n), store],
+                        "BullMQ": ["node", HERE / "peer.js", workload, str(n), url]}
+            results = in_turns(commands, runs, before_each=lambda: empty(directory))
             verify(results, workload, n)
-            for name in peers:
-                ratio = results[name].wall_ms / results["weir"].wall_ms
-                row(workload, f"{n:,}", cell(results["weir"]), f"{name} {cell(results[name])}", f"{ratio:.2f}",
-                    f"{target} ({'met' if ratio >= target else 'missed'})")
+            own, peer = results.values()
+            row(name, f"{n:,}", cell(own), cell(peer), f"{own.wall_ms / peer.wall_ms:.2f}")
+
+
+def empty(directory):
+    for path in Path(directory).iterdir():
+        path.unlink()
+
+
+def durable(runs):
+    heading("Workload", "Size", "weir, ms / MiB", "Peer, ms / MiB", "Ratio")
+    with tempfile.TemporaryDirectory() as directory, redis() as url:
+        file, n = Path(directory, "file.db"), 500_000
+        peers = {kind: [BUILD / "bench/inserts", kind, str(n), file] for kind in ("append", "keyed")}
+        commands = {"weir": [*PROGRAMS["weir"], "record", str(n), file]} | peers
+        results = in_turns(commands, runs, before_each=lambda: empty(directory))
+        verify(results, "record", n)
+        for name in peers:
+            ratio = results["weir"].wall_ms / results[name].wall_ms
+            row("record", f"{n:,}", cell(results["weir"]), f"{name} {cell(results[name])}", f"{ratio:.2f}")
 
         heading("Workload", "Size", "ms / MiB", "Result")
         for name in ("redis_cpu", "redis_cpu_singly"):
             sample = in_turns({name: [WEIR, HERE / "durable.lua", name, "20000", url]}, runs)[name]
             row(name, "20,000", cell(sample), sample.output)
         for name, n in [("resume", 1_000_000), ("backlog", 1_000_000), ("keyed_backlog", 1_000_000)]:
-            clear()
+            empty(directory)
             command = [WEIR, HERE / "durable.lua", name, str(n), file]
             if name == "resume":
                 subprocess.run([*command, "die"], check=False)
@@ -213,7 +221,7 @@ def durable(runs):
 
 
 def main():
-    tables = {"scale": scale, "bounds": bounds, "transfers": transfers, "durable": durable,
+    tables = {"scale": scale, "bounds": bounds, "transfers": transfers, "durable": durable, "stores": stores,
               "observed": observed}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {' '.join([*WORKLOADS, *tables])} (default: all)")

@@ -337,4 +337,20 @@ function TestOutages.test_after_a_loss_of_data_no_handle_or_report_meets_another
   lu.assertStrContains(raises("closed", lost.await, lost).message, "has lost data")
 end
 
+function TestOutages.test_metrics_have_no_stale_counts_while_the_server_is_away()
+  local server, port = start_redis(), command.free_port()
+  local child <close> = command.start(opening(server.url) .. "q:push 'a' print 'pushed' weir.sleep '1h'", "--listen=" .. port)
+  child:expect "pushed"
+  local function metrics_with(pattern)
+    return command.eventually(function()
+      local text = weir.http.get(("http://127.0.0.1:%d/metrics"):format(port)).body
+      return text:find(pattern) and text
+    end)
+  end
+  metrics_with 'weir_store_up%b{} 1.*'
+  metrics_with 'state="waiting"} 1\n'
+  server:kill()
+  lu.assertNotStrContains(metrics_with "weir_store_up%b{} 0", "weir_stored_jobs{")
+end
+
 suite.run()

@@ -20,17 +20,23 @@ local function assert_whole(stem, url) expect(command.run { "tests/fixtures/form
 
 TestSqlite = {}
 
+-- A second queue, with so many copies of the fixture's plain job that its migration spills into the log.
+local ADD_ROWS = [[
+  INSERT INTO queues (id, name, waiting) VALUES (2, 'backlog', 400000);
+  INSERT INTO jobs (queue, state, priority, rank, turn, pushed, name, plan, arguments)
+    SELECT 2, state, 0, 0, value, pushed, name, plan, arguments FROM jobs, generate_series(1, 400000) WHERE id = 6;
+]]
+
 function TestSqlite.test_a_migration_that_is_killed_halfway_loses_nothing()
   local stem = copy_fixtures()
   local path = stem .. ".jobs"
-  local endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
-  command.sql(path, ("CREATE VIEW endless AS %s"):format(endless))
-  command.sql(path, "CREATE TRIGGER hang AFTER UPDATE ON jobs BEGIN SELECT * FROM endless; END")
-  local opener <close> = command.start(("weir.jobs.open %q"):format(path))
-  command.eventually(function() return not pcall(weir.run, { "sqlite3", path, "BEGIN IMMEDIATE" }, { stderr = "discard" }) end)
+  command.sql(path, ADD_ROWS)
+  local opener <close> = command.start(("weir.jobs.open %q io.read()"):format(path))
+  repeat
+    local log = fs.stat(path .. "-wal")
+  until log and log.size > 0 or opener.task.state ~= "running"
   lu.assertEquals(opener:kill().signal, 9)
-  lu.assertEquals(weir.capture { "sqlite3", path, "PRAGMA user_version" }, "1\n")
-  command.sql(path, "DROP TRIGGER hang; DROP VIEW endless")
+  lu.assertEquals(weir.capture { "sqlite3", path, "SELECT count(*) FROM jobs WHERE queue = 2" }, "400000\n")
   assert_whole(stem)
 end
 

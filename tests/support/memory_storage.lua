@@ -173,11 +173,11 @@ local Store = { copy = copy }
 Store.__index = Store
 
 ---A weir.Backend, whose leases go by the virtual clock. All that it holds is in `data`.
-function Store.new() return setmetatable({ data = { queues = {}, clients = {} } }, Store) end
+function Store.new() return setmetatable({ data = { queues = {}, clients = {} }, clock_step = 0 }, Store) end
 
 function Store:apply(batch)
   local queues, clients = self.data.queues, self.data.clients
-  local storage = { clock = weir.now(), now = weir.time() }
+  local storage = { clock = weir.now() + self.clock_step, now = weir.time() + self.clock_step }
   function storage.names() return sorted_keys(queues) end
   function storage.remember(client, number, replies) clients[client] = { number = number, replies = copy(replies) } end
 

@@ -1,14 +1,14 @@
 """Passes connections from a port of 127.0.0.1, which it prints, on to another: relay.py PORT
 
 A line on stdin cuts all connections: "cut" at once, and "lose WORD" when the server answers a request with that word.
-"delay SECONDS" slows the answers instead.
+"delay SECONDS" slows the answers instead, and "target PORT" sends later connections to that port.
 """
 import asyncio
 import contextlib
 import sys
 
 writers = set()
-doom = {"word": None, "delay": 0}
+settings = {"word": None, "delay": 0, "port": int(sys.argv[1])}
 
 
 def cut():
@@ -19,7 +19,7 @@ def cut():
 async def pump(reader, writer, may_pass, is_answer=False):
     with contextlib.suppress(ConnectionError):
         while (data := await reader.read(1 << 16)) and may_pass(data):
-            await asyncio.sleep(doom["delay"] * is_answer)
+            await asyncio.sleep(settings["delay"] * is_answer)
             writer.write(data)
             await writer.drain()
     writer.close()
@@ -30,12 +30,12 @@ async def serve(client_reader, client_writer):
 
     def note_request(data):
         nonlocal doomed
-        if doom["word"] and doom["word"] in data:
-            doomed, doom["word"] = True, None
+        if settings["word"] and settings["word"] in data:
+            doomed, settings["word"] = True, None
         return True
 
     try:
-        server_reader, server_writer = await asyncio.open_connection("127.0.0.1", int(sys.argv[1]))
+        server_reader, server_writer = await asyncio.open_connection("127.0.0.1", settings["port"])
     except OSError:
         return client_writer.close()
     writers.update((client_writer, server_writer))
@@ -51,9 +51,11 @@ async def main():
         if words[0] == b"cut":
             cut()
         elif words[0] == b"delay":
-            doom["delay"] = float(words[1])
+            settings["delay"] = float(words[1])
+        elif words[0] == b"target":
+            settings["port"] = int(words[1])
         else:
-            doom["word"] = words[1]
+            settings["word"] = words[1]
         print("ready", flush=True)
 
 

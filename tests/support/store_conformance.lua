@@ -175,7 +175,7 @@ return function(new_address)
     drain(q, { slip = error })
     observer:close()
     assert_ticks(seen[1].waited, 4)
-    lu.assertEquals({ seen[#seen].event, seen[#seen].attempts }, { "failed", 2 })
+    lu.assertEquals({ seen[#seen].event, seen[#seen].attempt }, { "failed", 2 })
   end
 
   function tests.test_keep()
