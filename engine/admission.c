@@ -2,9 +2,9 @@
 
 #include <assert.h>
 
-#include "aside.h"
 #include "bypass.h"
 #include "cost.h"
+#include "lend.h"
 #include "loop.h"
 #include "pace.h"
 
@@ -17,36 +17,36 @@
 enum { FRONT_BLOCK = 1 << 20 };
 
 /* No limit bounds their fibers and results, so this does. */
-enum { MOST_EXCUSES_IN_USE = 128 };
+enum { MAX_CONCURRENT_REPLAYS = 128 };
 
-void weir_queue_stir(weir_queue *queue) {
+void weir_queue_schedule(weir_queue *queue) {
   if (weir_list_linked(&queue->entry.link) || queue->unfinished == 0) return;
   weir_list_append(&queue->loop->ready, &queue->entry.link);
 }
 
-static void enlist(weir_task *task, weir_heap *heap, weir_place place) {
+static void insert_at_back(weir_task *task, weir_heap *heap, weir_place place) {
   task->place = (uint8_t)place;
   weir_heap_insert(heap, &task->node, (weir_rank){0, ++task->queue->back});
-  weir_queue_stir(task->queue);
+  weir_queue_schedule(task->queue);
 }
 
 static void line_up(weir_task *task, weir_rank rank) {
   assert(task->place == WEIR_NOWHERE);
   weir_lane *lane = weir_task_lane(task);
   task->place = WEIR_IN_LINE;
-  if (task->terms && task->terms->excuse) {
-    enlist(task, &task->queue->excused, WEIR_EXCUSED);
+  if (task->options && task->options->replay) {
+    insert_at_back(task, &task->queue->replays, WEIR_AWAITING_REPLAY);
   } else if (lane) {
     weir_heap_insert(&lane->line, &task->node, rank);
     if (weir_heap_first(&lane->line) == &task->node) weir_lane_refresh(lane);
   } else {
     weir_heap_insert(&task->queue->line, &task->node, rank);
-    weir_queue_stir(task->queue);
+    weir_queue_schedule(task->queue);
   }
 }
 
 void weir_line_append(weir_task *task) {
-  int64_t priority = task->terms ? task->terms->priority : 0;
+  int64_t priority = task->options ? task->options->priority : 0;
   int64_t major = priority < -INT64_MAX ? INT64_MAX : -priority;
   line_up(task, (weir_rank){major > UNSHIFTED ? major : UNSHIFTED + 1, ++task->queue->back});
 }
@@ -59,7 +59,9 @@ void weir_line_respend(weir_task *task) {
   line_up(task, (weir_rank){RESPENDING, ++task->queue->back});
 }
 
-void weir_line_doom(weir_task *task) { enlist(task, &task->queue->doomed, WEIR_DOOMED); }
+void weir_line_fail_unstarted(weir_task *task) {
+  insert_at_back(task, &task->queue->failing, WEIR_FAILING_UNSTARTED);
+}
 
 /* Returning tasks take their key's place first, so that a full key holds up no other. */
 WEIR_OUT_OF_LINE static void reopen_lane(weir_lane *lane) {
@@ -68,7 +70,7 @@ WEIR_OUT_OF_LINE static void reopen_lane(weir_lane *lane) {
     if (!weir_gate_fits(&lane->gate, &lane->queue->key_bounds, weir_task_slots(task))) break;
     lane->gate.taken += weir_task_slots(task);
     weir_heap_remove(&lane->returning, node);
-    enlist(task, &lane->queue->returning, WEIR_RETURNING);
+    insert_at_back(task, &lane->queue->returning, WEIR_RETURNING);
   }
   if (!weir_node_linked(&lane->node)) weir_lane_refresh(lane);
 }
@@ -76,10 +78,10 @@ WEIR_OUT_OF_LINE static void reopen_lane(weir_lane *lane) {
 void weir_line_return(weir_task *task) {
   weir_lane *lane = weir_task_lane(task);
   if (lane) {
-    enlist(task, &lane->returning, WEIR_RETURNING_TO_KEY);
+    insert_at_back(task, &lane->returning, WEIR_RETURNING_TO_KEY);
     reopen_lane(lane);
   } else {
-    enlist(task, &task->queue->returning, WEIR_RETURNING);
+    insert_at_back(task, &task->queue->returning, WEIR_RETURNING);
   }
 }
 
@@ -110,8 +112,8 @@ WEIR_OUT_OF_LINE void weir_line_leave(weir_task *task) {
   switch ((weir_place)task->place) {
     case WEIR_NOWHERE: return;
     case WEIR_IN_LINE: leave_line(task); break;
-    case WEIR_DOOMED: weir_heap_remove(&queue->doomed, &task->node); break;
-    case WEIR_EXCUSED: weir_heap_remove(&queue->excused, &task->node); break;
+    case WEIR_FAILING_UNSTARTED: weir_heap_remove(&queue->failing, &task->node); break;
+    case WEIR_AWAITING_REPLAY: weir_heap_remove(&queue->replays, &task->node); break;
     case WEIR_WITHHELD: weir_pace_release(task); break;
     case WEIR_RETURNING_TO_KEY:
       weir_heap_remove(&lane->returning, &task->node);
@@ -125,7 +127,7 @@ WEIR_OUT_OF_LINE void weir_line_leave(weir_task *task) {
       break;
   }
   task->place = WEIR_NOWHERE;
-  weir_queue_stir(queue);
+  weir_queue_schedule(queue);
 }
 
 static void take_queue_slots(weir_task *task) {
@@ -152,7 +154,7 @@ void weir_slots_release(weir_task *task) {
     lane->gate.taken -= weir_task_slots(task);
     reopen_lane(lane);
   }
-  weir_queue_stir(queue);
+  weir_queue_schedule(queue);
 }
 
 WEIR_OUT_OF_LINE static void admit_returning(weir_queue *queue) {
@@ -162,11 +164,11 @@ WEIR_OUT_OF_LINE static void admit_returning(weir_queue *queue) {
     weir_heap_remove(&queue->returning, node);
     task->place = WEIR_NOWHERE;
     take_queue_slots(task);
-    weir_aside_returned(task);
+    weir_lend_returned(task);
   }
 }
 
-static double cost_of(const weir_task *task) { return task->terms ? task->terms->cost : 1; }
+static double cost_of(const weir_task *task) { return task->options ? task->options->cost : 1; }
 
 /* The clock is read at most once a decision, and only if a bound needs it. */
 static int64_t now(const weir_queue *queue, int64_t *now_ns) {
@@ -194,7 +196,7 @@ static weir_task *first_in_line(weir_queue *queue, int64_t *now_ns) {
     weir_node *keyless = weir_heap_first(&queue->line);
     weir_node *first = weir_node_least(keyless, weir_heap_first(&queue->open_lanes));
     if (first == keyless) return first ? weir_task_of(first) : NULL;
-    weir_lane *lane = weir_owner(first, weir_lane, node);
+    weir_lane *lane = weir_container_of(first, weir_lane, node);
     weir_task *task = weir_task_of(weir_heap_first(&lane->line));
     if (passes_lane(lane, task, now_ns)) return task;
   }
@@ -209,7 +211,7 @@ WEIR_OUT_OF_LINE static weir_task *first_in_pace(weir_queue *queue, weir_task *t
     if (withheld && (!task || weir_rank_before(withheld->node.rank, task->node.rank))) {
       weir_pace_release(withheld);
       line_up(withheld, withheld->node.rank);
-      if (withheld->place == WEIR_EXCUSED) return NULL;
+      if (withheld->place == WEIR_AWAITING_REPLAY) return NULL;
     } else if (task && !weir_pace_allows(task)) {
       leave_line(task);
       weir_pace_withhold(task);
@@ -225,7 +227,9 @@ static bool has_slots_for(const weir_queue *queue, const weir_task *task) {
                            weir_gate_fits(&queue->gate, &queue->bounds, weir_task_slots(task)));
 }
 
-static void on_due(weir_timer *timer) { weir_queue_stir(weir_owner(timer, weir_queue, timer)); }
+static void on_due(weir_timer *timer) {
+  weir_queue_schedule(weir_container_of(timer, weir_queue, timer));
+}
 
 /* Spends the task's cost if every bound of the queue agrees, and else sets the timer. */
 WEIR_OUT_OF_LINE static bool spend(weir_queue *queue, const weir_task *task, int64_t now_ns) {
@@ -253,20 +257,20 @@ static weir_task *admit(weir_queue *queue) {
   weir_lane *lane = weir_task_lane(task);
   if (lane) weir_bucket_spend(&lane->gate.bucket, &queue->key_bounds.rate, now_ns, cost_of(task));
   leave_line(task);
-  task->wave = queue->adaptive.wave;
+  task->generation = queue->adaptive.generation;
   if (!task->running) {
     task->attempts++;
     if (queue->paced_groups > 0) weir_pace_start(task);
     weir_slots_take(task);
-    if (queue->loop->watched) queue->loop->host->noted(task, WEIR_STARTED, WEIR_UNSETTLED);
+    if (queue->loop->watched) queue->loop->host->task_event(task, WEIR_STARTED, WEIR_UNSETTLED);
   }
   return task;
 }
 
-void weir_excuse_end(weir_task *task) {
-  if (task->terms->excuse == WEIR_EXCUSE_IN_USE) task->queue->excuses_in_use--;
-  task->terms->excuse = WEIR_NO_EXCUSE;
-  weir_queue_stir(task->queue);
+void weir_replay_end(weir_task *task) {
+  if (task->options->replay == WEIR_REPLAY_RUNNING) task->queue->running_replays--;
+  task->options->replay = WEIR_NO_REPLAY;
+  weir_queue_schedule(task->queue);
 }
 
 static weir_task *take_first(weir_heap *heap) {
@@ -276,16 +280,16 @@ static weir_task *take_first(weir_heap *heap) {
 }
 
 weir_task *weir_queue_next(weir_queue *queue) {
-  if (!weir_heap_empty(&queue->doomed)) return take_first(&queue->doomed);
-  while (!weir_heap_empty(&queue->excused) && queue->excuses_in_use < MOST_EXCUSES_IN_USE) {
-    weir_task *task = take_first(&queue->excused);
+  if (!weir_heap_empty(&queue->failing)) return take_first(&queue->failing);
+  while (!weir_heap_empty(&queue->replays) && queue->running_replays < MAX_CONCURRENT_REPLAYS) {
+    weir_task *task = take_first(&queue->replays);
     if (!weir_pace_allows(task)) {
       weir_pace_withhold(task);
       continue;
     }
     weir_pace_start(task);
-    task->terms->excuse = WEIR_EXCUSE_IN_USE;
-    queue->excuses_in_use++;
+    task->options->replay = WEIR_REPLAY_RUNNING;
+    queue->running_replays++;
     return task;
   }
   if (!weir_heap_empty(&queue->returning)) admit_returning(queue);

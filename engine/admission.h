@@ -10,14 +10,14 @@
 weir_task *weir_queue_next(weir_queue *queue);
 
 /* Has the loop call weir_queue_next soon. Call after any change that may let a task start. */
-void weir_queue_stir(weir_queue *queue);
+void weir_queue_schedule(weir_queue *queue);
 
 /* Ways into the line: at the back of its priority; ahead of all priorities; ahead of even those,
  * for a task that has its slots and only needs its cost; and past all bounds, to fail. */
 void weir_line_append(weir_task *task);
 void weir_line_unshift(weir_task *task);
 void weir_line_respend(weir_task *task);
-void weir_line_doom(weir_task *task);
+void weir_line_fail_unstarted(weir_task *task);
 
 /* Lines up a task that is back from aside. It needs slots, and nothing else. */
 void weir_line_return(weir_task *task);
@@ -30,7 +30,7 @@ void weir_line_promote(weir_task *task, int64_t *front);
 void weir_line_leave(weir_task *task);
 
 /* The task, which has an excuse, needs it no longer. */
-void weir_excuse_end(weir_task *task);
+void weir_replay_end(weir_task *task);
 
 /* Takes a task's slots whether they are free or not; gives them back. */
 void weir_slots_take(weir_task *task);

@@ -7,20 +7,20 @@
 
 #include "platform.h"
 
-enum { LARGEST_RESERVE = 1 << 20, PROVISIONAL_CAP = 4 << 20, MALLOC_OVERHEAD = 16 };
+enum { MAX_RESERVE = 1 << 20, PROVISIONAL_CAP = 4 << 20, MALLOC_OVERHEAD = 16 };
 
 /* What a block counts for. Sizes that could overflow are beyond any cap. */
 static size_t weight(size_t size) {
-  if (size <= WEIR_LARGEST_SMALL) return weir_budget_round(size);
+  if (size <= WEIR_MAX_SMALL_BLOCK) return weir_budget_round(size);
   return size > SIZE_MAX / 2 ? size : weir_budget_round(size) + MALLOC_OVERHEAD;
 }
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+static size_t min_size(size_t a, size_t b) { return a < b ? a : b; }
 
-static size_t most(size_t a, size_t b) { return a > b ? a : b; }
+static size_t max_size(size_t a, size_t b) { return a > b ? a : b; }
 
 size_t weir_budget_ceiling(const weir_budget *budget) {
-  return budget->cap - least(budget->cap / 16, LARGEST_RESERVE);
+  return budget->cap - min_size(budget->cap / 16, MAX_RESERVE);
 }
 
 /* What is granted without an overdraft. */
@@ -29,11 +29,11 @@ static size_t limit(const weir_budget *budget) {
 }
 
 static void set_watermark(weir_budget *budget) {
-  budget->watermark = least(limit(budget), budget->alarmed ? SIZE_MAX : budget->alarm_at);
+  budget->watermark = min_size(limit(budget), budget->alarmed ? SIZE_MAX : budget->alarm_at);
 }
 
 void weir_budget_init(weir_budget *budget, size_t cap) {
-  *budget = (weir_budget){.cap = cap ? least(cap, SIZE_MAX / 4) : PROVISIONAL_CAP,
+  *budget = (weir_budget){.cap = cap ? min_size(cap, SIZE_MAX / 4) : PROVISIONAL_CAP,
                           .cap_is_provisional = !cap};
   weir_slabs_init(&budget->slabs);
   weir_budget_collected(budget);
@@ -42,7 +42,7 @@ void weir_budget_init(weir_budget *budget, size_t cap) {
 size_t weir_budget_cap(weir_budget *budget) {
   if (budget->cap_is_provisional) {
     budget->cap_is_provisional = false;
-    budget->cap = least(weir_platform_memory() / 2, SIZE_MAX / 4);
+    budget->cap = min_size(weir_platform_memory() / 2, SIZE_MAX / 4);
     weir_budget_collected(budget);
   }
   return budget->cap;
@@ -66,9 +66,9 @@ static bool grant_overdraft(weir_budget *budget, size_t size, size_t whole) {
   if (whole >= budget->used - (whole - size)) return false;
   /* One long C call must not take it all before the host has had a look. Building a string takes up
    * to three times its size. */
-  size_t largest = most(size, budget->largest_overdrawn);
-  size_t step = most(budget->live, budget->cap) + budget->cap / 8 + 3 * largest;
-  if (budget->used + size > least(step, budget->cap + budget->cap / 2)) return false;
+  size_t largest = max_size(size, budget->largest_overdrawn);
+  size_t step = max_size(budget->live, budget->cap) + budget->cap / 8 + 3 * largest;
+  if (budget->used + size > min_size(step, budget->cap + budget->cap / 2)) return false;
   if (!budget->may_overdraw || !budget->may_overdraw(budget, size)) return false;
   budget->largest_overdrawn = largest;
   return true;
@@ -110,15 +110,15 @@ static void *refuse(weir_budget *budget, size_t charged) {
 }
 
 /* Idle pages can serve no large block, and must not take the process far past its cap. */
-static void make_way(weir_budget *budget) {
+static void trim_idle_pages(weir_budget *budget) {
   if (budget->used + budget->slabs.idle_bytes > budget->cap) weir_slabs_trim(&budget->slabs);
 }
 
 /* `size` has been charged for. */
 static void *obtain(weir_budget *budget, size_t size) {
-  if (size > WEIR_LARGEST_SMALL) make_way(budget);
+  if (size > WEIR_MAX_SMALL_BLOCK) trim_idle_pages(budget);
   void *block =
-      size > WEIR_LARGEST_SMALL ? malloc(size) : weir_slabs_take(&budget->slabs, weight(size));
+      size > WEIR_MAX_SMALL_BLOCK ? malloc(size) : weir_slabs_take(&budget->slabs, weight(size));
   return block ? block : refuse(budget, weight(size));
 }
 
@@ -140,7 +140,7 @@ static void *resize_large(weir_budget *budget, void *block, size_t old_size, siz
   }
   size_t growth = weight(size) - weight(old_size);
   if (!charge(budget, growth, weight(size), true)) return refuse(budget, 0);
-  make_way(budget);
+  trim_idle_pages(budget);
   void *grown = realloc(block, size);
   return grown ? grown : refuse(budget, growth);
 }
@@ -148,12 +148,12 @@ static void *resize_large(weir_budget *budget, void *block, size_t old_size, siz
 WEIR_OUT_OF_LINE void *weir_budget_resize(weir_budget *budget, void *block, size_t old_size,
                                           size_t size) {
   if (!block) return weir_budget_alloc(budget, size);
-  if (least(size, old_size) > WEIR_LARGEST_SMALL)
+  if (min_size(size, old_size) > WEIR_MAX_SMALL_BLOCK)
     return resize_large(budget, block, old_size, size);
   if (size <= old_size) budget->used += weight(size);
   void *moved = size <= old_size ? obtain(budget, size) : weir_budget_alloc(budget, size);
   if (!moved) return NULL;
-  memcpy(moved, block, least(size, old_size));
+  memcpy(moved, block, min_size(size, old_size));
   weir_budget_free(budget, block, old_size);
   return moved;
 }
@@ -176,9 +176,9 @@ void weir_budget_collected(weir_budget *budget) {
   budget->tight = budget->used > soft_level;
   budget->live = budget->used;
   budget->largest_overdrawn = 0;
-  budget->alarm_at = most(next_step, soft_level);
+  budget->alarm_at = max_size(next_step, soft_level);
   size_t ceiling = weir_budget_ceiling(budget);
-  if (budget->used <= ceiling) budget->alarm_at = least(budget->alarm_at, ceiling);
+  if (budget->used <= ceiling) budget->alarm_at = min_size(budget->alarm_at, ceiling);
   budget->alarmed = false;
   set_watermark(budget);
 }

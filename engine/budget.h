@@ -44,9 +44,9 @@ bool weir_budget_charge(weir_budget *budget, size_t size);
 void weir_budget_refund(weir_budget *budget, size_t size);
 
 #ifdef WEIR_SANITIZED
-enum { WEIR_LARGEST_SMALL = 0 }; /* a recycled block would hide a use after free */
+enum { WEIR_MAX_SMALL_BLOCK = 0 }; /* a recycled block would hide a use after free */
 #else
-enum { WEIR_LARGEST_SMALL = WEIR_SLAB_LARGEST };
+enum { WEIR_MAX_SMALL_BLOCK = WEIR_SLAB_MAX_BLOCK };
 #endif
 
 static inline size_t weir_budget_round(size_t size) {
@@ -59,8 +59,8 @@ void weir_budget_free_large(weir_budget *budget, void *block, size_t size);
 /* NULL at the cap, or if the system has no memory. `size` is not 0. */
 static inline void *weir_budget_alloc(weir_budget *budget, size_t size) {
   size_t rounded = weir_budget_round(size);
-  if (size > WEIR_LARGEST_SMALL || budget->used + rounded > budget->watermark ||
-      !weir_slabs_at_hand(&budget->slabs, rounded)) {
+  if (size > WEIR_MAX_SMALL_BLOCK || budget->used + rounded > budget->watermark ||
+      !weir_slabs_has_free(&budget->slabs, rounded)) {
     return weir_budget_alloc_slowly(budget, size);
   }
   budget->used += rounded;
@@ -69,7 +69,7 @@ static inline void *weir_budget_alloc(weir_budget *budget, size_t size) {
 
 static inline void weir_budget_free(weir_budget *budget, void *block, size_t size) {
   if (!block) return;
-  if (size > WEIR_LARGEST_SMALL) {
+  if (size > WEIR_MAX_SMALL_BLOCK) {
     weir_budget_free_large(budget, block, size);
   } else {
     budget->used -= weir_budget_round(size);

@@ -4,8 +4,8 @@
 #include "loop.h"
 
 static bool is_postponed(const weir_task *task) {
-  const weir_terms *terms = task->terms;
-  return terms && (terms->need_count > 0 || (terms->timing && terms->timing->delay_ns > 0));
+  const weir_task_options *options = task->options;
+  return options && (options->need_count > 0 || (options->timing && options->timing->delay_ns > 0));
 }
 
 /* Whether a slot is free that no task in line is about to take. */
@@ -40,7 +40,7 @@ static int64_t key_due(weir_lane *lane, const weir_task *task) {
   }
   if (!weir_gate_timed(&lane->gate, bounds)) return 0;
   int64_t now_ns = weir_clock_now(&lane->queue->loop->clock);
-  int64_t due_ns = weir_gate_due(&lane->gate, bounds, now_ns, task->terms->cost);
+  int64_t due_ns = weir_gate_due(&lane->gate, bounds, now_ns, task->options->cost);
   return due_ns > now_ns ? due_ns : 0;
 }
 
@@ -62,10 +62,10 @@ bool weir_bypass_is_next(weir_queue *queue, const weir_task *task) {
 static void look_again(weir_queue *queue, const weir_task *task) {
   weir_lane *lane = weir_task_lane(task);
   if (lane && weir_heap_empty(&lane->line)) weir_lane_refresh(lane);
-  if (queue->lanes.count > 0) weir_queue_stir(queue);
+  if (queue->lanes.count > 0) weir_queue_schedule(queue);
 }
 
-void weir_bypass_enlist(weir_queue *queue, weir_fiber *producer, bool again) {
+void weir_bypass_register(weir_queue *queue, weir_fiber *producer, bool again) {
   const weir_task *task = producer->wait.task;
   if (is_postponed(task)) return;
   weir_list *others = producers_like(queue, task);
@@ -73,7 +73,7 @@ void weir_bypass_enlist(weir_queue *queue, weir_fiber *producer, bool again) {
   look_again(queue, task);
 }
 
-void weir_bypass_withdraw(weir_queue *queue, weir_fiber *producer) {
+void weir_bypass_deregister(weir_queue *queue, weir_fiber *producer) {
   const weir_task *task = producer->wait.task;
   weir_lane *lane = weir_task_lane(task);
   weir_list_remove(&producer->by_key);
@@ -82,7 +82,7 @@ void weir_bypass_withdraw(weir_queue *queue, weir_fiber *producer) {
 }
 
 static weir_fiber *first_of(const weir_list *producers) {
-  return weir_owner(producers->next, weir_fiber, by_key);
+  return weir_container_of(producers->next, weir_fiber, by_key);
 }
 
 /* A lane that is passed over comes back with its next refresh. */
@@ -92,7 +92,7 @@ static weir_fiber *find_startable(weir_queue *queue) {
     return first_of(keyless);
   }
   while (!weir_list_empty(&queue->awaited_lanes)) {
-    weir_lane *lane = weir_owner(queue->awaited_lanes.next, weir_lane, awaited);
+    weir_lane *lane = weir_container_of(queue->awaited_lanes.next, weir_lane, awaited);
     int64_t due_ns = key_due(lane, first_of(&lane->producers)->wait.task);
     if (due_ns == 0) return first_of(&lane->producers);
     weir_list_remove(&lane->awaited);

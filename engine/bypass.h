@@ -13,8 +13,8 @@ bool weir_bypass_allows(weir_queue *queue, const weir_task *task);
 bool weir_bypass_is_next(weir_queue *queue, const weir_task *task);
 
 /* Call as a producer begins to wait for room, and when it runs again. */
-void weir_bypass_enlist(weir_queue *queue, weir_fiber *producer, bool again);
-void weir_bypass_withdraw(weir_queue *queue, weir_fiber *producer);
+void weir_bypass_register(weir_queue *queue, weir_fiber *producer, bool again);
+void weir_bypass_deregister(weir_queue *queue, weir_fiber *producer);
 
 /* Invites a waiting producer whose task may bypass the capacity, if there is one. */
 void weir_bypass_offer(weir_queue *queue);

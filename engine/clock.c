@@ -43,7 +43,7 @@ void weir_clock_fire(weir_clock *clock) {
   if (weir_heap_empty(&clock->timers)) return;
   int64_t now_ns = weir_clock_now(clock);
   while (weir_clock_next(clock) <= now_ns) {
-    weir_timer *timer = weir_owner(weir_heap_first(&clock->timers), weir_timer, node);
+    weir_timer *timer = weir_container_of(weir_heap_first(&clock->timers), weir_timer, node);
     weir_timer_stop(clock, timer);
     timer->fire(timer);
   }

@@ -20,7 +20,7 @@ static void reach(search *self, weir_fiber *waiter, weir_fiber *awaited) {
 
 static void reach_waiters(search *self, weir_fiber *fiber) {
   weir_list_each (link, &fiber->task->watchers) {
-    if (weir_owner(link, weir_entry, link)->kind == WEIR_ENTRY_FIBER) {
+    if (weir_container_of(link, weir_entry, link)->kind == WEIR_ENTRY_FIBER) {
       reach(self, weir_fiber_of(link), fiber);
     }
   }

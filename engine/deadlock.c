@@ -1,7 +1,7 @@
 #include "deadlock.h"
 
-#include "aside.h"
 #include "group.h"
+#include "lend.h"
 #include "loop.h"
 
 /* A search that goes deeper gives up, to spare the C stack. */
@@ -21,10 +21,12 @@ typedef struct search {
 
 static bool fiber_is_stuck(search *self, weir_fiber *fiber);
 
-static weir_fiber *holder_at(weir_list *link) { return weir_owner(link, weir_fiber, holding); }
+static weir_fiber *holder_at(weir_list *link) {
+  return weir_container_of(link, weir_fiber, holding);
+}
 
 /* Whether a queue has yet to act on a change. */
-static bool is_stirred(const weir_queue *queue) {
+static bool is_scheduled(const weir_queue *queue) {
   return weir_list_linked(&queue->entry.link) || queue->loop->turn == queue;
 }
 
@@ -77,19 +79,21 @@ static bool lacks_key_slots(const weir_lane *lane, weir_task *task) {
 
 static bool lacks_slots(const weir_queue *queue, weir_task *task) {
   if (!fits(&queue->gate, &queue->bounds, &task->node)) return true;
-  if (is_stirred(queue) || task->place == WEIR_NOWHERE) return false;
+  if (is_scheduled(queue) || task->place == WEIR_NOWHERE) return false;
   if (!weir_heap_empty(&queue->returning)) return true;
   weir_node *first = weir_heap_first(&queue->line);
   weir_node *lane = weir_heap_first(&queue->open_lanes);
   if (lane)
-    first = weir_node_least(first, weir_heap_first(&weir_owner(lane, weir_lane, node)->line));
+    first =
+        weir_node_least(first, weir_heap_first(&weir_container_of(lane, weir_lane, node)->line));
   return first && !weir_rank_before(task->node.rank, first->rank) &&
          !fits(&queue->gate, &queue->bounds, first);
 }
 
 /* For a task that needs slots, now or after a pause, to start or to go on. */
 static bool admission_is_stuck(search *self, weir_task *task) {
-  if (task->running || task->place == WEIR_DOOMED || (task->terms && task->terms->excuse)) {
+  if (task->running || task->place == WEIR_FAILING_UNSTARTED ||
+      (task->options && task->options->replay)) {
     return false;
   }
   weir_lane *lane = weir_task_lane(task);
@@ -101,16 +105,16 @@ static bool admission_is_stuck(search *self, weir_task *task) {
 }
 
 /* NULL unless there is just one: the failure of any other would end the task. */
-static weir_task *only_unmet_need(const weir_terms *terms) {
-  for (size_t i = 0; terms->unmet_needs == 1 && i < terms->need_count; i++) {
-    if (weir_list_linked(&terms->needs[i].entry.link)) return terms->needs[i].needed;
+static weir_task *only_unmet_need(const weir_task_options *options) {
+  for (size_t i = 0; options->unmet_needs == 1 && i < options->need_count; i++) {
+    if (weir_list_linked(&options->needs[i].entry.link)) return options->needs[i].needed;
   }
   return NULL;
 }
 
 static bool task_is_stuck(search *self, weir_task *task) {
-  for (int steps = 0; !task->fiber && task->terms && task->terms->unmet_needs > 0; steps++) {
-    task = steps < MAX_DEPTH ? only_unmet_need(task->terms) : NULL;
+  for (int steps = 0; !task->fiber && task->options && task->options->unmet_needs > 0; steps++) {
+    task = steps < MAX_DEPTH ? only_unmet_need(task->options) : NULL;
     if (!task) return false;
   }
   return task->fiber ? fiber_is_stuck(self, task->fiber) : admission_is_stuck(self, task);
@@ -128,7 +132,7 @@ static bool awaits_reader(const weir_task *task) {
 
 static bool members_are_stuck(search *self, weir_list *members) {
   weir_list_each (link, members) {
-    weir_task *member = weir_owner(link, weir_terms, member)->task;
+    weir_task *member = weir_container_of(link, weir_task_options, member)->task;
     if (!awaits_reader(member) && !task_is_stuck(self, member)) return false;
   }
   return true;
@@ -138,9 +142,9 @@ static bool members_are_stuck(search *self, weir_list *members) {
 static bool tasks_are_stuck(search *self, weir_queue *queue) {
   if (queue->tasks_mark == self->visited) return true;
   queue->tasks_mark = self->visited;
-  if (is_stirred(queue)) return false;
+  if (is_scheduled(queue)) return false;
   weir_list_each (link, &queue->tasks) {
-    weir_task *task = weir_owner(link, weir_task, link);
+    weir_task *task = weir_container_of(link, weir_task, link);
     if (task->place != WEIR_WITHHELD && !task_is_stuck(self, task)) return false;
   }
   return true;
@@ -157,7 +161,8 @@ static bool wait_is_stuck(search *self, const weir_wait *wait) {
   if (wait->kind == WEIR_WAIT_TASK) return task_is_stuck(self, wait->subject);
   if (wait->kind == WEIR_WAIT_GROUP) {
     weir_group *group = wait->subject;
-    return members_are_stuck(self, &group->promoted) && members_are_stuck(self, &group->fresh) &&
+    return members_are_stuck(self, &group->promoted) &&
+           members_are_stuck(self, &group->unpromoted) &&
            members_are_stuck(self, &group->descendants);
   }
   if (wait->task && wait->task->queue) return admission_is_stuck(self, wait->task);
@@ -210,14 +215,16 @@ static bool may_be_awaited(const weir_task *task) {
          weir_task_group(task);
 }
 
-static weir_fiber *blocked_at(weir_list *link) { return weir_owner(link, weir_fiber, blocked); }
+static weir_fiber *blocked_at(weir_list *link) {
+  return weir_container_of(link, weir_fiber, blocked);
+}
 
 void weir_deadlock_check(weir_loop *loop) {
   uint64_t live = ++loop->last_mark;
   weir_list_each (link, &loop->newly_blocked) {
     note_holder(blocked_at(link)->task);
     /* It may have got its slots back, in the middle of a wait, for this member's sake. */
-    note_holder(weir_task_principal(blocked_at(link)->task));
+    note_holder(weir_task_owner(blocked_at(link)->task));
   }
   for (weir_list *link; (link = weir_list_shift(&loop->newly_blocked));) {
     weir_fiber *fiber = blocked_at(link);

@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
-#include "aside.h"
 #include "deadlock.h"
+#include "lend.h"
 #include "loop.h"
 
 void weir_fiber_init(weir_fiber *fiber, weir_loop *loop) {
@@ -19,7 +19,9 @@ void weir_fiber_park(weir_fiber *fiber, weir_wait_kind kind, const char *label, 
   if (list) weir_list_append(list, &fiber->entry.link);
 }
 
-static void on_timer(weir_timer *timer) { weir_fiber_wake(weir_owner(timer, weir_fiber, timer)); }
+static void on_timer(weir_timer *timer) {
+  weir_fiber_wake(weir_container_of(timer, weir_fiber, timer));
+}
 
 void weir_fiber_wake_after(weir_fiber *fiber, int64_t delay_ns) {
   weir_clock *clock = &fiber->loop->clock;
@@ -41,7 +43,7 @@ WEIR_OUT_OF_LINE void weir_fiber_wake(weir_fiber *fiber) {
   }
   loop->parked[fiber->wait.kind]--;
   fiber->wait.kind = WEIR_WAIT_NONE;
-  if (fiber->wait.aside && !weir_aside_end(fiber)) return;
+  if (fiber->wait.lends_slots && !weir_lend_end(fiber)) return;
   weir_fiber_yield(fiber);
   weir_loop_stop_polling(loop);
 }

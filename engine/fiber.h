@@ -44,10 +44,10 @@ typedef struct weir_wait {
   bool joining;        /* nor does a deadlock: those it waits for get that */
   bool ends_on_drain;  /* it is main that waits for room */
   bool ends_on_resume; /* it is a pause that a server has asked for */
-  bool aside;          /* its principal has given up its slots for it */
+  bool lends_slots;    /* its owner has given up its slots for it */
   bool deadlocked;     /* it was ended because nothing else could end it */
   bool in_cycle;       /* and other work may still be going on */
-  bool outlasted;      /* it lingered until nothing else was left to do */
+  bool ended_by_idle;  /* it lingered until nothing else was left to do */
 } weir_wait;
 
 struct weir_fiber {
@@ -74,8 +74,8 @@ struct weir_fiber {
   weir_list holding; /* among its queue's blocked holders */
   uint64_t mark;
 
-  /* Stepping aside, when this fiber's task is the principal. */
-  size_t aside_waits;    /* its own and its members' */
+  /* Stepping aside, when this fiber's task is the owner. */
+  size_t lending_waits;  /* its own and its members' */
   weir_fiber *returning; /* the one that is parked until the slots are back */
   int64_t front;         /* the place in line for the next task that they await */
 };
@@ -103,7 +103,7 @@ static inline bool weir_fiber_parked(const weir_fiber *fiber) {
 }
 
 static inline weir_fiber *weir_fiber_of(weir_list *link) {
-  return weir_owner(link, weir_fiber, entry.link);
+  return weir_container_of(link, weir_fiber, entry.link);
 }
 
 #endif

@@ -39,7 +39,7 @@ static inline int64_t weir_gate_due(weir_gate *gate, const weir_bounds *bounds, 
 }
 
 /* From when an unused gate is as good as a new one. */
-static inline int64_t weir_gate_rested_at(const weir_gate *gate) {
+static inline int64_t weir_gate_idle_at(const weir_gate *gate) {
   return weir_time_latest(gate->held_until_ns, weir_time_from(gate->bucket.full_at_ns));
 }
 

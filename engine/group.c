@@ -3,11 +3,13 @@
 #include <assert.h>
 
 #include "admission.h"
-#include "aside.h"
+#include "lend.h"
 #include "loop.h"
 #include "pace.h"
 
-static weir_task *member_of(weir_list *link) { return weir_owner(link, weir_terms, member)->task; }
+static weir_task *member_of(weir_list *link) {
+  return weir_container_of(link, weir_task_options, member)->task;
+}
 
 void weir_group_open(weir_group *group, weir_fiber *fiber, weir_queue *queue,
                      weir_group_policy policy) {
@@ -16,12 +18,12 @@ void weir_group_open(weir_group *group, weir_fiber *fiber, weir_queue *queue,
       .loop = fiber->loop,
       .opener = fiber,
       .scope = fiber->scope,
-      .principal = weir_task_principal(fiber->task),
+      .owner = weir_task_owner(fiber->task),
       .queue = queue,
       .policy = policy,
       .cancelled = fiber->scope->cancelled != NULL,
   };
-  weir_list_init(&group->fresh);
+  weir_list_init(&group->unpromoted);
   weir_list_init(&group->promoted);
   weir_list_init(&group->finished);
   weir_list_init(&group->descendants);
@@ -51,11 +53,13 @@ void weir_group_cancel(weir_group *group) {
   weir_loop_cascade(group->loop);
 }
 
-static void cancel_member(weir_list *link) { weir_task_cancel(member_of(link), WEIR_CANCELLED); }
+static void cancel_member(weir_list *link) {
+  weir_task_cancel(member_of(link), WEIR_REASON_CANCELLED);
+}
 
 void weir_group_cancel_members(weir_group *group) {
   weir_list_visit(&group->promoted, cancel_member);
-  weir_list_visit(&group->fresh, cancel_member);
+  weir_list_visit(&group->unpromoted, cancel_member);
   weir_list_visit(&group->descendants, cancel_member);
 }
 
@@ -64,8 +68,8 @@ weir_task *weir_group_oldest_descendant(const weir_group *group) {
 }
 
 /* Cancels what cleanups have started and left behind, once nothing older remains. */
-static void cancel_latecomers(weir_group *group) {
-  if (!weir_list_empty(&group->fresh) || !weir_list_empty(&group->promoted)) return;
+static void cancel_late_tasks(weir_group *group) {
+  if (!weir_list_empty(&group->unpromoted) || !weir_list_empty(&group->promoted)) return;
   const weir_task *oldest = weir_group_oldest_descendant(group);
   if (!oldest || oldest->reason || oldest->outcome || weir_list_linked(&group->entry.link)) return;
   weir_list_append(&group->loop->cascade, &group->entry.link);
@@ -75,12 +79,12 @@ weir_task *weir_group_take(weir_group *group) {
   weir_list *link = weir_list_shift(&group->finished);
   if (!link) return NULL;
   weir_task *task = member_of(link);
-  task->terms->group = NULL;
+  task->options->group = NULL;
   return task;
 }
 
-static void promote_fresh(weir_group *group) {
-  for (weir_list *link; (link = weir_list_shift(&group->fresh));) {
+static void promote_members(weir_group *group) {
+  for (weir_list *link; (link = weir_list_shift(&group->unpromoted));) {
     weir_list_append(&group->promoted, link);
     weir_task *task = member_of(link);
     if (task->queue == group->queue) weir_line_promote(task, &group->front);
@@ -92,19 +96,20 @@ void weir_group_await(weir_group *group, weir_fiber *fiber) {
   weir_fiber_park(fiber, WEIR_WAIT_GROUP, "the jobs that it started", &group->waiters);
   fiber->wait.subject = group;
   if (group->pace.on) weir_pace_wait(group);
-  if (weir_aside_begin(fiber, group->queue)) promote_fresh(group);
+  if (weir_lend_begin(fiber, group->queue)) promote_members(group);
 }
 
 void weir_group_add(weir_group *group, weir_task *task) {
-  weir_list_append(&group->fresh, &task->terms->member);
-  task->terms->adopter = group->adopts ? group : weir_task_adopter(group->opener->task);
+  weir_list_append(&group->unpromoted, &task->options->member);
+  task->options->adopter = group->adopts ? group : weir_task_adopter(group->opener->task);
 }
 
-WEIR_OUT_OF_LINE void weir_group_welcome(weir_group *group, weir_task *task) {
+WEIR_OUT_OF_LINE void weir_group_after_submit(weir_group *group, weir_task *task) {
   if (group->cancelled) {
-    weir_task_cancel(task, WEIR_CANCELLED);
-  } else if (!weir_list_empty(&group->waiters) && weir_fiber_of(group->waiters.next)->wait.aside) {
-    promote_fresh(group);
+    weir_task_cancel(task, WEIR_REASON_CANCELLED);
+  } else if (!weir_list_empty(&group->waiters) &&
+             weir_fiber_of(group->waiters.next)->wait.lends_slots) {
+    promote_members(group);
   }
 }
 
@@ -112,22 +117,22 @@ WEIR_OUT_OF_LINE void weir_group_settle(weir_group *group, weir_task *task) {
   if (group->cancelled || group->policy == WEIR_GROUP_KEEP_GOING) return;
   if (group->policy == WEIR_GROUP_UNTIL_FAILURE && task->outcome == WEIR_SUCCEEDED) return;
   /* What a drain has refused must not cut short the work that it lets finish. */
-  if (task->reason == WEIR_DRAINED) return;
+  if (task->reason == WEIR_REASON_DRAINED) return;
   group->decider = task;
   weir_group_cancel(group);
 }
 
 WEIR_OUT_OF_LINE void weir_group_finish(weir_group *group, weir_task *task) {
   weir_list *finished = &group->finished;
-  group->pace.begun -= task->terms->paced_start;
+  group->pace.begun -= task->options->paced_start;
   /* Unstarted members that it cancelled have finished before it, but it was the first. */
-  weir_list_move(task == group->decider ? finished->next : finished, &task->terms->member);
+  weir_list_move(task == group->decider ? finished->next : finished, &task->options->member);
   weir_fiber_wake_all(&group->waiters);
-  if (group->cancelled) cancel_latecomers(group);
+  if (group->cancelled) cancel_late_tasks(group);
 }
 
 WEIR_OUT_OF_LINE void weir_group_finish_descendant(weir_group *group, weir_task *task) {
-  weir_list_remove(&task->terms->member);
+  weir_list_remove(&task->options->member);
   if (!weir_group_busy(group)) weir_fiber_wake_all(&group->waiters);
-  if (group->cancelled) cancel_latecomers(group);
+  if (group->cancelled) cancel_late_tasks(group);
 }

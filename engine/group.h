@@ -35,14 +35,14 @@ struct weir_group {
   weir_loop *loop;
   weir_fiber *opener;
   weir_scope *scope;
-  weir_task *principal; /* for whom its spawned members act */
-  weir_queue *queue;    /* where its other members are, or NULL */
+  weir_task *owner;  /* for whom its spawned members act */
+  weir_queue *queue; /* where its other members are, or NULL */
   weir_group_policy policy;
   bool cancelled;
   bool adopts;        /* the host sets it before there are members */
   weir_task *decider; /* the member that made the policy cancel the rest */
 
-  weir_list fresh;       /* unfinished members */
+  weir_list unpromoted;  /* unfinished members */
   weir_list promoted;    /* unfinished members that have been moved up the line */
   weir_list finished;    /* not yet taken */
   weir_list descendants; /* unfinished, oldest first */
@@ -62,7 +62,7 @@ static inline bool weir_group_is_open(const weir_group *group) {
 }
 
 static inline bool weir_group_busy(const weir_group *group) {
-  return !weir_list_empty(&group->fresh) || !weir_list_empty(&group->promoted) ||
+  return !weir_list_empty(&group->unpromoted) || !weir_list_empty(&group->promoted) ||
          !weir_list_empty(&group->descendants);
 }
 
@@ -83,7 +83,7 @@ void weir_group_await(weir_group *group, weir_fiber *fiber);
 
 /* For task.c: before and after a member lines up, as it settles, and as it finishes. */
 void weir_group_add(weir_group *group, weir_task *task);
-void weir_group_welcome(weir_group *group, weir_task *task);
+void weir_group_after_submit(weir_group *group, weir_task *task);
 void weir_group_settle(weir_group *group, weir_task *task);
 void weir_group_finish(weir_group *group, weir_task *task);
 void weir_group_finish_descendant(weir_group *group, weir_task *task);

@@ -6,7 +6,7 @@
 #include "admission.h"
 #include "loop.h"
 
-enum { FEWEST_BUCKETS = 8 };
+enum { MIN_BUCKETS = 8 };
 
 /* FNV-1a, then mixed. Keys come from outside, so the seed is an address that varies by run. */
 static uint64_t hash_key(const weir_queue *queue, weir_key key) {
@@ -82,15 +82,15 @@ static void retire(weir_lane *lane) {
   weir_queue *queue = lane->queue;
   destroy(lane);
   size_t capacity = queue->lanes.capacity;
-  if (capacity > FEWEST_BUCKETS && queue->lanes.count < capacity / 8) rehash(queue, capacity / 2);
+  if (capacity > MIN_BUCKETS && queue->lanes.count < capacity / 8) rehash(queue, capacity / 2);
 }
 
-static void on_rested(weir_timer *timer) { retire(weir_owner(timer, weir_lane, timer)); }
+static void on_idle(weir_timer *timer) { retire(weir_container_of(timer, weir_lane, timer)); }
 
 WEIR_OUT_OF_LINE weir_lane *weir_lane_acquire(weir_queue *queue, weir_key key) {
   weir_lanes *lanes = &queue->lanes;
   if (lanes->count >= lanes->capacity) {
-    rehash(queue, lanes->capacity ? 2 * lanes->capacity : FEWEST_BUCKETS);
+    rehash(queue, lanes->capacity ? 2 * lanes->capacity : MIN_BUCKETS);
     if (!lanes->buckets) return NULL;
   }
   uint64_t hash = hash_key(queue, key);
@@ -103,9 +103,9 @@ WEIR_OUT_OF_LINE weir_lane *weir_lane_acquire(weir_queue *queue, weir_key key) {
 WEIR_OUT_OF_LINE void weir_lane_release(weir_lane *lane) {
   if (--lane->users > 0) return;
   weir_clock *clock = &lane->queue->loop->clock;
-  int64_t rested_ns = weir_gate_rested_at(&lane->gate);
-  if (rested_ns > 0 && rested_ns > weir_clock_now(clock)) {
-    weir_timer_start_background(clock, &lane->timer, rested_ns, on_rested);
+  int64_t idle_ns = weir_gate_idle_at(&lane->gate);
+  if (idle_ns > 0 && idle_ns > weir_clock_now(clock)) {
+    weir_timer_start_background(clock, &lane->timer, idle_ns, on_idle);
   } else {
     retire(lane);
   }
@@ -130,11 +130,11 @@ WEIR_OUT_OF_LINE void weir_lane_refresh(weir_lane *lane) {
   } else if (!weir_list_linked(&lane->awaited)) {
     weir_list_append(&lane->queue->awaited_lanes, &lane->awaited);
   }
-  weir_queue_stir(lane->queue);
+  weir_queue_schedule(lane->queue);
 }
 
 static void on_unblocked(weir_timer *timer) {
-  weir_lane_refresh(weir_owner(timer, weir_lane, timer));
+  weir_lane_refresh(weir_container_of(timer, weir_lane, timer));
 }
 
 void weir_lane_block(weir_lane *lane, int64_t due_ns) {

@@ -7,7 +7,8 @@
 
 #include "hints.h"
 
-#define weir_owner(pointer, type, field) ((type *)(void *)((char *)(pointer)-offsetof(type, field)))
+#define weir_container_of(pointer, type, field) \
+  ((type *)(void *)((char *)(pointer)-offsetof(type, field)))
 
 /* A head, after weir_list_init, or a link. A zeroed link is in no list. */
 typedef struct weir_list {

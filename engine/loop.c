@@ -9,7 +9,7 @@
 #include "shutdown.h"
 
 /* Steps between polls: enough to make a poll's cost vanish, and over in a fraction of a
- * millisecond unless tasks are slow, in which case the host sets `hurry`. */
+ * millisecond unless tasks are slow, in which case the host sets `end_batch`. */
 enum { BATCH = 1024 };
 
 enum { SPARE_BYTES = 16 << 20 };
@@ -31,7 +31,7 @@ int weir_loop_init(weir_loop *loop, const weir_host *host, size_t memory_cap) {
     if (uv_backend_fd(&loop->uv) > 0) close(uv_backend_fd(&loop->uv)); /* older versions leave it */
     return status;
   }
-  status = uv_async_init(&loop->uv, &loop->doorbell, NULL);
+  status = uv_async_init(&loop->uv, &loop->wakeup, NULL);
   if (status < 0) {
     uv_loop_close(&loop->uv);
     return status;
@@ -54,7 +54,7 @@ void weir_loop_close(weir_loop *loop) {
 
 static bool has_work(const weir_loop *loop) { return loop->turn || !weir_list_empty(&loop->ready); }
 
-static bool batch_over(const weir_loop *loop) { return loop->batch_left <= 0 || loop->hurry; }
+static bool batch_over(const weir_loop *loop) { return loop->batch_left <= 0 || loop->end_batch; }
 
 /* A turn starts no more tasks than were waiting at its beginning, so that a queue which feeds
  * itself cannot starve the rest. */
@@ -64,7 +64,7 @@ static void start_next_of_turn(weir_loop *loop) {
   if (loop->credit-- > 0) {
     task = weir_queue_next(queue);
   } else {
-    weir_queue_stir(queue);
+    weir_queue_schedule(queue);
   }
   if (task) {
     loop->starting = task;
@@ -81,12 +81,12 @@ static void step(weir_loop *loop) {
     start_next_of_turn(loop);
     return;
   }
-  weir_entry *entry = weir_owner(weir_list_shift(&loop->ready), weir_entry, link);
+  weir_entry *entry = weir_container_of(weir_list_shift(&loop->ready), weir_entry, link);
   if (entry->kind == WEIR_ENTRY_FIBER) {
     loop->credit = 1; /* its slot, should its task finish */
-    loop->host->resume(loop, weir_owner(entry, weir_fiber, entry));
+    loop->host->resume(loop, weir_container_of(entry, weir_fiber, entry));
   } else {
-    loop->turn = weir_owner(entry, weir_queue, entry);
+    loop->turn = weir_container_of(entry, weir_queue, entry);
     loop->credit = loop->turn->unfinished - loop->turn->running + 1;
   }
 }
@@ -137,8 +137,8 @@ static void idle(weir_loop *loop) {
   if (loop->parked[WEIR_WAIT_OPERATION] > 0) {
     sleep_until(loop, clock->is_virtual ? WEIR_NEVER : weir_clock_next(clock));
   } else if (!timers_left) {
-    loop->host->tend(loop, true);
-    if (!has_work(loop)) weir_loop_break_standstill(loop);
+    loop->host->housekeeping(loop, true);
+    if (!has_work(loop)) weir_loop_break_deadlock(loop);
   } else if (clock->is_virtual) {
     weir_clock_jump(clock);
   } else {
@@ -149,10 +149,10 @@ static void idle(weir_loop *loop) {
 void weir_loop_run(weir_loop *loop) {
   bool owes_poll = false;
   while (loop->unfinished > 0) {
-    loop->hurry = 0;
-    loop->host->tend(loop, false);
+    loop->end_batch = 0;
+    loop->host->housekeeping(loop, false);
     weir_clock_fire(&loop->clock);
-    weir_loop_halt_latecomers(loop);
+    weir_loop_halt_late_tasks(loop);
     weir_deadlock_check(loop);
     if (!has_work(loop)) {
       if (loop->unfinished > 0) idle(loop);
@@ -177,27 +177,28 @@ static bool might_start(const weir_queue *queue) {
 bool weir_loop_others_due(weir_loop *loop) {
   if (loop->turn && might_start(loop->turn)) return true;
   weir_list_each (link, &loop->ready) {
-    weir_entry *entry = weir_owner(link, weir_entry, link);
+    weir_entry *entry = weir_container_of(link, weir_entry, link);
     if (entry->kind == WEIR_ENTRY_FIBER) return true;
-    if (might_start(weir_owner(entry, weir_queue, entry))) return true;
+    if (might_start(weir_container_of(entry, weir_queue, entry))) return true;
   }
   struct pollfd backend = {.fd = uv_backend_fd(&loop->uv), .events = POLLIN};
   return loop->parked[WEIR_WAIT_OPERATION] > 0 && poll(&backend, 1, 0) > 0;
 }
 
-void weir_loop_ring(weir_loop *loop) {
-  loop->hurry = 1;
-  uv_async_send(&loop->doorbell);
+void weir_loop_wake(weir_loop *loop) {
+  loop->end_batch = 1;
+  uv_async_send(&loop->wakeup);
 }
 
 WEIR_OUT_OF_LINE void weir_loop_run_cascade(weir_loop *loop) {
   loop->cascading = true;
   for (weir_list *link; (link = weir_list_shift(&loop->cascade));) {
-    weir_entry *entry = weir_owner(link, weir_entry, link);
+    weir_entry *entry = weir_container_of(link, weir_entry, link);
     if (entry->kind == WEIR_ENTRY_GROUP) {
-      weir_group_cancel_members(weir_owner(entry, weir_group, entry));
+      weir_group_cancel_members(weir_container_of(entry, weir_group, entry));
     } else {
-      weir_task_cancel(weir_owner(entry, weir_need, entry)->dependent, WEIR_CANCELLED);
+      weir_task_cancel(weir_container_of(entry, weir_need, entry)->dependent,
+                       WEIR_REASON_CANCELLED);
     }
   }
   loop->cascading = false;

@@ -16,13 +16,13 @@ typedef struct weir_host {
   /* Runs a fiber that has woken, likewise. */
   void (*resume)(weir_loop *loop, weir_fiber *fiber);
   /* No fiber is running. `stuck`: nothing else can happen unless this call wakes someone. */
-  void (*tend)(weir_loop *loop, bool stuck);
+  void (*housekeeping)(weir_loop *loop, bool stuck);
 
   /* The rest are called from deep inside the engine, and must not call back into it. */
   void (*finished)(weir_task *task, weir_queue *queue);
   void (*skipped)(weir_task *task, const weir_need *failed);
   /* Only while the loop is `watched`. An end is told just before its outcome is set. */
-  void (*noted)(weir_task *task, weir_event what, weir_outcome outcome);
+  void (*task_event)(weir_task *task, weir_event what, weir_outcome outcome);
   void (*stalled)(weir_queue *queue); /* it can start nothing more for now */
 } weir_host;
 
@@ -31,12 +31,12 @@ struct weir_loop {
   weir_budget budget;
   weir_clock clock;
 
-  weir_list ready;             /* fibers to resume, and queues that may have a task to start */
-  weir_queue *turn;            /* the queue whose tasks are being started */
-  weir_task *starting;         /* admitted, and in the hands of the host until it has its fiber */
-  int64_t credit;              /* starts left in this turn */
-  int batch_left;              /* steps until the next poll */
-  volatile sig_atomic_t hurry; /* set, even by a signal handler, to end the batch early */
+  weir_list ready;     /* fibers to resume, and queues that may have a task to start */
+  weir_queue *turn;    /* the queue whose tasks are being started */
+  weir_task *starting; /* admitted, and in the hands of the host until it has its fiber */
+  int64_t credit;      /* starts left in this turn */
+  int batch_left;      /* steps until the next poll */
+  volatile sig_atomic_t end_batch; /* set, even by a signal handler, to end the batch early */
   size_t parked[WEIR_WAIT_KINDS];
 
   weir_list queues;   /* those that have tasks */
@@ -60,8 +60,8 @@ struct weir_loop {
 
   bool watched, polling;
   uv_loop_t uv;
-  uv_timer_t alarm;    /* ends a poll at the next deadline */
-  uv_async_t doorbell; /* ends a poll from a signal handler or another thread */
+  uv_timer_t alarm;  /* ends a poll at the next deadline */
+  uv_async_t wakeup; /* ends a poll from a signal handler or another thread */
 };
 
 /* Returns 0 or a libuv error. */
@@ -80,8 +80,8 @@ weir_task *weir_loop_continue(weir_fiber *fiber);
 /* Whether the running fiber is keeping other work from its turn. */
 bool weir_loop_others_due(weir_loop *loop);
 
-/* Has the loop call `tend` soon. Safe in a signal handler. */
-void weir_loop_ring(weir_loop *loop);
+/* Has the loop call `housekeeping` soon. Safe in a signal handler. */
+void weir_loop_wake(weir_loop *loop);
 
 static inline void weir_loop_stop_polling(weir_loop *loop) {
   /* libuv runs timers before it blocks, and would block although one of them woke a fiber. */

@@ -19,7 +19,7 @@ static void reopen(weir_group *group) {
   weir_pace *pace = &group->pace;
   if (weir_heap_empty(&pace->withheld) || weir_list_linked(&pace->link)) return;
   weir_list_append(&group->queue->open_groups, &pace->link);
-  weir_queue_stir(group->queue);
+  weir_queue_schedule(group->queue);
 }
 
 void weir_pace_begin(weir_group *group) {
@@ -53,19 +53,19 @@ static bool is_paced(const weir_task *task) {
 }
 
 bool weir_pace_allows(const weir_task *task) {
-  return !is_paced(task) || is_open(task->terms->group);
+  return !is_paced(task) || is_open(task->options->group);
 }
 
 void weir_pace_start(weir_task *task) {
   if (!is_paced(task)) return;
-  weir_group *group = task->terms->group;
-  task->terms->paced_start = true;
+  weir_group *group = task->options->group;
+  task->options->paced_start = true;
   group->pace.begun++;
   if (weir_list_empty(&group->waiters)) group->pace.credits--;
 }
 
 void weir_pace_withhold(weir_task *task) {
-  weir_pace *pace = &task->terms->group->pace;
+  weir_pace *pace = &task->options->group->pace;
   weir_queue *queue = task->queue;
   task->place = WEIR_WITHHELD;
   weir_heap_insert(&pace->withheld, &task->node, task->node.rank);
@@ -76,7 +76,7 @@ void weir_pace_withhold(weir_task *task) {
 }
 
 void weir_pace_release(weir_task *task) {
-  weir_pace *pace = &task->terms->group->pace;
+  weir_pace *pace = &task->options->group->pace;
   task->place = WEIR_NOWHERE;
   weir_heap_remove(&pace->withheld, &task->node);
   if (weir_heap_empty(&pace->withheld)) weir_list_remove(&pace->link);
@@ -89,7 +89,7 @@ weir_task *weir_pace_first(weir_queue *queue) {
   weir_node *first = NULL;
   for (weir_list *link = queue->open_groups.next, *next; link != &queue->open_groups; link = next) {
     next = link->next;
-    weir_group *group = weir_owner(link, weir_group, pace.link);
+    weir_group *group = weir_container_of(link, weir_group, pace.link);
     if (is_open(group)) {
       first = weir_node_least(first, weir_heap_first(&group->pace.withheld));
     } else {

@@ -38,7 +38,7 @@ void weir_queue_free(weir_queue *queue) {
 void weir_queue_set_limit(weir_queue *queue, int64_t min, int64_t max) {
   queue->adaptive = (weir_adaptive){.min = min, .max = min < max ? max : 0};
   queue->bounds.limit = min;
-  weir_queue_stir(queue);
+  weir_queue_schedule(queue);
 }
 
 void weir_queue_set_rate(weir_queue *queue, double per_second, double burst) {
@@ -50,7 +50,7 @@ void weir_queue_set_rate(weir_queue *queue, double per_second, double burst) {
     queue->key_bounds.rate.burst = burst;
     weir_lanes_refresh(queue);
   }
-  weir_queue_stir(queue);
+  weir_queue_schedule(queue);
 }
 
 static void end_pause(weir_task *task) {
@@ -65,18 +65,18 @@ void weir_queue_end_holds(weir_queue *queue) {
   queue->has_holds = false;
   queue->gate.held_until_ns = 0;
   weir_lanes_end_holds(queue);
-  weir_list_each (link, &queue->tasks) end_pause(weir_owner(link, weir_task, link));
-  weir_queue_stir(queue);
+  weir_list_each (link, &queue->tasks) end_pause(weir_container_of(link, weir_task, link));
+  weir_queue_schedule(queue);
 }
 
 void weir_queue_set_paused(weir_queue *queue, bool paused) {
   queue->paused = paused;
-  weir_queue_stir(queue);
+  weir_queue_schedule(queue);
 }
 
 /* Tasks that began before the last halving say nothing about the present limit. */
 static bool adapts_to(const weir_queue *queue, const weir_task *task) {
-  return queue->adaptive.max != 0 && task->wave == queue->adaptive.wave;
+  return queue->adaptive.max != 0 && task->generation == queue->adaptive.generation;
 }
 
 static void grow(weir_queue *queue) {
@@ -85,7 +85,7 @@ static void grow(weir_queue *queue) {
   if (adaptive->halved && ++adaptive->successes < queue->bounds.limit) return;
   adaptive->successes = 0;
   queue->bounds.limit++;
-  weir_queue_stir(queue);
+  weir_queue_schedule(queue);
 }
 
 void weir_queue_back_off(weir_queue *queue, const weir_task *task) {
@@ -94,7 +94,7 @@ void weir_queue_back_off(weir_queue *queue, const weir_task *task) {
   int64_t half = queue->bounds.limit / 2;
   queue->bounds.limit = half > adaptive->min ? half : adaptive->min;
   adaptive->successes = 0;
-  adaptive->wave++;
+  adaptive->generation++;
   adaptive->halved = true;
 }
 
@@ -104,7 +104,7 @@ void weir_queue_close(weir_queue *queue) {
 }
 
 static void cancel_task(weir_list *link) {
-  weir_task_cancel(weir_owner(link, weir_task, link), WEIR_CANCELLED);
+  weir_task_cancel(weir_container_of(link, weir_task, link), WEIR_REASON_CANCELLED);
 }
 
 WEIR_OUT_OF_LINE void weir_queue_cancel(weir_queue *queue) {
@@ -150,13 +150,13 @@ void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, weir_task *task
   await(queue, fiber, "room in", again ? queue->producers.next : &queue->producers);
   fiber->wait.task = task;
   fiber->wait.ends_on_drain = task->from_main;
-  weir_bypass_enlist(queue, fiber, again);
+  weir_bypass_register(queue, fiber, again);
 }
 
-bool weir_queue_answer(weir_queue *queue, weir_fiber *fiber, bool wanted) {
+bool weir_queue_claim_room(weir_queue *queue, weir_fiber *fiber, bool wanted) {
   weir_task *task = fiber->wait.task;
   if (queue->invited == fiber) queue->invited = NULL;
-  weir_bypass_withdraw(queue, fiber);
+  weir_bypass_deregister(queue, fiber);
   return wanted && (has_room(queue, task) || bypass(queue, task));
 }
 
@@ -197,7 +197,7 @@ void weir_queue_settle(weir_queue *queue, const weir_task *task) {
     if (adapts_to(queue, task) && task->attempts > 0) grow(queue);
   } else if (task->outcome == WEIR_FAILED) {
     if (queue->stop_on_failure) weir_queue_cancel(queue);
-  } else if (task->reason == WEIR_DRAINED) {
+  } else if (task->reason == WEIR_REASON_DRAINED) {
     queue->left_undone = queue->loop->left_undone = true;
   }
 }
@@ -215,14 +215,14 @@ static void go_idle(weir_queue *queue) {
 
 WEIR_OUT_OF_LINE static void end_bypass(weir_queue *queue) {
   queue->bypassed--;
-  weir_queue_stir(queue);
+  weir_queue_schedule(queue);
 }
 
-WEIR_OUT_OF_LINE static void run_dry(weir_queue *queue) {
+WEIR_OUT_OF_LINE static void on_no_tasks_left(weir_queue *queue) {
   if (queue->unfinished == 0) {
     go_idle(queue);
   } else {
-    weir_queue_stir(queue); /* admission finds out whether it is done */
+    weir_queue_schedule(queue); /* admission finds out whether it is done */
   }
 }
 
@@ -232,6 +232,6 @@ void weir_queue_remove(weir_queue *queue, weir_task *task) {
   queue->bytes -= task->bytes;
   if (task->bypassed) end_bypass(queue);
   queue->loop->unfinished--;
-  if (--queue->unfinished == queue->withheld) run_dry(queue);
+  if (--queue->unfinished == queue->withheld) on_no_tasks_left(queue);
   weir_queue_offer_room(queue);
 }

@@ -9,9 +9,9 @@
 /* A limit that follows the load. `max` is 0 if the limit is fixed. */
 typedef struct weir_adaptive {
   int64_t min, max;
-  int64_t successes; /* since the limit last changed */
-  uint16_t wave;     /* changes with each halving */
-  bool halved;       /* ever: growth is then by one slot a round, not by doubling */
+  int64_t successes;   /* since the limit last changed */
+  uint16_t generation; /* changes with each halving */
+  bool halved;         /* ever: growth is then by one slot a round, not by doubling */
 } weir_adaptive;
 
 /* Caller-owned, and kept while it has tasks or waiters. */
@@ -35,8 +35,8 @@ struct weir_queue {
   weir_lanes lanes;
   weir_heap line;       /* tasks without a key */
   weir_heap open_lanes; /* lanes that have tasks and may not be blocked */
-  weir_heap returning, doomed, excused;
-  int excuses_in_use;
+  weir_heap returning, failing, replays;
+  int running_replays;
   int paced_groups;
   weir_list open_groups; /* paced groups whose withheld tasks may be able to start */
   weir_timer timer;      /* when the first in line is due */
@@ -104,11 +104,11 @@ bool weir_queue_bypass(weir_queue *queue, weir_task *task);
 bool weir_queue_overfull(const weir_queue *queue);
 
 /* Parks `fiber` until there may be room for `task`, which has its lane. When it runs again it calls
- * weir_queue_answer, and after using the room or leaving it, weir_queue_offer_room. */
+ * weir_queue_claim_room, and after using the room or leaving it, weir_queue_offer_room. */
 void weir_queue_await_room(weir_queue *queue, weir_fiber *fiber, weir_task *task, bool again);
 
 /* Whether the producer that has just woken, and may no longer want room, is to submit its task. */
-bool weir_queue_answer(weir_queue *queue, weir_fiber *fiber, bool wanted);
+bool weir_queue_claim_room(weir_queue *queue, weir_fiber *fiber, bool wanted);
 
 /* Wakes a producer, and keeps the room for it until it answers. */
 void weir_queue_invite(weir_queue *queue, weir_fiber *producer);

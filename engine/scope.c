@@ -9,12 +9,13 @@ void weir_scope_enter(weir_fiber *fiber, weir_scope *scope) {
   scope->outer = fiber->scope;
   scope->cancelled = scope->shield ? NULL : scope->outer->cancelled;
   fiber->scope = scope;
-  if (scope->ends_on_drain && fiber->loop->draining) weir_scope_cancel(fiber, scope, WEIR_DRAINED);
+  if (scope->ends_on_drain && fiber->loop->draining)
+    weir_scope_cancel(fiber, scope, WEIR_REASON_DRAINED);
 }
 
 static void cancel_groups(weir_fiber *fiber) {
   weir_list_each (link, &fiber->groups) {
-    weir_group *group = weir_owner(link, weir_group, link);
+    weir_group *group = weir_container_of(link, weir_group, link);
     if (group->scope->cancelled) weir_group_cancel(group);
   }
 }
@@ -24,7 +25,7 @@ void weir_scope_leave(weir_fiber *fiber) {
   assert(scope->outer);
   fiber->scope = scope->outer;
   weir_list_each (link, &fiber->groups) {
-    weir_group *group = weir_owner(link, weir_group, link);
+    weir_group *group = weir_container_of(link, weir_group, link);
     if (group->scope == scope) group->scope = scope->outer;
   }
   if (scope->shield) cancel_groups(fiber);

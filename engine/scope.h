@@ -10,19 +10,19 @@ typedef struct weir_fiber weir_fiber;
 /* Why work is being stopped. */
 typedef enum weir_reason {
   WEIR_NO_REASON,
-  WEIR_CANCELLED,
-  WEIR_DRAINED, /* cancelled because the process is stopping gently */
-  WEIR_TIMEOUT,
-  WEIR_DEADLINE,
-  WEIR_SKIPPED,   /* a task that it needs has failed */
-  WEIR_INVALID,   /* its options are bad; the host sets this before it submits the task */
-  WEIR_STRANDED,  /* nothing is left that could let it start */
-  WEIR_NO_MEMORY, /* it holds the most, and the cap has been reached */
+  WEIR_REASON_CANCELLED,
+  WEIR_REASON_DRAINED, /* cancelled because the process is stopping gently */
+  WEIR_REASON_TIMEOUT,
+  WEIR_REASON_DEADLINE,
+  WEIR_REASON_SKIPPED,   /* a task that it needs has failed */
+  WEIR_REASON_INVALID,   /* its options are bad; the host sets this before it submits the task */
+  WEIR_REASON_STRANDED,  /* nothing is left that could let it start */
+  WEIR_REASON_NO_MEMORY, /* it holds the most, and the cap has been reached */
 } weir_reason;
 
 /* The other reasons make a task fail. */
 static inline bool weir_reason_is_cancellation(weir_reason reason) {
-  return reason == WEIR_CANCELLED || reason == WEIR_DRAINED;
+  return reason == WEIR_REASON_CANCELLED || reason == WEIR_REASON_DRAINED;
 }
 
 /* Caller-owned. Zero it, set the flags, then enter it. */

@@ -2,18 +2,18 @@
 
 #include <assert.h>
 
-#include "aside.h"
+#include "lend.h"
 
-static weir_task *task_at(weir_list *link) { return weir_owner(link, weir_task, link); }
+static weir_task *task_at(weir_list *link) { return weir_container_of(link, weir_task, link); }
 
-static weir_queue *queue_at(weir_list *link) { return weir_owner(link, weir_queue, link); }
+static weir_queue *queue_at(weir_list *link) { return weir_container_of(link, weir_queue, link); }
 
 static void halt_task(weir_list *link) {
   weir_task *task = task_at(link);
   if (task->outcome) {
-    if (task->fiber) weir_scope_cancel(task->fiber, &task->fiber->root, WEIR_CANCELLED);
+    if (task->fiber) weir_scope_cancel(task->fiber, &task->fiber->root, WEIR_REASON_CANCELLED);
   } else if (!weir_task_group(task)) { /* members hear of it from their scope, unless shielded */
-    weir_task_cancel(task, WEIR_CANCELLED);
+    weir_task_cancel(task, WEIR_REASON_CANCELLED);
   }
 }
 
@@ -26,19 +26,19 @@ void weir_loop_halt(weir_loop *loop) {
   weir_list_visit(&loop->queues, halt_queue);
 }
 
-void weir_loop_halt_latecomers(weir_loop *loop) {
+void weir_loop_halt_late_tasks(weir_loop *loop) {
   if (weir_loop_halted(loop)) weir_loop_halt(loop);
 }
 
 static void drain_task(weir_list *link) {
   weir_task *task = task_at(link);
   if (task->from_main && task->attempts == 0) {
-    weir_task_cancel(task, WEIR_DRAINED);
+    weir_task_cancel(task, WEIR_REASON_DRAINED);
   } else if (task->fiber) {
     if (weir_fiber_parked(task->fiber) && task->fiber->wait.ends_on_drain)
       weir_fiber_wake(task->fiber);
     for (weir_scope *scope = task->fiber->scope; scope; scope = scope->outer) {
-      if (scope->ends_on_drain) weir_scope_cancel(task->fiber, scope, WEIR_DRAINED);
+      if (scope->ends_on_drain) weir_scope_cancel(task->fiber, scope, WEIR_REASON_DRAINED);
     }
   }
 }
@@ -49,7 +49,7 @@ static void drain_queue(weir_list *link) {
 }
 
 static void on_grace_over(weir_timer *timer) {
-  weir_loop *loop = weir_owner(timer, weir_loop, grace);
+  weir_loop *loop = weir_container_of(timer, weir_loop, grace);
   loop->left_undone = loop->out_of_grace = true;
   weir_loop_halt(loop);
 }
@@ -62,9 +62,9 @@ void weir_loop_drain(weir_loop *loop, int64_t grace_ns) {
   weir_list_visit(&loop->queues, drain_queue);
 }
 
-bool weir_loop_outwait_queues(weir_fiber *fiber, bool again) {
+bool weir_loop_wait_for_queues(weir_fiber *fiber, bool again) {
   weir_loop *loop = fiber->loop;
-  if (weir_loop_halted(loop) || (again && fiber->wait.outlasted)) return false;
+  if (weir_loop_halted(loop) || (again && fiber->wait.ended_by_idle)) return false;
   weir_list_each (link, &loop->queues) {
     if (queue_at(link) == &loop->spawned) continue;
     weir_fiber_park(fiber, WEIR_WAIT_LINGER, "begun tasks to end", &queue_at(link)->joiners);
@@ -73,19 +73,18 @@ bool weir_loop_outwait_queues(weir_fiber *fiber, bool again) {
   return false;
 }
 
-static bool is_worth_outwaiting(weir_task *task, const weir_task *main) {
+static bool is_worth_waiting_for(weir_task *task, const weir_task *main) {
   bool in_background = task->fiber && task->fiber->wait.kind == WEIR_WAIT_BACKGROUND;
-  return !task->is_service && !task->unwatched && !in_background &&
-         weir_task_principal(task) != main;
+  return !task->is_service && !task->unwatched && !in_background && weir_task_owner(task) != main;
 }
 
-bool weir_loop_outwait_tasks(weir_fiber *fiber, bool again) {
+bool weir_loop_wait_for_tasks(weir_fiber *fiber, bool again) {
   weir_loop *loop = fiber->loop;
-  if (weir_loop_halted(loop) || (again && fiber->wait.outlasted)) return false;
-  if (weir_loop_outwait_queues(fiber, false)) return true;
-  const weir_task *main = weir_task_principal(fiber->task);
+  if (weir_loop_halted(loop) || (again && fiber->wait.ended_by_idle)) return false;
+  if (weir_loop_wait_for_queues(fiber, false)) return true;
+  const weir_task *main = weir_task_owner(fiber->task);
   weir_list_each (link, &loop->spawned.tasks) {
-    if (!is_worth_outwaiting(task_at(link), main)) continue;
+    if (!is_worth_waiting_for(task_at(link), main)) continue;
     weir_fiber_park(fiber, WEIR_WAIT_LINGER, "begun tasks to end", &task_at(link)->watchers);
     return true;
   }
@@ -114,7 +113,7 @@ static weir_fiber *find_waiting(weir_loop *loop, weir_wait_kind kind) {
 static bool wake_lingering(weir_loop *loop) {
   weir_fiber *fiber = find_waiting(loop, WEIR_WAIT_LINGER);
   if (!fiber) return false;
-  fiber->wait.outlasted = true;
+  fiber->wait.ended_by_idle = true;
   weir_fiber_wake(fiber);
   return true;
 }
@@ -122,7 +121,7 @@ static bool wake_lingering(weir_loop *loop) {
 static void cancel_background(weir_loop *loop) {
   weir_fiber *fiber = find_waiting(loop, WEIR_WAIT_BACKGROUND);
   assert(fiber);
-  weir_task_cancel(fiber->task, WEIR_CANCELLED);
+  weir_task_cancel(fiber->task, WEIR_REASON_CANCELLED);
 }
 
 bool weir_loop_wind_down(weir_loop *loop) {
@@ -134,13 +133,13 @@ bool weir_loop_wind_down(weir_loop *loop) {
 
 static void strand_task(weir_list *link) {
   weir_task *task = task_at(link);
-  bool needs_others = task->terms && task->terms->unmet_needs > 0;
-  if (!task->fiber && !needs_others) weir_task_cancel(task, WEIR_STRANDED);
+  bool needs_others = task->options && task->options->unmet_needs > 0;
+  if (!task->fiber && !needs_others) weir_task_cancel(task, WEIR_REASON_STRANDED);
 }
 
 static void strand_queue(weir_list *link) { weir_list_visit(&queue_at(link)->tasks, strand_task); }
 
-void weir_loop_break_standstill(weir_loop *loop) {
+void weir_loop_break_deadlock(weir_loop *loop) {
   /* Causes before consequences: the error then reaches those who wait for the stuck task. */
   static const weir_wait_kind suspects[] = {WEIR_WAIT_CALLBACK, WEIR_WAIT_TIMER, WEIR_WAIT_QUEUE,
                                             WEIR_WAIT_TASK, WEIR_WAIT_GROUP};

@@ -16,20 +16,20 @@ void weir_loop_drain(weir_loop *loop, int64_t grace_ns);
 /* Parks the fiber of a main task that a drain has ended until one more queue has run dry, since
  * begun tasks may be using what its cleanups would remove. False once none is left, or if the wait
  * before was ended by a halt or a standstill; `again` tells that there was one. */
-bool weir_loop_outwait_queues(weir_fiber *fiber, bool again);
+bool weir_loop_wait_for_queues(weir_fiber *fiber, bool again);
 
 /* Likewise, and then for spawned tasks, except services and those that act for main. */
-bool weir_loop_outwait_tasks(weir_fiber *fiber, bool again);
+bool weir_loop_wait_for_tasks(weir_fiber *fiber, bool again);
 
 /* The rest is for loop.c. */
 
 /* Once the halted tasks are gone, cancels those that their cleanups left behind. */
-void weir_loop_halt_latecomers(weir_loop *loop);
+void weir_loop_halt_late_tasks(weir_loop *loop);
 
 /* If all tasks linger or are in the background, ends those waits and returns true. */
 bool weir_loop_wind_down(weir_loop *loop);
 
 /* Nothing can happen any more: ends one wait as deadlocked, or fails the stranded tasks. */
-void weir_loop_break_standstill(weir_loop *loop);
+void weir_loop_break_deadlock(weir_loop *loop);
 
 #endif

@@ -27,7 +27,7 @@ static void on_signal(int number) {
   if (asks_to_stop && signals.stop_requests++ > 0) _exit(128 + number);
   signals.arrived[number]++;
   signals.any_arrived = true;
-  weir_loop_ring(signals.loop);
+  weir_loop_wake(signals.loop);
   errno = saved_errno;
 }
 
@@ -56,9 +56,9 @@ void weir_signals_close(void) {
   if (signals.catches_hangup) release_signal(SIGHUP);
 }
 
-static void tell_listeners(int number, unsigned count) {
+static void notify_listeners(int number, unsigned count) {
   weir_list_each (link, &signals.listeners) {
-    weir_listener *listener = weir_owner(link, weir_listener, link);
+    weir_listener *listener = weir_container_of(link, weir_listener, link);
     if (listener->number != number) continue;
     listener->arrived += count;
     weir_fiber_wake_all(&listener->waiters);
@@ -72,7 +72,7 @@ int weir_signals_take(void) {
     unsigned count = atomic_exchange(&signals.arrived[number], 0);
     if (count == 0) continue;
     if (signals.listening[number]) {
-      tell_listeners(number, count);
+      notify_listeners(number, count);
     } else {
       signals.any_arrived = true; /* there may be more */
       return number;
@@ -83,7 +83,7 @@ int weir_signals_take(void) {
 
 void weir_listener_open(weir_listener *listener, int number, weir_task *owner) {
   *listener = (weir_listener){.number = number};
-  owner->terms->listener = listener;
+  owner->options->listener = listener;
   catch_signal(number);
   signals.listening[number]++;
   weir_list_init(&listener->waiters);

@@ -21,7 +21,7 @@ struct weir_listener {
   unsigned arrived; /* and not yet answered; the owner counts it down */
 };
 
-/* It is open until `owner`, which has terms, has finished. `number` can be caught. */
+/* It is open until `owner`, which has options, has finished. `number` can be caught. */
 void weir_listener_open(weir_listener *listener, int number, weir_task *owner);
 void weir_listener_close(weir_listener *listener);
 

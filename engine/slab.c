@@ -12,15 +12,15 @@ enum { SMALL_REGIONS = 2, PAGES_IN_REGION = WEIR_REGION_SIZE / WEIR_SLAB_PAGE };
 
 void weir_slabs_init(weir_slabs *slabs) {
   *slabs = (weir_slabs){0};
-  for (size_t i = 0; i <= WEIR_SLAB_LARGEST / WEIR_SLAB_GRAIN; i++) {
+  for (size_t i = 0; i <= WEIR_SLAB_MAX_BLOCK / WEIR_SLAB_GRAIN; i++) {
     slabs->current[i] = &slabs->none;
-    weir_list_init(&slabs->roomy[i]);
+    weir_list_init(&slabs->with_room[i]);
   }
   weir_list_init(&slabs->idle);
   weir_list_init(&slabs->returned);
 }
 
-static weir_page *page_at(weir_list *link) { return weir_owner(link, weir_page, link); }
+static weir_page *page_at(weir_list *link) { return weir_container_of(link, weir_page, link); }
 
 static weir_page *find_empty_page(weir_slabs *slabs) {
   if (slabs->idle_bytes > 0) {
@@ -58,10 +58,10 @@ WEIR_OUT_OF_LINE void *weir_slabs_refill(weir_slabs *slabs, size_t size) {
   size_t size_class = size / WEIR_SLAB_GRAIN;
   weir_page *page = slabs->current[size_class];
   if (!cut(page, size)) {
-    weir_list *roomy = weir_list_shift(&slabs->roomy[size_class]);
-    page = roomy ? page_at(roomy) : find_empty_page(slabs);
+    weir_list *with_room = weir_list_shift(&slabs->with_room[size_class]);
+    page = with_room ? page_at(with_room) : find_empty_page(slabs);
     if (!page) return NULL;
-    if (!roomy) {
+    if (!with_room) {
       page->uncut = (char *)page + FIRST_BLOCK;
       cut(page, size);
     }
@@ -74,11 +74,11 @@ WEIR_OUT_OF_LINE void *weir_slabs_refill(weir_slabs *slabs, size_t size) {
   return block;
 }
 
-WEIR_OUT_OF_LINE void weir_slabs_refile(weir_slabs *slabs, weir_page *page, size_t size) {
+WEIR_OUT_OF_LINE void weir_slabs_relist_page(weir_slabs *slabs, weir_page *page, size_t size) {
   size_t size_class = size / WEIR_SLAB_GRAIN;
   if (page == slabs->current[size_class]) return;
   if (page->used > 0) {
-    weir_list_append(&slabs->roomy[size_class], &page->link);
+    weir_list_append(&slabs->with_room[size_class], &page->link);
   } else {
     weir_list_remove(&page->link);
     weir_list_append(slabs->idle.next, &page->link); /* the warmest is used first */

@@ -8,7 +8,7 @@
 
 #include "list.h"
 
-enum { WEIR_SLAB_GRAIN = 16, WEIR_SLAB_LARGEST = 1024, WEIR_SLAB_PAGE = 32 << 10 };
+enum { WEIR_SLAB_GRAIN = 16, WEIR_SLAB_MAX_BLOCK = 1024, WEIR_SLAB_PAGE = 32 << 10 };
 
 /* Begins each page, which is aligned to its size. */
 typedef struct weir_page {
@@ -20,9 +20,9 @@ typedef struct weir_page {
 } weir_page;
 
 typedef struct weir_slabs {
-  weir_page *current[WEIR_SLAB_LARGEST / WEIR_SLAB_GRAIN + 1]; /* by size; never NULL */
-  weir_list roomy[WEIR_SLAB_LARGEST / WEIR_SLAB_GRAIN + 1];    /* others with a free block */
-  weir_page none;                                              /* has no block */
+  weir_page *current[WEIR_SLAB_MAX_BLOCK / WEIR_SLAB_GRAIN + 1];  /* by size; never NULL */
+  weir_list with_room[WEIR_SLAB_MAX_BLOCK / WEIR_SLAB_GRAIN + 1]; /* others with a free block */
+  weir_page none;                                                 /* has no block */
   weir_list idle, returned; /* empty pages: in memory, and given back */
   size_t idle_bytes;
   weir_page *newest_region;
@@ -38,10 +38,10 @@ void weir_slabs_trim(weir_slabs *slabs);
 void weir_slabs_close(weir_slabs *slabs);
 
 void *weir_slabs_refill(weir_slabs *slabs, size_t size);
-void weir_slabs_refile(weir_slabs *slabs, weir_page *page, size_t size);
+void weir_slabs_relist_page(weir_slabs *slabs, weir_page *page, size_t size);
 
 /* Whether the next weir_slabs_take is certain and quick. */
-static inline bool weir_slabs_at_hand(const weir_slabs *slabs, size_t size) {
+static inline bool weir_slabs_has_free(const weir_slabs *slabs, size_t size) {
   return slabs->current[size / WEIR_SLAB_GRAIN]->free != NULL;
 }
 
@@ -59,7 +59,7 @@ static inline void weir_slabs_give(weir_slabs *slabs, void *block, size_t size) 
   weir_page *page = (weir_page *)(void *)((char *)block - (uintptr_t)block % WEIR_SLAB_PAGE);
   void *next = *(void **)block = page->free;
   page->free = block;
-  if (--page->used == 0 || !next) weir_slabs_refile(slabs, page, size);
+  if (--page->used == 0 || !next) weir_slabs_relist_page(slabs, page, size);
 }
 
 #endif

@@ -3,25 +3,25 @@
 #include <assert.h>
 
 #include "admission.h"
-#include "aside.h"
 #include "cost.h"
 #include "group.h"
 #include "lane.h"
+#include "lend.h"
 #include "loop.h"
 #include "signals.h"
 
 static weir_clock *clock_of(const weir_task *task) { return &task->queue->loop->clock; }
 
 static void line_up_unless_held(weir_task *task) {
-  if (task->terms->unmet_needs == 0 && !weir_task_delayed(task)) weir_line_append(task);
+  if (task->options->unmet_needs == 0 && !weir_task_delayed(task)) weir_line_append(task);
 }
 
 static void on_delay_over(weir_timer *timer) {
-  line_up_unless_held(weir_owner(timer, weir_timing, delay)->task);
+  line_up_unless_held(weir_container_of(timer, weir_timing, delay)->task);
 }
 
 static void on_deadline(weir_timer *timer) {
-  weir_task_cancel(weir_owner(timer, weir_timing, deadline)->task, WEIR_DEADLINE);
+  weir_task_cancel(weir_container_of(timer, weir_timing, deadline)->task, WEIR_REASON_DEADLINE);
 }
 
 static void start_timers(weir_task *task, weir_timing *timing) {
@@ -40,10 +40,10 @@ static void start_timers(weir_task *task, weir_timing *timing) {
 /* Takes the task out of whatever would lead to its start. */
 static void withdraw(weir_task *task) {
   weir_line_leave(task);
-  weir_terms *terms = task->terms;
-  if (!terms) return;
-  if (terms->timing) weir_timer_stop(clock_of(task), &terms->timing->delay);
-  for (size_t i = 0; i < terms->need_count; i++) weir_list_remove(&terms->needs[i].entry.link);
+  weir_task_options *options = task->options;
+  if (!options) return;
+  if (options->timing) weir_timer_stop(clock_of(task), &options->timing->delay);
+  for (size_t i = 0; i < options->need_count; i++) weir_list_remove(&options->needs[i].entry.link);
 }
 
 /* Passes the end of `needed`, which did not succeed, on to a task that needs it. */
@@ -53,22 +53,23 @@ static void pass_on(const weir_task *needed, weir_need *need) {
   if (dependent->reason) return;
   if (needed->outcome == WEIR_FAILED) {
     loop->host->skipped(dependent, need);
-    weir_task_cancel(dependent, WEIR_SKIPPED);
+    weir_task_cancel(dependent, WEIR_REASON_SKIPPED);
   } else {
-    dependent->reason = needed->reason == WEIR_DRAINED ? WEIR_DRAINED : WEIR_CANCELLED;
+    dependent->reason =
+        needed->reason == WEIR_REASON_DRAINED ? WEIR_REASON_DRAINED : WEIR_REASON_CANCELLED;
     weir_list_append(&loop->cascade, &need->entry.link);
   }
 }
 
 static void watch_needs(weir_task *task) {
-  weir_terms *terms = task->terms;
-  for (size_t i = 0; i < terms->need_count && !task->reason; i++) {
-    weir_need *need = &terms->needs[i];
+  weir_task_options *options = task->options;
+  for (size_t i = 0; i < options->need_count && !task->reason; i++) {
+    weir_need *need = &options->needs[i];
     need->entry.kind = WEIR_ENTRY_NEED;
     need->dependent = task;
     if (need->needed->outcome == WEIR_UNSETTLED) {
       weir_list_append(&need->needed->watchers, &need->entry.link);
-      terms->unmet_needs++;
+      options->unmet_needs++;
     } else if (need->needed->outcome != WEIR_SUCCEEDED) {
       pass_on(need->needed, need);
     }
@@ -76,18 +77,18 @@ static void watch_needs(weir_task *task) {
 }
 
 /* Returns whether the task may line up now. */
-WEIR_OUT_OF_LINE static bool apply_terms(weir_task *task) {
-  weir_terms *terms = task->terms;
-  terms->task = task;
-  if (terms->timing) start_timers(task, terms->timing);
-  if (terms->group) {
-    weir_group_add(terms->group, task);
-  } else if (terms->adopter) {
-    weir_list_append(&terms->adopter->descendants, &terms->member);
+WEIR_OUT_OF_LINE static bool apply_options(weir_task *task) {
+  weir_task_options *options = task->options;
+  options->task = task;
+  if (options->timing) start_timers(task, options->timing);
+  if (options->group) {
+    weir_group_add(options->group, task);
+  } else if (options->adopter) {
+    weir_list_append(&options->adopter->descendants, &options->member);
   }
-  if (task->reason == WEIR_INVALID) weir_line_doom(task);
+  if (task->reason == WEIR_REASON_INVALID) weir_line_fail_unstarted(task);
   watch_needs(task);
-  return !task->reason && terms->unmet_needs == 0 && !weir_task_delayed(task);
+  return !task->reason && options->unmet_needs == 0 && !weir_task_delayed(task);
 }
 
 void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift) {
@@ -95,10 +96,10 @@ void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift) {
   task->id = ++loop->last_id;
   weir_list_init(&task->watchers);
   weir_queue_add(queue, task);
-  if (loop->watched) loop->host->noted(task, WEIR_PUSHED, WEIR_UNSETTLED);
-  if (!task->terms || apply_terms(task)) (unshift ? weir_line_unshift : weir_line_append)(task);
-  if (!task->terms) return;
-  if (task->terms->group) weir_group_welcome(task->terms->group, task);
+  if (loop->watched) loop->host->task_event(task, WEIR_PUSHED, WEIR_UNSETTLED);
+  if (!task->options || apply_options(task)) (unshift ? weir_line_unshift : weir_line_append)(task);
+  if (!task->options) return;
+  if (task->options->group) weir_group_after_submit(task->options->group, task);
   weir_loop_cascade(loop);
 }
 
@@ -110,7 +111,7 @@ void weir_task_begin(weir_task *task, weir_fiber *fiber) {
 }
 
 WEIR_OUT_OF_LINE void weir_task_cancel(weir_task *task, weir_reason reason) {
-  if (task->outcome || task->place == WEIR_DOOMED) return;
+  if (task->outcome || task->place == WEIR_FAILING_UNSTARTED) return;
   if (!task->reason) task->reason = (uint8_t)reason;
   if (task->fiber) {
     weir_scope_cancel(task->fiber, &task->fiber->root, task->reason);
@@ -119,23 +120,23 @@ WEIR_OUT_OF_LINE void weir_task_cancel(weir_task *task, weir_reason reason) {
   if (task == task->queue->loop->starting) return; /* weir_task_begin finds the reason */
   withdraw(task);
   if (weir_reason_is_cancellation(task->reason)) {
-    weir_task_settle(task, WEIR_DROPPED);
+    weir_task_settle(task, WEIR_CANCELLED);
     weir_task_finish(task);
   } else {
-    weir_line_doom(task);
+    weir_line_fail_unstarted(task);
   }
 }
 
 void weir_task_settle(weir_task *task, weir_outcome outcome) {
   assert(!task->outcome && task->place == WEIR_NOWHERE);
   weir_loop *loop = task->queue->loop;
-  if (loop->watched) loop->host->noted(task, WEIR_ENDED, outcome);
+  if (loop->watched) loop->host->task_event(task, WEIR_ENDED, outcome);
   task->outcome = (uint8_t)outcome;
   task->node.rank.minor = ++loop->settled;
   if (task->reason && task->fiber) task->fiber->root = (weir_scope){0};
-  if (task->terms) {
-    if (task->terms->timing) weir_timer_stop(clock_of(task), &task->terms->timing->deadline);
-    if (task->terms->group) weir_group_settle(task->terms->group, task);
+  if (task->options) {
+    if (task->options->timing) weir_timer_stop(clock_of(task), &task->options->timing->deadline);
+    if (task->options->group) weir_group_settle(task->options->group, task);
   }
   weir_queue_settle(task->queue, task);
 }
@@ -143,16 +144,16 @@ void weir_task_settle(weir_task *task, weir_outcome outcome) {
 WEIR_OUT_OF_LINE static bool notify_watchers(weir_task *task) {
   bool awaited = false;
   for (weir_list *link; (link = weir_list_shift(&task->watchers));) {
-    if (weir_owner(link, weir_entry, link)->kind == WEIR_ENTRY_FIBER) {
+    if (weir_container_of(link, weir_entry, link)->kind == WEIR_ENTRY_FIBER) {
       weir_fiber_wake(weir_fiber_of(link));
       awaited = true;
       continue;
     }
-    weir_need *need = weir_owner(link, weir_need, entry.link);
+    weir_need *need = weir_container_of(link, weir_need, entry.link);
     if (task->outcome != WEIR_SUCCEEDED) {
       pass_on(task, need);
     } else if (!need->dependent->reason) {
-      need->dependent->terms->unmet_needs--;
+      need->dependent->options->unmet_needs--;
       line_up_unless_held(need->dependent);
     }
   }
@@ -168,27 +169,27 @@ static void leave_fiber(weir_task *task) {
 }
 
 bool weir_task_finish(weir_task *task) {
-  assert(task->outcome && !task->aside);
+  assert(task->outcome && !task->lending);
   weir_queue *queue = task->queue;
   weir_loop *loop = queue->loop;
-  weir_terms *terms = task->terms;
+  weir_task_options *options = task->options;
   if (task->fiber) leave_fiber(task);
   /* Watchers come first, so that they can act before the slot goes to another task. */
   bool awaited = !weir_list_empty(&task->watchers) && notify_watchers(task);
-  if (terms && terms->group) {
-    weir_group_finish(terms->group, task);
+  if (options && options->group) {
+    weir_group_finish(options->group, task);
     awaited = true;
-  } else if (terms && terms->adopter) {
-    weir_group_finish_descendant(terms->adopter, task);
+  } else if (options && options->adopter) {
+    weir_group_finish_descendant(options->adopter, task);
   }
   if (task->running) weir_slots_release(task);
-  if (terms && terms->excuse) weir_excuse_end(task);
-  if (terms && terms->costs) weir_cost_finish(task);
-  if (terms && terms->lane) {
-    weir_lane_release(terms->lane);
-    terms->lane = NULL;
+  if (options && options->replay) weir_replay_end(task);
+  if (options && options->costs) weir_cost_finish(task);
+  if (options && options->lane) {
+    weir_lane_release(options->lane);
+    options->lane = NULL;
   }
-  if (terms && terms->listener) weir_listener_close(terms->listener);
+  if (options && options->listener) weir_listener_close(options->listener);
   weir_queue_remove(queue, task);
   if (task->id <= loop->halted_id) loop->halted_left--;
   loop->host->finished(task, queue);
@@ -199,8 +200,8 @@ bool weir_task_finish(weir_task *task) {
 void weir_task_await(weir_task *task, weir_fiber *fiber) {
   weir_fiber_park(fiber, WEIR_WAIT_TASK, "task", &task->watchers);
   fiber->wait.subject = task;
-  weir_fiber *principal = weir_aside_begin(fiber, task->queue);
-  if (principal) weir_line_promote(task, &principal->front);
+  weir_fiber *owner = weir_lend_begin(fiber, task->queue);
+  if (owner) weir_line_promote(task, &owner->front);
 }
 
 static void abort_admission(weir_fiber *fiber) {
@@ -217,15 +218,15 @@ static void await_admission(weir_task *task) {
 }
 
 static void on_pause_over(weir_timer *timer) {
-  weir_line_append(weir_owner(timer, weir_fiber, timer)->task);
+  weir_line_append(weir_container_of(timer, weir_fiber, timer)->task);
 }
 
 void weir_task_readmit(weir_task *task, int64_t pause_ns) {
-  weir_aside_cut_short(task);
+  weir_lend_reclaim(task);
   if (task->running) {
     weir_slots_release(task);
   } else {
-    weir_excuse_end(task);
+    weir_replay_end(task);
   }
   await_admission(task);
   weir_clock *clock = clock_of(task);
@@ -237,7 +238,7 @@ void weir_task_readmit(weir_task *task, int64_t pause_ns) {
 }
 
 void weir_task_respend(weir_task *task) {
-  weir_aside_cut_short(task);
+  weir_lend_reclaim(task);
   await_admission(task);
   weir_line_respend(task);
 }

@@ -12,13 +12,13 @@ typedef struct weir_lane weir_lane;
 typedef struct weir_listener weir_listener;
 typedef struct weir_queue weir_queue;
 
-#define WEIR_MOST_SLOTS INT32_MAX
+#define WEIR_MAX_SLOTS INT32_MAX
 
 typedef enum weir_outcome {
   WEIR_UNSETTLED,
   WEIR_SUCCEEDED,
   WEIR_FAILED,
-  WEIR_DROPPED, /* cancelled */
+  WEIR_CANCELLED, /* cancelled */
   WEIR_OUTCOMES
 } weir_outcome;
 
@@ -26,16 +26,16 @@ typedef enum weir_outcome {
 typedef enum weir_place {
   WEIR_NOWHERE,
   WEIR_IN_LINE,
-  WEIR_DOOMED,           /* it will fail unstarted, and only needs a fiber to do so */
-  WEIR_EXCUSED,          /* see weir_excuse */
-  WEIR_WITHHELD,         /* see pace.h */
-  WEIR_RETURNING_TO_KEY, /* back from aside */
-  WEIR_RETURNING,        /* and it has its key's place again */
+  WEIR_FAILING_UNSTARTED, /* it will fail unstarted, and only needs a fiber to do so */
+  WEIR_AWAITING_REPLAY,   /* see weir_replay */
+  WEIR_WITHHELD,          /* see pace.h */
+  WEIR_RETURNING_TO_KEY,  /* back from aside */
+  WEIR_RETURNING,         /* and it has its key's place again */
 } weir_place;
 
 /* A task that only has to fetch its result begins past all bounds, with no slot and at no cost. If
  * it finds that it must run after all, it calls weir_task_readmit. */
-typedef enum weir_excuse { WEIR_NO_EXCUSE, WEIR_EXCUSE_GRANTED, WEIR_EXCUSE_IN_USE } weir_excuse;
+typedef enum weir_replay { WEIR_NO_REPLAY, WEIR_REPLAY_PENDING, WEIR_REPLAY_RUNNING } weir_replay;
 
 /* An edge from a task to one that it needs. */
 typedef struct weir_need {
@@ -53,7 +53,7 @@ typedef struct weir_timing {
 } weir_timing;
 
 /* What most tasks do without. */
-typedef struct weir_terms {
+typedef struct weir_task_options {
   int64_t priority;
   double cost;
   weir_costs *costs;   /* if the queue has quotas */
@@ -63,65 +63,68 @@ typedef struct weir_terms {
   weir_group *adopter; /* see group.h; the host sets it only for a task that is in no group */
   weir_need *needs;    /* with `needed` set */
   uint32_t need_count;
-  int32_t slots;  /* 1 to WEIR_MOST_SLOTS */
-  uint8_t excuse; /* weir_excuse */
+  int32_t slots;  /* 1 to WEIR_MAX_SLOTS */
+  uint8_t replay; /* weir_replay */
 
   bool paced_start; /* it counts among its group's begun members */
   uint32_t unmet_needs;
   weir_task *task;
   weir_listener *listener; /* for a signal; closed when the task finishes */
   weir_list member;        /* in the group, or else among its adopter's descendants */
-} weir_terms;
+} weir_task_options;
 
-/* Starts zeroed. The host sets `terms`, `bytes` and `from_main`. */
+/* Starts zeroed. The host sets `options`, `bytes` and `from_main`. */
 struct weir_task {
   weir_node node;
-  weir_list link;     /* among the queue's tasks */
-  weir_list watchers; /* fibers that await it, and needs */
-  weir_queue *queue;  /* until it has finished */
-  weir_fiber *fiber;  /* from its start until it has finished */
-  weir_terms *terms;  /* or NULL */
+  weir_list link;             /* among the queue's tasks */
+  weir_list watchers;         /* fibers that await it, and needs */
+  weir_queue *queue;          /* until it has finished */
+  weir_fiber *fiber;          /* from its start until it has finished */
+  weir_task_options *options; /* or NULL */
   int64_t id;
   int64_t bytes;
   int64_t since_ns; /* the host's, while the loop is watched */
   uint32_t attempts;
-  uint16_t wave;   /* of the adaptive limit, when the attempt began */
-  uint8_t outcome; /* weir_outcome */
-  uint8_t place;   /* weir_place */
-  uint8_t reason;  /* weir_reason, if it was stopped */
-  bool running;    /* it holds its slots */
-  bool aside;      /* it has given them up, and will take them back */
-  bool from_main;  /* a drain cancels it unless it has begun */
-  bool retried;    /* it is to fail, and another task will stand for its next attempt */
-  bool is_service; /* it works for other tasks, so main does not outwait it in a drain */
-  bool bypassed;   /* it was let in beyond the capacity */
-  bool unwatched;  /* the host's */
+  uint16_t generation; /* of the adaptive limit, when the attempt began */
+  uint8_t outcome;     /* weir_outcome */
+  uint8_t place;       /* weir_place */
+  uint8_t reason;      /* weir_reason, if it was stopped */
+  bool running;        /* it holds its slots */
+  bool lending;        /* it has given them up, and will take them back */
+  bool from_main;      /* a drain cancels it unless it has begun */
+  bool retried;        /* it is to fail, and another task will stand for its next attempt */
+  bool is_service;     /* it works for other tasks, so main does not outwait it in a drain */
+  bool bypassed;       /* it was let in beyond the capacity */
+  bool unwatched;      /* the host's */
 };
 
 static inline int64_t weir_task_slots(const weir_task *task) {
-  return task->terms ? task->terms->slots : 1;
+  return task->options ? task->options->slots : 1;
 }
 
 static inline weir_lane *weir_task_lane(const weir_task *task) {
-  return task->terms ? task->terms->lane : NULL;
+  return task->options ? task->options->lane : NULL;
 }
 
 static inline weir_group *weir_task_group(const weir_task *task) {
-  return task->terms ? task->terms->group : NULL;
+  return task->options ? task->options->group : NULL;
 }
 
 static inline weir_group *weir_task_adopter(const weir_task *task) {
-  return task->terms ? task->terms->adopter : NULL;
+  return task->options ? task->options->adopter : NULL;
 }
 
 /* Grows with the order in which tasks settle. A settled task has no other use for its rank. */
 static inline int64_t weir_task_end_order(const weir_task *task) { return task->node.rank.minor; }
 
 static inline bool weir_task_delayed(const weir_task *task) {
-  return task->terms && task->terms->timing && weir_timer_running(&task->terms->timing->delay);
+  return task->options && task->options->timing &&
+         weir_timer_running(&task->options->timing->delay);
 }
 
-static inline weir_task *weir_task_of(weir_node *node) { return weir_owner(node, weir_task, node); }
+static inline weir_task *weir_task_of(weir_node *node) {
+  return weir_container_of(node, weir_task, node);
+}
 
 /* Adds the task to `queue`, at the very front if `unshift`. Room is the caller's concern.
  * It may finish at once, if it needs a cancelled task or joins a cancelled group. */

@@ -11,7 +11,7 @@ typedef struct unit {
   double factor;
 } unit;
 
-enum { LONGEST_WORD = 15, MOST_DIGITS = 30 };
+enum { MAX_WORD_LENGTH = 15, MAX_DIGITS = 30 };
 
 static const unit TIME_UNITS[] = {
     {" s sec secs second seconds ", 1},
@@ -55,7 +55,7 @@ static bool take(cursor *text, char wanted) {
 static int take_digits(cursor *text, double *value) {
   int count = 0;
   for (; text->at < text->end && *text->at >= '0' && *text->at <= '9'; text->at++) {
-    if (++count > MOST_DIGITS) break;
+    if (++count > MAX_DIGITS) break;
     *value = *value * 10 + (*text->at - '0');
   }
   return count;
@@ -68,7 +68,7 @@ static bool take_number(cursor *text, double *value) {
   double digits = 0;
   int whole = take_digits(&ahead, &digits);
   int decimals = take(&ahead, '.') ? take_digits(&ahead, &digits) : 0;
-  if (whole + decimals == 0 || whole + decimals > MOST_DIGITS) return false;
+  if (whole + decimals == 0 || whole + decimals > MAX_DIGITS) return false;
   double scale = 1;
   while (decimals-- > 0) scale *= 10;
   *value = digits / scale;
@@ -78,9 +78,9 @@ static bool take_number(cursor *text, double *value) {
 
 static bool take_unit(cursor *text, const unit *units, double *factor) {
   if (at_end(text)) return false;
-  char word[LONGEST_WORD + 3] = " ";
+  char word[MAX_WORD_LENGTH + 3] = " ";
   size_t length = 0;
-  for (; length < LONGEST_WORD && text->at + length < text->end; length++) {
+  for (; length < MAX_WORD_LENGTH && text->at + length < text->end; length++) {
     char letter = (char)(text->at[length] | 0x20);
     if (letter < 'a' || letter > 'z') break;
     word[length + 1] = letter;
@@ -108,9 +108,9 @@ static bool take_terms(cursor *text, double *seconds) {
 }
 
 bool weir_parse_duration(const char *text, size_t length, double *seconds) {
-  cursor terms = {text, text + length};
-  cursor bare = terms;
-  return take_terms(&terms, seconds) || (take_number(&bare, seconds) && at_end(&bare));
+  cursor options = {text, text + length};
+  cursor bare = options;
+  return take_terms(&options, seconds) || (take_number(&bare, seconds) && at_end(&bare));
 }
 
 bool weir_parse_size(const char *text, size_t length, double *bytes) {

@@ -11,15 +11,15 @@
 
 #include "engine/list.h"
 
-enum { SHELF_SIZE = 128 };
+enum { ANCHOR_PAGE_SIZE = 128 };
 
 /* A userdata on the desk. */
-typedef struct shelf {
+typedef struct anchor_page {
   weir_list link; /* among the roomy, unless it is full */
   int index;      /* on the desk */
-  unsigned vacant_count;
-  uint8_t vacant[SHELF_SIZE]; /* a stack of places */
-} shelf;
+  unsigned free_count;
+  uint8_t free_slots[ANCHOR_PAGE_SIZE]; /* a stack of places */
+} anchor_page;
 
 /* A shelf's index times its size, plus the place on it. 0 is none. */
 typedef unsigned anchor;
@@ -27,50 +27,52 @@ typedef unsigned anchor;
 typedef struct anchors {
   /* Runs no code. Its stack begins with `reserved` values of the runtime's. The shelves follow;
    * where one has gone is the index of the next such gap. Above them is room for scratch work. */
-  lua_State *desk;
+  lua_State *ref_table;
   int first_gap; /* or 0 */
-  weir_list roomy;
-  size_t vacant_count;
+  weir_list with_room;
+  size_t free_count;
 } anchors;
 
 /* Leaves a value on the stack that the caller must keep alive. May raise. */
 void anchors_init(anchors *all, lua_State *L, int reserved);
 
 void anchors_grow(anchors *all, lua_State *L);
-void anchors_refile(anchors *all, shelf *emptier);
+void anchors_relist_page(anchors *all, anchor_page *page);
 
 /* Makes sure of two places, for holds that follow with no allocation in between. May raise. */
 static inline void anchors_reserve(anchors *all, lua_State *L) {
-  if (all->vacant_count < 2) anchors_grow(all, L);
+  if (all->free_count < 2) anchors_grow(all, L);
 }
 
 /* Anchors the value at `index`. */
-static inline anchor anchor_hold(anchors *all, lua_State *L, int index) {
-  shelf *first = weir_owner(all->roomy.next, shelf, link);
-  int place = first->vacant[--first->vacant_count];
-  if (first->vacant_count == 0) weir_list_remove(&first->link);
-  all->vacant_count--;
+static inline anchor anchor_new(anchors *all, lua_State *L, int index) {
+  anchor_page *first = weir_container_of(all->with_room.next, anchor_page, link);
+  int place = first->free_slots[--first->free_count];
+  if (first->free_count == 0) weir_list_remove(&first->link);
+  all->free_count--;
   lua_pushvalue(L, index);
-  lua_xmove(L, all->desk, 1);
-  lua_setiuservalue(all->desk, first->index, place + 1);
-  return (anchor)(first->index * SHELF_SIZE + place);
+  lua_xmove(L, all->ref_table, 1);
+  lua_setiuservalue(all->ref_table, first->index, place + 1);
+  return (anchor)(first->index * ANCHOR_PAGE_SIZE + place);
 }
 
 static inline void anchor_push(const anchors *all, lua_State *L, anchor held) {
-  lua_getiuservalue(all->desk, (int)(held / SHELF_SIZE), (int)(held % SHELF_SIZE) + 1);
-  lua_xmove(all->desk, L, 1);
+  lua_getiuservalue(all->ref_table, (int)(held / ANCHOR_PAGE_SIZE),
+                    (int)(held % ANCHOR_PAGE_SIZE) + 1);
+  lua_xmove(all->ref_table, L, 1);
 }
 
 /* Sets `*held` to 0. */
 static inline void anchor_drop(anchors *all, anchor *held) {
-  shelf *holder = lua_touserdata(all->desk, (int)(*held / SHELF_SIZE));
-  uint8_t place = *held % SHELF_SIZE;
+  anchor_page *holder = lua_touserdata(all->ref_table, (int)(*held / ANCHOR_PAGE_SIZE));
+  uint8_t place = *held % ANCHOR_PAGE_SIZE;
   *held = 0;
-  lua_pushnil(all->desk);
-  lua_setiuservalue(all->desk, holder->index, place + 1);
-  holder->vacant[holder->vacant_count++] = place;
-  all->vacant_count++;
-  if (holder->vacant_count == 1 || holder->vacant_count == SHELF_SIZE) anchors_refile(all, holder);
+  lua_pushnil(all->ref_table);
+  lua_setiuservalue(all->ref_table, holder->index, place + 1);
+  holder->free_slots[holder->free_count++] = place;
+  all->free_count++;
+  if (holder->free_count == 1 || holder->free_count == ANCHOR_PAGE_SIZE)
+    anchors_relist_page(all, holder);
 }
 
 #endif

@@ -7,7 +7,7 @@
 #include "engine/units.h"
 #include "runtime.h"
 
-enum { LONGEST_COMPARED = 40 };
+enum { MAX_COMPARED_LENGTH = 40 };
 
 WEIR_OUT_OF_LINE int weir_bad_value(lua_State *L, int index, const char *name,
                                     const char *expected) {
@@ -16,19 +16,19 @@ WEIR_OUT_OF_LINE int weir_bad_value(lua_State *L, int index, const char *name,
   return weir_misuse(L, "bad %s: expected %s, got %s", name, expected, given.text);
 }
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+static size_t min(size_t a, size_t b) { return a < b ? a : b; }
 
 /* Levenshtein's distance, ignoring case. */
 static size_t distance(const char *given, const char *name) {
-  size_t length = least(strlen(given), LONGEST_COMPARED);
-  size_t row[LONGEST_COMPARED + 1];
+  size_t length = min(strlen(given), MAX_COMPARED_LENGTH);
+  size_t row[MAX_COMPARED_LENGTH + 1];
   for (size_t i = 0; i <= length; i++) row[i] = i;
   for (; *name; name++) {
     size_t diagonal = row[0]++;
     for (size_t i = 1; i <= length; i++) {
       size_t replace = diagonal + ((given[i - 1] | 0x20) != (*name | 0x20));
       diagonal = row[i];
-      row[i] = least(replace, least(row[i], row[i - 1]) + 1);
+      row[i] = min(replace, min(row[i], row[i - 1]) + 1);
     }
   }
   return row[length];
@@ -40,19 +40,19 @@ static bool contains(const char *text, const char *part) {
 
 /* "retries" is meant as "retry" however far their endings differ. SIZE_MAX if it is no likely slip.
  */
-static size_t unlikeness(const char *given, const char *name) {
+static size_t typo_distance(const char *given, const char *name) {
   if (strcmp(name, "limit") == 0 && contains(" concurrency workers parallel jobs threads ", given))
     return 0;
   size_t edits = distance(given, name);
   if (strncmp(given, name, 4) == 0 || contains(given, name) || contains(name, given)) return edits;
-  return edits <= strlen(name) / 2 ? LONGEST_COMPARED + edits : SIZE_MAX;
+  return edits <= strlen(name) / 2 ? MAX_COMPARED_LENGTH + edits : SIZE_MAX;
 }
 
 int check_fail_unknown(lua_State *L, int index, const char *what, const char *const names[]) {
   label given = {0};
   bool is_name = lua_type(L, index) == LUA_TSTRING;
   if (is_name) {
-    label_add_text(&given, lua_tostring(L, index), lua_rawlen(L, index), LONGEST_COMPARED);
+    label_add_text(&given, lua_tostring(L, index), lua_rawlen(L, index), MAX_COMPARED_LENGTH);
   } else if (lua_checkstack(L, 4)) {
     label_add_value(&given, L, index);
   }
@@ -63,10 +63,10 @@ int check_fail_unknown(lua_State *L, int index, const char *what, const char *co
   const char *nearest = *names;
   label all = {0};
   for (; *names; names++) {
-    if (unlikeness(given.text, *names) < unlikeness(given.text, nearest)) nearest = *names;
+    if (typo_distance(given.text, *names) < typo_distance(given.text, nearest)) nearest = *names;
     label_add(&all, all.length ? ", %s" : "%s", *names);
   }
-  if (unlikeness(given.text, nearest) == SIZE_MAX) {
+  if (typo_distance(given.text, nearest) == SIZE_MAX) {
     return weir_misuse(L, "unknown %s '%s': expected one of %s", what, given.text, all.text);
   }
   return weir_misuse(L, "unknown %s '%s': did you mean '%s'?", what, given.text, nearest);
@@ -139,11 +139,11 @@ int64_t check_bytes(lua_State *L, int index, const char *name) {
   return saturate(weir_check_size(L, index, name));
 }
 
-int64_t check_count(lua_State *L, int index, const char *name, int64_t least) {
+int64_t check_count(lua_State *L, int index, const char *name, int64_t min) {
   double count = to_quantity(L, index, NULL);
-  if (!(count >= (double)least) || count != floor(count)) {
+  if (!(count >= (double)min) || count != floor(count)) {
     label expected = {0};
-    label_add(&expected, "a whole number from %d on", (int)least);
+    label_add(&expected, "a whole number from %d on", (int)min);
     weir_bad_value(L, index, name, expected.text);
   }
   return saturate(count);

@@ -19,8 +19,8 @@ int64_t check_time(lua_State *L, int index, const char *name);
 /* Bytes, or WEIR_UNBOUNDED. */
 int64_t check_bytes(lua_State *L, int index, const char *name);
 
-/* A whole number from `least` on, or WEIR_UNBOUNDED for `math.huge`. */
-int64_t check_count(lua_State *L, int index, const char *name, int64_t least);
+/* A whole number from `min` on, or WEIR_UNBOUNDED for `math.huge`. */
+int64_t check_count(lua_State *L, int index, const char *name, int64_t min);
 
 /* A finite number that is not negative. */
 double check_cost(lua_State *L, int index, const char *name);

@@ -11,7 +11,7 @@
 #include "bindings/modules/common/private.h"
 
 /* Linux's default ceiling. A hard limit may be far higher than any table should grow. */
-enum { HIGHEST_LIMIT = 1 << 20 };
+enum { MAX_LIMIT = 1 << 20 };
 
 static struct {
   pthread_mutex_t lock;
@@ -28,9 +28,9 @@ static bool set_soft_limit(rlim_t soft) {
 }
 
 static void raise_limit(void) {
-  struct rlimit limit = {HIGHEST_LIMIT, HIGHEST_LIMIT};
+  struct rlimit limit = {MAX_LIMIT, MAX_LIMIT};
   getrlimit(RLIMIT_NOFILE, &limit);
-  rlim_t wanted = limit.rlim_max < HIGHEST_LIMIT ? limit.rlim_max : HIGHEST_LIMIT;
+  rlim_t wanted = limit.rlim_max < MAX_LIMIT ? limit.rlim_max : MAX_LIMIT;
   process.original = process.raised = limit.rlim_cur;
   if (wanted > limit.rlim_cur && set_soft_limit(wanted)) process.raised = wanted;
 }
@@ -88,6 +88,6 @@ void descriptors_adapt(lua_State *L) {
 }
 
 int descriptors_read_limit(lua_State *L) {
-  lua_pushinteger(L, process.raised < HIGHEST_LIMIT ? (lua_Integer)process.raised : HIGHEST_LIMIT);
+  lua_pushinteger(L, process.raised < MAX_LIMIT ? (lua_Integer)process.raised : MAX_LIMIT);
   return 1;
 }

@@ -52,13 +52,13 @@ bool error_is(lua_State *L, int index, const char *kind) {
 
 void error_push_reason(lua_State *L, weir_reason reason) {
   switch (reason) {
-    case WEIR_DRAINED:
+    case WEIR_REASON_DRAINED:
       weir_push_error(L, "cancelled", "cancelled: weir is stopping");
       shared_push(L, DRAIN_ERROR_METATABLE);
       lua_setmetatable(L, -2);
       break;
-    case WEIR_DEADLINE: weir_push_error(L, "deadline", "the deadline has passed"); break;
-    case WEIR_NO_MEMORY:
+    case WEIR_REASON_DEADLINE: weir_push_error(L, "deadline", "the deadline has passed"); break;
+    case WEIR_REASON_NO_MEMORY:
       weir_push_error(L, "memory",
                       "not enough memory, and this task held the most; --memory sets the cap");
       break;

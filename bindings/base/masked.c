@@ -11,13 +11,13 @@
 
 enum { PIECE_SIZE = 1024 };
 
-/* Pushes at most `most` bytes. */
-static void push_masked(lua_State *L, const char *text, size_t length, size_t most) {
+/* Pushes at most `max` bytes. */
+static void push_masked(lua_State *L, const char *text, size_t length, size_t max) {
   masker source = {.text = text, .length = length};
   luaL_Buffer result;
   luaL_buffinit(L, &result);
-  for (size_t count = 1; count > 0; most -= count) {
-    size_t size = most < PIECE_SIZE ? most : PIECE_SIZE;
+  for (size_t count = 1; count > 0; max -= count) {
+    size_t size = max < PIECE_SIZE ? max : PIECE_SIZE;
     count = mask_read(&source, luaL_prepbuffsize(&result, size), size);
     luaL_addsize(&result, count);
   }

@@ -6,13 +6,13 @@
 #include "runtime.h"
 
 /* Its user values. */
-typedef enum worker_value {
-  WORKER_THREAD = 1,
-  WORKER_ERROR,
-  WORKER_TRACEBACK,
-  WORKER_CLEANUPS,
-  WORKER_VALUES = WORKER_CLEANUPS
-} worker_value;
+typedef enum runner_value {
+  RUNNER_THREAD = 1,
+  RUNNER_ERROR,
+  RUNNER_TRACEBACK,
+  RUNNER_CLEANUPS,
+  RUNNER_VALUES = RUNNER_CLEANUPS
+} runner_value;
 
 struct runner {
   weir_fiber fiber;
@@ -23,7 +23,7 @@ struct runner {
   int results;       /* of its task, on its stack */
   unsigned pinned;   /* resumes under way that a wait could not yield through */
   uint8_t origin;    /* error_origin */
-  uint8_t verdict;   /* weir_outcome, from when the task's code has ended */
+  uint8_t outcome;   /* weir_outcome, from when the task's code has ended */
   bool error_is_old; /* its `retry_after` has been obeyed, here or in another task */
   bool uses_reserve; /* of the budget, while it runs: its task has failed, and must still end */
   bool has_cleanups;
@@ -32,32 +32,34 @@ struct runner {
 
   /* The module's operation that it waits for. */
   bool op_finished, op_is_cleanup;
-  letter op_letter;
+  inbox_message op_message;
   weir_cancel_fn *op_cancel;
   lua_CFunction op_continuation;
 };
 
-static inline runner *worker_of(weir_fiber *fiber) { return weir_owner(fiber, runner, fiber); }
+static inline runner *runner_of(weir_fiber *fiber) {
+  return weir_container_of(fiber, runner, fiber);
+}
 
 /* Whether a yield from its coroutines is a wait, and not the script's own. */
-static inline bool worker_is_waiting(const runner *self) {
+static inline bool runner_is_waiting(const runner *self) {
   return weir_fiber_parked(&self->fiber) || weir_list_linked(&self->fiber.entry.link);
 }
 
 /* The runner of the running task. Raises outside a task, as in a finalizer between them. */
-static inline runner *worker_check(lua_State *L) {
+static inline runner *runner_check(lua_State *L) {
   runner *self = runtime_of(L)->current;
   if (!self) weir_misuse(L, "this call works only inside a task");
   return self;
 }
 
 /* Push and pop a user value. Never raise. */
-void worker_get(lua_State *L, const runner *self, worker_value which);
+void runner_get(lua_State *L, const runner *self, runner_value which);
 
-void worker_set(lua_State *L, const runner *self, worker_value which);
+void runner_set(lua_State *L, const runner *self, runner_value which);
 
-/* Lets go of idle workers beyond `most`. */
-void workers_trim(runtime *rt, size_t most);
+/* Lets go of idle runners beyond `max`. */
+void runners_trim(runtime *rt, size_t max);
 
 /* Takes an idle runner, or makes one whose coroutine will run `body`. NULL if there is no
  * memory. */

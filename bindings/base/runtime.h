@@ -75,20 +75,22 @@ static inline void coroutine_set_held(lua_State *L, bool held) {
   *runtime_mark(L) = (char *)runtime_of(L) + held;
 }
 
-static inline runtime *runtime_of_loop(weir_loop *loop) { return weir_owner(loop, runtime, loop); }
+static inline runtime *runtime_of_loop(weir_loop *loop) {
+  return weir_container_of(loop, runtime, loop);
+}
 
 static inline void shared_push(lua_State *L, shared_value which) {
-  lua_State *desk = runtime_of(L)->anchors.desk;
-  lua_pushvalue(desk, (int)which);
-  lua_xmove(desk, L, 1);
+  lua_State *ref_table = runtime_of(L)->anchors.ref_table;
+  lua_pushvalue(ref_table, (int)which);
+  lua_xmove(ref_table, L, 1);
 }
 
 /* Pops the value. */
 static inline void shared_set(lua_State *L, shared_value which) {
-  lua_State *desk = runtime_of(L)->anchors.desk;
+  lua_State *ref_table = runtime_of(L)->anchors.ref_table;
   runtime_of(L)->shared_addresses[which] = lua_topointer(L, -1);
-  lua_xmove(L, desk, 1);
-  lua_replace(desk, (int)which);
+  lua_xmove(L, ref_table, 1);
+  lua_replace(ref_table, (int)which);
 }
 
 /* As luaL_checkstack, which would call a lack of memory a stack overflow. */

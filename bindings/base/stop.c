@@ -17,12 +17,12 @@ static bool stdout_is_gone(void) {
   return poll(&out, 1, 0) > 0 && (out.revents & (POLLERR | POLLHUP));
 }
 
-static void give_up_after(runtime *rt, int64_t patience_ns) {
-  uint64_t due_ns = uv_hrtime() + (uint64_t)patience_ns;
+static void give_up_after(runtime *rt, int64_t delay_ns) {
+  uint64_t due_ns = uv_hrtime() + (uint64_t)delay_ns;
   if (!rt->give_up_ns || due_ns < rt->give_up_ns) rt->give_up_ns = due_ns;
 }
 
-static void answer(runtime *rt, int number) {
+static void handle_signal(runtime *rt, int number) {
   if (number == SIGINT || number == SIGHUP || (number == SIGPIPE && stdout_is_gone())) {
     stop_halt(rt, 128 + number);
     give_up_after(rt, 0);
@@ -35,7 +35,8 @@ static void answer(runtime *rt, int number) {
 }
 
 void stop_handle_requests(runtime *rt) {
-  for (int number; rt->settings.has_signals && (number = weir_signals_take());) answer(rt, number);
+  for (int number; rt->settings.has_signals && (number = weir_signals_take());)
+    handle_signal(rt, number);
 }
 
 bool stop_is_overdue(runtime *rt) {

@@ -5,7 +5,7 @@
 #include "bindings/text/script_line.h"
 #include "errors.h"
 
-enum { MOST_FRAMES = 20 };
+enum { MAX_FRAMES = 20 };
 
 static const char AWAITED[] = "\nawaited at:";
 
@@ -14,7 +14,7 @@ static void add_frames(luaL_Buffer *text, lua_State *L, const char *heading) {
   int level = 0;
   for (int count = 0; script_next_frame(L, &level, &frame); count++) {
     if (count == 0) luaL_addstring(text, heading);
-    if (count == MOST_FRAMES) {
+    if (count == MAX_FRAMES) {
       luaL_addstring(text, "\n\t...");
       return;
     }
@@ -51,15 +51,15 @@ static int build(lua_State *L) {
 
 /* Pops an error and its traceback. */
 static void keep(lua_State *L, runner *self, error_origin origin) {
-  worker_set(L, self, WORKER_TRACEBACK);
-  worker_set(L, self, WORKER_ERROR);
+  runner_set(L, self, RUNNER_TRACEBACK);
+  runner_set(L, self, RUNNER_ERROR);
   self->origin = (uint8_t)origin;
 }
 
 static bool is_kept(lua_State *L, runner *self, int index) {
   if (!self || self->origin == NO_ERROR_KEPT) return false;
   index = lua_absindex(L, index);
-  worker_get(L, self, WORKER_ERROR);
+  runner_get(L, self, RUNNER_ERROR);
   bool same = lua_rawequal(L, index, -1);
   lua_pop(L, 1);
   return same;
@@ -73,7 +73,7 @@ int traceback_handler(lua_State *L) {
   if (self->fiber.scope->cancelled && error_is(L, 1, "cancelled")) return 1; /* no failure */
   lua_pushvalue(L, 1);
   if (origin == ERROR_DELIVERED) {
-    worker_get(L, self, WORKER_TRACEBACK);
+    runner_get(L, self, RUNNER_TRACEBACK);
   } else {
     lua_pushnil(L);
     self->error_is_old = false;
@@ -86,7 +86,7 @@ int traceback_handler(lua_State *L) {
 void traceback_push(lua_State *L, int index) {
   runner *self = runtime_of(L)->current;
   if (is_kept(L, self, index)) {
-    worker_get(L, self, WORKER_TRACEBACK);
+    runner_get(L, self, RUNNER_TRACEBACK);
   } else {
     lua_pushnil(L);
   }

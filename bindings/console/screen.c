@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* Erasing from the top left corner makes tmux save the screen to its history, so step aside. */
-#define WIPE "\r\033[K\033[C\033[J\r"
+#define CLEAR "\r\033[K\033[C\033[J\r"
 
 static struct {
   pthread_mutex_t lock;
@@ -23,16 +23,16 @@ static struct {
 static void emit(const char *text) { standard_write(standard_of(stderr), text, strlen(text)); }
 
 /* `ends_line` is about what is to be written next. */
-static void wipe(bool ends_line) {
+static void clear(bool ends_line) {
   if (!screen.owner) return;
   pthread_mutex_lock(&screen.lock);
-  if (screen.drawn) emit(WIPE);
+  if (screen.drawn) emit(CLEAR);
   screen.drawn = false;
   screen.mid_line = !ends_line;
   pthread_mutex_unlock(&screen.lock);
 }
 
-void screen_wipe(void) { wipe(true); }
+void screen_clear(void) { clear(true); }
 
 static bool is_foreground(void) {
   pid_t group = tcgetpgrp(STDERR_FILENO);
@@ -43,7 +43,7 @@ static void draw(void) {
   if (screen.mid_line || screen.borrowers > 0 || !is_foreground()) return;
   if (standard_measure(standard_of(stderr)).left > 0) return; /* the terminal has stalled */
   if (screen.has_stdout) standard_flush(standard_of(stdout));
-  if (screen.frame[0] || screen.drawn) emit(screen.frame[0] ? screen.frame : WIPE);
+  if (screen.frame[0] || screen.drawn) emit(screen.frame[0] ? screen.frame : CLEAR);
   screen.drawn = screen.frame[0];
 }
 
@@ -59,7 +59,7 @@ int screen_show(lua_State *L) {
   int breaks = 0;
   for (const char *at = text; (at = strchr(at, '\n')); at++) breaks++;
   const char *up = breaks > 0 ? lua_pushfstring(L, "\033[%dA", breaks) : "";
-  const char *frame = *text ? lua_pushfstring(L, WIPE "\033[?7l%s\033[?7h%s\r", text, up) : "";
+  const char *frame = *text ? lua_pushfstring(L, CLEAR "\033[?7l%s\033[?7h%s\r", text, up) : "";
   pthread_mutex_lock(&screen.lock);
   if (strlen(frame) < sizeof screen.frame && strcmp(frame, screen.frame) != 0) {
     memcpy(screen.frame, frame, strlen(frame) + 1);
@@ -84,19 +84,19 @@ int screen_lend(lua_State *L) {
   screen.borrowers += change;
   bool ends_line = !screen.mid_line;
   pthread_mutex_unlock(&screen.lock);
-  wipe(ends_line);
+  clear(ends_line);
   return 0;
 }
 
-void screen_make_way(const standard_stream *stream, const char *text, size_t length) {
+void screen_before_write(const standard_stream *stream, const char *text, size_t length) {
   if (length > 0 && (screen.has_stdout || stream == standard_of(stderr))) {
-    wipe(text[length - 1] == '\n');
+    clear(text[length - 1] == '\n');
   }
 }
 
 /* The answer to a prompt ends its line. */
 static int wrap_io_read(lua_State *L) {
-  if (isatty(STDIN_FILENO)) wipe(true);
+  if (isatty(STDIN_FILENO)) clear(true);
   return lua_tocfunction(L, lua_upvalueindex(1))(L);
 }
 
@@ -119,6 +119,6 @@ bool screen_open(lua_State *L) {
 
 void screen_close(const runtime *rt) {
   if (screen.owner != rt) return;
-  screen_wipe();
+  screen_clear();
   screen.owner = NULL;
 }

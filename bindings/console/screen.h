@@ -13,10 +13,10 @@
 bool screen_open(lua_State *L);
 
 /* Call it before writing this text for the script. */
-void screen_make_way(const standard_stream *stream, const char *text, size_t length);
+void screen_before_write(const standard_stream *stream, const char *text, size_t length);
 
 /* Call it before writing whole lines to stderr. */
-void screen_wipe(void);
+void screen_clear(void);
 
 /* Draws them again, if they have been wiped and may be. */
 void screen_restore(void);

@@ -84,9 +84,9 @@ standard_stream *standard_of(const FILE *file) {
   return file == stderr ? &err : NULL;
 }
 
-static bool has_room(const destination *self, int patience_ms) {
+static bool has_room(const destination *self, int timeout_ms) {
   struct pollfd asked = {.fd = self->descriptor, .events = POLLOUT};
-  return poll(&asked, 1, patience_ms) > 0;
+  return poll(&asked, 1, timeout_ms) > 0;
 }
 
 /* A pipe that has room takes PIPE_BUF bytes at once. Whole lines then never mix with those of
@@ -109,7 +109,7 @@ static void shrink(destination *self, size_t length) {
   if (self->state.left > 0 && was_long == (self->state.left > STANDARD_LONG_BACKLOG / 2)) return;
   pthread_cond_broadcast(&shrunk);
   weir_list_each (link, &users)
-    uv_async_send(&weir_owner(link, standard_user, link)->loop->doorbell);
+    uv_async_send(&weir_container_of(link, standard_user, link)->loop->wakeup);
 }
 
 /* The lock is let go meanwhile. False if there is no point in writing any more. */

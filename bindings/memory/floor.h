@@ -18,7 +18,7 @@ typedef struct memory_floor {
   overdraft overdraft;
   samples *samples;      /* only near the cap, else NULL */
   size_t call_allowance; /* bytes; see allocate_for_call in memory.c */
-  bool weighing;         /* holdings.c is walking the heap, and may overdraw */
+  bool measuring;        /* holdings.c is walking the heap, and may overdraw */
 } memory_floor;
 
 /* This floor's part of the runtime. */

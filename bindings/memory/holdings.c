@@ -28,12 +28,12 @@ enum {
   FRAME_BYTES = 64
 };
 
-/* Objects below MOST_NESTING are put off, to bound the C stack. Finding a call frame takes time in
- * proportion to its level, so those beyond MOST_FRAMES are left out. */
-enum { MOST_NESTING = 32, MOST_FRAMES = 2000 };
+/* Objects below MAX_NESTING are put off, to bound the C stack. Finding a call frame takes time in
+ * proportion to its level, so those beyond MAX_FRAMES are left out. */
+enum { MAX_NESTING = 32, MAX_FRAMES = 2000 };
 
 /* The stack of `walk_heap`. */
-enum { WALK = 1, PUT_OFF, MODE_NAME };
+enum { WALK = 1, DEFERRED, MODE_NAME };
 
 typedef struct range {
   uintptr_t number;
@@ -45,7 +45,7 @@ typedef struct walk {
   range *ranges;
   size_t range_count, range_capacity; /* a power of two */
   mark holder;                        /* whose objects are being visited */
-  lua_Integer put_off_count;
+  lua_Integer deferred_count;
 } walk;
 
 static range *find_range(range *ranges, size_t capacity, uintptr_t number) {
@@ -82,7 +82,7 @@ static mark *mark_of(lua_State *L, walk *self, const void *object) {
   return &found->marks[grain % MARKS_IN_RANGE];
 }
 
-// NOLINTBEGIN(misc-no-recursion): MOST_NESTING bounds it
+// NOLINTBEGIN(misc-no-recursion): MAX_NESTING bounds it
 
 /* Pops a value. */
 static void visit(lua_State *L, walk *self, int nesting);
@@ -127,7 +127,7 @@ static size_t scan_thread(lua_State *L, walk *self, int nesting) {
   if (!lua_checkstack(thread, 1)) return size;
   lua_Debug frame;
   int level = 0;
-  for (; level < MOST_FRAMES && lua_getstack(thread, level, &frame); level++) {
+  for (; level < MAX_FRAMES && lua_getstack(thread, level, &frame); level++) {
     lua_getinfo(thread, "f", &frame);
     lua_xmove(thread, L, 1);
     visit(L, self, nesting);
@@ -172,8 +172,8 @@ static void visit(lua_State *L, walk *self, int nesting) {
   int type = lua_type(L, -1);
   mark *marked = type >= LUA_TSTRING ? mark_of(L, self, lua_topointer(L, -1)) : NULL;
   if (marked && *marked != SHARED && *marked != self->holder) {
-    if (nesting >= MOST_NESTING && type != LUA_TSTRING) {
-      lua_rawseti(L, PUT_OFF, ++self->put_off_count);
+    if (nesting >= MAX_NESTING && type != LUA_TSTRING) {
+      lua_rawseti(L, DEFERRED, ++self->deferred_count);
       return;
     }
     take(L, self, marked, nesting);
@@ -183,31 +183,31 @@ static void visit(lua_State *L, walk *self, int nesting) {
 
 // NOLINTEND(misc-no-recursion)
 
-static void visit_put_off(lua_State *L, walk *self) {
-  while (self->put_off_count > 0) {
-    lua_rawgeti(L, PUT_OFF, self->put_off_count--);
+static void visit_deferred(lua_State *L, walk *self) {
+  while (self->deferred_count > 0) {
+    lua_rawgeti(L, DEFERRED, self->deferred_count--);
     visit(L, self, 0);
   }
 }
 
 static void visit_task(lua_State *L, walk *self, holding *held) {
-  const runner *holder = worker_of(held->task->fiber);
+  const runner *holder = runner_of(held->task->fiber);
   anchor_push(&runtime_of(L)->anchors, L, task_of(held->task)->anchor);
   held->alone += scan(L, self, 0);
   lua_pop(L, 1);
-  for (worker_value which = WORKER_THREAD; which <= WORKER_VALUES; which++) {
-    worker_get(L, holder, which);
-    if (which == WORKER_THREAD) held->alone += scan(L, self, 0);
+  for (runner_value which = RUNNER_THREAD; which <= RUNNER_VALUES; which++) {
+    runner_get(L, holder, which);
+    if (which == RUNNER_THREAD) held->alone += scan(L, self, 0);
     visit(L, self, 0);
   }
-  visit_put_off(L, self);
+  visit_deferred(L, self);
 }
 
 static size_t list_begun(weir_loop *loop, holding *list) {
   size_t count = 0;
   weir_list_each (queue_link, &loop->queues) {
-    weir_list_each (link, &weir_owner(queue_link, weir_queue, link)->tasks) {
-      weir_task *found = weir_owner(link, weir_task, link);
+    weir_list_each (link, &weir_container_of(queue_link, weir_queue, link)->tasks) {
+      weir_task *found = weir_container_of(link, weir_task, link);
       if (found->fiber && list) list[count] = (holding){.task = found, .id = found->id};
       count += found->fiber != NULL;
     }
@@ -219,7 +219,7 @@ static size_t list_begun(weir_loop *loop, holding *list) {
 static int walk_heap(lua_State *L) {
   runtime *rt = runtime_of(L);
   walk *self = lua_touserdata(L, WALK);
-  stack_reserve(L, 4 * MOST_NESTING + LUA_MINSTACK);
+  stack_reserve(L, 4 * MAX_NESTING + LUA_MINSTACK);
   lua_newtable(L);
   lua_pushliteral(L, "__mode");
   /* No call from here on runs a finalizer, so the tasks and the heap stay as they are. */
@@ -228,15 +228,15 @@ static int walk_heap(lua_State *L) {
   size_t count = self->found.count = list_begun(&rt->loop, list);
   /* The walk stops at these. To have a task's handle is not to hold what that task does. */
   *mark_of(L, self, L) = SHARED;
-  *mark_of(L, self, rt->anchors.desk) = SHARED;
+  *mark_of(L, self, rt->anchors.ref_table) = SHARED;
   for (size_t i = 0; i < count; i++) {
     *mark_of(L, self, task_of(list[i].task)) = SHARED;
-    *mark_of(L, self, worker_of(list[i].task->fiber)->thread) = SHARED;
+    *mark_of(L, self, runner_of(list[i].task->fiber)->thread) = SHARED;
   }
   self->holder = SHARED;
   lua_pushvalue(L, LUA_REGISTRYINDEX);
   visit(L, self, 0);
-  visit_put_off(L, self);
+  visit_deferred(L, self);
   for (size_t i = 0; i < count; i++) {
     self->holder = FIRST_TASK + (mark)i;
     visit_task(L, self, &list[i]);
@@ -262,10 +262,10 @@ static void add_samples(holdings *found, const samples *taken) {
 
 holdings holdings_measure(runtime *rt) {
   walk self = {0};
-  memory_floor_of(rt)->weighing = true;
+  memory_floor_of(rt)->measuring = true;
   lua_pushlightuserdata(rt->main, &self);
   runtime_try(rt->main, walk_heap, 1, 0);
-  memory_floor_of(rt)->weighing = false;
+  memory_floor_of(rt)->measuring = false;
   for (size_t i = 0; i < self.range_capacity; i++) free(self.ranges[i].marks);
   free(self.ranges);
   if (memory_floor_of(rt)->samples && self.found.list)

@@ -4,14 +4,14 @@
 #include "bindings/wait/interrupt.h"
 #include "overdraft.h"
 
-/* Idle workers are kept up to this many, and beyond it for as long as there is work in sight. */
-enum { SPARE_WORKERS = 256 };
+/* Idle runners are kept up to this many, and beyond it for as long as there is work in sight. */
+enum { SPARE_RUNNERS = 256 };
 
 /* See allocate_for_call. */
-enum { CALL_ALLOWANCE = 16 << 10, LARGEST_FOR_CALL = 4 << 10 };
+enum { CALL_ALLOWANCE = 16 << 10, MAX_BLOCK_FOR_CALL = 4 << 10 };
 
 static runtime *runtime_behind(weir_budget *budget) {
-  return runtime_of_loop(weir_owner(budget, weir_loop, budget));
+  return runtime_of_loop(weir_container_of(budget, weir_loop, budget));
 }
 
 static void *allocate(void *data, void *block, size_t old_size, size_t size) {
@@ -32,7 +32,7 @@ static void *allocate_for_call(runtime *rt, void *block, size_t old_size, size_t
     memory_floor_of(rt)->call_allowance = CALL_ALLOWANCE;
     return NULL;
   }
-  if (size > LARGEST_FOR_CALL || size > memory_floor_of(rt)->call_allowance) return NULL;
+  if (size > MAX_BLOCK_FOR_CALL || size > memory_floor_of(rt)->call_allowance) return NULL;
   memory_floor_of(rt)->call_allowance -= size;
   weir_budget_open_reserve(&rt->loop.budget);
   void *given = allocate(&rt->loop.budget, block, old_size, size);
@@ -47,7 +47,7 @@ static void *allocate_near_cap(void *data, void *block, size_t old_size, size_t 
   if (size > 0 && !given) given = allocate_for_call(rt, block, old_size, size);
   if (size > 0 && !given) return NULL;
   if (block) samples_forget(memory_floor_of(rt)->samples, block);
-  if (given && rt->current && !memory_floor_of(rt)->weighing) {
+  if (given && rt->current && !memory_floor_of(rt)->measuring) {
     const weir_task *asker = rt->current->fiber.task;
     if (asker) samples_note(memory_floor_of(rt)->samples, given, size, asker->id);
   }
@@ -72,10 +72,10 @@ static void stop_sampling(runtime *rt) {
  * Waiting for Lua's emergency collection would not do: it skips finalizers and string buffers. */
 static void on_alarm(weir_budget *budget, bool at_cap) {
   runtime *rt = runtime_behind(budget);
-  if (memory_floor_of(rt)->weighing) return;
+  if (memory_floor_of(rt)->measuring) return;
   start_sampling(rt);
   interrupt_soon(rt);
-  if (at_cap) rt->loop.hurry = 1;
+  if (at_cap) rt->loop.end_batch = 1;
 }
 
 static bool may_overdraw(weir_budget *budget, size_t size) {
@@ -101,7 +101,7 @@ void memory_collect(lua_State *L) {
   runtime *rt = runtime_of(L);
   weir_loop *loop = &rt->loop;
   bool was_tight = loop->budget.tight;
-  workers_trim(rt, 0);
+  runners_trim(rt, 0);
   if (lua_gc(L, LUA_GCCOLLECT) < 0) return; /* in a coroutine that a finalizer has resumed */
   weir_budget_trim(&loop->budget);
   overdraft_review(rt);
@@ -109,14 +109,15 @@ void memory_collect(lua_State *L) {
   if (!memory_floor_of(rt)->overdraft.level) memory_floor_of(rt)->call_allowance = CALL_ALLOWANCE;
   if (loop->budget.used < loop->budget.cap / 2) stop_sampling(rt);
   if (!was_tight) return;
-  weir_list_each (link, &loop->queues) weir_queue_offer_room(weir_owner(link, weir_queue, link));
+  weir_list_each (link, &loop->queues)
+    weir_queue_offer_room(weir_container_of(link, weir_queue, link));
 }
 
-void memory_tend(runtime *rt, bool stuck) {
+void memory_housekeeping(runtime *rt, bool stuck) {
   weir_loop *loop = &rt->loop;
   if (loop->budget.alarmed || (stuck && loop->budget.tight)) memory_collect(rt->main);
-  if (rt->idle_count > SPARE_WORKERS + (size_t)loop->unfinished) {
-    workers_trim(rt, SPARE_WORKERS + (size_t)loop->unfinished);
+  if (rt->idle_count > SPARE_RUNNERS + (size_t)loop->unfinished) {
+    runners_trim(rt, SPARE_RUNNERS + (size_t)loop->unfinished);
   }
 }
 

@@ -13,7 +13,7 @@ void memory_close_state(runtime *rt);
 void memory_collect(lua_State *L);
 
 /* Between batches: collects if that is due, and gives back what a burst has left behind. */
-void memory_tend(runtime *rt, bool stuck);
+void memory_housekeeping(runtime *rt, bool stuck);
 
 /* weir.memory() */
 int memory_read(lua_State *L);

@@ -6,7 +6,7 @@
 #include "holdings.h"
 
 /* A task that holds less is never blamed. A schedule or a signal handler needs a few kilobytes. */
-enum { LEAST_BLAMED = 16 << 10 };
+enum { MIN_BLAMED_BYTES = 16 << 10 };
 
 static weir_task *running_task(const runtime *rt) {
   return rt->current ? rt->current->fiber.task : NULL;
@@ -26,7 +26,7 @@ static bool would_hold_most(const runtime *rt, const weir_task *asker, size_t si
 
 bool overdraft_allows(const runtime *rt, size_t size) {
   const weir_budget *budget = &rt->loop.budget;
-  if (memory_floor_of(rt)->weighing) return true;
+  if (memory_floor_of(rt)->measuring) return true;
   if (rt->loop.last_id <= 1) return false; /* main is the only task that there has been */
   if (would_hold_most(rt, running_task(rt), size)) return false;
   if (!memory_floor_of(rt)->overdraft.refuses_all && !is_refused(rt, running_task(rt))) return true;
@@ -55,7 +55,7 @@ static int compare_weights(const void *a, const void *b) {
 
 /* Takes main out of the list, and sorts the rest. Returns whether main is to blame: it holds the
  * most, and it has also allocated most of what has filled the memory. */
-static bool set_main_apart(const runtime *rt, holdings *all) {
+static bool separate_main(const runtime *rt, holdings *all) {
   holding of_main = {0};
   size_t grown_by_others = all->grown_by_ended;
   size_t count = 0;
@@ -67,7 +67,7 @@ static bool set_main_apart(const runtime *rt, holdings *all) {
     }
     grown_by_others += held.grown;
     if (held.grown < rt->loop.budget.cap / 64) held.grown = 0; /* too few samples to go by */
-    if (weight(&held) >= LEAST_BLAMED) all->list[count++] = held;
+    if (weight(&held) >= MIN_BLAMED_BYTES) all->list[count++] = held;
   }
   all->count = count;
   if (count > 0) qsort(all->list, count, sizeof *all->list, compare_weights);
@@ -90,7 +90,7 @@ static void blame(runtime *rt, holdings *all) {
   overdraft *self = &memory_floor_of(rt)->overdraft;
   const weir_budget *budget = &rt->loop.budget;
   const weir_task *asker = running_task(rt);
-  self->refuses_main = set_main_apart(rt, all);
+  self->refuses_main = separate_main(rt, all);
   if (self->refuses_main && asker == rt->main_task) return;
   bool is_elsewhere =
       self->refuses_main || all->count == 0 || all->grown_by_ended > weight(&all->list[0]);
@@ -107,7 +107,7 @@ static void blame(runtime *rt, holdings *all) {
     if (all->list[i].task == asker) {
       self->refused_id = all->list[i].id;
     } else {
-      weir_task_cancel(all->list[i].task, WEIR_NO_MEMORY);
+      weir_task_cancel(all->list[i].task, WEIR_REASON_NO_MEMORY);
     }
   }
   weir_loop_cascade(&rt->loop);
@@ -129,7 +129,8 @@ void overdraft_review(runtime *rt) {
 }
 
 WEIR_OUT_OF_LINE void overdraft_note_end(runtime *rt, const weir_task *ended) {
-  if (ended->reason != WEIR_NO_MEMORY && ended->id != memory_floor_of(rt)->overdraft.refused_id)
+  if (ended->reason != WEIR_REASON_NO_MEMORY &&
+      ended->id != memory_floor_of(rt)->overdraft.refused_id)
     return;
   weir_budget_raise_alarm(&rt->loop.budget, true);
 }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_SAMPLES = SAMPLE_SLOTS / 4 * 3 };
+enum { MAX_SAMPLES = SAMPLE_SLOTS / 4 * 3 };
 
 samples *samples_new(size_t cap) {
   samples *self = calloc(1, sizeof *self);
@@ -44,7 +44,7 @@ void samples_note(samples *self, const void *block, size_t size, int64_t task_id
     self->until_next = gap > beyond ? gap - beyond : 0;
     size = self->interval;
   }
-  if (self->count == MOST_SAMPLES) return;
+  if (self->count == MAX_SAMPLES) return;
   sample *slot = &self->slots[find(self, block)];
   self->count += !slot->block;
   *slot = (sample){.block = block, .bytes = size, .task_id = task_id};

@@ -9,16 +9,16 @@
 #include "floor.h"
 
 /* Once a run has been told to end, a reader that takes nothing for this long is given up. */
-enum { PATIENCE_MS = 250 };
+enum { STALL_TIMEOUT_MS = 250 };
 
-void pace_open(runtime *rt) {
-  standard_join(&output_floor_of(rt)->pace.user, &rt->loop);
+void backpressure_open(runtime *rt) {
+  standard_join(&output_floor_of(rt)->backpressure.user, &rt->loop);
   standard_messages();
-  for (int i = 0; i < 2; i++) weir_list_init(&output_floor_of(rt)->pace.lines[i].others);
+  for (int i = 0; i < 2; i++) weir_list_init(&output_floor_of(rt)->backpressure.streams[i].others);
 }
 
-static pace_line *line_of(runtime *rt, const standard_stream *stream) {
-  return &output_floor_of(rt)->pace.lines[stream == standard_of(stderr)];
+static stream_waiters *waiters_of(runtime *rt, const standard_stream *stream) {
+  return &output_floor_of(rt)->backpressure.streams[stream == standard_of(stderr)];
 }
 
 static bool is_being_stopped(const weir_fiber *fiber) {
@@ -30,29 +30,29 @@ static bool is_being_stopped(const weir_fiber *fiber) {
 
 /* The first task to wait may be halfway through a line or a record, so it goes on first. That
  * keeps together what a task writes between two waits of its own. */
-bool pace_must_wait(lua_State *L, standard_stream *stream, uint64_t most) {
+bool backpressure_must_wait(lua_State *L, standard_stream *stream, uint64_t max) {
   runtime *rt = runtime_of(L);
-  pace_line *line = line_of(rt, stream);
-  if (!line->first && standard_measure(stream).left <= most) return false;
+  stream_waiters *waiters = waiters_of(rt, stream);
+  if (!waiters->first && standard_measure(stream).left <= max) return false;
   if (!wait_is_possible(L) || is_being_stopped(&rt->current->fiber)) return false;
   weir_fiber *fiber = &rt->current->fiber;
-  const char *label =
-      line == output_floor_of(rt)->pace.lines ? "the reader of stdout" : "the reader of stderr";
-  weir_fiber_park(fiber, WEIR_WAIT_OPERATION, label, line->first ? &line->others : NULL);
-  if (!line->first) {
-    line->first = fiber;
-    line->most = most / 2;
+  const char *label = waiters == output_floor_of(rt)->backpressure.streams ? "the reader of stdout"
+                                                                           : "the reader of stderr";
+  weir_fiber_park(fiber, WEIR_WAIT_OPERATION, label, waiters->first ? &waiters->others : NULL);
+  if (!waiters->first) {
+    waiters->first = fiber;
+    waiters->max = max / 2;
   }
   return true;
 }
 
-void pace_resumed(lua_State *L) {
+void backpressure_resumed(lua_State *L) {
   runtime *rt = runtime_of(L);
-  for (pace_line *line = output_floor_of(rt)->pace.lines;
-       line < output_floor_of(rt)->pace.lines + 2; line++) {
-    if (line->first != &rt->current->fiber) continue;
-    line->first = NULL;
-    weir_fiber_wake_all(&line->others);
+  for (stream_waiters *waiters = output_floor_of(rt)->backpressure.streams;
+       waiters < output_floor_of(rt)->backpressure.streams + 2; waiters++) {
+    if (waiters->first != &rt->current->fiber) continue;
+    waiters->first = NULL;
+    weir_fiber_wake_all(&waiters->others);
   }
   wait_end(L);
 }
@@ -60,10 +60,10 @@ void pace_resumed(lua_State *L) {
 /* A reader that has gone is no failure: that ends the run quietly, as it ends other programs. */
 static void report_stdout_failure(runtime *rt) {
   standard_state state = standard_measure(standard_of(stdout));
-  if (state.failures == 0 || output_floor_of(rt)->pace.has_failed ||
-      !standard_is_first(&output_floor_of(rt)->pace.user))
+  if (state.failures == 0 || output_floor_of(rt)->backpressure.has_failed ||
+      !standard_is_first(&output_floor_of(rt)->backpressure.user))
     return;
-  output_floor_of(rt)->pace.has_failed = true;
+  output_floor_of(rt)->backpressure.has_failed = true;
   if (state.error == EPIPE && rt->settings.has_signals) {
     stop_halt(rt, 128 + SIGPIPE);
     return;
@@ -72,12 +72,12 @@ static void report_stdout_failure(runtime *rt) {
   rt->lost_output = true;
 }
 
-void pace_tend(runtime *rt) {
+void backpressure_housekeeping(runtime *rt) {
   for (int i = 0; i < 2; i++) {
-    const pace_line *line = &output_floor_of(rt)->pace.lines[i];
-    if (!line->first || !weir_fiber_parked(line->first)) continue;
+    const stream_waiters *waiters = &output_floor_of(rt)->backpressure.streams[i];
+    if (!waiters->first || !weir_fiber_parked(waiters->first)) continue;
     uint64_t left = standard_measure(standard_of(i ? stderr : stdout)).left;
-    if (left <= line->most || weir_loop_halted(&rt->loop)) weir_fiber_wake(line->first);
+    if (left <= waiters->max || weir_loop_halted(&rt->loop)) weir_fiber_wake(waiters->first);
   }
   report_stdout_failure(rt);
 }
@@ -86,7 +86,7 @@ void pace_tend(runtime *rt) {
 static uint64_t finish_stream(runtime *rt, standard_stream *stream) {
   standard_flush(stream);
   for (uint64_t left = standard_measure(stream).left, before; (before = left) > 0;) {
-    standard_await_empty(stream, PATIENCE_MS);
+    standard_await_empty(stream, STALL_TIMEOUT_MS);
     left = standard_measure(stream).left;
     if (!stop_is_overdue(rt) || left < before) continue;
     standard_abandon(stream);
@@ -95,13 +95,13 @@ static uint64_t finish_stream(runtime *rt, standard_stream *stream) {
   return 0;
 }
 
-void pace_finish(runtime *rt) {
-  if (!standard_is_first(&output_floor_of(rt)->pace.user)) {
+void backpressure_finish(runtime *rt) {
+  if (!standard_is_first(&output_floor_of(rt)->backpressure.user)) {
     standard_flush(standard_of(stdout));
     return;
   }
-  if (finish_stream(rt, standard_of(stdout)) > 0 && !output_floor_of(rt)->pace.has_failed) {
-    output_floor_of(rt)->pace.has_failed = true;
+  if (finish_stream(rt, standard_of(stdout)) > 0 && !output_floor_of(rt)->backpressure.has_failed) {
+    output_floor_of(rt)->backpressure.has_failed = true;
     fputs("weir: cannot write all of stdout: its reader has stalled\n", standard_messages());
     rt->lost_output = true;
   }

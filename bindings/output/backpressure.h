@@ -6,20 +6,20 @@
 #include "bindings/base/runtime.h"
 #include "bindings/console/standard.h"
 
-void pace_open(runtime *rt);
+void backpressure_open(runtime *rt);
 
-/* Call it before writing. If it returns true the task is parked: it must yield, call pace_resumed,
- * and ask again. `most` is the backlog that may be left. A task that cannot wait here, or is
- * being stopped, goes ahead at once. */
-bool pace_must_wait(lua_State *L, standard_stream *stream, uint64_t most);
+/* Call it before writing. If it returns true the task is parked: it must yield, call
+ * backpressure_resumed, and ask again. `max` is the backlog that may be left. A task that cannot
+ * wait here, or is being stopped, goes ahead at once. */
+bool backpressure_must_wait(lua_State *L, standard_stream *stream, uint64_t max);
 
 /* Raises if the wait was interrupted. */
-void pace_resumed(lua_State *L);
+void backpressure_resumed(lua_State *L);
 
 /* Wakes whoever may write again, and reports a failure of stdout. */
-void pace_tend(runtime *rt);
+void backpressure_housekeeping(runtime *rt);
 
 /* After the last task: blocks until all is written, unless a signal has ended the run. */
-void pace_finish(runtime *rt);
+void backpressure_finish(runtime *rt);
 
 #endif

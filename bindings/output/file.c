@@ -50,7 +50,9 @@ static bool flush(file *self) {
   return !self->error;
 }
 
-static bool flush_buffer(hold_buffer *buffer) { return flush(weir_owner(buffer, file, buffer)); }
+static bool flush_buffer(hold_buffer *buffer) {
+  return flush(weir_container_of(buffer, file, buffer));
+}
 
 /* Whether the script makes any use of what the running C function returns. */
 static bool result_is_used(lua_State *L) {
@@ -87,7 +89,7 @@ static int write_foreign(lua_State *L, lua_CFunction original) {
   runtime *rt = runtime_of(L);
   int count = original(L);
   const luaL_Stream *stream = lua_touserdata(L, 1);
-  if (hold_current(rt) && (count > 1 || fflush(stream->f) != 0)) hold_spoil(rt);
+  if (hold_current(rt) && (count > 1 || fflush(stream->f) != 0)) hold_invalidate(rt);
   return count;
 }
 
@@ -124,7 +126,7 @@ static int flush_first(lua_State *L) {
 static void report(runtime *rt, const file *self) {
   label name = {0};
   label_add_text(&name, self->name, strlen(self->name), sizeof name.text);
-  screen_wipe();
+  screen_clear();
   fprintf(standard_messages(), "weir: cannot write to '%s': %s\n", name.text,
           strerror(self->error));
   rt->lost_output = true;
@@ -166,7 +168,7 @@ static int leave_block_now(lua_State *L, int status, lua_KContext unused) {
 static int leave_block(lua_State *L) {
   const file *self = test_file(L);
   bool is_shared = self ? !self->is_from_drain : !lua_isnoneornil(L, 2);
-  return is_shared ? drain_outwait(L, 2, leave_block_now) : collect(L);
+  return is_shared ? drain_wait_for_tasks(L, 2, leave_block_now) : collect(L);
 }
 
 static bool is_regular(FILE *stream) {
@@ -237,7 +239,7 @@ int file_finish_draft(lua_State *L) {
   const draft *finished = lua_touserdata(L, 1);
   const char *reason = NULL;
   weir_list_each (link, &output_floor_of(runtime_of(L))->written_files) {
-    file *each = weir_owner(link, file, link);
+    file *each = weir_container_of(link, file, link);
     if (each->draft != finished) continue;
     if (each->is_pipe) reason = "a command of io.popen is still writing to it";
     flush(each);
@@ -255,7 +257,7 @@ int file_finish_draft(lua_State *L) {
 int file_flush_all(lua_State *L) {
   standard_flush(standard_of(stdout));
   weir_list_each (link, &output_floor_of(runtime_of(L))->written_files) {
-    file *each = weir_owner(link, file, link);
+    file *each = weir_container_of(link, file, link);
     if (flush(each) || !each->has_unseen_failure || each->is_pipe) continue;
     each->has_unseen_failure = false;
     int error = each->error;

@@ -11,21 +11,21 @@ enum {
 };
 
 /* The tasks that wait for the reader of one stream. */
-typedef struct pace_line {
+typedef struct stream_waiters {
   weir_fiber *first; /* or NULL */
-  uint64_t most;     /* the backlog at which it goes on */
+  uint64_t max;      /* the backlog at which it goes on */
   weir_list others;
-} pace_line;
+} stream_waiters;
 
-typedef struct pace {
+typedef struct backpressure {
   standard_user user;
-  pace_line lines[2]; /* of stdout and stderr */
+  stream_waiters streams[2]; /* of stdout and stderr */
   bool has_failed;
-} pace;
+} backpressure;
 
 typedef struct output_floor {
   queue_floor below;
-  pace pace;
+  backpressure backpressure;
   weir_list written_files; /* see file.h */
 } output_floor;
 

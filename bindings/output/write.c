@@ -11,13 +11,13 @@
 /* Where Lua keeps the file of io.write. */
 static const char DEFAULT_OUTPUT[] = "_IO_output";
 
-typedef enum way { PRINT, WRITE, FLUSH, PASS_ON } way;
+typedef enum write_kind { PRINT, WRITE, FLUSH, PASS_ON } write_kind;
 
 /* The context of a wait is the way, plus this if the stream is stderr. */
 enum { TO_STDERR = 4 };
 
 static int put(standard_stream *stream, const char *text, size_t length) {
-  screen_make_way(stream, text, length);
+  screen_before_write(stream, text, length);
   return standard_write(stream, text, length);
 }
 
@@ -67,20 +67,20 @@ static int write_values(lua_State *L, standard_stream *stream) {
 static int pass_on(lua_State *L, standard_stream *stream) {
   size_t length = 0;
   const char *text = luaL_checklstring(L, 2, &length);
-  screen_make_way(stream, text, length);
+  screen_before_write(stream, text, length);
   return push_result(L, standard_pass_on(stream, text, length, luaL_checkinteger(L, 3)));
 }
 
 static int write_standard(lua_State *L, int status, lua_KContext context) {
-  way how = (way)(context % TO_STDERR);
+  write_kind kind = (write_kind)(context % TO_STDERR);
   standard_stream *stream = standard_of(context & TO_STDERR ? stderr : stdout);
-  if (status == LUA_YIELD) pace_resumed(L);
-  int error = how == FLUSH ? standard_flush(stream) : 0;
-  if (pace_must_wait(L, stream, how == FLUSH ? 0 : STANDARD_LONG_BACKLOG)) {
+  if (status == LUA_YIELD) backpressure_resumed(L);
+  int error = kind == FLUSH ? standard_flush(stream) : 0;
+  if (backpressure_must_wait(L, stream, kind == FLUSH ? 0 : STANDARD_LONG_BACKLOG)) {
     return lua_yieldk(L, 0, context, write_standard);
   }
-  if (how != FLUSH && !(context & TO_STDERR)) hold_for_stdout(runtime_of(L));
-  switch (how) {
+  if (kind != FLUSH && !(context & TO_STDERR)) hold_for_stdout(runtime_of(L));
+  switch (kind) {
     case PRINT: return print_values(L, stream);
     case WRITE: return write_values(L, stream);
     case PASS_ON: return pass_on(L, stream);
@@ -104,12 +104,12 @@ int write_flush_stdout(lua_State *L) {
 }
 
 /* (file, ...). The upvalue is Lua's own method, which also has the error for a bad file. */
-static int use_file(lua_State *L, way how) {
+static int use_file(lua_State *L, write_kind kind) {
   lua_CFunction original = lua_tocfunction(L, lua_upvalueindex(1));
   const luaL_Stream *stream = luaL_testudata(L, 1, LUA_FILEHANDLE);
   if (!stream || !stream->closef) return original(L);
-  if (!standard_of(stream->f)) return (how == WRITE ? file_write : file_flush)(L, original);
-  return write_standard(L, LUA_OK, how + (stream->f == stderr ? TO_STDERR : 0));
+  if (!standard_of(stream->f)) return (kind == WRITE ? file_write : file_flush)(L, original);
+  return write_standard(L, LUA_OK, kind + (stream->f == stderr ? TO_STDERR : 0));
 }
 
 static void check_values(lua_State *L, int first) {

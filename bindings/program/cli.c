@@ -17,7 +17,7 @@
 #include "host.h"
 #include "program.h"
 
-enum { GO_ON = -1, LEAST_MEMORY = 256 << 10, DEFAULT_GRACE_SECONDS = 10 };
+enum { GO_ON = -1, MIN_MEMORY = 256 << 10, DEFAULT_GRACE_SECONDS = 10 };
 
 static const char USAGE[] =
     "usage: weir [options] script.lua [args]\n"
@@ -118,7 +118,7 @@ static bool parse_instant(const char *text, double *unix_time) {
 
 static int take_memory(runtime_settings *settings) {
   double bytes = 0;
-  if (!weir_parse_size(optarg, strlen(optarg), &bytes) || bytes < LEAST_MEMORY) {
+  if (!weir_parse_size(optarg, strlen(optarg), &bytes) || bytes < MIN_MEMORY) {
     return bad_value("--memory", "a size from 256K on, such as 512M");
   }
   settings->memory = bytes < (double)(SIZE_MAX / 2) ? (size_t)bytes : SIZE_MAX / 2;
@@ -158,7 +158,7 @@ static int take_address(runtime_settings *settings) {
 static int take_option(int option, const char *word, runtime_settings *settings, program *self) {
   switch (option) {
     case 'e':
-      if (self->chunk_count == PROGRAM_MOST_CHUNKS) return bad_option("too many uses of", "-e");
+      if (self->chunk_count == PROGRAM_MAX_CHUNKS) return bad_option("too many uses of", "-e");
       self->chunks[self->chunk_count++] = optarg;
       return GO_ON;
     case 'j':

@@ -4,7 +4,7 @@
 
 #include "bindings/base/errors.h"
 #include "bindings/base/stop.h"
-#include "engine/aside.h"
+#include "engine/lend.h"
 #include "engine/shutdown.h"
 #include "floor.h"
 
@@ -19,9 +19,9 @@ int control_exit(lua_State *L) {
   int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)(luaL_optinteger(L, 1, 0) & 0xFF);
   if (rt->loop.unfinished == 0) rt->exit_status = status; /* in a finalizer, after the last task */
   if (rt->current && !weir_loop_halted(&rt->loop))
-    program_floor_of(rt)->exiting_id = weir_task_principal(rt->current->fiber.task)->id;
+    program_floor_of(rt)->exiting_id = weir_task_owner(rt->current->fiber.task)->id;
   stop_halt(rt, status);
-  error_push_reason(L, WEIR_CANCELLED);
+  error_push_reason(L, WEIR_REASON_CANCELLED);
   return lua_error(L);
 }
 

@@ -23,12 +23,12 @@
 #include "bindings/run/task_methods.h"
 #include "bindings/task/summary.h"
 #include "bindings/task/unseen.h"
-#include "bindings/wait/persist.h"
+#include "bindings/wait/retry_no_memory.h"
 #include "bindings/wait/suspend.h"
 #include "bindings/wait/timeout.h"
 #include "bindings/wait/wait.h"
 #include "control.h"
-#include "engine/aside.h"
+#include "engine/lend.h"
 #include "floor.h"
 #include "listen.h"
 
@@ -77,12 +77,12 @@ static int core_is_drain(lua_State *L) {
 }
 
 static int core_acts_for_main(lua_State *L) {
-  lua_pushboolean(L, weir_task_principal(worker_check(L)->fiber.task) == runtime_of(L)->main_task);
+  lua_pushboolean(L, weir_task_owner(runner_check(L)->fiber.task) == runtime_of(L)->main_task);
   return 1;
 }
 
 static int core_check_cancelled(lua_State *L) {
-  wait_check_cancelled(L, worker_check(L));
+  wait_check_cancelled(L, runner_check(L));
   return 0;
 }
 
@@ -92,7 +92,7 @@ static int core_raise_drained(lua_State *L) {
 }
 
 static int core_rethrow(lua_State *L) {
-  worker_check(L);
+  runner_check(L);
   lua_settop(L, 1);
   traceback_push(L, 1);
   return traceback_rethrow(L);
@@ -100,7 +100,7 @@ static int core_rethrow(lua_State *L) {
 
 /* (error, pause) */
 static int core_count_as_retry(lua_State *L) {
-  weir_task *running = worker_check(L)->fiber.task;
+  weir_task *running = runner_check(L)->fiber.task;
   int64_t pause_ns = check_time(L, 2, "pause");
   lua_settop(L, 1);
   traceback_push(L, 1);
@@ -110,7 +110,7 @@ static int core_count_as_retry(lua_State *L) {
 }
 
 static int core_unwatch(lua_State *L) {
-  weir_task *running = worker_check(L)->fiber.task;
+  weir_task *running = runner_check(L)->fiber.task;
   running->retried = running->unwatched = true;
   return 0;
 }
@@ -156,8 +156,8 @@ static int core_is_inside(lua_State *L) {
   return 1;
 }
 
-static int core_weigh(lua_State *L) {
-  lua_pushinteger(L, task_weigh_results(L, 1));
+static int core_result_bytes(lua_State *L) {
+  lua_pushinteger(L, task_result_bytes(L, 1));
   return 1;
 }
 
@@ -189,9 +189,9 @@ static int core_bucket(lua_State *L) {
 int core_open(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"group", group_new},
-      {"adopter_state", group_push_family},
+      {"adopter_state", group_push_adopter_state},
       {"suspend", suspend_as},
-      {"retry_on_no_memory", persist_call},
+      {"retry_on_no_memory", retry_on_no_memory},
       {"until_stop", scope_until_stop},
       {"movable_timeout", scope_movable_timeout},
       {"listen", listen_for_signal},
@@ -199,10 +199,10 @@ int core_open(lua_State *L) {
       {"note_loss", control_note_loss},
       {"has_unseen", control_has_unseen},
       {"bucket", core_bucket},
-      {"result_bytes", core_weigh},
+      {"result_bytes", core_result_bytes},
       {"descriptor_limit", descriptors_read_limit},
       {"random", core_random},
-      {"print_failure", failure_dismiss},
+      {"print_failure", failure_print_now},
       {"raise_failed", summary_raise_listed},
       {"raise_drained", core_raise_drained},
       {"check_cancelled", core_check_cancelled},
@@ -236,7 +236,7 @@ int core_open(lua_State *L) {
       {"finish_draft", file_finish_draft},
       {"steps_of", code_steps_of},
       {"spawn_service", push_service},
-      {"wait_for_begun_tasks", drain_outwait_for_lua},
+      {"wait_for_begun_tasks", drain_wait_from_lua},
       {"pass_on", write_pass_on},
       {"flush_stdout", write_flush_stdout},
       {NULL, NULL},

@@ -6,16 +6,16 @@
 #include "host.h"
 #include "program.h"
 
-enum { MOST_WORDS = 64 };
+enum { MAX_WORDS = 64 };
 
 int weir_run(const char *const options[], lua_CFunction load, void *data) {
-  char *words[MOST_WORDS + 1] = {"weir"};
+  char *words[MAX_WORDS + 1] = {"weir"};
   int count = 1;
-  for (; options && options[count - 1] && count < MOST_WORDS; count++) {
+  for (; options && options[count - 1] && count < MAX_WORDS; count++) {
     words[count] = (char *)options[count - 1];
   }
-  if (count == MOST_WORDS && options[count - 1]) {
-    fprintf(stderr, "weir: weir_run takes at most %d words of options\n", MOST_WORDS - 1);
+  if (count == MAX_WORDS && options[count - 1]) {
+    fprintf(stderr, "weir: weir_run takes at most %d words of options\n", MAX_WORDS - 1);
     return BAD_COMMAND_LINE;
   }
   runtime_settings settings;

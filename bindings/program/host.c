@@ -32,24 +32,24 @@
 #include "library.h"
 #include "prelude.h"
 
-static void tend(weir_loop *loop, bool stuck) {
+static void housekeeping(weir_loop *loop, bool stuck) {
   runtime *rt = runtime_of_loop(loop);
   stop_handle_requests(rt);
   inbox_deliver(&rt->inbox);
-  memory_tend(rt, stuck);
-  pace_tend(rt);
-  hold_tend(rt);
+  memory_housekeeping(rt, stuck);
+  backpressure_housekeeping(rt);
+  hold_housekeeping(rt);
   journal_release_safe_rows(rt);
-  hub_tend(rt);
+  hub_housekeeping(rt);
 }
 
 static const weir_host HOST = {
-    .start = worker_start,
-    .resume = worker_resume,
-    .tend = tend,
+    .start = runner_start,
+    .resume = runner_resume,
+    .housekeeping = housekeeping,
     .finished = task_on_finished,
     .skipped = task_on_skipped,
-    .noted = watch_task,
+    .task_event = watch_task,
     .stalled = watch_queue,
 };
 
@@ -72,7 +72,7 @@ static void on_warning(void *data, const char *piece, int continues) {
     if (strcmp(piece, "@on") == 0) program_floor_of(rt)->warnings_on = true;
     if (strcmp(piece, "@off") == 0) program_floor_of(rt)->warnings_on = false;
   } else if (program_floor_of(rt)->warnings_on) {
-    screen_wipe();
+    screen_clear();
     if (!program_floor_of(rt)->warning_open) fputs("Lua warning: ", standard_messages());
     print_masked(standard_messages(), piece);
     if (!continues) fputs("\n", standard_messages());
@@ -103,7 +103,7 @@ static void keep_libraries_loaded(lua_State *L) {
 /* Finalizers may have written some more, or have failed to close a file. */
 static int finish_output(runtime *rt) {
   rt->main = NULL;
-  pace_finish(rt);
+  backpressure_finish(rt);
   return rt->exit_status == 0 && rt->lost_output ? 1 : rt->exit_status;
 }
 
@@ -146,7 +146,7 @@ static int set_up(lua_State *L) {
 static void finish_records(runtime *rt) {
   if (!journal_is_open(rt->main)) return;
   standard_flush(standard_of(stdout)); /* a reader that was given up shows as a failure */
-  hold_tend(rt);
+  hold_housekeeping(rt);
   journal_close(rt);
 }
 
@@ -167,7 +167,7 @@ static int run_state(runtime *rt, lua_CFunction load, void *data) {
   failures_print_all(rt);
   report_end(rt);
   hub_finish(rt);
-  pace_finish(rt);
+  backpressure_finish(rt);
   finish_records(rt);
   stop_handle_requests(rt);
   return control_exit_status(rt);
@@ -181,12 +181,12 @@ static int fail_to_start(const char *why) {
 static int run_loop(runtime *rt, lua_CFunction load, void *data) {
   if (!interrupt_open(rt)) return fail_to_start(strerror(errno));
   if (rt->settings.has_signals) weir_signals_open(&rt->loop);
-  pace_open(rt);
+  backpressure_open(rt);
   rt->main = memory_new_state(rt);
   rt->exit_status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
   memory_close_state(rt);
   rt->exit_status = finish_output(rt); /* while a closed pipe is still harmless */
-  standard_leave(&output_floor_of(rt)->pace.user);
+  standard_leave(&output_floor_of(rt)->backpressure.user);
   if (rt->settings.has_signals) weir_signals_close();
   interrupt_close(rt);
   return rt->exit_status;

@@ -4,13 +4,13 @@
 
 #include <lua.h>
 
-enum { PROGRAM_MOST_CHUNKS = 32, BAD_COMMAND_LINE = 2 };
+enum { PROGRAM_MAX_CHUNKS = 32, BAD_COMMAND_LINE = 2 };
 
 typedef struct program {
   int argc;
   char **argv;
-  int script;                              /* its position in argv, or argc if there is none */
-  const char *chunks[PROGRAM_MOST_CHUNKS]; /* of -e */
+  int script;                             /* its position in argv, or argc if there is none */
+  const char *chunks[PROGRAM_MAX_CHUNKS]; /* of -e */
   int chunk_count;
 } program;
 

@@ -7,7 +7,7 @@
 #include "bindings/base/runtime.h"
 #include "facade.h"
 
-enum { MOST_OPTIONS = 31 };
+enum { MAX_OPTIONS = 31 };
 
 /* (value, name) */
 static int support_duration(lua_State *L) {
@@ -23,8 +23,8 @@ static int support_size(lua_State *L) {
 
 /* (options, names) -> the options, or an empty table */
 static int support_options(lua_State *L) {
-  const char *names[MOST_OPTIONS + 1] = {0};
-  for (int i = 0; i < MOST_OPTIONS && lua_rawgeti(L, 2, i + 1) == LUA_TSTRING; i++) {
+  const char *names[MAX_OPTIONS + 1] = {0};
+  for (int i = 0; i < MAX_OPTIONS && lua_rawgeti(L, 2, i + 1) == LUA_TSTRING; i++) {
     names[i] = lua_tostring(L, -1);
     lua_pop(L, 1);
   }

@@ -5,11 +5,11 @@
 #include "bindings/task/summary.h"
 #include "bindings/wait/wait.h"
 #include "drain.h"
-#include "engine/aside.h"
+#include "engine/lend.h"
 #include "queue.h"
 
 static void cancel(lua_State *L, queue *self) {
-  hold_answer_unfinished(runtime_of(L), &self->core);
+  hold_acknowledge_unfinished(runtime_of(L), &self->core);
   weir_queue_cancel(&self->core);
 }
 
@@ -40,18 +40,18 @@ typedef enum wait_mode {
 
 static void raise_outcome(lua_State *L, queue *self) {
   runtime *rt = runtime_of(L);
-  if (self->core.left_undone && weir_task_principal(rt->current->fiber.task) == rt->main_task) {
+  if (self->core.left_undone && weir_task_owner(rt->current->fiber.task) == rt->main_task) {
     self->core.left_undone = false;
     drain_raise(L);
   }
-  if (self->failures.unseen > 0) hold_answer_failures(rt, self->id);
+  if (self->failures.unseen > 0) hold_acknowledge_failures(rt, self->id);
   failures_raise_unseen(L, &self->failures);
 }
 
 static int wait_until_empty(lua_State *L, int status, lua_KContext mode) {
   (void)status;
   queue *self = lua_touserdata(L, 1);
-  runner *waiter = worker_check(L);
+  runner *waiter = runner_check(L);
   if (mode != PLAIN && wait_was_interrupted(waiter)) {
     cancel(L, self);
     wait_push_interruption(L);
@@ -89,7 +89,8 @@ static int close_in_block(lua_State *L, int status, lua_KContext unused) {
 
 int queue_leave_block(lua_State *L) {
   queue *self = queue_check(L);
-  if (lua_isnoneornil(L, 2) || error_is_drain(L, 2)) return drain_outwait(L, 2, close_in_block);
+  if (lua_isnoneornil(L, 2) || error_is_drain(L, 2))
+    return drain_wait_for_tasks(L, 2, close_in_block);
   cancel(L, self);
   return join(L, LUA_OK, false);
 }

@@ -2,12 +2,12 @@
 
 #include "bindings/base/check.h"
 #include "bindings/base/runner.h"
-#include "engine/aside.h"
+#include "engine/lend.h"
 #include "stored_quota.h"
 
 /* A misspelt name would go unthrottled. */
 static void check_cost_names(lua_State *L, int costs, int names, size_t quota_count) {
-  const char *known[QUEUE_MOST_QUOTAS + 1] = {0};
+  const char *known[QUEUE_MAX_QUOTAS + 1] = {0};
   int count = 0;
   for (size_t i = 1; i <= quota_count; i++) {
     if (lua_rawgeti(L, names, (lua_Integer)i) == LUA_TSTRING) known[count++] = lua_tostring(L, -1);
@@ -19,23 +19,23 @@ static void check_cost_names(lua_State *L, int costs, int names, size_t quota_co
   }
 }
 
-void cost_estimate(lua_State *L, const job *wanted, const queue *owner, weir_quota_cost *costs) {
+void cost_estimate(lua_State *L, const job *wanted, const queue *target, weir_quota_cost *costs) {
   int named_costs = wanted->at[JOB_COST];
   lua_getiuservalue(L, 1, QUEUE_QUOTA_NAMES);
   int names = lua_gettop(L);
-  if (named_costs) check_cost_names(L, named_costs, names, owner->core.quota_count);
-  for (size_t i = 0; i < owner->core.quota_count; i++) {
+  if (named_costs) check_cost_names(L, named_costs, names, target->core.quota_count);
+  for (size_t i = 0; i < target->core.quota_count; i++) {
     costs[i].estimate = wanted->cost;
     if (lua_rawgeti(L, names, (lua_Integer)i + 1) == LUA_TSTRING) {
       bool given = named_costs && lua_rawget(L, named_costs) != LUA_TNIL;
       costs[i].estimate = given ? check_cost(L, -1, "cost") : 0;
     }
     lua_pop(L, 1);
-    if (costs[i].estimate <= owner->quotas[i].amount) continue;
+    if (costs[i].estimate <= target->quotas[i].amount) continue;
     label text = {0};
     label_add(&text, "%.14g can never fit a quota of %.14g", costs[i].estimate,
-              owner->quotas[i].amount);
-    weir_misuse(L, "bad cost: %s in queue '%s'", text.text, owner->name);
+              target->quotas[i].amount);
+    weir_misuse(L, "bad cost: %s in queue '%s'", text.text, target->name);
   }
   lua_pop(L, 1);
 }
@@ -59,7 +59,7 @@ static int push_part(lua_State *L, const job *real, bool has_plain, size_t quota
 }
 
 int cost_spend(lua_State *L) {
-  weir_task *running = weir_task_principal(worker_check(L)->fiber.task);
+  weir_task *running = weir_task_owner(runner_check(L)->fiber.task);
   job real = JOB_DEFAULTS;
   lua_settop(L, COST);
   if (lua_isfunction(L, COST))
@@ -68,15 +68,15 @@ int cost_spend(lua_State *L) {
   job_take_option(L, &real, JOB_COST);
   bool has_plain = !lua_istable(L, COST) || lua_rawgeti(L, COST, 1) != LUA_TNIL;
   lua_settop(L, COST);
-  const queue *owner = queue_of(running->queue);
-  if (!owner || running->attempts == 0) return 0;
-  queue_get(L, owner, QUEUE_QUOTA_NAMES);
-  if (lua_istable(L, COST)) check_cost_names(L, COST, NAMES, owner->core.quota_count);
+  const queue *target = queue_of(running->queue);
+  if (!target || running->attempts == 0) return 0;
+  queue_get(L, target, QUEUE_QUOTA_NAMES);
+  if (lua_istable(L, COST)) check_cost_names(L, COST, NAMES, target->core.quota_count);
   if (has_plain) weir_cost_correct_rate(running, real.cost);
-  for (size_t i = 0; i < owner->core.quota_count; i++, lua_pop(L, 1)) {
+  for (size_t i = 0; i < target->core.quota_count; i++, lua_pop(L, 1)) {
     if (push_part(L, &real, has_plain, i) == LUA_TNIL) continue;
     double cost = check_cost(L, -1, "cost");
-    quota_store_change(L, running, i, cost - running->terms->costs->of[i].counted);
+    quota_store_change(L, running, i, cost - running->options->costs->of[i].counted);
     weir_cost_correct(running, i, cost);
   }
   return 0;

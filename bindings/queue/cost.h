@@ -6,9 +6,9 @@
 #include "engine/cost.h"
 #include "queue.h"
 
-/* Fills in the estimate for each quota of `owner`, which is at index 1. Raises if one can never
+/* Fills in the estimate for each quota of `target`, which is at index 1. Raises if one can never
  * fit. */
-void cost_estimate(lua_State *L, const job *wanted, const queue *owner, weir_quota_cost *costs);
+void cost_estimate(lua_State *L, const job *wanted, const queue *target, weir_quota_cost *costs);
 
 /* weir.spend(cost) */
 int cost_spend(lua_State *L);

@@ -3,7 +3,7 @@
 #include "bindings/base/errors.h"
 #include "bindings/record/hold.h"
 #include "bindings/wait/wait.h"
-#include "engine/aside.h"
+#include "engine/lend.h"
 #include "engine/shutdown.h"
 #include "floor.h"
 
@@ -18,24 +18,24 @@ void drain_open(lua_State *L) {
 static bool is_ending_main(lua_State *L, int error) {
   const runtime *rt = runtime_of(L);
   return rt->loop.draining && wait_is_possible(L) &&
-         weir_task_principal(rt->current->fiber.task) == rt->main_task &&
+         weir_task_owner(rt->current->fiber.task) == rt->main_task &&
          (lua_isnoneornil(L, error) || error_is_drain(L, error));
 }
 
 /* What to do afterwards is on top, in a userdata. */
-static int outwait(lua_State *L, int status, lua_KContext unused) {
-  if (weir_loop_outwait_tasks(&runtime_of(L)->current->fiber, status == LUA_YIELD)) {
-    return lua_yieldk(L, 0, 0, outwait);
+static int wait_for_tasks(lua_State *L, int status, lua_KContext unused) {
+  if (weir_loop_wait_for_tasks(&runtime_of(L)->current->fiber, status == LUA_YIELD)) {
+    return lua_yieldk(L, 0, 0, wait_for_tasks);
   }
   lua_KFunction then = *(lua_KFunction *)lua_touserdata(L, -1);
   lua_pop(L, 1);
   return then(L, LUA_OK, unused);
 }
 
-int drain_outwait(lua_State *L, int error, lua_KFunction then) {
+int drain_wait_for_tasks(lua_State *L, int error, lua_KFunction then) {
   if (!is_ending_main(L, error)) return then(L, LUA_OK, 0);
   *(lua_KFunction *)lua_newuserdatauv(L, sizeof then, 0) = then;
-  return outwait(L, LUA_OK, 0);
+  return wait_for_tasks(L, LUA_OK, 0);
 }
 
 static int return_nothing(lua_State *L, int status, lua_KContext unused) {
@@ -45,7 +45,7 @@ static int return_nothing(lua_State *L, int status, lua_KContext unused) {
   return 0;
 }
 
-int drain_outwait_for_lua(lua_State *L) { return drain_outwait(L, 1, return_nothing); }
+int drain_wait_from_lua(lua_State *L) { return drain_wait_for_tasks(L, 1, return_nothing); }
 
 /* Code that catches the error may be what tells the tasks to end, so it must get it at once. */
 static bool may_be_caught(lua_State *L) {
@@ -64,20 +64,20 @@ static bool may_be_caught(lua_State *L) {
   return false;
 }
 
-static int raise_once_dry(lua_State *L, int status, lua_KContext unused) {
+static int raise_when_queues_empty(lua_State *L, int status, lua_KContext unused) {
   (void)unused;
-  if (weir_loop_outwait_queues(&runtime_of(L)->current->fiber, status == LUA_YIELD)) {
-    return lua_yieldk(L, 0, 0, raise_once_dry);
+  if (weir_loop_wait_for_queues(&runtime_of(L)->current->fiber, status == LUA_YIELD)) {
+    return lua_yieldk(L, 0, 0, raise_when_queues_empty);
   }
   return lua_error(L);
 }
 
 int drain_raise(lua_State *L) {
   const runtime *rt = runtime_of(L);
-  hold_spoil(runtime_of(L)); /* work that catches this has still left something undone */
-  error_push_reason(L, WEIR_DRAINED);
+  hold_invalidate(runtime_of(L)); /* work that catches this has still left something undone */
+  error_push_reason(L, WEIR_REASON_DRAINED);
   if (!wait_is_possible(L) || rt->current->fiber.task != rt->main_task || may_be_caught(L)) {
     return lua_error(L);
   }
-  return raise_once_dry(L, LUA_OK, 0);
+  return raise_when_queues_empty(L, LUA_OK, 0);
 }

@@ -7,11 +7,12 @@
 void drain_open(lua_State *L);
 
 /* For a `__close`, whose error is at that index. If a drain is ending main, waits for the begun
- * tasks. Then it calls `then`, with the stack as it was. Use it as `return drain_outwait(...)`. */
-int drain_outwait(lua_State *L, int error, lua_KFunction then);
+ * tasks. Then it calls `then`, with the stack as it was. Use it as `return
+ * drain_wait_for_tasks(...)`. */
+int drain_wait_for_tasks(lua_State *L, int error, lua_KFunction then);
 
 /* core.wait_for_begun_tasks(err): the same for a `__close` in Lua. */
-int drain_outwait_for_lua(lua_State *L);
+int drain_wait_from_lua(lua_State *L);
 
 /* Raises the drain's error. If nothing in main could catch it, the queues run dry first, so that
  * `<close>` variables of any kind outlast their tasks. */

@@ -7,27 +7,27 @@
 #include "floor.h"
 #include "push.h"
 
-enum { QUEUE = 1, CLEANUP, FAMILY, GROUP_VALUES = FAMILY };
+enum { QUEUE = 1, CLEANUP, ADOPTER_STATE, GROUP_VALUES = ADOPTER_STATE };
 
 /* A userdata, anchored while it is open. Its members stay anchored until they are taken. */
 typedef struct group {
   weir_group core;
   anchor anchor;
-  enum { UNSAID, KNOWN, UNKNOWN } size; /* for progress */
-  int64_t promised;                     /* members still to come */
+  enum { UNDECLARED, KNOWN, UNKNOWN } size; /* for progress */
+  int64_t expected;                         /* members still to come */
 } group;
 
-static void withdraw_promise(group *self) {
+static void withdraw_expected(group *self) {
   queue *fed = queue_of(self->core.queue);
-  fed->promised -= self->promised;
-  *(self->size == KNOWN ? &fed->promises : &fed->unknown_sources) -= 1;
+  fed->expected -= self->expected;
+  *(self->size == KNOWN ? &fed->known_sources : &fed->unknown_sources) -= 1;
 }
 
 static void release(runtime *rt, group *self) {
   for (weir_task *member; (member = weir_group_take(&self->core));) {
     anchor_drop(&rt->anchors, &task_of(member)->anchor);
   }
-  if (self->size != UNSAID) withdraw_promise(self);
+  if (self->size != UNDECLARED) withdraw_expected(self);
   queue_floor_of(rt)->adopting_groups -= self->core.adopts;
   weir_group_close(&self->core);
   anchor_drop(&rt->anchors, &self->anchor);
@@ -42,7 +42,7 @@ static void park_to_join(group *self, weir_fiber *fiber) {
 
 WEIR_OUT_OF_LINE bool groups_join(runner *self) {
   while (!weir_list_empty(&self->fiber.groups)) {
-    group *open = weir_owner(self->fiber.groups.prev, group, core.link);
+    group *open = weir_container_of(self->fiber.groups.prev, group, core.link);
     weir_group_cancel(&open->core);
     if (weir_group_busy(&open->core)) {
       park_to_join(open, &self->fiber);
@@ -76,7 +76,7 @@ static int group_close(lua_State *L) {
   const runtime *rt = runtime_of(L);
   group *self = lua_touserdata(L, 1);
   /* A drain ends main early, and the work that main has begun is to go on all the same. */
-  bool drained = rt->loop.draining && self->core.principal == rt->main_task &&
+  bool drained = rt->loop.draining && self->core.owner == rt->main_task &&
                  (lua_isnoneornil(L, 2) || error_is_drain(L, 2));
   if (!drained) weir_group_cancel(&self->core);
   return join(L, LUA_OK, 0);
@@ -87,9 +87,9 @@ static int add_member(lua_State *L, bool queued, task_role role) {
   group *self = lua_touserdata(L, 1);
   lua_Integer tag = lua_tointeger(L, 2);
   luaL_argcheck(L, weir_group_is_open(&self->core), 1, "closed group");
-  if (queued && self->promised > 0) {
-    self->promised--;
-    queue_of(self->core.queue)->promised--;
+  if (queued && self->expected > 0) {
+    self->expected--;
+    queue_of(self->core.queue)->expected--;
   }
   if (queued) {
     lua_getiuservalue(L, 1, QUEUE);
@@ -112,8 +112,8 @@ static int group_promise(lua_State *L) {
   group *self = lua_touserdata(L, 1);
   queue *fed = queue_of(self->core.queue);
   self->size = lua_isinteger(L, 2) ? KNOWN : UNKNOWN;
-  fed->promised += self->promised = lua_tointeger(L, 2);
-  *(self->size == KNOWN ? &fed->promises : &fed->unknown_sources) += 1;
+  fed->expected += self->expected = lua_tointeger(L, 2);
+  *(self->size == KNOWN ? &fed->known_sources : &fed->unknown_sources) += 1;
   return 0;
 }
 
@@ -146,7 +146,7 @@ static int group_has_room(lua_State *L) {
 /* g:adopt(family) */
 static int group_adopt(lua_State *L) {
   lua_settop(L, 2);
-  lua_setiuservalue(L, 1, FAMILY);
+  lua_setiuservalue(L, 1, ADOPTER_STATE);
   core_of(L)->adopts = true;
   queue_floor_of(runtime_of(L))->adopting_groups++;
   return 0;
@@ -159,11 +159,11 @@ static int group_oldest_descendant(lua_State *L) {
   return oldest != NULL;
 }
 
-int group_push_family(lua_State *L) {
+int group_push_adopter_state(lua_State *L) {
   weir_group *adopter = group_current_adopter(runtime_of(L));
   if (!adopter) return 0;
-  anchor_push(&runtime_of(L)->anchors, L, weir_owner(adopter, group, core)->anchor);
-  lua_getiuservalue(L, -1, FAMILY);
+  anchor_push(&runtime_of(L)->anchors, L, weir_container_of(adopter, group, core)->anchor);
+  lua_getiuservalue(L, -1, ADOPTER_STATE);
   return 1;
 }
 
@@ -215,7 +215,7 @@ static const luaL_Reg METHODS[] = {
 int group_new(lua_State *L) {
   static const char *const policies[] = {"keep going", "until failure", "until first", NULL};
   anchors *all = &runtime_of(L)->anchors;
-  runner *owner = worker_check(L);
+  runner *owner = runner_check(L);
   weir_queue *target = lua_isnoneornil(L, 1) ? NULL : &queue_check(L)->core;
   weir_group_policy policy = (weir_group_policy)luaL_checkoption(L, 2, policies[0], policies);
   wait_check_cancelled(L, owner);
@@ -228,7 +228,7 @@ int group_new(lua_State *L) {
   weir_defer(L, 2);
   lua_setiuservalue(L, 2, CLEANUP);
   anchors_reserve(all, L);
-  self->anchor = anchor_hold(all, L, 2);
+  self->anchor = anchor_new(all, L, 2);
   weir_group_open(&self->core, &owner->fiber, target, policy);
   return 1;
 }

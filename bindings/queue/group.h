@@ -12,6 +12,6 @@ int group_new(lua_State *L);
 bool groups_join(runner *self);
 
 /* core.adopter_state() -> what that group's `adopt` was given, or nothing */
-int group_push_family(lua_State *L);
+int group_push_adopter_state(lua_State *L);
 
 #endif

@@ -74,7 +74,7 @@ static int queue_stats(lua_State *L) {
       {"running", core->running},
       {"done", core->settled[WEIR_SUCCEEDED]},
       {"failed", core->settled[WEIR_FAILED]},
-      {"cancelled", core->settled[WEIR_DROPPED]},
+      {"cancelled", core->settled[WEIR_CANCELLED]},
       {"retried", core->retried},
       {"bytes", core->bytes},
       {"limit", core->bounds.limit},
@@ -111,7 +111,7 @@ static int queue_tostring(lua_State *L) {
 static int queue_collect(lua_State *L) {
   queue *self = lua_touserdata(L, 1);
   self->finalized = false;
-  if (self->holds > 0) { /* another finalizer has brought it back */
+  if (self->references > 0) { /* another finalizer has brought it back */
     queue_need_finalizer(L, 1);
   } else {
     self->core.cancelled = self->core.closed = true; /* one may yet */

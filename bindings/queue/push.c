@@ -6,7 +6,7 @@
 #include "bindings/record/hold_tasks.h"
 #include "bindings/wait/wait.h"
 #include "drain.h"
-#include "engine/aside.h"
+#include "engine/lend.h"
 #include "engine/shutdown.h"
 #include "floor.h"
 
@@ -20,7 +20,7 @@ typedef struct pusher {
 
 static pusher identify(runtime *rt, const runner *running, const queue *target) {
   const weir_task *caller = running->fiber.task;
-  if (caller->terms) caller = weir_task_principal(running->fiber.task);
+  if (caller->options) caller = weir_task_owner(running->fiber.task);
   return (pusher){.own = caller->queue == &target->core, .main = caller == rt->main_task};
 }
 
@@ -61,9 +61,9 @@ static task *make(lua_State *L, int index, const queue *target, task_role role) 
 }
 
 /* From here on the task is either submitted or abandoned. */
-static void take_hold(lua_State *L, runtime *rt, task *self, queue *target) {
-  self->anchor = anchor_hold(&rt->anchors, L, -1);
-  queue_hold(L, target, QUEUE);
+static void retain(lua_State *L, runtime *rt, task *self, queue *target) {
+  self->anchor = anchor_new(&rt->anchors, L, -1);
+  queue_retain(L, target, QUEUE);
 }
 
 static void abandon(runtime *rt, task *self, queue *target) {
@@ -102,9 +102,9 @@ static weir_lane *acquire_lane(lua_State *L, queue *target) {
 /* Gives a task that is held its lane, if it has a key and no lane yet. */
 static void enter_lane(lua_State *L, runtime *rt, task *self, queue *target) {
   task_extras *extras = task_extras_of(self);
-  if (!extras || !extras->keyed || extras->terms.lane || !target) return;
-  extras->terms.lane = acquire_lane(L, target);
-  if (extras->terms.lane) return;
+  if (!extras || !extras->keyed || extras->options.lane || !target) return;
+  extras->options.lane = acquire_lane(L, target);
+  if (extras->options.lane) return;
   abandon(rt, self, target);
   memory_raise(L);
 }
@@ -116,10 +116,10 @@ WEIR_OUT_OF_LINE static bool bypasses(lua_State *L, runtime *rt, task *self, que
 }
 
 /* The engine reports the failure of a need that is still anchored; this finds one that is not. */
-static void note_failed_need(lua_State *L, const weir_terms *terms) {
-  for (size_t i = 0; i < terms->need_count; i++) {
-    if (terms->needs[i].needed->outcome != WEIR_FAILED) continue;
-    lua_pushvalue(L, (int)i - (int)terms->need_count - 1);
+static void note_failed_need(lua_State *L, const weir_task_options *options) {
+  for (size_t i = 0; i < options->need_count; i++) {
+    if (options->needs[i].needed->outcome != WEIR_FAILED) continue;
+    lua_pushvalue(L, (int)i - (int)options->need_count - 1);
     task_set(L, -2, TASK_CAUSE);
     return;
   }
@@ -127,17 +127,17 @@ static void note_failed_need(lua_State *L, const weir_terms *terms) {
 
 /* A member is bound to its group already, and weir's own tasks work for others too. */
 static weir_group *adopter_for(const runtime *rt, const weir_task *started) {
-  if (started->terms->group || started->is_service || started->unwatched) return NULL;
+  if (started->options->group || started->is_service || started->unwatched) return NULL;
   return group_current_adopter(rt);
 }
 
 static void submit(lua_State *L, runtime *rt, task *self, queue *target, bool unshift) {
   task_extras *extras = task_extras_of(self);
   if (extras) {
-    note_failed_need(L, &extras->terms);
+    note_failed_need(L, &extras->options);
     enter_lane(L, rt, self, target);
     if (hold_is_possible(rt)) hold_adopt(rt, self);
-    extras->terms.adopter = adopter_for(rt, &self->core);
+    extras->options.adopter = adopter_for(rt, &self->core);
   }
   weir_task_submit(&self->core, target ? &target->core : &rt->loop.spawned, unshift);
 }
@@ -145,13 +145,13 @@ static void submit(lua_State *L, runtime *rt, task *self, queue *target, bool un
 /* A deadline counts from the push, and the engine's timer only from the submission. So while a task
  * waits for room, its timing holds the deadline as a time on the clock. */
 static void pin_deadline(runtime *rt, const task *self) {
-  weir_timing *timing = self->core.terms ? self->core.terms->timing : NULL;
+  weir_timing *timing = self->core.options ? self->core.options->timing : NULL;
   if (timing) timing->deadline_ns = weir_clock_after(&rt->loop.clock, timing->deadline_ns);
 }
 
 /* Returns whether it has passed. */
 static bool unpin_deadline(runtime *rt, const task *self) {
-  weir_timing *timing = self->core.terms ? self->core.terms->timing : NULL;
+  weir_timing *timing = self->core.options ? self->core.options->timing : NULL;
   if (!timing || timing->deadline_ns == WEIR_NEVER) return false;
   timing->deadline_ns = weir_time_latest(timing->deadline_ns - weir_clock_now(&rt->loop.clock), 0);
   return timing->deadline_ns == 0;
@@ -166,7 +166,7 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
   task *self = lua_touserdata(L, -1);
   pusher who = identify(rt, producer, target);
   bool goes_on = !wait_was_interrupted(producer) && !is_refused(rt, target, who);
-  bool has_room = weir_queue_answer(&target->core, &producer->fiber, goes_on);
+  bool has_room = weir_queue_claim_room(&target->core, &producer->fiber, goes_on);
   if (!goes_on) {
     abandon(rt, self, target);
     wait_end(L);
@@ -178,14 +178,14 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
   }
   bool is_late = unpin_deadline(rt, self);
   submit(L, rt, self, target, false);
-  if (is_late) weir_task_cancel(&self->core, WEIR_DEADLINE);
+  if (is_late) weir_task_cancel(&self->core, WEIR_REASON_DEADLINE);
   weir_queue_offer_room(&target->core);
   return 1;
 }
 
 /* Returns the new task, on top, unless the push is cancelled or refused. */
 static task *prepare(lua_State *L, runtime *rt, queue *target, pusher *who, task_role role) {
-  runner *producer = worker_check(L);
+  runner *producer = runner_check(L);
   task *self = make(L, JOB, target, role);
   wait_check_cancelled(L, producer);
   *who = identify(rt, producer, target);
@@ -202,7 +202,7 @@ static bool overflows(const queue *target, const task *self) {
 }
 
 static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who) {
-  take_hold(L, rt, self, target);
+  retain(L, rt, self, target);
   if (who.own || !weir_queue_full(&target->core, &self->core) || bypasses(L, rt, self, target)) {
     submit(L, rt, self, target, who.own && overflows(target, self));
     return 1;
@@ -235,7 +235,7 @@ int push_front(lua_State *L) {
   pusher who;
   task *self = prepare(L, rt, target, &who, TASK_ALONE);
   if (!who.own && weir_queue_full(&target->core, &self->core)) wait_check(L);
-  take_hold(L, rt, self, target);
+  retain(L, rt, self, target);
   submit(L, rt, self, target, true);
   if (who.own || !weir_queue_overfull(&target->core)) return 1;
   weir_queue_await_shrinking(&target->core, &wait_check(L)->fiber);
@@ -247,14 +247,14 @@ int push_front(lua_State *L) {
 static void submit_at_once(lua_State *L, runtime *rt, task *self, queue *target) {
   submit(L, rt, self, target, false);
   if (!rt->current->fiber.scope->cancelled) return;
-  const weir_group *adopter = self->core.terms ? adopter_for(rt, &self->core) : NULL;
+  const weir_group *adopter = self->core.options ? adopter_for(rt, &self->core) : NULL;
   if (weir_loop_halted(&rt->loop) || (adopter && adopter->cancelled)) {
-    weir_task_cancel(&self->core, WEIR_CANCELLED);
+    weir_task_cancel(&self->core, WEIR_REASON_CANCELLED);
   }
 }
 
 static bool try_enter(lua_State *L, runtime *rt, task *self, queue *target) {
-  take_hold(L, rt, self, target);
+  retain(L, rt, self, target);
   if (weir_queue_full(&target->core, &self->core) && !bypasses(L, rt, self, target)) {
     abandon(rt, self, target);
     return false;
@@ -266,13 +266,13 @@ static bool try_enter(lua_State *L, runtime *rt, task *self, queue *target) {
 int push_try(lua_State *L) {
   runtime *rt = runtime_of(L);
   queue *target = queue_check(L);
-  pusher who = identify(rt, worker_check(L), target);
+  pusher who = identify(rt, runner_check(L), target);
   task *self = make(L, JOB, target, TASK_ALONE);
   self->core.from_main = who.main;
   if (is_refused(rt, target, who)) {
     if (rt->loop.draining && who.main) {
       rt->loop.left_undone = true;
-      error_push_reason(L, WEIR_DRAINED);
+      error_push_reason(L, WEIR_REASON_DRAINED);
       return lua_error(L);
     }
     push_closed_error(L, target);
@@ -287,18 +287,18 @@ int push_try(lua_State *L) {
 }
 
 int push_spawn(lua_State *L) {
-  worker_check(L);
+  runner_check(L);
   task *self = make(L, 1, NULL, TASK_ALONE);
-  take_hold(L, runtime_of(L), self, NULL);
+  retain(L, runtime_of(L), self, NULL);
   submit_at_once(L, runtime_of(L), self, NULL);
   return 1;
 }
 
 int push_service(lua_State *L) {
-  worker_check(L);
+  runner_check(L);
   task *self = make(L, 1, NULL, TASK_MEMBER);
   self->core.is_service = true;
-  take_hold(L, runtime_of(L), self, NULL);
+  retain(L, runtime_of(L), self, NULL);
   submit_at_once(L, runtime_of(L), self, NULL);
   return 1;
 }
@@ -306,7 +306,7 @@ int push_service(lua_State *L) {
 int push_unwatched(lua_State *L) {
   task *self = make(L, 1, NULL, TASK_ALONE);
   self->core.unwatched = true;
-  take_hold(L, runtime_of(L), self, NULL);
+  retain(L, runtime_of(L), self, NULL);
   submit(L, runtime_of(L), self, NULL, false);
   return 1;
 }
@@ -317,9 +317,9 @@ int push_member(lua_State *L, weir_group *group, lua_Integer tag, task_role role
   pusher who = {0};
   task *self = target ? prepare(L, rt, target, &who, role) : make(L, JOB, NULL, role);
   task_extras_of(self)->tag = tag;
-  self->core.terms->group = group;
+  self->core.options->group = group;
   if (target) return enter(L, rt, self, target, who);
-  take_hold(L, rt, self, NULL);
+  retain(L, rt, self, NULL);
   submit_at_once(L, rt, self, NULL);
   return 1;
 }
@@ -333,7 +333,7 @@ task *push_main(lua_State *L) {
   lua_setfield(L, -2, "name");
   lua_replace(L, 1);
   task *self = make(L, 1, NULL, TASK_ALONE);
-  take_hold(L, rt, self, NULL);
+  retain(L, rt, self, NULL);
   submit(L, rt, self, NULL, false);
   return self;
 }

@@ -1,6 +1,6 @@
 #include "queue.h"
 
-#include "engine/aside.h"
+#include "engine/lend.h"
 #include "floor.h"
 
 enum { DEFAULT_LIMIT = 3, DEFAULT_CAPACITY = 1024, DEFAULT_MAX_BYTES = 256 << 20 };
@@ -57,7 +57,7 @@ void queue_need_finalizer(lua_State *L, int index) {
 
 bool queue_is_own(lua_State *L, const queue *self) {
   const runner *running = runtime_of(L)->current;
-  return running && weir_task_principal(running->fiber.task)->queue == &self->core;
+  return running && weir_task_owner(running->fiber.task)->queue == &self->core;
 }
 
 void queue_add_name(label *to, weir_queue *core) {

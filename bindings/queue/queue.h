@@ -17,7 +17,7 @@ typedef enum queue_value {
   QUEUE_VALUES = QUEUE_CAUSE
 } queue_value;
 
-enum { QUEUE_MOST_QUOTAS = 16, QUEUE_NAME_SIZE = 100 };
+enum { QUEUE_MAX_QUOTAS = 16, QUEUE_NAME_SIZE = 100 };
 
 /* What report/ keeps in each queue. Unused when zeroed. */
 typedef struct metering {
@@ -29,14 +29,14 @@ typedef struct metering {
 typedef struct queue {
   const void *tag; /* tells it from other userdata, faster than its metatable would */
   weir_queue core;
-  ledger failures;
+  failure_list failures;
   anchor anchor;
-  size_t holds;      /* tasks and groups that keep it anchored */
+  size_t references; /* tasks and groups that keep it anchored */
   unsigned listened; /* a bit for each QUEUE_ON_ value that is set */
   bool finalized;    /* it has a `__gc` */
   bool has_cause, has_name;
 
-  bool gives_terms; /* every task in it needs extras: it has defaults or quotas */
+  bool gives_options; /* every task in it needs extras: it has defaults or quotas */
   bool retries;
   int64_t timeout_ns, deadline_ns;
 
@@ -45,7 +45,7 @@ typedef struct queue {
 
   /* Of the open groups that feed it: how many know their size, what they still have to push, and
    * how many do not. */
-  int64_t promises, promised, unknown_sources;
+  int64_t known_sources, expected, unknown_sources;
 
   char name[QUEUE_NAME_SIZE];
   weir_quota quotas[];
@@ -53,7 +53,7 @@ typedef struct queue {
 
 /* NULL for the loop's queue of spawned tasks. */
 static inline queue *queue_of(weir_queue *core) {
-  return core == &core->loop->spawned ? NULL : weir_owner(core, queue, core);
+  return core == &core->loop->spawned ? NULL : weir_container_of(core, queue, core);
 }
 
 /* Pushes a queue with the default settings, and room for its quotas. */
@@ -63,12 +63,12 @@ queue *queue_create(lua_State *L, size_t quota_room);
 queue *queue_check(lua_State *L);
 
 /* Keeps the queue at `index` alive. The first hold takes an anchor that has been reserved. */
-static inline void queue_hold(lua_State *L, queue *self, int index) {
-  if (self && self->holds++ == 0) self->anchor = anchor_hold(&runtime_of(L)->anchors, L, index);
+static inline void queue_retain(lua_State *L, queue *self, int index) {
+  if (self && self->references++ == 0) self->anchor = anchor_new(&runtime_of(L)->anchors, L, index);
 }
 
 static inline void queue_release(queue *self) {
-  if (self && --self->holds == 0) {
+  if (self && --self->references == 0) {
     anchor_drop(&runtime_of_loop(self->core.loop)->anchors, &self->anchor);
   }
 }

@@ -13,8 +13,8 @@ enum { OPTIONS = 1, QUOTA_NAMES, QUEUE };
 
 typedef struct windows {
   int count;
-  double amounts[QUEUE_MOST_QUOTAS];
-  int64_t periods_ns[QUEUE_MOST_QUOTAS];
+  double amounts[QUEUE_MAX_QUOTAS];
+  int64_t periods_ns[QUEUE_MAX_QUOTAS];
 } windows;
 
 /* Leaves the option on top, and tells whether it was given. */
@@ -42,8 +42,8 @@ static void add_window(lua_State *L, windows *found, int name) {
   double period_seconds = 0;
   double amount = check_window(L, -1, "quota", &period_seconds);
   if (isinf(amount)) amount = 0x1p1000; /* its name stays known, and sums stay numbers */
-  if (found->count == QUEUE_MOST_QUOTAS) {
-    weir_misuse(L, "bad quota: a queue can have at most %d windows", QUEUE_MOST_QUOTAS);
+  if (found->count == QUEUE_MAX_QUOTAS) {
+    weir_misuse(L, "bad quota: a queue can have at most %d windows", QUEUE_MAX_QUOTAS);
   }
   found->amounts[found->count] = amount;
   found->periods_ns[found->count] = weir_time_from(period_seconds * WEIR_SECOND);
@@ -75,7 +75,7 @@ static void set_quotas(lua_State *L, queue *self, const windows *found) {
   queue_need_finalizer(L, QUEUE);
   lua_pushvalue(L, QUOTA_NAMES);
   lua_setiuservalue(L, QUEUE, QUEUE_QUOTA_NAMES);
-  self->gives_terms = true;
+  self->gives_options = true;
   for (int i = 0; i < found->count; i++) {
     weir_budget *budget = &self->core.loop->budget;
     if (!weir_quota_init(&self->quotas[i], budget, found->amounts[i], found->periods_ns[i])) {
@@ -123,7 +123,7 @@ static void set_task_defaults(lua_State *L, queue *self) {
   self->timeout_ns = defaults.timeout_ns;
   self->deadline_ns = defaults.deadline_ns;
   self->retries = job_has(&defaults, JOB_RETRY);
-  if (defaults.given) self->gives_terms = true;
+  if (defaults.given) self->gives_options = true;
 }
 
 int queue_new(lua_State *L) {

@@ -8,7 +8,7 @@
 
 static double age_of(const weir_task *running) {
   int64_t now_ns = weir_clock_now(&running->queue->loop->clock);
-  return (double)(now_ns - running->terms->costs->started_ns) / WEIR_SECOND;
+  return (double)(now_ns - running->options->costs->started_ns) / WEIR_SECOND;
 }
 
 /* Pops a list of spends, soonest to expire first: each the seconds that it has left, and a cost. */
@@ -56,7 +56,7 @@ void quota_store_cost(lua_State *L, lua_KContext context, lua_KFunction then) {
   bundled_push_field(L, "weir.resume", "store_costs");
   queue_get(L, queue_of(running->queue), QUEUE_STORED_QUOTAS);
   lua_pushnumber(L, age_of(running));
-  for (int i = 0; i < count; i++) lua_pushnumber(L, extras->terms.costs->of[i].estimate);
+  for (int i = 0; i < count; i++) lua_pushnumber(L, extras->options.costs->of[i].estimate);
   lua_callk(L, count + 2, 0, context, then);
 }
 

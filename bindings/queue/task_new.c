@@ -10,16 +10,16 @@
 #include "stored_quota.h"
 
 /* Tables with more entries than this are not looked into for the default of `bytes`. */
-enum { MOST_ENTRIES_WEIGHED = 32 };
+enum { MAX_ENTRIES_MEASURED = 32 };
 
 /* Sums of declared bytes stay far from overflow. */
-#define MOST_BYTES (INT64_C(1) << 44)
+#define MAX_BYTES (INT64_C(1) << 44)
 
-WEIR_OUT_OF_LINE static int64_t weigh_table(lua_State *L, int table) {
+WEIR_OUT_OF_LINE static int64_t table_bytes(lua_State *L, int table) {
   int64_t bytes = 0;
   int entries = 0;
   for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
-    if (++entries > MOST_ENTRIES_WEIGHED) {
+    if (++entries > MAX_ENTRIES_MEASURED) {
       lua_pop(L, 2);
       return 0;
     }
@@ -28,13 +28,13 @@ WEIR_OUT_OF_LINE static int64_t weigh_table(lua_State *L, int table) {
   return bytes;
 }
 
-int64_t task_weigh_results(lua_State *L, int handle) {
+int64_t task_result_bytes(lua_State *L, int handle) {
   const task *self = lua_touserdata(L, handle);
   if (self->core.outcome != WEIR_SUCCEEDED) return 0;
   int64_t bytes = 0;
   for (int count = task_push_values(L, handle); count > 0; count--) {
     if (lua_type(L, -1) == LUA_TSTRING) bytes += (int64_t)lua_rawlen(L, -1);
-    if (lua_type(L, -1) == LUA_TTABLE) bytes += weigh_table(L, lua_gettop(L));
+    if (lua_type(L, -1) == LUA_TTABLE) bytes += table_bytes(L, lua_gettop(L));
     lua_pop(L, 1);
   }
   return bytes;
@@ -43,7 +43,7 @@ int64_t task_weigh_results(lua_State *L, int handle) {
 /* Pushes a task that holds the body and the `count` arguments from `first` on. */
 static task *create(lua_State *L, int body, int first, int count, size_t extras_size,
                     int extra_values) {
-  bool packed = count > TASK_MOST_ROOM;
+  bool packed = count > TASK_MAX_ROOM;
   int room = packed || count == 0 ? 1 : count;
   task *self = lua_newuserdatauv(L, sizeof *self + extras_size, TASK_BODY + room + extra_values);
   *self = (task){.room = (uint8_t)room, .count = packed ? TASK_PACKED : (uint8_t)count};
@@ -56,7 +56,7 @@ static task *create(lua_State *L, int body, int first, int count, size_t extras_
     int type = lua_type(L, first + i);
     if (type >= LUA_TSTRING) self->holds_objects = true;
     if (type == LUA_TSTRING) self->core.bytes += (int64_t)lua_rawlen(L, first + i);
-    if (type == LUA_TTABLE) self->core.bytes += weigh_table(L, first + i);
+    if (type == LUA_TTABLE) self->core.bytes += table_bytes(L, first + i);
     lua_pushvalue(L, first + i);
     if (!packed) lua_setiuservalue(L, -2, TASK_FIRST_VALUE + i);
   }
@@ -68,10 +68,10 @@ static task *create(lua_State *L, int body, int first, int count, size_t extras_
   return self;
 }
 
-static void apply_defaults(lua_State *L, job *wanted, const queue *owner) {
-  if (!job_has(wanted, JOB_TIMEOUT)) wanted->timeout_ns = owner->timeout_ns;
-  if (!job_has(wanted, JOB_DEADLINE)) wanted->deadline_ns = owner->deadline_ns;
-  if (!job_has(wanted, JOB_RETRY) && owner->retries) {
+static void apply_defaults(lua_State *L, job *wanted, const queue *target) {
+  if (!job_has(wanted, JOB_TIMEOUT)) wanted->timeout_ns = target->timeout_ns;
+  if (!job_has(wanted, JOB_DEADLINE)) wanted->deadline_ns = target->deadline_ns;
+  if (!job_has(wanted, JOB_RETRY) && target->retries) {
     lua_getiuservalue(L, 1, QUEUE_RETRY);
     wanted->at[JOB_RETRY] = lua_gettop(L);
   }
@@ -107,10 +107,10 @@ static int count_extra_values(const job *wanted) {
   return wanted->at[JOB_NEEDS] ? TASK_CAUSE + 1 : 0;
 }
 
-static task *create_with_extras(lua_State *L, const job *wanted, const queue *owner, int first,
+static task *create_with_extras(lua_State *L, const job *wanted, const queue *target, int first,
                                 int count) {
   int need_count = wanted->at[JOB_NEEDS] ? push_needs(L, wanted->at[JOB_NEEDS]) : 0;
-  size_t quota_count = owner ? owner->core.quota_count : 0;
+  size_t quota_count = target ? target->core.quota_count : 0;
   bool timed = wanted->delay_ns > 0 || wanted->deadline_ns != WEIR_NEVER;
   size_t size = sizeof(task_extras) + timed * sizeof(weir_timing) +
                 (size_t)need_count * sizeof(weir_need) + (quota_count > 0) * sizeof(weir_costs) +
@@ -124,21 +124,21 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
   if (timed)
     *timing = (weir_timing){.delay_ns = wanted->delay_ns, .deadline_ns = wanted->deadline_ns};
   *extras = (task_extras){
-      .terms.priority = wanted->priority,
-      .terms.slots = wanted->slots < WEIR_MOST_SLOTS ? (int32_t)wanted->slots : WEIR_MOST_SLOTS,
-      .terms.cost = wanted->cost,
-      .terms.costs = costs,
-      .terms.timing = timed ? timing : NULL,
-      .terms.needs = needs,
-      .terms.need_count = (uint32_t)need_count,
+      .options.priority = wanted->priority,
+      .options.slots = wanted->slots < WEIR_MAX_SLOTS ? (int32_t)wanted->slots : WEIR_MAX_SLOTS,
+      .options.cost = wanted->cost,
+      .options.costs = costs,
+      .options.timing = timed ? timing : NULL,
+      .options.needs = needs,
+      .options.need_count = (uint32_t)need_count,
       .timeout_ns = wanted->timeout_ns,
       .retries = wanted->at[JOB_RETRY] != 0,
       .stores_cost = quota_count > 0 && journal_is_open(L),
       .keyed = wanted->at[JOB_KEY] != 0,
   };
-  self->core.terms = &extras->terms;
+  self->core.options = &extras->options;
   if (job_has(wanted, JOB_BYTES)) {
-    self->core.bytes = wanted->bytes < MOST_BYTES ? wanted->bytes : MOST_BYTES;
+    self->core.bytes = wanted->bytes < MAX_BYTES ? wanted->bytes : MAX_BYTES;
   }
   for (int i = 0; i < need_count; i++) {
     needs[i] = (weir_need){.needed = lua_touserdata(L, i - need_count - 1)};
@@ -146,26 +146,26 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ow
   keep_option(L, wanted, JOB_NAME, TASK_NAME);
   keep_option(L, wanted, JOB_KEY, TASK_KEY);
   keep_option(L, wanted, JOB_RETRY, TASK_RETRY);
-  if (costs) cost_estimate(L, wanted, owner, costs->of);
+  if (costs) cost_estimate(L, wanted, target, costs->of);
   return self;
 }
 
-static task *create_recorded(lua_State *L, job *wanted, const queue *owner, int first, int count) {
+static task *create_recorded(lua_State *L, job *wanted, const queue *target, int first, int count) {
   bool may_be_kept = identity_push(L, wanted, first, count);
   int identity = lua_gettop(L);
   if (may_be_kept) wanted->delay_ns = 0;
-  task *self = create_with_extras(L, wanted, owner, first, count);
+  task *self = create_with_extras(L, wanted, target, first, count);
   task_extras_of(self)->recorded = true;
-  if (may_be_kept) self->core.terms->excuse = WEIR_EXCUSE_GRANTED;
+  if (may_be_kept) self->core.options->replay = WEIR_REPLAY_PENDING;
   keep_option(L, wanted, JOB_RECORD, TASK_LABEL);
   lua_pushvalue(L, identity);
   task_set(L, -2, TASK_IDENTITY);
   return self;
 }
 
-static bool needs_extras(lua_State *L, const queue *owner, task_role role) {
+static bool needs_extras(lua_State *L, const queue *target, task_role role) {
   const runtime *rt = runtime_of(L);
-  return role != TASK_ALONE || (owner && owner->gives_terms) || group_current_adopter(rt) ||
+  return role != TASK_ALONE || (target && target->gives_options) || group_current_adopter(rt) ||
          (hold_is_possible(rt) && hold_current(rt));
 }
 
@@ -175,11 +175,11 @@ enum { ITEM = 3 };
 /* (queue, job, item, ..., wanted) Returns its whole stack, on which `wanted` has its values. */
 static int compute_for_item(lua_State *L) {
   job *wanted = lua_touserdata(L, -1);
-  const queue *owner = lua_touserdata(L, 1);
-  weir_quota_cost costs[QUEUE_MOST_QUOTAS];
+  const queue *target = lua_touserdata(L, 1);
+  weir_quota_cost costs[QUEUE_MAX_QUOTAS];
   stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
   job_compute(L, wanted, ITEM, 1);
-  if (owner->core.quota_count > 0) cost_estimate(L, wanted, owner, costs);
+  if (target->core.quota_count > 0) cost_estimate(L, wanted, target, costs);
   return lua_gettop(L);
 }
 
@@ -203,9 +203,9 @@ static task *create_invalid(lua_State *L, const job *wanted, bool has_fixed_name
   int error = lua_gettop(L);
   task *self = create(L, wanted->body, ITEM, 1, sizeof(task_extras), TASK_NAME + 1);
   task_extras *extras = (task_extras *)(self + 1);
-  *extras = (task_extras){.terms.slots = 1, .timeout_ns = WEIR_NEVER};
-  self->core.terms = &extras->terms;
-  self->core.reason = WEIR_INVALID;
+  *extras = (task_extras){.options.slots = 1, .timeout_ns = WEIR_NEVER};
+  self->core.options = &extras->options;
+  self->core.reason = WEIR_REASON_INVALID;
   if (has_fixed_name) keep_option(L, wanted, JOB_NAME, TASK_NAME);
   lua_pushvalue(L, error);
   task_set(L, -2, TASK_CAUSE);
@@ -224,11 +224,11 @@ void task_push_invalid(lua_State *L, int handle) {
 }
 
 WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count,
-                                              const queue *owner, task_role role) {
+                                              const queue *target, task_role role) {
   if (count < 0) weir_bad_value(L, index, "job", "a function or a table of steps");
   job wanted;
   job_read(L, index, &wanted);
-  if (!needs_extras(L, owner, role) && !wanted.given) {
+  if (!needs_extras(L, target, role) && !wanted.given) {
     return create(L, wanted.body, index + 1, count, 0, 0);
   }
   if (wanted.computed && role == TASK_ITEM) {
@@ -236,19 +236,19 @@ WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count
     if (!try_compute(L, &wanted)) return create_invalid(L, &wanted, has_fixed_name);
   }
   if (wanted.computed) job_compute(L, &wanted, index + 1, count);
-  if (owner) apply_defaults(L, &wanted, owner);
-  if (owner && owner->core.quota_count > 0 && journal_is_open(L)) quota_restore(L, 1);
+  if (target) apply_defaults(L, &wanted, target);
+  if (target && target->core.quota_count > 0 && journal_is_open(L)) quota_restore(L, 1);
   if (wanted.at[JOB_RECORD]) {
-    if (journal_is_open(L)) return create_recorded(L, &wanted, owner, index + 1, count);
+    if (journal_is_open(L)) return create_recorded(L, &wanted, target, index + 1, count);
     wanted.at[JOB_RECORD] = 0;
   }
-  return create_with_extras(L, &wanted, owner, index + 1, count);
+  return create_with_extras(L, &wanted, target, index + 1, count);
 }
 
-task *task_new(lua_State *L, int index, const queue *owner, task_role role) {
+task *task_new(lua_State *L, int index, const queue *target, task_role role) {
   int count = lua_gettop(L) - index;
-  if (needs_extras(L, owner, role) || lua_type(L, index) != LUA_TFUNCTION) {
-    return create_from_job(L, index, count, owner, role);
+  if (needs_extras(L, target, role) || lua_type(L, index) != LUA_TFUNCTION) {
+    return create_from_job(L, index, count, target, role);
   }
   return create(L, index, index + 1, count, 0, 0);
 }

@@ -9,16 +9,16 @@
  * options that are computed from it are bad, its task is made all the same, to fail unstarted. */
 typedef enum task_role { TASK_ALONE, TASK_MEMBER, TASK_ITEM } task_role;
 
-/* The job is at `index`, and all above it are the arguments. `owner`, the queue at index 1, is
+/* The job is at `index`, and all above it are the arguments. `target`, the queue at index 1, is
  * NULL for a spawned task. Pushes the task, right above the tasks that it needs; nothing refers to
  * it yet. */
-task *task_new(lua_State *L, int index, const queue *owner, task_role role);
+task *task_new(lua_State *L, int index, const queue *target, task_role role);
 
 /* Pushes the error of the task at `handle`, whose options are bad. A string gets to name the item.
  */
 void task_push_invalid(lua_State *L, int handle);
 
 /* The bytes in the results of the task at `handle`, counted as those in arguments are. */
-int64_t task_weigh_results(lua_State *L, int handle);
+int64_t task_result_bytes(lua_State *L, int handle);
 
 #endif

@@ -21,7 +21,7 @@ typedef struct record_floor {
   weir_list printing;  /* they wait for the backlog of stdout, in its order */
   uint32_t *safe_rows; /* which the resume file is still to be told of */
   size_t safe_count, safe_capacity;
-  unsigned said;          /* a bit for each kind of notice */
+  unsigned warned;        /* a bit for each kind of notice */
   lua_Integer last_since; /* see code.c */
   anchor claims;          /* see identity.c */
   int64_t claim_count;

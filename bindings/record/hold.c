@@ -36,10 +36,10 @@ void hold_begin(lua_State *L, const char *name) {
   rt->current->record = self;
 }
 
-hold_verdict hold_judge(runtime *rt) {
+hold_status hold_check(runtime *rt) {
   record *self = rt->current->record;
   record_flush(rt, self);
-  if (self->active == 1 && record_has_unanswered(self)) record_spoil(self);
+  if (self->active == 1 && record_has_unacknowledged(self)) record_invalidate(self);
   if (self->is_refused) return HOLD_NEVER;
   bool is_safe = self->active == 1 && self->waits == 0 && weir_list_empty(&self->inner);
   return is_safe ? HOLD_SAFE : HOLD_HELD;
@@ -58,7 +58,7 @@ void hold_unwind(runtime *rt, const record *former) {
   while (rt->current->record != former) hold_end(rt, 0);
 }
 
-void hold_spoil(runtime *rt) { record_spoil(hold_current(rt)); }
+void hold_invalidate(runtime *rt) { record_invalidate(hold_current(rt)); }
 
 int hold_push_id(lua_State *L) {
   lua_pushinteger(L, hold_current_id(runtime_of(L)));

@@ -22,10 +22,10 @@ int64_t hold_current_id(const runtime *rt);
 /* A quick test before hold_current. */
 static inline bool hold_is_possible(const runtime *rt) { return record_floor_of(rt)->count > 0; }
 
-typedef enum hold_verdict { HOLD_SAFE, HOLD_HELD, HOLD_NEVER } hold_verdict;
+typedef enum hold_status { HOLD_SAFE, HOLD_HELD, HOLD_NEVER } hold_status;
 
 /* Flushes what the running task's record has written, and tells how its result may be stored. */
-hold_verdict hold_judge(runtime *rt);
+hold_status hold_check(runtime *rt);
 
 /* The id of the record around the running task's, or 0. */
 int64_t hold_outer_id(const runtime *rt);
@@ -37,7 +37,7 @@ void hold_end(runtime *rt, uint32_t held_row);
 void hold_unwind(runtime *rt, const record *former);
 
 /* Neither the current record nor any around it will be kept. */
-void hold_spoil(runtime *rt);
+void hold_invalidate(runtime *rt);
 
 /* core.record_id() -> that of the current record, or 0 */
 int hold_push_id(lua_State *L);

@@ -12,9 +12,9 @@ int64_t hold_link(runtime *rt) {
   return outer->id;
 }
 
-int64_t hold_close_rows(runtime *rt, hold_verdict verdict) {
+int64_t hold_close_rows(runtime *rt, hold_status status) {
   record *self = rt->current->record;
-  self->takes_rows = self->has_rows || (verdict == HOLD_HELD && record_floor_of(rt)->writers > 0);
+  self->takes_rows = self->has_rows || (status == HOLD_HELD && record_floor_of(rt)->writers > 0);
   return self->takes_rows ? self->id : 0;
 }
 

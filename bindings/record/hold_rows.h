@@ -9,7 +9,7 @@
 int64_t hold_link(runtime *rt);
 
 /* The id to store with the result of the running task's record, or 0 if it will have no rows. */
-int64_t hold_close_rows(runtime *rt, hold_verdict verdict);
+int64_t hold_close_rows(runtime *rt, hold_status status);
 
 /* The running code writes a row to a writer that was opened in the record with that id. Returns how
  * many records, from the current one outwards, must write it again when they are reused. That is 0

@@ -23,7 +23,7 @@ static int64_t count_failure(runtime *rt, record *self, int64_t queue_id) {
     if (each->count > 0 ? each->queue_id == queue_id : !found) found = each;
   }
   if (!found) {
-    record_spoil(self);
+    record_invalidate(self);
     return 0;
   }
   if (found->count++ == 0) *found = (tally){++record_floor_of(rt)->last_id, queue_id, 1};
@@ -36,17 +36,17 @@ void hold_release(runtime *rt, task *finished, int64_t queue_id) {
   task_extras *extras = task_extras_of(finished);
   record *self = extras->adoption.record;
   bool has_failed = finished->core.outcome != WEIR_SUCCEEDED || extras->gave_error;
-  const weir_group *group = extras->terms.group;
+  const weir_group *group = extras->options.group;
   bool is_given = group && !(group->pace.on && finished->core.outcome == WEIR_FAILED);
   extras->is_adopted = false;
   extras->adoption.tally_id = 0;
-  if (finished->core.outcome == WEIR_DROPPED && finished->core.reason == WEIR_DRAINED)
-    record_spoil(self);
+  if (finished->core.outcome == WEIR_CANCELLED && finished->core.reason == WEIR_REASON_DRAINED)
+    record_invalidate(self);
   if (has_failed && finished->core.is_service) {
     for (client *each = self->clients; each; each = each->next) {
-      if (each->is_unseen) record_spoil(each->relying);
+      if (each->is_unseen) record_invalidate(each->relying);
     }
-  } else if (has_failed && !extras->is_answered && !is_given) {
+  } else if (has_failed && !extras->is_acknowledged && !is_given) {
     extras->adoption.tally_id = count_failure(rt, self, queue_id);
   }
   record_deactivate(rt, self);
@@ -56,12 +56,12 @@ void hold_release(runtime *rt, task *finished, int64_t queue_id) {
 #define each_active(each, rt) \
   for (record * (each) = hold_current(rt); (each) && (each)->active > 0; (each) = (each)->outer)
 
-void hold_answer(runtime *rt, task *answered) {
-  task_extras *extras = task_extras_of(answered);
+void hold_acknowledge(runtime *rt, task *seen) {
+  task_extras *extras = task_extras_of(seen);
   if (!extras || (!extras->is_adopted && !extras->adoption.tally_id)) return;
   each_active(each, rt) {
     if (extras->is_adopted) {
-      extras->is_answered |= extras->adoption.record == each;
+      extras->is_acknowledged |= extras->adoption.record == each;
       continue;
     }
     for (tally *counted = each->tallies; counted < each->tallies + MAX_TALLIES; counted++) {
@@ -72,7 +72,7 @@ void hold_answer(runtime *rt, task *answered) {
   }
 }
 
-void hold_answer_failures(runtime *rt, int64_t queue_id) {
+void hold_acknowledge_failures(runtime *rt, int64_t queue_id) {
   each_active(each, rt) {
     for (int i = 0; i < MAX_TALLIES; i++) {
       if (each->tallies[i].queue_id == queue_id) each->tallies[i].count = 0;
@@ -80,10 +80,10 @@ void hold_answer_failures(runtime *rt, int64_t queue_id) {
   }
 }
 
-void hold_answer_unfinished(runtime *rt, weir_queue *from) {
+void hold_acknowledge_unfinished(runtime *rt, weir_queue *from) {
   if (!hold_current(rt)) return;
   weir_list_each (link, &from->tasks) {
-    hold_answer(rt, task_of(weir_owner(link, weir_task, link)));
+    hold_acknowledge(rt, task_of(weir_container_of(link, weir_task, link)));
   }
 }
 
@@ -94,7 +94,7 @@ int hold_rely_on(lua_State *L) {
   task *service = task_test(L, 1);
   task_extras *extras = task_extras_of(service);
   if (service->core.outcome) { /* a halt has cancelled it at once */
-    record_spoil(current);
+    record_invalidate(current);
     return 0;
   }
   if (!extras->is_adopted) {

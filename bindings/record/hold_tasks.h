@@ -12,12 +12,12 @@ void hold_adopt(runtime *rt, task *pushed);
 void hold_release(runtime *rt, task *finished, int64_t queue_id);
 
 /* The running code has seen how the task ended, or is cancelling it. */
-void hold_answer(runtime *rt, task *answered);
+void hold_acknowledge(runtime *rt, task *seen);
 
 /* Likewise for all tasks of a queue: those that have failed, or those that are unfinished. */
-void hold_answer_failures(runtime *rt, int64_t queue_id);
+void hold_acknowledge_failures(runtime *rt, int64_t queue_id);
 
-void hold_answer_unfinished(runtime *rt, weir_queue *from);
+void hold_acknowledge_unfinished(runtime *rt, weir_queue *from);
 
 /* core.rely_on(task, unseen): the current record is held until the task, which came from
  * core.spawn_service and serves other work too, is safe. `unseen` if nobody awaits it. */

@@ -26,14 +26,14 @@ void hold_for_stdout(runtime *rt) {
   current->stdout_failures = standard_measure(standard_of(stdout)).failures;
 }
 
-void hold_tend(runtime *rt) {
+void hold_housekeeping(runtime *rt) {
   if (weir_list_empty(&record_floor_of(rt)->printing)) return;
   standard_state state = standard_measure(standard_of(stdout));
   while (!weir_list_empty(&record_floor_of(rt)->printing)) {
-    record *self = weir_owner(record_floor_of(rt)->printing.next, record, printing);
+    record *self = weir_container_of(record_floor_of(rt)->printing.next, record, printing);
     bool has_failed = state.failures > self->stdout_failures;
     if (!has_failed && self->backlog_mark > state.total - state.left) return;
-    if (has_failed) record_spoil(self);
+    if (has_failed) record_invalidate(self);
     weir_list_remove(&self->printing);
     self->waits--;
     record_review(rt, self);
@@ -41,7 +41,7 @@ void hold_tend(runtime *rt) {
 }
 
 void hold_refuse(lua_State *L, int64_t maker_id, hold_reason why, const char *name) {
-  static const char *const deeds[] = {
+  static const char *const actions[] = {
       [HOLD_CHANNEL] = "sends to a channel, whose values a kill would lose",
       [HOLD_DRAFT] = "writes to the draft of '%s', which a kill would lose",
       [HOLD_EMPTIED_FILE] = "writes to '%s', which the next run would empty",
@@ -55,8 +55,8 @@ void hold_refuse(lua_State *L, int64_t maker_id, hold_reason why, const char *na
   };
   runtime *rt = runtime_of(L);
   const char *refused = record_refuse(hold_current(rt), maker_id);
-  if (!refused || record_floor_of(rt)->said >> why & 1) return;
-  record_floor_of(rt)->said |= 1U << why;
+  if (!refused || record_floor_of(rt)->warned >> why & 1) return;
+  record_floor_of(rt)->warned |= 1U << why;
   label shown = {0};
   label work = {0};
   label text = {0};
@@ -65,8 +65,8 @@ void hold_refuse(lua_State *L, int64_t maker_id, hold_reason why, const char *na
   if (script_add_line(&text, L)) label_add(&text, ": ");
   label_add(&text, *refused ? "results of '%s'" : "recorded results", work.text);
   label_add(&text, " are not kept: the work ");
-  label_add(&text, deeds[why], shown.text);
-  screen_wipe();
+  label_add(&text, actions[why], shown.text);
+  screen_clear();
   fprintf(standard_messages(),
           "weir: %s; record only the step that makes the value, with weir.step, and %s\n",
           text.text, advice[why]);

@@ -14,7 +14,7 @@ void hold_release_buffer(hold_buffer *buffer, bool is_written);
 void hold_for_stdout(runtime *rt);
 
 /* Settles the records whose output has left the backlog of stdout. */
-void hold_tend(runtime *rt);
+void hold_housekeeping(runtime *rt);
 
 typedef enum hold_reason { HOLD_CHANNEL, HOLD_DRAFT, HOLD_EMPTIED_FILE, HOLD_COMMAND } hold_reason;
 

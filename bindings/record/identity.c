@@ -14,7 +14,9 @@ static void *frame_if(weir_scope *scope, frame_kind kind) {
   return found && found->kind == kind ? found : NULL;
 }
 
-static weir_task *owner_of(weir_scope *root) { return weir_owner(root, weir_fiber, root)->task; }
+static weir_task *owner_of(weir_scope *root) {
+  return weir_container_of(root, weir_fiber, root)->task;
+}
 
 /* The jobs of `all`, `map` and their kind count as inside their caller. */
 static weir_scope *enclosing(weir_scope *scope) {
@@ -33,7 +35,7 @@ static anchor *push_scope(lua_State *L, weir_scope *scope) {
     }
     const task *whole = frame_of(scope) ? NULL : task_of(owner_of(scope));
     /* Its listeners come after its end: what they push must not depend on who found it. */
-    if (whole && whole->core.terms && task_extras_of(whole)->recorded && !whole->core.outcome) {
+    if (whole && whole->core.options && task_extras_of(whole)->recorded && !whole->core.outcome) {
       anchor_push(&runtime_of(L)->anchors, L, whole->anchor);
       task_get(L, -1, TASK_IDENTITY);
       lua_remove(L, -2);
@@ -76,7 +78,7 @@ static void push_claims(lua_State *L, anchor *claims) {
   }
   lua_newtable(L);
   anchors_reserve(all, L);
-  *claims = anchor_hold(all, L, -1);
+  *claims = anchor_new(all, L, -1);
 }
 
 static void claim_label(lua_State *L, int label_index, weir_scope *scope, anchor *claims) {
@@ -99,7 +101,7 @@ static void claim_label(lua_State *L, int label_index, weir_scope *scope, anchor
 }
 
 bool identity_push(lua_State *L, const job *recorded, int first, int count) {
-  weir_scope *scope = worker_check(L)->fiber.scope;
+  weir_scope *scope = runner_check(L)->fiber.scope;
   int label_index = recorded->at[JOB_RECORD];
   int version = recorded->at[JOB_VERSION];
   stack_reserve(L, count + LUA_MINSTACK);

@@ -51,31 +51,31 @@ const char *record_refuse(record *self, int64_t maker_id) {
   return found;
 }
 
-void record_spoil(record *self) { record_refuse(self, 0); }
+void record_invalidate(record *self) { record_refuse(self, 0); }
 
 void record_release_buffer(hold_buffer *buffer, bool is_written) {
-  if (!is_written) record_spoil(buffer->writer);
+  if (!is_written) record_invalidate(buffer->writer);
   weir_list_remove(&buffer->link);
   buffer->writer = NULL;
 }
 
 void record_flush(runtime *rt, record *self) {
   while (!weir_list_empty(&self->buffers)) {
-    hold_buffer *buffer = weir_owner(self->buffers.next, hold_buffer, link);
+    hold_buffer *buffer = weir_container_of(self->buffers.next, hold_buffer, link);
     record_release_buffer(buffer, buffer->flush(buffer));
   }
   if (!self->has_printed) return;
   self->has_printed = false;
   standard_flush(standard_of(stdout));
   standard_state state = standard_measure(standard_of(stdout));
-  if (state.failures > self->stdout_failures) record_spoil(self);
+  if (state.failures > self->stdout_failures) record_invalidate(self);
   if (state.left == 0) return;
   if (!weir_list_linked(&self->printing)) self->waits++;
   self->backlog_mark = state.total;
   weir_list_move(&record_floor_of(rt)->printing, &self->printing);
 }
 
-bool record_has_unanswered(const record *self) {
+bool record_has_unacknowledged(const record *self) {
   for (int i = 0; i < MAX_TALLIES; i++) {
     if (self->tallies[i].count > 0) return true;
   }
@@ -110,13 +110,13 @@ static bool take_rows(runtime *rt, record *self, record *from) {
 
 /* A record that waits only for one other shares its fate, so that one takes its place. There are
  * then fewer records than twice the unfinished tasks, however many results are held. */
-static void give_way(runtime *rt, record *self) {
+static void merge_into_child(runtime *rt, record *self) {
   if (self->inner.next != self->inner.prev || self->clients) return;
-  record *heir = weir_owner(self->inner.next, record, link);
-  if (heir->active > 0 || !take_rows(rt, heir, self)) return;
-  heir->outer = self->outer;
-  weir_list_remove(&heir->link);
-  if (self->outer) weir_list_append(&self->outer->inner, &heir->link);
+  record *child = weir_container_of(self->inner.next, record, link);
+  if (child->active > 0 || !take_rows(rt, child, self)) return;
+  child->outer = self->outer;
+  weir_list_remove(&child->link);
+  if (self->outer) weir_list_append(&self->outer->inner, &child->link);
   destroy(rt, self);
 }
 
@@ -126,8 +126,8 @@ void record_review(runtime *rt, record *self) {
   if (!is_idle(self)) return;
   if (!weir_list_empty(&self->inner)) {
     record *outer = self->outer;
-    give_way(rt, self);
-    if (outer && is_idle(outer)) give_way(rt, outer);
+    merge_into_child(rt, self);
+    if (outer && is_idle(outer)) merge_into_child(rt, outer);
     return;
   }
   for (self->next_due = NULL; self;) {
@@ -143,7 +143,7 @@ void record_review(runtime *rt, record *self) {
         relying->next_due = due;
         due = relying;
       } else {
-        give_way(rt, relying);
+        merge_into_child(rt, relying);
       }
     }
     destroy(rt, self);
@@ -151,7 +151,7 @@ void record_review(runtime *rt, record *self) {
       outer->next_due = due;
       due = outer;
     } else if (outer && is_idle(outer)) {
-      give_way(rt, outer);
+      merge_into_child(rt, outer);
     }
     self = due;
   }
@@ -160,6 +160,6 @@ void record_review(runtime *rt, record *self) {
 void record_deactivate(runtime *rt, record *self) {
   if (--self->active > 0) return;
   record_flush(rt, self);
-  if (record_has_unanswered(self)) record_spoil(self);
+  if (record_has_unacknowledged(self)) record_invalidate(self);
   record_review(rt, self);
 }

@@ -68,7 +68,7 @@ record *record_create(runtime *rt);
 const char *record_refuse(record *self, int64_t maker_id);
 
 /* Marks the record and all those around it as not to be kept. `self` may be NULL. */
-void record_spoil(record *self);
+void record_invalidate(record *self);
 
 /* The buffer no longer holds its record, which is not kept unless `is_written`. */
 void record_release_buffer(hold_buffer *buffer, bool is_written);
@@ -78,7 +78,7 @@ void record_flush(runtime *rt, record *self);
 
 /* Whether one of its tasks did not succeed, and its code has neither seen nor cancelled that
  * task. */
-bool record_has_unanswered(const record *self);
+bool record_has_unacknowledged(const record *self);
 
 /* Settles and frees the record if nothing holds it. Call it when one of its `waits` has gone. */
 void record_review(runtime *rt, record *self);

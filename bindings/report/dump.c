@@ -13,13 +13,13 @@
 #include "bindings/wait/frame.h"
 
 /* An error message lists no more tasks of one queue than this. */
-enum { MOST_IN_A_MESSAGE = 25 };
+enum { MAX_IN_A_MESSAGE = 25 };
 
 /* Nothing here allocates from Lua, so no finalizer can change the lists that are being walked. */
 typedef struct listing {
   lua_State *L;
   FILE *out;
-  int64_t most;
+  int64_t max;
   const weir_fiber *stuck; /* it is running again, but is shown in the wait that it came from */
   weir_task *awaited;      /* by the running task, to close a cycle */
 } listing;
@@ -41,7 +41,7 @@ static void add_time_left(label *to, const weir_clock *clock, const weir_timer *
 }
 
 static void add_place(label *to, weir_fiber *fiber) {
-  const runner *running = worker_of(fiber);
+  const runner *running = runner_of(fiber);
   label line = {0};
   if (script_add_line(&line, running->innermost) || script_add_line(&line, running->thread)) {
     label_add(to, " at %s", line.text);
@@ -71,22 +71,22 @@ static void add_wait(label *to, const listing *list, weir_fiber *fiber) {
 }
 
 static void add_obstacle(label *to, const listing *list, weir_task *core) {
-  const weir_terms *terms = core->terms;
+  const weir_task_options *options = core->options;
   const weir_queue *line = core->queue;
-  for (size_t i = 0; terms && i < terms->need_count; i++) {
-    if (!weir_list_linked(&terms->needs[i].entry.link)) continue;
+  for (size_t i = 0; options && i < options->need_count; i++) {
+    if (!weir_list_linked(&options->needs[i].entry.link)) continue;
     label_add(to, ", needs task ");
-    add_task(to, list->L, terms->needs[i].needed);
+    add_task(to, list->L, options->needs[i].needed);
     return;
   }
-  if (terms && weir_task_delayed(core)) {
+  if (options && weir_task_delayed(core)) {
     label_add(to, ", for the end of its delay");
-    add_time_left(to, &line->loop->clock, &terms->timing->delay);
+    add_time_left(to, &line->loop->clock, &options->timing->delay);
   } else if (core->place == WEIR_WITHHELD) {
     label_add(to, ", for the reader of its stream");
   } else if (line->paused) {
     label_add(to, ", for its queue to be resumed");
-  } else if (terms && terms->lane && !weir_node_linked(&terms->lane->node)) {
+  } else if (options && options->lane && !weir_node_linked(&options->lane->node)) {
     label_add(to, ", for the limit or rate of its key");
   } else if (weir_timer_running(&line->timer)) {
     label_add(to, ", for its queue's rate, quota or hold-off");
@@ -126,11 +126,11 @@ static void list_queue(const listing *list, weir_queue *core) {
   }
   int64_t listed = 0;
   weir_list_each (link, &core->tasks) {
-    if (listed++ == list->most) {
-      fprintf(list->out, "\n  and %lld more", (long long)(core->unfinished - list->most));
+    if (listed++ == list->max) {
+      fprintf(list->out, "\n  and %lld more", (long long)(core->unfinished - list->max));
       return;
     }
-    list_task(list, weir_owner(link, weir_task, link));
+    list_task(list, weir_container_of(link, weir_task, link));
   }
 }
 
@@ -140,11 +140,11 @@ static void list_all(const listing *list) {
           loop->unfinished == 1 ? "" : "s");
   int64_t listed = 0;
   weir_list_each (link, &loop->queues) {
-    if (listed++ == list->most) {
+    if (listed++ == list->max) {
       fprintf(list->out, "\nand more queues");
       return;
     }
-    list_queue(list, weir_owner(link, weir_queue, link));
+    list_queue(list, weir_container_of(link, weir_queue, link));
   }
 }
 
@@ -156,7 +156,7 @@ static void list_cycle(const listing *list) {
   fprintf(list->out, ", waits for task %s", name.text);
   int64_t listed = 0;
   for (weir_task *next = list->awaited; next != first; next = next->fiber->trail->task) {
-    if (++listed == list->most) {
+    if (++listed == list->max) {
       fprintf(list->out, "\n  and more");
       return;
     }
@@ -186,19 +186,19 @@ static const char *push_listing(listing list, void (*write)(const listing *list)
 }
 
 void dump_print(runtime *rt) {
-  screen_wipe();
+  screen_clear();
   fputs("weir: ", standard_messages());
-  list_all(&(listing){.L = rt->main, .out = standard_messages(), .most = INT64_MAX});
+  list_all(&(listing){.L = rt->main, .out = standard_messages(), .max = INT64_MAX});
   fputs("\n", standard_messages());
 }
 
 int dump_text(lua_State *L) {
-  push_listing((listing){.L = L, .most = INT64_MAX}, list_all);
+  push_listing((listing){.L = L, .max = INT64_MAX}, list_all);
   return 1;
 }
 
-void dump_push_standstill(lua_State *L) {
-  listing list = {.L = L, .most = MOST_IN_A_MESSAGE, .stuck = &runtime_of(L)->current->fiber};
+void dump_push_deadlock(lua_State *L) {
+  listing list = {.L = L, .max = MAX_IN_A_MESSAGE, .stuck = &runtime_of(L)->current->fiber};
   const char *what = list.stuck->wait.in_cycle ? "tasks wait for each other in a cycle, among"
                                                : "nothing is left that could wake";
   weir_push_error(L, "deadlock", "deadlock: %s the %s", what, push_listing(list, list_all));
@@ -206,7 +206,7 @@ void dump_push_standstill(lua_State *L) {
 }
 
 int dump_raise_cycle(lua_State *L, weir_task *awaited) {
-  listing list = {.L = L, .most = MOST_IN_A_MESSAGE, .awaited = awaited};
+  listing list = {.L = L, .max = MAX_IN_A_MESSAGE, .awaited = awaited};
   weir_push_error(L, "deadlock", "deadlock: tasks await each other in a cycle%s",
                   push_listing(list, list_cycle));
   return lua_error(L);
@@ -220,7 +220,7 @@ void dump_warn_of_long_turn(lua_State *L) {
   names_add_task(&name, L, -1);
   names_add_argument(&name, L, -1);
   lua_pop(L, 1);
-  screen_wipe();
+  screen_clear();
   fprintf(standard_messages(),
           "weir: %s: warning: task %s has held the loop for over 250 ms while others are due\n",
           line.text, name.text);

@@ -13,7 +13,7 @@ int dump_text(lua_State *L);
 
 /* Errors of kind `deadlock`: for the running task's wait, which nothing could end; and for an
  * await of `awaited` that would close a cycle. */
-void dump_push_standstill(lua_State *L);
+void dump_push_deadlock(lua_State *L);
 int dump_raise_cycle(lua_State *L, weir_task *awaited);
 
 /* Adds what follows a task's state in a dump: where it is, and what it waits for. */

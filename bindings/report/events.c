@@ -13,7 +13,7 @@ static const char *const KIND_NAMES[EVENT_KINDS] = {NULL,   "done",  "failed", "
                                                     "push", "start", "retry",  "error"};
 
 enum { NAME, ARGUMENT, QUEUE, KEY, ERROR, KIND, TRACEBACK, TEXT_COUNT };
-enum { LONGEST_TEXT = 8192, MOST_NEEDS = 1000 };
+enum { MAX_TEXT_LENGTH = 8192, MAX_NEEDS = 1000 };
 
 static const char *const TEXT_NAMES[TEXT_COUNT] = {"name",  "argument", "queue",    "key",
                                                    "error", "kind",     "traceback"};
@@ -38,16 +38,17 @@ static void *allocate(runtime *rt, size_t size) {
 }
 
 static void reserve_needs(runtime *rt, event *self, size_t count) {
-  if (count > MOST_NEEDS) count = MOST_NEEDS;
+  if (count > MAX_NEEDS) count = MAX_NEEDS;
   self->needs = count > 0 ? allocate(rt, count * sizeof *self->needs) : NULL;
   self->need_count = self->needs ? count : 0;
 }
 
-static void enlist(runtime *rt, const weir_task *subject, event_facts facts, const char *texts[]) {
+static void append_event(runtime *rt, const weir_task *subject, event_facts facts,
+                         const char *texts[]) {
   size_t lengths[TEXT_COUNT];
   size_t size = sizeof(event) + TEXT_COUNT;
   for (int i = 0; i < TEXT_COUNT; i++)
-    size += lengths[i] = texts[i] ? strnlen(texts[i], LONGEST_TEXT) : 0;
+    size += lengths[i] = texts[i] ? strnlen(texts[i], MAX_TEXT_LENGTH) : 0;
   event *self = allocate(rt, size);
   if (!self) return;
   *self = (event){.size = size, .facts = facts, .id = subject->id, .attempt = subject->attempts};
@@ -58,10 +59,10 @@ static void enlist(runtime *rt, const weir_task *subject, event_facts facts, con
     end += lengths[i];
     *end++ = '\0';
   }
-  if (facts.kind == EVENT_PUSH && subject->terms) {
-    reserve_needs(rt, self, subject->terms->need_count);
+  if (facts.kind == EVENT_PUSH && subject->options) {
+    reserve_needs(rt, self, subject->options->need_count);
     for (size_t i = 0; i < self->need_count; i++)
-      self->needs[i] = subject->terms->needs[i].needed->id;
+      self->needs[i] = subject->options->needs[i].needed->id;
   }
   weir_list_append(&report_floor_of(rt)->watch.events, &self->link);
   report_floor_of(rt)->watch.event_count++;
@@ -93,7 +94,7 @@ static void describe(runtime *rt, weir_task *subject, event_facts facts, const c
   if (!lua_isnil(L, -1)) texts[KEY] = key.text;
   lua_pop(L, 2);
   if (queue_of(subject->queue)) texts[QUEUE] = queue_of(subject->queue)->name;
-  enlist(rt, subject, facts, texts);
+  append_event(rt, subject, facts, texts);
 }
 
 /* (error, traceback) -> the traceback or nil, the error's text, and its kind if it has one */
@@ -191,7 +192,7 @@ WEIR_OUT_OF_LINE void events_deliver(runtime *rt) {
   watch *self = &report_floor_of(rt)->watch;
   if (self->calling) return;
   for (weir_list *link; (link = weir_list_shift(&self->events));) {
-    event *next = weir_owner(link, event, link);
+    event *next = weir_container_of(link, event, link);
     self->event_count--;
     lua_pushlightuserdata(rt->main, next);
     if (!events_call_lua(rt, deliver_one, 1)) self->dropped++;
@@ -218,7 +219,7 @@ int events_flush(lua_State *L) {
 int events_add_needs(lua_State *L) {
   runtime *rt = runtime_of(L);
   if (weir_list_empty(&report_floor_of(rt)->watch.events)) return 0;
-  event *last = weir_owner(report_floor_of(rt)->watch.events.prev, event, link);
+  event *last = weir_container_of(report_floor_of(rt)->watch.events.prev, event, link);
   if (last->facts.kind != EVENT_PUSH || last->id != task_test(L, 1)->core.id || last->needs)
     return 0;
   reserve_needs(rt, last, lua_rawlen(L, 2));

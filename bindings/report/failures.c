@@ -8,7 +8,7 @@
 #include "bindings/text/print.h"
 #include "floor.h"
 
-enum { MOST_ALIKE = 5, ALIKE_SECONDS = 10 };
+enum { MAX_REPEATS = 5, REPEAT_SECONDS = 10 };
 
 static int describe(lua_State *L) {
   error_push_text(L, 1);
@@ -32,7 +32,7 @@ static void report(lua_State *L, const label *heading) {
     lua_pushnil(L);
   }
   const char *text = lua_isnil(L, -1) ? "not enough memory" : lua_tostring(L, -1);
-  screen_wipe();
+  screen_clear();
   flockfile(standard_messages());
   fprintf(standard_messages(), "weir: %s", heading->text);
   print_masked(standard_messages(), text);
@@ -46,10 +46,10 @@ static void report(lua_State *L, const label *heading) {
 }
 
 static void print_folded(repeats *alike) {
-  if (alike->count <= MOST_ALIKE) return;
-  screen_wipe();
+  if (alike->count <= MAX_REPEATS) return;
+  screen_clear();
   fprintf(standard_messages(), "weir: and %lld more from that same place\n",
-          (long long)(alike->count - MOST_ALIKE));
+          (long long)(alike->count - MAX_REPEATS));
 }
 
 /* One slip can fail every task, and on a terminal that would scroll all else away. */
@@ -63,15 +63,15 @@ static bool is_folded(lua_State *L) {
   if (!traceback || hash != alike->hash || now_ns > alike->until_ns) {
     print_folded(alike);
     *alike =
-        (repeats){.hash = hash, .until_ns = weir_time_add(now_ns, ALIKE_SECONDS * WEIR_SECOND)};
+        (repeats){.hash = hash, .until_ns = weir_time_add(now_ns, REPEAT_SECONDS * WEIR_SECOND)};
   }
-  if (alike->count == MOST_ALIKE && !isatty(STDERR_FILENO)) return false;
-  if (alike->count == MOST_ALIKE) {
-    screen_wipe();
+  if (alike->count == MAX_REPEATS && !isatty(STDERR_FILENO)) return false;
+  if (alike->count == MAX_REPEATS) {
+    screen_clear();
     fputs("weir: more failures like these are only counted; --log FILE has them all\n",
           standard_messages());
   }
-  return ++alike->count > MOST_ALIKE;
+  return ++alike->count > MAX_REPEATS;
 }
 
 void report_end(runtime *rt) {

@@ -22,7 +22,7 @@ void histogram_add(histogram *self, int64_t duration_ns) {
   self->buckets[bucket].sum_ns += (double)duration_ns;
   self->count++;
   self->sum_ns += (double)duration_ns;
-  if (duration_ns > self->most_ns) self->most_ns = duration_ns;
+  if (duration_ns > self->max_ns) self->max_ns = duration_ns;
 }
 
 double histogram_quantile_ns(const histogram *self, double share) {

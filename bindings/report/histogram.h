@@ -8,7 +8,7 @@ enum { HISTOGRAM_BUCKETS = 116 };
 
 /* Empty when zeroed. */
 typedef struct histogram {
-  int64_t count, most_ns;
+  int64_t count, max_ns;
   double sum_ns;
   struct {
     int64_t count;

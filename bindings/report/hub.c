@@ -29,26 +29,26 @@ static int call_hub(lua_State *L) {
   return 0;
 }
 
-static void tell_hub(runtime *rt, const char *name, double value) {
+static void notify_hub(runtime *rt, const char *name, double value) {
   lua_pushlightuserdata(rt->main, (void *)name);
   lua_pushnumber(rt->main, value);
   events_call_lua(rt, call_hub, 2);
 }
 
-void hub_tend(runtime *rt) {
+void hub_housekeeping(runtime *rt) {
   watch *self = &report_floor_of(rt)->watch;
   if (!weir_list_empty(&self->events)) events_deliver(rt);
   if (self->due_ns == 0) return;
   if (self->readable) {
     self->readable = false;
-    tell_hub(rt, "serve", 0);
+    notify_hub(rt, "serve", 0);
   }
   uint64_t now_ns = uv_hrtime();
   if (now_ns >= self->due_ns) {
     int64_t lag_ns = (int64_t)(now_ns - self->due_ns);
     histogram_add(&self->lag, self->lag_ns = lag_ns);
     tick_after(rt, TICK_MS);
-    tell_hub(rt, "tick", (double)now_ns / WEIR_SECOND);
+    notify_hub(rt, "tick", (double)now_ns / WEIR_SECOND);
   }
   if (rt->settings.has_signals) screen_restore();
 }
@@ -56,7 +56,7 @@ void hub_tend(runtime *rt) {
 void hub_finish(runtime *rt) {
   events_deliver(rt);
   report_floor_of(rt)->watch.wanted = 0;
-  if (rt->loop.watched) tell_hub(rt, "finish", 0);
+  if (rt->loop.watched) notify_hub(rt, "finish", 0);
   if (report_floor_of(rt)->watch.dropped > 0) {
     task_floor_of(rt)->unseen++;
     fprintf(standard_messages(), "weir: %lld events were dropped for lack of memory\n",
@@ -88,7 +88,7 @@ static int start_ticking(lua_State *L) {
 static void on_readable(uv_poll_t *poll, int status, int events) {
   (void)status;
   (void)events;
-  weir_owner(poll, watch, poll)->readable = true;
+  weir_container_of(poll, watch, poll)->readable = true;
 }
 
 /* (descriptor, whether to) */

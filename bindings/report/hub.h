@@ -7,7 +7,7 @@
 
 /* Starts what the command's options ask for. May raise. */
 void hub_open(lua_State *L, bool has_progress);
-void hub_tend(runtime *rt);
+void hub_housekeeping(runtime *rt);
 /* After the last task. */
 void hub_finish(runtime *rt);
 

@@ -7,40 +7,40 @@
 #include "histogram.h"
 
 /* Further names share the last meter, so that nothing grows with the number of queues. */
-enum { MOST_METERS = 50 };
+enum { MAX_METERS = 50 };
 
 /* What keeps a queue from starting another task. */
-typedef enum hold {
-  HOLD_NONE,
-  HOLD_LIMIT,
-  HOLD_RATE,
-  HOLD_MEMORY,
-  HOLD_PRODUCER,
-  HOLD_PAUSE,
-  HOLD_OTHER, /* delays, needs and the pauses before retries */
-  HOLD_COUNT
-} hold;
+typedef enum bottleneck {
+  BOTTLENECK_NONE,
+  BOTTLENECK_LIMIT,
+  BOTTLENECK_RATE,
+  BOTTLENECK_MEMORY,
+  BOTTLENECK_PRODUCER,
+  BOTTLENECK_PAUSE,
+  BOTTLENECK_OTHER, /* delays, needs and the pauses before retries */
+  BOTTLENECK_COUNT
+} bottleneck;
 
-extern const char *const HOLD_NAMES[HOLD_COUNT];
+extern const char *const BOTTLENECK_NAMES[BOTTLENECK_COUNT];
 
 typedef struct meter {
   char name[QUEUE_NAME_SIZE];
   int64_t ended[WEIR_OUTCOMES], retried, reused;
-  int64_t held_ns[HOLD_COUNT];
+  int64_t held_ns[BOTTLENECK_COUNT];
   histogram wait, run;
 } meter;
 
 typedef struct meters {
   int count;
-  meter list[MOST_METERS];
+  meter list[MAX_METERS];
 } meters;
 
 meter *meter_named(meters *all, const char *name);
 
-hold hold_of(const weir_queue *core);
+bottleneck bottleneck_of(const weir_queue *core);
 
 /* Books the time since the last change, and begins a new stretch. */
-static inline void metering_change(metering *self, hold held_by, int64_t now_ns) {
+static inline void metering_change(metering *self, bottleneck held_by, int64_t now_ns) {
   ((meter *)self->meter)->held_ns[self->held_by] += now_ns - self->held_since_ns;
   self->held_by = (int)held_by;
   self->held_since_ns = now_ns;

@@ -7,7 +7,7 @@
 #include "floor.h"
 
 /* However long a backlog is, a snapshot takes a moment. */
-enum { MOST_QUEUES = 100, MOST_TASKS_PASSED = 20000 };
+enum { MAX_QUEUES = 100, MAX_TASKS_PASSED = 20000 };
 
 /* From 1 ms to 5,000 s, at 1, 2.5 and 5 of each decade. */
 enum { FIRST_SHOWN_BUCKET = 30, LAST_SHOWN_BUCKET = 97 };
@@ -16,27 +16,27 @@ static bool is_shown(int bucket) {
   return bucket >= FIRST_SHOWN_BUCKET && (bucket % 10 == 0 || bucket % 10 == 4 || bucket % 10 == 7);
 }
 
-static weir_queue *queue_at(weir_list *link) { return weir_owner(link, weir_queue, link); }
+static weir_queue *queue_at(weir_list *link) { return weir_container_of(link, weir_queue, link); }
 
 static void append(lua_State *L) { lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1); }
 
 static void set_outcomes(lua_State *L, const int64_t ended[WEIR_OUTCOMES], int64_t retried) {
   set_count(L, "done", ended[WEIR_SUCCEEDED]);
   set_count(L, "failed", ended[WEIR_FAILED]);
-  set_count(L, "cancelled", ended[WEIR_DROPPED]);
+  set_count(L, "cancelled", ended[WEIR_CANCELLED]);
   set_count(L, "retried", retried);
 }
 
 /* No more are to come from outside if it is closed or waited for, or main has ended. */
 static void set_total(lua_State *L, const queue *self) {
   const weir_queue *core = &self->core;
-  bool is_known = self->promises > 0 || core->closed || !weir_list_empty(&core->joiners) ||
+  bool is_known = self->known_sources > 0 || core->closed || !weir_list_empty(&core->joiners) ||
                   !runtime_of(L)->main_task;
   if (!is_known || self->unknown_sources > 0) return;
-  int64_t at_the_door = core->invited != NULL;
+  int64_t blocked_pushes = core->invited != NULL;
   for (const weir_list *link = core->producers.next; link != &core->producers; link = link->next)
-    at_the_door++;
-  set_count(L, "total", core->submitted + self->promised + at_the_door);
+    blocked_pushes++;
+  set_count(L, "total", core->submitted + self->expected + blocked_pushes);
 }
 
 static void add_queue(lua_State *L, const queue *self) {
@@ -53,7 +53,7 @@ static void add_queue(lua_State *L, const queue *self) {
   if (core->bounds.rate.interval_ns != 0)
     set_number(L, "rate", WEIR_SECOND / core->bounds.rate.interval_ns);
   if (core->unfinished > 0) {
-    set_text(L, "held_by", HOLD_NAMES[hold_of(core)]);
+    set_text(L, "held_by", BOTTLENECK_NAMES[bottleneck_of(core)]);
     set_total(L, self);
   }
   append(L);
@@ -74,10 +74,10 @@ static int count_meters(const runtime *rt) {
 static void set_queues(lua_State *L, runtime *rt) {
   lua_newtable(L);
   weir_list_each (link, &rt->loop.queues) {
-    if (lua_rawlen(L, -1) == MOST_QUEUES) break;
+    if (lua_rawlen(L, -1) == MAX_QUEUES) break;
     if (queue_of(queue_at(link))) add_queue(L, queue_of(queue_at(link)));
   }
-  for (int i = 0; i < count_meters(rt) && lua_rawlen(L, -1) < MOST_QUEUES; i++) {
+  for (int i = 0; i < count_meters(rt) && lua_rawlen(L, -1) < MAX_QUEUES; i++) {
     const queue *latest = push_latest(L, i);
     lua_insert(L, -2);
     const weir_queue *core = latest ? &latest->core : NULL;
@@ -109,14 +109,14 @@ static void add_task(lua_State *L, weir_task *core) {
   append(L);
 }
 
-static void add_tasks(lua_State *L, weir_loop *loop, bool running, lua_Unsigned most) {
+static void add_tasks(lua_State *L, weir_loop *loop, bool running, lua_Unsigned max) {
   int passed = 0;
   weir_list_each (link, &loop->queues) {
     int64_t left = running ? queue_at(link)->running : weir_queue_waiting(queue_at(link));
     weir_list_each (member, &queue_at(link)->tasks) {
-      if (lua_rawlen(L, -1) >= most) return;
-      weir_task *each = weir_owner(member, weir_task, link);
-      if (left == 0 || (each->running != running && ++passed > MOST_TASKS_PASSED)) break;
+      if (lua_rawlen(L, -1) >= max) return;
+      weir_task *each = weir_container_of(member, weir_task, link);
+      if (left == 0 || (each->running != running && ++passed > MAX_TASKS_PASSED)) break;
       if (each->running != running) continue;
       left--;
       if (!each->unwatched) add_task(L, each);
@@ -124,18 +124,18 @@ static void add_tasks(lua_State *L, weir_loop *loop, bool running, lua_Unsigned 
   }
 }
 
-static void set_spread(lua_State *L, const char *name, const histogram *spread) {
+static void set_histogram(lua_State *L, const char *name, const histogram *durations) {
   lua_createtable(L, 0, 8);
-  set_count(L, "count", spread->count);
-  set_seconds(L, "sum", spread->sum_ns);
-  set_seconds(L, "p50", histogram_quantile_ns(spread, 0.5));
-  set_seconds(L, "p90", histogram_quantile_ns(spread, 0.9));
-  set_seconds(L, "p99", histogram_quantile_ns(spread, 0.99));
-  set_seconds(L, "max", (double)spread->most_ns);
+  set_count(L, "count", durations->count);
+  set_seconds(L, "sum", durations->sum_ns);
+  set_seconds(L, "p50", histogram_quantile_ns(durations, 0.5));
+  set_seconds(L, "p90", histogram_quantile_ns(durations, 0.9));
+  set_seconds(L, "p99", histogram_quantile_ns(durations, 0.99));
+  set_seconds(L, "max", (double)durations->max_ns);
   lua_newtable(L);
   int64_t so_far = 0;
   for (int bucket = 0; bucket <= LAST_SHOWN_BUCKET; bucket++) {
-    so_far += spread->buckets[bucket].count;
+    so_far += durations->buckets[bucket].count;
     if (!is_shown(bucket)) continue;
     lua_pushinteger(L, so_far);
     append(L);
@@ -166,24 +166,24 @@ static void add_total(lua_State *L, const meter *totals, load present) {
   set_count(L, "bytes", present.bytes);
   set_outcomes(L, totals->ended, totals->retried);
   set_count(L, "reused", totals->reused);
-  set_spread(L, "wait", &totals->wait);
-  set_spread(L, "run", &totals->run);
-  lua_createtable(L, 0, HOLD_COUNT);
-  for (hold each = HOLD_LIMIT; each < HOLD_COUNT; each++) {
-    set_seconds(L, HOLD_NAMES[each], (double)totals->held_ns[each]);
+  set_histogram(L, "wait", &totals->wait);
+  set_histogram(L, "run", &totals->run);
+  lua_createtable(L, 0, BOTTLENECK_COUNT);
+  for (bottleneck each = BOTTLENECK_LIMIT; each < BOTTLENECK_COUNT; each++) {
+    set_seconds(L, BOTTLENECK_NAMES[each], (double)totals->held_ns[each]);
   }
   lua_setfield(L, -2, "held");
   append(L);
 }
 
 static void set_totals(lua_State *L, runtime *rt, int64_t now_ns) {
-  load loads[MOST_METERS] = {0};
+  load loads[MAX_METERS] = {0};
   weir_list_each (link, &rt->loop.queues) {
     weir_queue *core = queue_at(link);
     metering *own =
         queue_of(core) ? &queue_of(core)->metering : &report_floor_of(rt)->watch.spawned;
     if (!own->meter) continue;
-    metering_change(own, (hold)own->held_by, now_ns);
+    metering_change(own, (bottleneck)own->held_by, now_ns);
     load *sum = &loads[(meter *)own->meter - report_floor_of(rt)->watch.meters->list];
     *sum = (load){sum->waiting + weir_queue_waiting(core), sum->running + core->running,
                   sum->bytes + core->bytes};
@@ -196,7 +196,7 @@ static void set_totals(lua_State *L, runtime *rt, int64_t now_ns) {
 
 static int build(lua_State *L) {
   runtime *rt = runtime_of(L);
-  lua_Unsigned most_tasks = (lua_Unsigned)lua_tointeger(L, 1);
+  lua_Unsigned max_tasks = (lua_Unsigned)lua_tointeger(L, 1);
   int64_t now_ns = weir_clock_now(&rt->loop.clock);
   lua_createtable(L, 0, 16);
   set_seconds(L, "now", (double)now_ns);
@@ -204,13 +204,13 @@ static int build(lua_State *L) {
   set_flag(L, "stopping", rt->loop.draining);
   set_queues(L, rt);
   lua_newtable(L);
-  add_tasks(L, &rt->loop, true, most_tasks);
-  add_tasks(L, &rt->loop, false, most_tasks);
+  add_tasks(L, &rt->loop, true, max_tasks);
+  add_tasks(L, &rt->loop, false, max_tasks);
   lua_setfield(L, -2, "tasks");
   if (!rt->loop.watched) return 1;
   set_totals(L, rt, now_ns);
   set_bucket_bounds(L);
-  set_spread(L, "lag", &report_floor_of(rt)->watch.lag);
+  set_histogram(L, "lag", &report_floor_of(rt)->watch.lag);
   lua_getfield(L, -1, "lag");
   set_seconds(L, "last", (double)report_floor_of(rt)->watch.lag_ns);
   lua_pop(L, 1);
@@ -250,7 +250,7 @@ int snapshot_find_task(lua_State *L) {
   lua_Integer id = luaL_checkinteger(L, 1);
   weir_list_each (link, &rt->loop.queues) {
     weir_list_each (member, &queue_at(link)->tasks) {
-      weir_task *each = weir_owner(member, weir_task, link);
+      weir_task *each = weir_container_of(member, weir_task, link);
       if (each->id > id) break;
       if (each->id < id) continue;
       anchor_push(&rt->anchors, L, task_of(each)->anchor);

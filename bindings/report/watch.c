@@ -18,7 +18,7 @@ static metering *metering_of(runtime *rt, weir_queue *core) {
 void watch_queue(weir_queue *core) {
   if (!queue_of(core)) return;
   metering *self = metering_of(runtime_of_loop(core->loop), core);
-  hold held_by = hold_of(core);
+  bottleneck held_by = bottleneck_of(core);
   if ((int)held_by != self->held_by || core->unfinished == 0)
     metering_change(self, held_by, weir_clock_now(&core->loop->clock));
 }
@@ -42,10 +42,11 @@ WEIR_OUT_OF_LINE void watch_task(weir_task *subject, weir_event what, weir_outco
   if (what == WEIR_PUSHED) {
     facts = mark(subject, EVENT_PUSH, NULL);
     /* If it gets into the line, a start or a stall follows at once. */
-    if (core->unfinished == 1 && queue_of(core)) metering_change(own, HOLD_OTHER, facts.now_ns);
+    if (core->unfinished == 1 && queue_of(core))
+      metering_change(own, BOTTLENECK_OTHER, facts.now_ns);
   } else if (what == WEIR_STARTED) {
     facts = mark(subject, EVENT_START, &totals->wait);
-    if (queue_of(core)) metering_change(own, hold_of(core), facts.now_ns);
+    if (queue_of(core)) metering_change(own, bottleneck_of(core), facts.now_ns);
   } else {
     facts = mark(subject, (event_kind)outcome, subject->running ? &totals->run : NULL);
     facts.reused = outcome == WEIR_SUCCEEDED && subject->attempts == 0;
@@ -67,7 +68,7 @@ void watch_retry(lua_State *L, int error, int64_t pause_ns, bool whole) {
   if (events_wanted(rt, EVENT_RETRY)) events_add_error(L, subject, facts, error);
 }
 
-void watch_side_failure(lua_State *L, int error) {
+void watch_secondary_failure(lua_State *L, int error) {
   runtime *rt = runtime_of(L);
   event_facts facts = {EVENT_ERROR, weir_clock_now(&rt->loop.clock), .lasted_ns = -1};
   if (events_wanted(rt, EVENT_ERROR)) events_add_error(L, rt->current->fiber.task, facts, error);
@@ -85,7 +86,7 @@ void watch_remember(lua_State *L) {
 int watch_start(lua_State *L) {
   runtime *rt = runtime_of(L);
   if (rt->loop.watched) return 0;
-  lua_createtable(L, MOST_METERS, 1);
+  lua_createtable(L, MAX_METERS, 1);
   meters *all = memset(lua_newuserdatauv(L, sizeof *all, 0), 0, sizeof *all);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &report_floor_of(rt)->watch);
   set_text(L, "__mode", "v");
@@ -96,10 +97,11 @@ int watch_start(lua_State *L) {
   rt->loop.watched = true;
   int64_t now_ns = weir_clock_now(&rt->loop.clock);
   weir_list_each (link, &rt->loop.queues) {
-    weir_queue *core = weir_owner(link, weir_queue, link);
+    weir_queue *core = weir_container_of(link, weir_queue, link);
     metering_of(rt, core);
     watch_queue(core);
-    weir_list_each (member, &core->tasks) weir_owner(member, weir_task, link)->since_ns = now_ns;
+    weir_list_each (member, &core->tasks)
+      weir_container_of(member, weir_task, link)->since_ns = now_ns;
   }
   shared_push(L, DEFAULT_QUEUE);
   watch_remember(L);

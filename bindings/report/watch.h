@@ -16,7 +16,7 @@ void watch_queue(weir_queue *core);
 /* Only while the loop is watched. An error of the running task and its traceback are at `error`
  * and after it. */
 void watch_retry(lua_State *L, int error, int64_t pause_ns, bool whole);
-void watch_side_failure(lua_State *L, int error);
+void watch_secondary_failure(lua_State *L, int error);
 
 /* Has snapshots show the new queue on top while it is idle too, until another takes its name. */
 void watch_remember(lua_State *L);

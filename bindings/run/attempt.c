@@ -10,7 +10,7 @@
 #include "bindings/wait/defer.h"
 #include "bindings/wait/wait.h"
 #include "cleanups.h"
-#include "engine/aside.h"
+#include "engine/lend.h"
 #include "listeners.h"
 #include "outcome.h"
 
@@ -49,7 +49,7 @@ static void keep_error(lua_State *L, const attempts *state, int error) {
   lua_copy(L, -1, error);
   lua_settop(L, error);
   traceback_push(L, error);
-  outcome_heed_error(L, error);
+  outcome_apply_hints(L, error);
   if (!state->around.frame.name || lua_isnil(L, -1)) return;
   lua_pushfstring(L, "\n\tin step '%s'", state->around.frame.name);
   lua_concat(L, 2);
@@ -118,7 +118,7 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
       lua_pushvalue(L, RETRY);
       lua_pushvalue(L, error);
       lua_pushinteger(L, state->made);
-      lua_pushboolean(L, queue_of(weir_task_principal(self->fiber.task)->queue) != NULL);
+      lua_pushboolean(L, queue_of(weir_task_owner(self->fiber.task)->queue) != NULL);
       lua_callk(L, 4, 2, DECIDED, proceed);
       /* fall through */
     case DECIDED:
@@ -128,7 +128,7 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
       state->pause_ns = check_time(L, -1, "retry_after");
       self->fiber.task->queue->retried++;
       if (self->fiber.loop->watched) watch_retry(L, error, state->pause_ns, state->whole);
-      lua_pushcfunction(L, listeners_tell_retry);
+      lua_pushcfunction(L, listeners_notify_retry);
       lua_pushvalue(L, error);
       lua_pushvalue(L, -3);
       lua_callk(L, 2, 0, ANNOUNCED, proceed);
@@ -139,7 +139,7 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
 }
 
 int attempts_run(lua_State *L, int64_t timeout_ns, bool whole) {
-  worker_check(L);
+  runner_check(L);
   attempts *state = lua_newuserdatauv(L, sizeof *state, 0);
   lua_replace(L, STATE);
   *state = (attempts){

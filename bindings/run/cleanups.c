@@ -13,7 +13,7 @@ static int run_rest(lua_State *L, int status, lua_KContext unused) {
   for (;;) {
     if (status != LUA_OK && status != LUA_YIELD) {
       traceback_push(L, -1);
-      failure_record_beside(L, "a cleanup of");
+      failure_record_secondary(L, "a cleanup of");
     }
     lua_settop(L, HEAD);
     int arguments = defer_push_next_call(L, lua_tointeger(L, MARK));

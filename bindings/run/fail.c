@@ -22,14 +22,14 @@ static void count_failure(lua_State *L, queue *owner, int error) {
 }
 
 /* Enters the failure on top in the books. */
-static void file(lua_State *L, failure *self, queue *owner) {
+static void register_failure(lua_State *L, failure *self, queue *owner) {
   runtime *rt = runtime_of(L);
   failure_print_later(L, self);
   count_failure(L, owner, 1);
   if (!owner) return;
-  self->book = &owner->failures;
-  self->epoch = self->book->epoch;
-  weir_list_append(&self->book->kept, &self->kept);
+  self->failures = &owner->failures;
+  self->epoch = self->failures->epoch;
+  weir_list_append(&self->failures->kept, &self->kept);
   anchor_push(&rt->anchors, L, owner->anchor);
   lua_setiuservalue(L, -2, FAILURE_QUEUE);
 }
@@ -39,7 +39,7 @@ static void link_cause(lua_State *L, failure *self, int handle, const queue *own
   if (task_get(L, handle, TASK_CAUSE) == LUA_TUSERDATA) {
     lua_getiuservalue(L, -1, TASK_FIRST_VALUE);
     const failure *cause = lua_touserdata(L, -1);
-    self->caused_elsewhere = owner && cause->book != &owner->failures;
+    self->caused_elsewhere = owner && cause->failures != &owner->failures;
     lua_setiuservalue(L, -3, FAILURE_CAUSE);
   }
   lua_pop(L, 1);
@@ -58,10 +58,10 @@ static int make_record(lua_State *L) {
   if (!what) {
     task_get(L, 3, TASK_NAME);
     lua_setiuservalue(L, -2, FAILURE_NAME);
-    if (failed->reason != WEIR_INVALID) link_cause(L, self, 3, owner);
+    if (failed->reason != WEIR_REASON_INVALID) link_cause(L, self, 3, owner);
     if (failed == runtime_of(L)->main_task) return 1;
   }
-  file(L, self, owner);
+  register_failure(L, self, owner);
   return 1;
 }
 
@@ -96,18 +96,18 @@ WEIR_OUT_OF_LINE void failure_record(lua_State *L, int handle) {
   task_store(L, handle, lua_touserdata(L, handle), 1);
 }
 
-WEIR_OUT_OF_LINE void failure_record_beside(lua_State *L, const char *what) {
+WEIR_OUT_OF_LINE void failure_record_secondary(lua_State *L, const char *what) {
   runtime *rt = runtime_of(L);
   weir_task *running = rt->current->fiber.task;
   int error = lua_gettop(L) - 1;
-  hold_spoil(rt);
+  hold_invalidate(rt);
   if (lua_type(L, error) == LUA_TSTRING && !strcmp(lua_tostring(L, error), "not enough memory")) {
     failure_push_memory_error(L);
     lua_replace(L, error);
   }
   /* That is os.exit in a cleanup, or a halt that has reached a listener. */
   if (!weir_loop_halted(&rt->loop) || !error_is(L, error, "cancelled")) {
-    if (rt->loop.watched) watch_side_failure(L, error);
+    if (rt->loop.watched) watch_secondary_failure(L, error);
     anchor_push(&rt->anchors, L, task_of(running)->anchor);
     lua_insert(L, error);
     record_or_print(L, error, what);

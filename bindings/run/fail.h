@@ -8,6 +8,6 @@
  * the second a failure of its own, in `what` the running task. */
 void failure_record(lua_State *L, int handle);
 
-void failure_record_beside(lua_State *L, const char *what);
+void failure_record_secondary(lua_State *L, const char *what);
 
 #endif

@@ -16,7 +16,7 @@
 #include "steps.h"
 
 /* The steps from a task's start to its end. Those that can wait are where `work` is re-entered. */
-typedef enum phase { RUN, JUDGE, OUTWAIT, CLEAN_UP, JOIN, SETTLE, NOTIFIED, FINISH } phase;
+typedef enum phase { RUN, DECIDE, WAIT_FOR_QUEUES, CLEAN_UP, JOIN, SETTLE, NOTIFIED, FINISH } phase;
 
 /* A runner's stack. Above the task lie its results, or its error and traceback. */
 enum { HANDLER = 1, TASK, OUTCOME };
@@ -34,20 +34,20 @@ static int run(lua_State *L, runner *self, task *begun) {
     lua_pushcfunction(L, chain_run_task);
     lua_pushvalue(L, TASK);
   }
-  return lua_pcallk(L, arguments, LUA_MULTRET, HANDLER, JUDGE, work);
+  return lua_pcallk(L, arguments, LUA_MULTRET, HANDLER, DECIDE, work);
 }
 
-static bool must_outwait(const runtime *rt, const runner *self) {
+static bool must_wait_for_queues(const runtime *rt, const runner *self) {
   return self->has_cleanups && self->fiber.task == rt->main_task &&
-         self->fiber.task->reason == WEIR_DRAINED;
+         self->fiber.task->reason == WEIR_REASON_DRAINED;
 }
 
 /* Cleanups that cannot even be called for lack of memory are dropped, and that is reported. */
 static void drop_cleanups(lua_State *L, runner *self) {
   lua_pushnil(L);
-  failure_record_beside(L, "a cleanup of");
+  failure_record_secondary(L, "a cleanup of");
   lua_pushnil(L);
-  worker_set(L, self, WORKER_CLEANUPS);
+  runner_set(L, self, RUNNER_CLEANUPS);
   self->has_cleanups = false;
 }
 
@@ -70,13 +70,14 @@ WEIR_HOT static int work(lua_State *L, int status, lua_KContext next) {
       case RUN:
         status = run(L, self, current);
         /* fall through */
-      case JUDGE:
-        outcome_judge(L, self, OUTCOME, status);
+      case DECIDE:
+        outcome_decide(L, self, OUTCOME, status);
         /* fall through */
-      case OUTWAIT:
+      case WAIT_FOR_QUEUES:
         status = LUA_OK;
-        if (must_outwait(rt, self) && weir_loop_outwait_queues(&self->fiber, next == OUTWAIT)) {
-          return lua_yieldk(L, 0, OUTWAIT, work);
+        if (must_wait_for_queues(rt, self) &&
+            weir_loop_wait_for_queues(&self->fiber, next == WAIT_FOR_QUEUES)) {
+          return lua_yieldk(L, 0, WAIT_FOR_QUEUES, work);
         }
         /* fall through */
       case CLEAN_UP:
@@ -99,14 +100,14 @@ WEIR_HOT static int work(lua_State *L, int status, lua_KContext next) {
         next = self->has_cleanups ? CLEAN_UP : FINISH; /* a finalizer may have added one */
         status = LUA_OK;
         if (!listeners_await_outcome(current)) continue;
-        lua_pushcfunction(L, listeners_tell_outcome);
+        lua_pushcfunction(L, listeners_notify_outcome);
         lua_pushvalue(L, TASK);
         status = lua_pcallk(L, 1, 0, 0, NOTIFIED, work);
         /* fall through */
       case NOTIFIED:
         if (status != LUA_OK && status != LUA_YIELD) {
           lua_pushnil(L);
-          failure_record_beside(L, "a listener of");
+          failure_record_secondary(L, "a listener of");
         }
         status = LUA_OK;
         next = CLEAN_UP;
@@ -121,25 +122,25 @@ WEIR_HOT static int work(lua_State *L, int status, lua_KContext next) {
   }
 }
 
-static int worker_main(lua_State *L) {
+static int runner_main(lua_State *L) {
   runtime_of(L)->current->entered = true;
   lua_pushcfunction(L, traceback_handler);
   return work(L, LUA_OK, RUN);
 }
 
-void worker_start(weir_loop *loop, weir_task *admitted) {
-  runner *self = runner_acquire(runtime_of_loop(loop), worker_main);
+void runner_start(weir_loop *loop, weir_task *admitted) {
+  runner *self = runner_acquire(runtime_of_loop(loop), runner_main);
   if (!self) {
     outcome_fail_unstarted(runtime_of_loop(loop), task_of(admitted));
     return;
   }
   weir_task_begin(admitted, &self->fiber);
-  worker_resume(loop, &self->fiber);
+  runner_resume(loop, &self->fiber);
 }
 
-void worker_resume(weir_loop *loop, weir_fiber *fiber) {
+void runner_resume(weir_loop *loop, weir_fiber *fiber) {
   runtime *rt = runtime_of_loop(loop);
-  runner *self = worker_of(fiber);
+  runner *self = runner_of(fiber);
   if (!weir_list_empty(&report_floor_of(rt)->watch.events)) events_deliver(rt);
   rt->current = self;
   rt->running = self->thread;
@@ -156,7 +157,7 @@ void worker_resume(weir_loop *loop, weir_fiber *fiber) {
     anchor_drop(&rt->anchors, &self->anchor);
   } else if (!fiber->task) {
     runner_release(rt, self);
-  } else if (!worker_is_waiting(self)) {
+  } else if (!runner_is_waiting(self)) {
     lua_pop(self->thread, yielded); /* a C module has called lua_yield by itself */
     weir_fiber_yield(fiber);
   }
@@ -164,16 +165,16 @@ void worker_resume(weir_loop *loop, weir_fiber *fiber) {
 
 /* A cancelled task's arguments go, and its error is only made if someone asks for it. */
 WEIR_OUT_OF_LINE static void empty_cancelled(runtime *rt, task *self) {
-  lua_State *desk = rt->anchors.desk;
-  anchor_push(&rt->anchors, desk, self->anchor);
-  task_store(desk, lua_gettop(desk), self, 0);
-  lua_pop(desk, 1);
+  lua_State *ref_table = rt->anchors.ref_table;
+  anchor_push(&rt->anchors, ref_table, self->anchor);
+  task_store(ref_table, lua_gettop(ref_table), self, 0);
+  lua_pop(ref_table, 1);
 }
 
 WEIR_HOT void task_on_finished(weir_task *core, weir_queue *left) {
   runtime *rt = runtime_of_loop(left->loop);
   task *self = task_of(core);
-  if (core->outcome == WEIR_DROPPED) empty_cancelled(rt, self);
+  if (core->outcome == WEIR_CANCELLED) empty_cancelled(rt, self);
   if (core == rt->main_task) rt->main_task = NULL;
   task_extras *extras = task_extras_of(self);
   if (extras && extras->claims) anchor_drop(&rt->anchors, &extras->claims);
@@ -186,8 +187,8 @@ void task_on_skipped(weir_task *core, const weir_need *failed) {
   const anchors *all = &runtime_of_loop(core->queue->loop)->anchors;
   anchor cause = task_of(failed->needed)->anchor;
   if (!cause) return; /* it had finished before the push, which has seen to this */
-  anchor_push(all, all->desk, task_of(core)->anchor);
-  anchor_push(all, all->desk, cause);
-  task_set(all->desk, -2, TASK_CAUSE);
-  lua_pop(all->desk, 1);
+  anchor_push(all, all->ref_table, task_of(core)->anchor);
+  anchor_push(all, all->ref_table, cause);
+  task_set(all->ref_table, -2, TASK_CAUSE);
+  lua_pop(all->ref_table, 1);
 }

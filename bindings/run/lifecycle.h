@@ -6,8 +6,8 @@
 #include "engine/loop.h"
 
 /* For weir_host. */
-void worker_start(weir_loop *loop, weir_task *admitted);
-void worker_resume(weir_loop *loop, weir_fiber *fiber);
+void runner_start(weir_loop *loop, weir_task *admitted);
+void runner_resume(weir_loop *loop, weir_fiber *fiber);
 
 /* For weir_host. */
 void task_on_finished(weir_task *core, weir_queue *left);

@@ -9,7 +9,7 @@
 enum { HANDLER = 1, LISTENERS, TASK };
 
 /* Deals with the result or the error of a listener, which is on top. */
-static void take_answer(lua_State *L, int status) {
+static void handle_result(lua_State *L, int status) {
   const weir_task *subject = lua_touserdata(L, TASK);
   if (status == LUA_OK || status == LUA_YIELD) {
     if (subject->outcome == WEIR_FAILED && lua_isboolean(L, -1) && lua_toboolean(L, -1)) {
@@ -22,22 +22,22 @@ static void take_answer(lua_State *L, int status) {
     lua_pop(L, 1); /* its task was stopped, which is not the listener's fault */
   } else {
     traceback_push(L, -1);
-    failure_record_beside(L, "a listener of");
+    failure_record_secondary(L, "a listener of");
   }
 }
 
-static int tell_rest(lua_State *L, int status, lua_KContext told) {
+static int notify_rest(lua_State *L, int status, lua_KContext called) {
   for (;;) {
-    if (told > 0) take_answer(L, status);
+    if (called > 0) handle_result(L, status);
     int count = lua_gettop(L) - LISTENERS;
-    if (lua_rawgeti(L, LISTENERS, ++told) == LUA_TNIL) return 0;
+    if (lua_rawgeti(L, LISTENERS, ++called) == LUA_TNIL) return 0;
     for (int i = 0; i < count; i++) lua_pushvalue(L, TASK + i);
-    status = lua_pcallk(L, count, 1, HANDLER, told, tell_rest);
+    status = lua_pcallk(L, count, 1, HANDLER, called, notify_rest);
   }
 }
 
 /* The stack is the listeners' arguments. */
-static int tell(lua_State *L, queue_value event) {
+static int notify(lua_State *L, queue_value event) {
   const weir_task *subject = lua_touserdata(L, 1);
   const queue *owner = queue_of(subject->queue);
   if (!owner || !(owner->listened >> event & 1)) return 0;
@@ -45,20 +45,20 @@ static int tell(lua_State *L, queue_value event) {
   lua_pushcfunction(L, traceback_handler);
   queue_get(L, owner, event);
   lua_rotate(L, HANDLER, 2);
-  return tell_rest(L, LUA_OK, 0);
+  return notify_rest(L, LUA_OK, 0);
 }
 
-int listeners_tell_outcome(lua_State *L) {
+int listeners_notify_outcome(lua_State *L) {
   const weir_task *subject = lua_touserdata(L, 1);
   task_push_values(L, 1);
-  if (subject->outcome == WEIR_SUCCEEDED) return tell(L, QUEUE_ON_DONE);
+  if (subject->outcome == WEIR_SUCCEEDED) return notify(L, QUEUE_ON_DONE);
   failure_push_error(L, 2);
   lua_remove(L, 2);
-  return tell(L, QUEUE_ON_FAILED);
+  return notify(L, QUEUE_ON_FAILED);
 }
 
-int listeners_tell_retry(lua_State *L) {
+int listeners_notify_retry(lua_State *L) {
   task_current(L);
   lua_insert(L, 1);
-  return tell(L, QUEUE_ON_RETRY);
+  return notify(L, QUEUE_ON_RETRY);
 }

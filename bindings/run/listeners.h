@@ -10,11 +10,11 @@ static inline bool listeners_await_outcome(const task *settled) {
   const queue *owner = queue_of(settled->core.queue);
   if (!owner || !owner->listened) return false;
   weir_outcome outcome = settled->core.outcome;
-  return outcome != WEIR_DROPPED &&
+  return outcome != WEIR_CANCELLED &&
          owner->listened >> (outcome == WEIR_FAILED ? QUEUE_ON_FAILED : QUEUE_ON_DONE) & 1;
 }
 
-int listeners_tell_outcome(lua_State *L); /* (the running task) */
-int listeners_tell_retry(lua_State *L);   /* (error, pause) */
+int listeners_notify_outcome(lua_State *L); /* (the running task) */
+int listeners_notify_retry(lua_State *L);   /* (error, pause) */
 
 #endif

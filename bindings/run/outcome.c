@@ -6,7 +6,7 @@
 #include "bindings/queue/task_new.h"
 #include "bindings/record/hold.h"
 #include "bindings/task/names.h"
-#include "engine/aside.h"
+#include "engine/lend.h"
 #include "engine/shutdown.h"
 #include "fail.h"
 
@@ -14,47 +14,47 @@
 #define QUIET_HOLD_NS (60 * WEIR_SECOND)
 
 /* (error) */
-static void announce_hold(lua_State *L, weir_task *principal, double seconds) {
-  const queue *owner = queue_of(principal->queue);
-  anchor_push(&runtime_of(L)->anchors, L, task_of(principal)->anchor);
+static void announce_hold(lua_State *L, weir_task *owner, double seconds) {
+  const queue *its_queue = queue_of(owner->queue);
+  anchor_push(&runtime_of(L)->anchors, L, task_of(owner)->anchor);
   int handle = lua_gettop(L);
   bundled_push_field(L, "weir.flow.retry", "announce");
   lua_pushvalue(L, 1);
   lua_pushnumber(L, seconds);
-  lua_pushstring(L, owner->name);
+  lua_pushstring(L, its_queue->name);
   task_get(L, handle, TASK_KEY);
   lua_call(L, 4, 0);
 }
 
-static int heed(lua_State *L) {
+static int apply_hints(lua_State *L) {
   runner *self = runtime_of(L)->current;
-  weir_task *principal = weir_task_principal(self->fiber.task);
+  weir_task *owner = weir_task_owner(self->fiber.task);
   lua_getfield(L, 1, "overload");
   if (lua_toboolean(L, -1) || error_is(L, 1, "timeout")) {
-    weir_queue_back_off(principal->queue, principal);
+    weir_queue_back_off(owner->queue, owner);
   }
   if (!self->error_is_old && lua_getfield(L, 1, "retry_after") == LUA_TNUMBER) {
     double seconds = lua_tonumber(L, -1);
     self->error_is_old = true;
-    if (seconds > 0 && queue_of(principal->queue) &&
-        weir_task_hold_back(principal, weir_time_from(seconds * WEIR_SECOND)) > QUIET_HOLD_NS) {
-      announce_hold(L, principal, seconds);
+    if (seconds > 0 && queue_of(owner->queue) &&
+        weir_task_hold_back(owner, weir_time_from(seconds * WEIR_SECOND)) > QUIET_HOLD_NS) {
+      announce_hold(L, owner, seconds);
     }
   }
   self->error_is_old = true;
   return 0;
 }
 
-void outcome_heed_error(lua_State *L, int index) {
+void outcome_apply_hints(lua_State *L, int index) {
   if (!lua_istable(L, index)) return;
   lua_pushvalue(L, index);
-  runtime_try(L, heed, 1, 0);
+  runtime_try(L, apply_hints, 1, 0);
 }
 
-static void set_verdict(runner *self, weir_outcome verdict) {
+static void set_outcome(runner *self, weir_outcome outcome) {
   if (!self->uses_reserve) weir_budget_open_reserve(&self->fiber.loop->budget);
   self->uses_reserve = true;
-  self->verdict = (uint8_t)verdict;
+  self->outcome = (uint8_t)outcome;
 }
 
 static void replace_with_memory_error(lua_State *L, int first) {
@@ -62,37 +62,37 @@ static void replace_with_memory_error(lua_State *L, int first) {
   failure_push_memory_error(L);
 }
 
-static bool is_own_cancellation(lua_State *L, weir_task *judged, int error) {
-  if (weir_reason_is_cancellation(judged->reason)) return error_is(L, error, "cancelled");
+static bool is_own_cancellation(lua_State *L, weir_task *ended, int error) {
+  if (weir_reason_is_cancellation(ended->reason)) return error_is(L, error, "cancelled");
   /* A drain stops main by refusing its calls. That is no failure either. */
-  if (!error_is_drain(L, error) || weir_task_principal(judged) != runtime_of(L)->main_task) {
+  if (!error_is_drain(L, error) || weir_task_owner(ended) != runtime_of(L)->main_task) {
     return false;
   }
-  judged->reason = WEIR_DRAINED;
+  ended->reason = WEIR_REASON_DRAINED;
   return true;
 }
 
-WEIR_OUT_OF_LINE void outcome_judge_error(lua_State *L, runner *self, int first, int status) {
+WEIR_OUT_OF_LINE void outcome_decide_error(lua_State *L, runner *self, int first, int status) {
   runtime *rt = runtime_of(L);
-  weir_task *judged = self->fiber.task;
+  weir_task *ended = self->fiber.task;
   if (status == LUA_ERRMEM) replace_with_memory_error(L, first);
-  set_verdict(self, is_own_cancellation(L, judged, first) ? WEIR_DROPPED : WEIR_FAILED);
+  set_outcome(self, is_own_cancellation(L, ended, first) ? WEIR_CANCELLED : WEIR_FAILED);
   traceback_push(L, first);
-  if (self->verdict == WEIR_DROPPED) return;
-  outcome_heed_error(L, first);
-  if (judged == rt->main_task) weir_loop_halt(&rt->loop);
+  if (self->outcome == WEIR_CANCELLED) return;
+  outcome_apply_hints(L, first);
+  if (ended == rt->main_task) weir_loop_halt(&rt->loop);
 }
 
 /* (task) */
 static int push_reason(lua_State *L) {
   task *stopped = lua_touserdata(L, 1);
   label text = {0};
-  if (stopped->core.reason == WEIR_SKIPPED) {
+  if (stopped->core.reason == WEIR_REASON_SKIPPED) {
     task_get(L, 1, TASK_CAUSE);
     failure_push_skipped(L, -1);
-  } else if (stopped->core.reason == WEIR_INVALID) {
+  } else if (stopped->core.reason == WEIR_REASON_INVALID) {
     task_push_invalid(L, 1);
-  } else if (stopped->core.reason == WEIR_STRANDED) {
+  } else if (stopped->core.reason == WEIR_REASON_STRANDED) {
     queue_add_name(&text, stopped->core.queue);
     weir_push_error(L, "deadlock", "deadlock: the task is stranded in %s%s", text.text,
                     stopped->core.queue->paused ? ", which is paused" : "");
@@ -103,9 +103,9 @@ static int push_reason(lua_State *L) {
 }
 
 /* The task was stopped, whatever its code made of that. */
-WEIR_OUT_OF_LINE static void overturn(lua_State *L, runner *self, int first) {
+WEIR_OUT_OF_LINE static void override_success(lua_State *L, runner *self, int first) {
   bool cancelled = weir_reason_is_cancellation(self->fiber.task->reason);
-  set_verdict(self, cancelled ? WEIR_DROPPED : WEIR_FAILED);
+  set_outcome(self, cancelled ? WEIR_CANCELLED : WEIR_FAILED);
   if (cancelled) return;
   lua_settop(L, first - 1);
   lua_pushvalue(L, first - 1);
@@ -117,13 +117,13 @@ void outcome_settle(lua_State *L, runner *self, int first) {
   int handle = first - 1;
   task *settled = task_of(self->fiber.task);
   if (self->record) hold_unwind(runtime_of(L), NULL);
-  if (self->verdict == WEIR_SUCCEEDED && settled->core.reason) overturn(L, self, first);
+  if (self->outcome == WEIR_SUCCEEDED && settled->core.reason) override_success(L, self, first);
   if (task_floor_of(runtime_of(L))->commands[0]) names_fix_command(L, handle);
-  if (self->verdict == WEIR_SUCCEEDED && !task_store(L, handle, settled, self->results)) {
-    outcome_judge_error(L, self, first, LUA_ERRMEM);
+  if (self->outcome == WEIR_SUCCEEDED && !task_store(L, handle, settled, self->results)) {
+    outcome_decide_error(L, self, first, LUA_ERRMEM);
   }
-  if (self->verdict == WEIR_FAILED) failure_record(L, handle);
-  weir_task_settle(&settled->core, self->verdict);
+  if (self->outcome == WEIR_FAILED) failure_record(L, handle);
+  weir_task_settle(&settled->core, self->outcome);
 }
 
 void outcome_fail_unstarted(runtime *rt, task *admitted) {

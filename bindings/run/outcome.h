@@ -6,18 +6,18 @@
 #include "bindings/base/runner.h"
 #include "bindings/task/task.h"
 
-void outcome_judge_error(lua_State *L, runner *self, int first, int status);
+void outcome_decide_error(lua_State *L, runner *self, int first, int status);
 
 /* The task's code has ended with `status`. Sets the verdict, and follows an error with its
  * traceback. */
-static inline void outcome_judge(lua_State *L, runner *self, int first, int status) {
-  self->verdict = WEIR_SUCCEEDED;
+static inline void outcome_decide(lua_State *L, runner *self, int first, int status) {
+  self->outcome = WEIR_SUCCEEDED;
   self->results = lua_gettop(L) - first + 1;
   if (status != LUA_OK && status != LUA_YIELD) {
-    outcome_judge_error(L, self, first, status);
+    outcome_decide_error(L, self, first, status);
   } else if (self->results > 4 && !lua_checkstack(L, LUA_MINSTACK - 6)) {
     /* They have taken up the frame's spare room. */
-    outcome_judge_error(L, self, first, LUA_ERRMEM);
+    outcome_decide_error(L, self, first, LUA_ERRMEM);
   }
 }
 
@@ -29,6 +29,6 @@ void outcome_fail_unstarted(runtime *rt, task *admitted);
 
 /* Lets the error at `index` hold back the running task's key or queue, and lower an adaptive
  * limit, as far as it asks for that. */
-void outcome_heed_error(lua_State *L, int index);
+void outcome_apply_hints(lua_State *L, int index);
 
 #endif

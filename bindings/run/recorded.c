@@ -41,7 +41,7 @@ static int reuse(lua_State *L, int call_end) {
   runtime *rt = runtime_of(L);
   int64_t record_id = lua_tointeger(L, call_end + 1);
   if (record_id < 0) {
-    hold_spoil(rt);
+    hold_invalidate(rt);
     record_id = ~record_id;
   }
   if (record_id != 0) {
@@ -67,9 +67,9 @@ static void begin(lua_State *L) {
   lua_call(L, 2, 0);
 }
 
-static int kept(lua_State *L, int status, lua_KContext verdict) {
+static int kept(lua_State *L, int status, lua_KContext hold) {
   (void)status;
-  hold_end(runtime_of(L), verdict == HOLD_HELD ? (uint32_t)lua_tointeger(L, 1) : 0);
+  hold_end(runtime_of(L), hold == HOLD_HELD ? (uint32_t)lua_tointeger(L, 1) : 0);
   return lua_gettop(L) - 1;
 }
 
@@ -80,15 +80,15 @@ static bool results_are_an_error(lua_State *L) {
 
 static int keep(lua_State *L) {
   runtime *rt = runtime_of(L);
-  hold_verdict verdict = hold_judge(rt);
-  if (verdict == HOLD_NEVER || results_are_an_error(L)) {
+  hold_status hold = hold_check(rt);
+  if (hold == HOLD_NEVER || results_are_an_error(L)) {
     hold_end(rt, 0);
     return lua_gettop(L) - LABEL;
   }
-  int64_t record_id = hold_close_rows(rt, verdict);
+  int64_t record_id = hold_close_rows(rt, hold);
   stack_reserve(L, LUA_MINSTACK);
   if (record_id) identity_note_rows_written(L, record_id);
-  if (verdict == HOLD_HELD) {
+  if (hold == HOLD_HELD) {
     lua_pushinteger(L, hold_outer_id(rt));
   } else {
     lua_pushnil(L);
@@ -97,8 +97,8 @@ static int keep(lua_State *L) {
   lua_rotate(L, CALL, 2);
   journal_push_method(L, "keep");
   lua_rotate(L, IDENTITY, 2);
-  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, verdict, kept);
-  return kept(L, LUA_OK, verdict);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, hold, kept);
+  return kept(L, LUA_OK, hold);
 }
 
 static int step_returned(lua_State *L, int status, lua_KContext unused) {

@@ -32,10 +32,10 @@ static void deliver_error(lua_State *L, task *self) {
 }
 
 /* Whoever sees that a task was skipped also sees why. */
-WEIR_OUT_OF_LINE static void answer_with_causes(lua_State *L) {
+WEIR_OUT_OF_LINE static void acknowledge_with_causes(lua_State *L) {
   lua_pushvalue(L, 1);
   for (task *seen; (seen = task_test(L, -1)); lua_remove(L, -2)) {
-    hold_answer(runtime_of(L), seen);
+    hold_acknowledge(runtime_of(L), seen);
     task_get(L, -1, TASK_CAUSE);
   }
   lua_pop(L, 1);
@@ -47,7 +47,7 @@ static int deliver(lua_State *L, int status, lua_KContext raises) {
   task *self = lua_touserdata(L, 1);
   bool succeeded = self->core.outcome == WEIR_SUCCEEDED;
   lua_settop(L, 1);
-  if (hold_is_possible(runtime_of(L))) answer_with_causes(L);
+  if (hold_is_possible(runtime_of(L))) acknowledge_with_causes(L);
   if (!raises) lua_pushboolean(L, succeeded);
   if (succeeded) {
     task_push_values(L, 1);
@@ -75,8 +75,8 @@ int task_join(lua_State *L) { return await_then(L, wait_resumed, 0); }
 
 static int task_cancel(lua_State *L) {
   task *self = check_self(L);
-  if (!self->core.outcome) hold_answer(runtime_of(L), self);
-  weir_task_cancel(&self->core, WEIR_CANCELLED);
+  if (!self->core.outcome) hold_acknowledge(runtime_of(L), self);
+  weir_task_cancel(&self->core, WEIR_REASON_CANCELLED);
   return 0;
 }
 

@@ -6,15 +6,15 @@
 #include "bindings/text/label.h"
 
 /* An error of kind `failed` lists at most this many failures. */
-enum { MOST_LISTED = 100 };
+enum { MAX_LISTED = 100 };
 
 /* A queue's unseen failures. Of those that have been printed it keeps only the first few. */
-typedef struct ledger {
+typedef struct failure_list {
   weir_list kept;
   int64_t unseen;
   int printed_kept;
   uint64_t epoch; /* moves on when all are seen at once, those that were let go of too */
-} ledger;
+} failure_list;
 
 /* A failure's user values. */
 enum {
@@ -30,7 +30,7 @@ enum {
 typedef struct failure {
   weir_list unprinted, kept;
   int64_t print_at_ns;
-  ledger *book; /* alive through FAILURE_QUEUE */
+  failure_list *failures; /* alive through FAILURE_QUEUE */
   uint64_t epoch;
   anchor anchor;
   uint32_t attempts;

@@ -3,7 +3,7 @@
 #include "bindings/base/check.h"
 #include "chain.h"
 
-enum { DEEPEST_NESTING = 50 };
+enum { MAX_NESTING = 50 };
 
 /* Takes the table's options, and returns its number of steps. */
 static lua_Integer read_options(lua_State *L, int table, job *self) {
@@ -62,8 +62,8 @@ static void push_body(lua_State *L, int table, lua_Integer count, int depth) {
 }
 
 static void read_at_depth(lua_State *L, int index, job *self, int depth) {
-  if (depth > DEEPEST_NESTING) {
-    weir_misuse(L, "bad job: its steps are nested more than %d deep", DEEPEST_NESTING);
+  if (depth > MAX_NESTING) {
+    weir_misuse(L, "bad job: its steps are nested more than %d deep", MAX_NESTING);
   }
   stack_reserve(L, 2 * JOB_OPTION_COUNT + LUA_MINSTACK);
   int type = lua_type(L, index);

@@ -7,12 +7,12 @@
 #include "chain.h"
 #include "task.h"
 
-enum { LONGEST_NAME = 200 };
+enum { MAX_NAME_LENGTH = 200 };
 
 static void add_string(label *to, lua_State *L, int index) {
   size_t length = 0;
   const char *text = lua_tolstring(L, index, &length);
-  label_add_text(to, text, length, LONGEST_NAME);
+  label_add_text(to, text, length, MAX_NAME_LENGTH);
 }
 
 /* A string, a list of words, or a list of those. */
@@ -23,7 +23,7 @@ static void add_command(label *to, lua_State *L, bool may_nest) {
     label_add_value(to, L, -1);
   } else {
     bool is_secret = false;
-    for (int i = 1; to->length < LONGEST_NAME; i++) {
+    for (int i = 1; to->length < MAX_NAME_LENGTH; i++) {
       int type = lua_rawgeti(L, -1, i);
       if (type != LUA_TNIL && i > 1) label_add(to, type == LUA_TTABLE ? " | " : " ");
       if (type != LUA_TNIL && is_secret) {

@@ -3,14 +3,14 @@
 #include "task.h"
 
 struct weir_remote {
-  letter letter;
+  inbox_message message;
   runtime *rt;
   weir_task *task;
   anchor anchor; /* of the task, which may end first */
 };
 
-static void cancel(letter *posted) {
-  weir_task_cancel(weir_owner(posted, weir_remote, letter)->task, WEIR_CANCELLED);
+static void cancel(inbox_message *posted) {
+  weir_task_cancel(weir_container_of(posted, weir_remote, message)->task, WEIR_REASON_CANCELLED);
 }
 
 weir_remote *weir_remote_open(lua_State *L) {
@@ -22,17 +22,17 @@ weir_remote *weir_remote_open(lua_State *L) {
     memory_raise(L);
     return NULL;
   }
-  *self =
-      (weir_remote){{.open = cancel}, rt, lua_touserdata(L, -1), anchor_hold(&rt->anchors, L, -1)};
+  *self = (weir_remote){
+      {.deliver = cancel}, rt, lua_touserdata(L, -1), anchor_new(&rt->anchors, L, -1)};
   lua_pop(L, 1);
   return self;
 }
 
-void weir_remote_cancel(weir_remote *remote) { inbox_post(&remote->rt->inbox, &remote->letter); }
+void weir_remote_cancel(weir_remote *remote) { inbox_post(&remote->rt->inbox, &remote->message); }
 
 void weir_remote_close(weir_remote *remote) {
   runtime *rt = remote->rt;
-  inbox_withdraw(&rt->inbox, &remote->letter);
+  inbox_withdraw(&rt->inbox, &remote->message);
   anchor_drop(&rt->anchors, &remote->anchor);
   weir_budget_free(&rt->loop.budget, remote, sizeof *remote);
 }

@@ -48,15 +48,15 @@ static int64_t count_skipped(lua_State *L, int64_t count) {
   int64_t skipped = 0;
   for (int64_t position = 2; position <= count; position++, lua_pop(L, 1)) {
     lua_rawgeti(L, 1, position);
-    skipped += task_test(L, -1)->core.reason == WEIR_SKIPPED;
+    skipped += task_test(L, -1)->core.reason == WEIR_REASON_SKIPPED;
   }
   return skipped;
 }
 
 int summary_raise_listed(lua_State *L) {
   int64_t count = (int64_t)lua_rawlen(L, 1);
-  int listed = count < MOST_LISTED ? (int)count : MOST_LISTED;
-  stack_reserve(L, MOST_LISTED + LUA_MINSTACK);
+  int listed = count < MAX_LISTED ? (int)count : MAX_LISTED;
+  stack_reserve(L, MAX_LISTED + LUA_MINSTACK);
   for (int i = 1; i <= listed; i++) push_listed_failure(L, i);
   summary_push(L, listed, count, count_skipped(L, count));
   lua_pushvalue(L, 2);
@@ -70,17 +70,17 @@ int summary_raise_listed(lua_State *L) {
   return lua_error(L);
 }
 
-void failures_raise_unseen(lua_State *L, ledger *book) {
+void failures_raise_unseen(lua_State *L, failure_list *failures) {
   runtime *rt = runtime_of(L);
-  if (book->unseen == 0) return;
-  stack_reserve(L, MOST_LISTED + LUA_MINSTACK);
+  if (failures->unseen == 0) return;
+  stack_reserve(L, MAX_LISTED + LUA_MINSTACK);
   int listed = 0;
-  weir_list_each (link, &book->kept) {
-    anchor_push(&rt->anchors, L, weir_owner(link, failure, kept)->anchor);
-    if (++listed == MOST_LISTED) break;
+  weir_list_each (link, &failures->kept) {
+    anchor_push(&rt->anchors, L, weir_container_of(link, failure, kept)->anchor);
+    if (++listed == MAX_LISTED) break;
   }
-  summary_push(L, listed, book->unseen, 0);
-  failures_see_all(L, book);
+  summary_push(L, listed, failures->unseen, 0);
+  failures_see_all(L, failures);
   traceback_deliver(L);
   lua_error(L);
 }

@@ -15,6 +15,6 @@ void summary_push(lua_State *L, int listed, int64_t count, int64_t skipped);
 int summary_raise_listed(lua_State *L);
 
 /* Raises kind `failed` if the ledger has unseen failures, and sees them. */
-void failures_raise_unseen(lua_State *L, ledger *book);
+void failures_raise_unseen(lua_State *L, failure_list *failures);
 
 #endif

@@ -69,6 +69,6 @@ const char *task_state(const weir_task *core) {
 }
 
 int task_current(lua_State *L) {
-  anchor_push(&runtime_of(L)->anchors, L, task_of(worker_check(L)->fiber.task)->anchor);
+  anchor_push(&runtime_of(L)->anchors, L, task_of(runner_check(L)->fiber.task)->anchor);
   return 1;
 }

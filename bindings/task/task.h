@@ -23,7 +23,7 @@ typedef enum task_extra_value {
 } task_extra_value;
 
 /* More values than there is room for lie in one table, and `count` is TASK_PACKED. */
-enum { TASK_MOST_ROOM = 8, TASK_PACKED = UINT8_MAX };
+enum { TASK_MAX_ROOM = 8, TASK_PACKED = UINT8_MAX };
 
 struct task {
   weir_task core;
@@ -34,12 +34,12 @@ struct task {
 
 /* Follows a task that has options, and is itself followed by its timing, needs and quota costs. */
 typedef struct task_extras {
-  weir_terms terms;
+  weir_task_options options;
   int64_t timeout_ns; /* or WEIR_NEVER */
   bool retries : 1, keyed : 1, recorded : 1;
   bool stores_cost : 1; /* see queue/stored_quota.h */
   bool gave_error : 1;  /* it is recorded, and has returned `nil, err` */
-  bool is_adopted : 1, is_answered : 1;
+  bool is_adopted : 1, is_acknowledged : 1;
   anchor claims; /* see record/identity.c */
   union {
     void *record;     /* while it is adopted */
@@ -48,11 +48,11 @@ typedef struct task_extras {
   lua_Integer tag;    /* for the group that it is in */
 } task_extras;
 
-static inline task *task_of(weir_task *core) { return weir_owner(core, task, core); }
+static inline task *task_of(weir_task *core) { return weir_container_of(core, task, core); }
 
 /* NULL if it has none. */
 static inline task_extras *task_extras_of(const task *self) {
-  return self->core.terms ? weir_owner(self->core.terms, task_extras, terms) : NULL;
+  return self->core.options ? weir_container_of(self->core.options, task_extras, options) : NULL;
 }
 
 static inline bool task_needs_attempts(const task_extras *extras) {
@@ -93,8 +93,8 @@ const char *task_state(const weir_task *core);
 
 /* Of a task that has settled: likewise, but "drained" if a drain has cancelled it. */
 static inline const char *task_ending(const weir_task *core) {
-  return core->outcome == WEIR_DROPPED && core->reason == WEIR_DRAINED ? "drained"
-                                                                       : task_state(core);
+  return core->outcome == WEIR_CANCELLED && core->reason == WEIR_REASON_DRAINED ? "drained"
+                                                                                : task_state(core);
 }
 
 /* weir.current() */

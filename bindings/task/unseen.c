@@ -3,18 +3,18 @@
 #include "bindings/base/traceback.h"
 #include "task.h"
 
-/* Beyond MOST_UNPRINTED, failures are printed before their second is over, to bound memory. */
-enum { MOST_UNPRINTED = 10000 };
+/* Beyond MAX_UNPRINTED, failures are printed before their second is over, to bound memory. */
+enum { MAX_UNPRINTED = 10000 };
 
 static void leave_unprinted(runtime *rt, failure *self) {
   task_floor_of(rt)->unprinted_count -= weir_list_linked(&self->unprinted);
   weir_list_remove(&self->unprinted);
 }
 
-static void let_go(runtime *rt, failure *self) {
+static void release_failure(runtime *rt, failure *self) {
   if (!self->anchor) return;
-  if (self->book && !weir_list_linked(&self->unprinted)) {
-    self->book->printed_kept--;
+  if (self->failures && !weir_list_linked(&self->unprinted)) {
+    self->failures->printed_kept--;
   }
   leave_unprinted(rt, self);
   weir_list_remove(&self->kept);
@@ -30,13 +30,13 @@ static void print(lua_State *L, int index) {
 }
 
 static void print_oldest(runtime *rt) {
-  failure *self = weir_owner(task_floor_of(rt)->unprinted.next, failure, unprinted);
+  failure *self = weir_container_of(task_floor_of(rt)->unprinted.next, failure, unprinted);
   anchor_push(&rt->anchors, rt->main, self->anchor);
-  if (self->book && (self->book->printed_kept < MOST_LISTED || self->caused_elsewhere)) {
+  if (self->failures && (self->failures->printed_kept < MAX_LISTED || self->caused_elsewhere)) {
     leave_unprinted(rt, self);
-    self->book->printed_kept++;
+    self->failures->printed_kept++;
   } else {
-    let_go(rt, self);
+    release_failure(rt, self);
   }
   print(rt->main, -1);
   lua_pop(rt->main, 1);
@@ -47,10 +47,11 @@ void failures_print_all(runtime *rt) {
 }
 
 static void print_due(weir_timer *timer) {
-  runtime *rt = (runtime *)weir_owner(timer, task_floor, print_timer);
+  runtime *rt = (runtime *)weir_container_of(timer, task_floor, print_timer);
   weir_clock *clock = &rt->loop.clock;
   while (task_floor_of(rt)->unprinted_count > 0) {
-    int64_t due_ns = weir_owner(task_floor_of(rt)->unprinted.next, failure, unprinted)->print_at_ns;
+    int64_t due_ns =
+        weir_container_of(task_floor_of(rt)->unprinted.next, failure, unprinted)->print_at_ns;
     if (due_ns > weir_clock_now(clock)) {
       weir_timer_start_background(clock, timer, due_ns, print_due);
       return;
@@ -64,11 +65,11 @@ void failure_see(lua_State *L, int index) {
   lua_pushvalue(L, index);
   for (failure *self; (self = lua_touserdata(L, -1)) && !self->seen;) {
     self->seen = true;
-    if (!self->book || self->epoch == self->book->epoch) {
+    if (!self->failures || self->epoch == self->failures->epoch) {
       task_floor_of(rt)->unseen--;
-      if (self->book) self->book->unseen--;
+      if (self->failures) self->failures->unseen--;
     }
-    let_go(rt, self);
+    release_failure(rt, self);
     lua_getiuservalue(L, -1, FAILURE_CAUSE);
     lua_remove(L, -2);
   }
@@ -83,7 +84,7 @@ void failure_deliver(lua_State *L) {
   lua_remove(L, -2);
 }
 
-int failure_dismiss(lua_State *L) {
+int failure_print_now(lua_State *L) {
   lua_getiuservalue(L, 1, TASK_FIRST_VALUE);
   const failure *self = lua_touserdata(L, -1);
   if (weir_list_linked(&self->unprinted)) print(L, -1);
@@ -94,7 +95,7 @@ int failure_dismiss(lua_State *L) {
 void failure_print_later(lua_State *L, failure *self) {
   runtime *rt = runtime_of(L);
   anchors_reserve(&rt->anchors, L);
-  self->anchor = anchor_hold(&rt->anchors, L, -1);
+  self->anchor = anchor_new(&rt->anchors, L, -1);
   self->seen = false;
   self->print_at_ns = weir_clock_after(&rt->loop.clock, WEIR_SECOND);
   weir_list_append(&task_floor_of(rt)->unprinted, &self->unprinted);
@@ -106,17 +107,17 @@ void failure_print_later(lua_State *L, failure *self) {
 }
 
 void failures_print_excess(runtime *rt) {
-  if (task_floor_of(rt)->unprinted_count > MOST_UNPRINTED) print_oldest(rt);
+  if (task_floor_of(rt)->unprinted_count > MAX_UNPRINTED) print_oldest(rt);
 }
 
-void failures_see_all(lua_State *L, ledger *book) {
+void failures_see_all(lua_State *L, failure_list *failures) {
   runtime *rt = runtime_of(L);
-  while (!weir_list_empty(&book->kept)) {
-    anchor_push(&rt->anchors, L, weir_owner(book->kept.next, failure, kept)->anchor);
+  while (!weir_list_empty(&failures->kept)) {
+    anchor_push(&rt->anchors, L, weir_container_of(failures->kept.next, failure, kept)->anchor);
     failure_see(L, -1);
     lua_pop(L, 1);
   }
-  task_floor_of(rt)->unseen -= book->unseen;
-  book->unseen = 0;
-  book->epoch++;
+  task_floor_of(rt)->unseen -= failures->unseen;
+  failures->unseen = 0;
+  failures->epoch++;
 }

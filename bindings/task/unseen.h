@@ -14,7 +14,7 @@ void failure_see(lua_State *L, int index);
 void failure_deliver(lua_State *L);
 
 /* core.print_failure(failed task): prints the failure, and counts it as seen. */
-int failure_dismiss(lua_State *L);
+int failure_print_now(lua_State *L);
 
 /* Marks the failure on top as unseen, and has it printed in a second unless it is seen. May raise.
  */
@@ -24,6 +24,6 @@ void failure_print_later(lua_State *L, failure *self);
 void failures_print_excess(runtime *rt);
 
 /* Marks all failures of a queue as seen, also those that the list has only counted. */
-void failures_see_all(lua_State *L, ledger *book);
+void failures_see_all(lua_State *L, failure_list *failures);
 
 #endif

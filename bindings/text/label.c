@@ -9,7 +9,7 @@
 #include "mask.h"
 #include "secret_names.h"
 
-enum { LONGEST_STRING = 80, MOST_ENTRIES = 4, MOST_SORTED = 40 };
+enum { MAX_STRING_LENGTH = 80, MAX_ENTRIES = 4, MAX_SORTED = 40 };
 
 bool label_is_secret_option(lua_State *L, int index) {
   return lua_type(L, index) == LUA_TSTRING &&
@@ -35,8 +35,8 @@ void label_add(label *to, const char *format, ...) {
 
 static bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 
-static void add_visibly(label *to, const char *text, size_t length, size_t most) {
-  size_t shown = length < most ? length : most;
+static void add_visibly(label *to, const char *text, size_t length, size_t max) {
+  size_t shown = length < max ? length : max;
   while (shown < length && shown > 0 && continues_character(text[shown])) shown--;
   for (size_t i = 0; i < shown; i++) {
     unsigned char byte = (unsigned char)text[i];
@@ -52,19 +52,19 @@ static void add_visibly(label *to, const char *text, size_t length, size_t most)
   if (shown < length) append(to, "...", 3);
 }
 
-void label_add_text(label *to, const char *text, size_t length, size_t most) {
+void label_add_text(label *to, const char *text, size_t length, size_t max) {
   masker source = {.text = text, .length = length};
   char masked[sizeof to->text + 2];
-  if (most > sizeof to->text) most = sizeof to->text;
-  size_t masked_length = mask_read(&source, masked, most + 1); /* one more shows that it goes on */
+  if (max > sizeof to->text) max = sizeof to->text;
+  size_t masked_length = mask_read(&source, masked, max + 1); /* one more shows that it goes on */
   masked[masked_length] = '\0';
-  add_visibly(to, masked, masked_length, most);
+  add_visibly(to, masked, masked_length, max);
 }
 
 static void add_string(label *to, lua_State *L, int index) {
   size_t length = 0;
   const char *text = lua_tolstring(L, index, &length);
-  label_add_text(to, text, length, LONGEST_STRING);
+  label_add_text(to, text, length, MAX_STRING_LENGTH);
 }
 
 /* weir's errors keep "__name" interned, so this does not allocate. */
@@ -145,10 +145,10 @@ static int compare_entries(const void *left, const void *right) {
 }
 
 /* The order of lua_next differs from run to run, and a task should look the same in each. */
-static int sort_entries(lua_State *L, int table, entry entries[MOST_SORTED]) {
+static int sort_entries(lua_State *L, int table, entry entries[MAX_SORTED]) {
   int top = lua_gettop(L);
   int count = 0;
-  for (lua_pushnil(L); count < MOST_SORTED && lua_next(L, table); lua_pop(L, 1), count++) {
+  for (lua_pushnil(L); count < MAX_SORTED && lua_next(L, table); lua_pop(L, 1), count++) {
     int rank = rank_of_key(L);
     entries[count] = (entry){rank, count, rank > 0 ? lua_tostring(L, -2) : NULL};
   }
@@ -163,14 +163,14 @@ void label_add_value(label *to, lua_State *L, int index) {
     return;
   }
   int table = lua_absindex(L, index);
-  entry entries[MOST_SORTED];
+  entry entries[MAX_SORTED];
   int count = sort_entries(L, table, entries);
   append(to, "{", 1);
-  for (int i = 0; i < count && i < MOST_ENTRIES; i++) {
+  for (int i = 0; i < count && i < MAX_ENTRIES; i++) {
     lua_pushnil(L);
     for (int place = 0; lua_next(L, table) && place < entries[i].place; place++) lua_pop(L, 1);
     add_entry(to, L, table, i);
     lua_pop(L, 2);
   }
-  label_add(to, count > MOST_ENTRIES ? ", ... }" : count ? " }" : "}");
+  label_add(to, count > MAX_ENTRIES ? ", ... }" : count ? " }" : "}");
 }

@@ -21,8 +21,8 @@ static inline size_t label_control_length(const char *text) {
   return at[0] < ' ' || at[0] == 0x7F;
 }
 
-/* Adds at most `most` bytes of a user's text, masked, and with control characters made visible. */
-void label_add_text(label *to, const char *text, size_t length, size_t most);
+/* Adds at most `max` bytes of a user's text, masked, and with control characters made visible. */
+void label_add_text(label *to, const char *text, size_t length, size_t max);
 
 /* Adds a value much as a script would write it; of a table, a few entries. Secrets are masked.
  * Needs 4 stack slots. */

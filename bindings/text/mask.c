@@ -159,7 +159,7 @@ static mask_span rest_of_line(const masker *self, size_t from) {
 
 static mask_span name_ending_at(const masker *self, size_t end) {
   size_t from = end;
-  while (end - from < LONGEST_SECRET_NAME && is_name_character(peek(self, from - 1))) from--;
+  while (end - from < MAX_SECRET_NAME_LENGTH && is_name_character(peek(self, from - 1))) from--;
   return (mask_span){from, end};
 }
 

@@ -4,7 +4,7 @@
 
 #include "chunk_name.h"
 
-enum { DEEPEST_LEVEL = 250 };
+enum { MAX_LEVEL = 250 };
 
 bool script_owns_frame(const lua_Debug *frame) {
   return frame->what[0] != 'C' &&
@@ -12,7 +12,7 @@ bool script_owns_frame(const lua_Debug *frame) {
 }
 
 bool script_next_frame(lua_State *thread, int *level, lua_Debug *frame) {
-  while (*level < DEEPEST_LEVEL && lua_getstack(thread, (*level)++, frame)) {
+  while (*level < MAX_LEVEL && lua_getstack(thread, (*level)++, frame)) {
     lua_getinfo(thread, "Sl", frame);
     if (script_owns_frame(frame)) return true;
   }

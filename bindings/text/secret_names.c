@@ -6,12 +6,12 @@
 
 /* A name's letters in lower case, so that "api_key", "api-key" and "apiKey" are the same. */
 typedef struct letters {
-  char text[LONGEST_SECRET_NAME + 1];
+  char text[MAX_SECRET_NAME_LENGTH + 1];
   size_t length, last_word;
 } letters;
 
 static void read_letters(letters *to, const char *name, size_t length) {
-  for (size_t i = length > LONGEST_SECRET_NAME ? length - LONGEST_SECRET_NAME : 0; i < length;
+  for (size_t i = length > MAX_SECRET_NAME_LENGTH ? length - MAX_SECRET_NAME_LENGTH : 0; i < length;
        i++) {
     if (!ascii_is_letter(name[i])) continue;
     bool begins_word = i == 0 || !ascii_is_letter(name[i - 1]);
@@ -62,7 +62,7 @@ bool secret_name(const char *name, size_t length) {
 }
 
 bool secret_option(const char *word, size_t length) {
-  if (length < 2 || length > LONGEST_SECRET_NAME || word[0] != '-') return false;
+  if (length < 2 || length > MAX_SECRET_NAME_LENGTH || word[0] != '-') return false;
   for (size_t i = 0; i < length; i++) {
     if (!ascii_is_alphanumeric(word[i]) && !ascii_is_among(word[i], "-_.")) return false;
   }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 /* Only this many bytes at the end of a name are looked at. */
-enum { LONGEST_SECRET_NAME = 64 };
+enum { MAX_SECRET_NAME_LENGTH = 64 };
 
 /* True for "api_key", "accessToken" and "PGPASSWORD", but not for "max_tokens" or "monkey". */
 bool secret_name(const char *name, size_t length);

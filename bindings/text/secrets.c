@@ -7,7 +7,7 @@
 
 #include "ascii.h"
 
-enum { SHORTEST_INSIDE_A_WORD = 4, FIRST_CAPACITY = 16 };
+enum { MIN_LENGTH_INSIDE_A_WORD = 4, FIRST_CAPACITY = 16 };
 
 typedef struct secret {
   unsigned char *bytes;
@@ -117,7 +117,7 @@ static size_t match(const char *start, const char *end, bool begins_word, char e
     among = narrow(among, depth, decode(&at, end, escape));
     if (!begins_with_length(among, depth + 1)) continue;
     bool is_word = begins_word && (at == end || !ascii_is_alphanumeric(*at));
-    if (is_word || depth + 1 >= SHORTEST_INSIDE_A_WORD) longest = (size_t)(at - start);
+    if (is_word || depth + 1 >= MIN_LENGTH_INSIDE_A_WORD) longest = (size_t)(at - start);
   }
   *read_length = (size_t)(at - start);
   return longest;

@@ -30,7 +30,7 @@ static int tracked_resume(lua_State *L, lua_State *co, int arguments, int *resul
   int status = lua_resume(co, L, arguments, results);
   self->pinned -= pins;
   rt->running = L;
-  if (!worker_is_waiting(self)) self->innermost = L;
+  if (!runner_is_waiting(self)) self->innermost = L;
   interrupt_follow(L);
   return status;
 }
@@ -70,7 +70,7 @@ static int resume(lua_State *L, lua_State *co, int arguments, lua_KFunction agai
     return -1;
   }
   const runner *self = runtime_of(L)->current;
-  if (status == LUA_YIELD && self && worker_is_waiting(self)) {
+  if (status == LUA_YIELD && self && runner_is_waiting(self)) {
     coroutine_set_held(co, true);
     return lua_yieldk(L, 0, 0, again);
   }

@@ -21,19 +21,19 @@ static void join(lua_State *L, int older, int newer) {
 
 lua_Integer *defer_push_head(lua_State *L, runner *self) {
   if (self->has_cleanups) {
-    worker_get(L, self, WORKER_CLEANUPS);
+    runner_get(L, self, RUNNER_CLEANUPS);
     return lua_touserdata(L, -1);
   }
   lua_Integer *latest = push_node(L, 0);
   join(L, lua_gettop(L), lua_gettop(L));
   lua_pushvalue(L, -1);
-  worker_set(L, self, WORKER_CLEANUPS);
+  runner_set(L, self, RUNNER_CLEANUPS);
   self->has_cleanups = true;
   return latest;
 }
 
 void weir_defer(lua_State *L, int index) {
-  runner *self = worker_check(L);
+  runner *self = runner_check(L);
   index = lua_absindex(L, index);
   stack_reserve(L, 6);
   lua_Integer *serial = push_node(L, 0);
@@ -80,7 +80,7 @@ int defer_add(lua_State *L) {
 
 lua_Integer defer_mark(lua_State *L, const runner *self) {
   if (!self->has_cleanups) return 0;
-  worker_get(L, self, WORKER_CLEANUPS);
+  runner_get(L, self, RUNNER_CLEANUPS);
   lua_Integer latest = *(lua_Integer *)lua_touserdata(L, -1);
   lua_pop(L, 1);
   return latest;

@@ -14,8 +14,8 @@ typedef struct watchdog {
   lua_Hook saved_hook;
   int saved_count;
   const lua_State *saved_thread;
-  uint64_t rest_until_ns;
-  unsigned answered; /* the last tick that the hook has dealt with */
+  uint64_t throttled_until_ns;
+  unsigned handled; /* the last tick that the hook has dealt with */
   weir_ticker ticker;
 } watchdog;
 

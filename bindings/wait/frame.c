@@ -5,7 +5,7 @@
 #include "bindings/text/label.h"
 
 void frame_push_error(lua_State *L, weir_scope *cancelled) {
-  if (cancelled->reason != WEIR_TIMEOUT) {
+  if (cancelled->reason != WEIR_REASON_TIMEOUT) {
     error_push_reason(L, cancelled->reason);
     return;
   }

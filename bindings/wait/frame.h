@@ -22,7 +22,7 @@ typedef struct frame {
 
 /* The frame of a fiber's scope, or NULL for its root. */
 static inline frame *frame_of(weir_scope *scope) {
-  return scope->outer ? weir_owner(scope, frame, scope) : NULL;
+  return scope->outer ? weir_container_of(scope, frame, scope) : NULL;
 }
 
 /* Pushes the error for the reason why the scope was cancelled. */

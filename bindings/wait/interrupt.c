@@ -14,71 +14,71 @@ enum { LAST_INSTRUCTIONS = 100000, LAST_RAISES = 100 };
 
 static void on_hook(lua_State *L, lua_Debug *event);
 
-static unsigned turn_length(const watchdog *dog) { return dog->ticks - dog->began; }
+static unsigned turn_length(const watchdog *self) { return self->ticks - self->began; }
 
 /* Safe in a signal handler. A hook of the script's own, such as a profiler's, is put back later. */
-static void arm_after(watchdog *dog, lua_State *L, int instructions) {
+static void arm_after(watchdog *self, lua_State *L, int instructions) {
   lua_Hook present = lua_gethook(L);
   if (present && present != on_hook) {
-    dog->saved_hook = present;
-    dog->saved_mask = lua_gethookmask(L);
-    dog->saved_count = lua_gethookcount(L);
-    dog->saved_thread = L;
+    self->saved_hook = present;
+    self->saved_mask = lua_gethookmask(L);
+    self->saved_count = lua_gethookcount(L);
+    self->saved_thread = L;
   }
   lua_sethook(L, on_hook, LUA_MASKCOUNT, instructions);
 }
 
-static void arm(watchdog *dog, lua_State *L) { arm_after(dog, L, 1); }
+static void arm(watchdog *self, lua_State *L) { arm_after(self, L, 1); }
 
 static bool is_armed(lua_State *L) { return lua_gethook(L) == on_hook; }
 
-static void disarm(watchdog *dog, lua_State *L) {
-  if (dog->saved_thread != L) {
+static void disarm(watchdog *self, lua_State *L) {
+  if (self->saved_thread != L) {
     lua_sethook(L, NULL, 0, 0);
     return;
   }
-  dog->saved_thread = NULL;
-  lua_sethook(L, dog->saved_hook, dog->saved_mask, dog->saved_count);
+  self->saved_thread = NULL;
+  lua_sethook(L, self->saved_hook, self->saved_mask, self->saved_count);
 }
 
 /* Arming visits every call frame. Deep in a recursion that takes longer than a tick, and doing it
  * at each would leave the script no time at all. */
-static void arm_in_moderation(watchdog *dog, lua_State *L) {
+static void arm_unless_throttled(watchdog *self, lua_State *L) {
   uint64_t began_ns = uv_hrtime();
-  if (began_ns < dog->rest_until_ns) return;
-  arm(dog, L);
-  dog->rest_until_ns = began_ns + 4 * (uv_hrtime() - began_ns);
+  if (began_ns < self->throttled_until_ns) return;
+  arm(self, L);
+  self->throttled_until_ns = began_ns + 4 * (uv_hrtime() - began_ns);
 }
 
 static void on_tick(weir_ticker *ticker, int ticks) {
-  runtime *rt = &weir_owner(ticker, wait_floor, watchdog.ticker)->below;
-  watchdog *dog = &wait_floor_of(rt)->watchdog;
+  runtime *rt = &weir_container_of(ticker, wait_floor, watchdog.ticker)->below;
+  watchdog *self = &wait_floor_of(rt)->watchdog;
   lua_State *running = rt->running;
-  dog->ticks += (unsigned)ticks;
-  if (!rt->loop.clock.is_virtual) rt->loop.hurry = 1; /* a virtual run must repeat exactly */
-  if (turn_length(dog) < LONG_TURN) return;
+  self->ticks += (unsigned)ticks;
+  if (!rt->loop.clock.is_virtual) rt->loop.end_batch = 1; /* a virtual run must repeat exactly */
+  if (turn_length(self) < LONG_TURN) return;
   if (running) {
-    arm_in_moderation(dog, running);
+    arm_unless_throttled(self, running);
   } else {
-    dog->ticking = false;
+    self->ticking = false;
     weir_ticker_set(ticker, 0);
   }
 }
 
 /* Does for the loop what cannot wait until this task does. */
-static void answer_ticks(lua_State *L, runtime *rt, runner *self) {
-  watchdog *dog = &wait_floor_of(rt)->watchdog;
-  unsigned unanswered = dog->ticks - dog->answered;
-  if (unanswered == 0) return;
-  dog->answered += unanswered;
-  if (self->fiber.scope->cancelled) {
-    rt->loop.cancelled_ticks += unanswered < turn_length(dog) ? unanswered : turn_length(dog);
+static void handle_ticks(lua_State *L, runtime *rt, runner *current) {
+  watchdog *self = &wait_floor_of(rt)->watchdog;
+  unsigned unhandled = self->ticks - self->handled;
+  if (unhandled == 0) return;
+  self->handled += unhandled;
+  if (current->fiber.scope->cancelled) {
+    rt->loop.cancelled_ticks += unhandled < turn_length(self) ? unhandled : turn_length(self);
   }
   stop_handle_requests(rt);
   inbox_deliver(&rt->inbox);
   if (!rt->loop.clock.is_virtual) weir_clock_fire(&rt->loop.clock);
-  if (turn_length(dog) >= WARN_AFTER && !self->warned && weir_loop_others_due(&rt->loop)) {
-    self->warned = true;
+  if (turn_length(self) >= WARN_AFTER && !current->warned && weir_loop_others_due(&rt->loop)) {
+    current->warned = true;
     wait_floor_of(rt)->hooks.warn_of_long_turn(L);
   }
 }
@@ -89,12 +89,12 @@ static bool is_overdue(const runtime *rt, const weir_scope *cancelled) {
 }
 
 /* The scope whose error the running code is to get, if any. */
-static weir_scope *attend(lua_State *L, runtime *rt) {
+static weir_scope *handle_interrupt(lua_State *L, runtime *rt) {
   if (L != rt->running) return NULL; /* a new coroutine has inherited the hook */
   bool out_of_instructions = lua_gethookcount(L) == LAST_INSTRUCTIONS;
   if (rt->loop.budget.alarmed) wait_floor_of(rt)->hooks.collect_garbage(L);
   bool is_long = turn_length(&wait_floor_of(rt)->watchdog) >= LONG_TURN;
-  if (is_long) answer_ticks(L, rt, rt->current);
+  if (is_long) handle_ticks(L, rt, rt->current);
   weir_scope *cancelled = rt->current->fiber.scope->cancelled;
   if (!cancelled) return NULL;
   if (!cancelled->raised) return is_long ? cancelled : NULL;
@@ -108,7 +108,7 @@ static weir_scope *attend(lua_State *L, runtime *rt) {
 
 static void on_hook(lua_State *L, lua_Debug *event) {
   runtime *rt = runtime_of(L);
-  weir_scope *cancelled = attend(L, rt);
+  weir_scope *cancelled = handle_interrupt(L, rt);
   if (!cancelled) {
     disarm(&wait_floor_of(rt)->watchdog, L);
     return;

@@ -4,14 +4,14 @@
 
 #include "bindings/base/no_memory.h"
 #include "bindings/modules/common/request_note.h"
-#include "engine/aside.h"
 #include "engine/cost.h"
+#include "engine/lend.h"
 #include "wait.h"
 
 const char weir_api_version_1 = 0;
 const char weir_api_version_2 = 0;
 
-static runner *worker_behind(weir_op *op) { return (runner *)op; }
+static runner *runner_behind(weir_op *op) { return (runner *)op; }
 
 static weir_op *prepare(runner *self, bool is_cleanup) {
   self->op_finished = false;
@@ -30,7 +30,7 @@ weir_op *weir_op_prepare_cleanup(lua_State *L) {
 }
 
 static void on_abort(weir_fiber *fiber) {
-  const runner *self = worker_of(fiber);
+  const runner *self = runner_of(fiber);
   if (self->op_cancel) self->op_cancel(fiber->wait.subject);
 }
 
@@ -44,7 +44,7 @@ static int on_resumed(lua_State *L, int status, lua_KContext unused) {
 
 int weir_op_wait(lua_State *L, weir_op *op, const char *label, weir_cancel_fn *cancel, void *data,
                  lua_CFunction continuation) {
-  runner *self = worker_behind(op);
+  runner *self = runner_behind(op);
   weir_fiber *fiber = &self->fiber;
   self->op_cancel = cancel;
   self->op_continuation = continuation;
@@ -63,24 +63,26 @@ static void finish(runner *self) {
   if (weir_fiber_parked(&self->fiber)) weir_fiber_wake(&self->fiber);
 }
 
-static void finish_by_letter(letter *posted) { finish(weir_owner(posted, runner, op_letter)); }
+static void finish_from_inbox(inbox_message *posted) {
+  finish(weir_container_of(posted, runner, op_message));
+}
 
 void weir_op_finish(weir_op *op) {
-  runner *self = worker_behind(op);
+  runner *self = runner_behind(op);
   inbox *home = &runtime_of_loop(self->fiber.loop)->inbox;
   if (pthread_equal(pthread_self(), home->reader)) {
     finish(self);
   } else {
-    self->op_letter.open = finish_by_letter;
-    inbox_post(home, &self->op_letter);
+    self->op_message.deliver = finish_from_inbox;
+    inbox_post(home, &self->op_message);
   }
 }
 
 static_assert((int)REQUEST_ARRIVED == (int)WEIR_REQUEST_ARRIVED, "the two lists agree");
 
 void weir_note_request(weir_op *op, request_stage stage) {
-  weir_task *requester = worker_behind(op)->fiber.task;
-  if (requester) weir_cost_note_request(weir_task_principal(requester), (weir_request_stage)stage);
+  weir_task *requester = runner_behind(op)->fiber.task;
+  if (requester) weir_cost_note_request(weir_task_owner(requester), (weir_request_stage)stage);
 }
 
 bool weir_charge(lua_State *L, size_t size) {
@@ -101,7 +103,7 @@ typedef struct pool_work {
 static _Thread_local pool_work *work_of_this_thread;
 
 static void run_work(uv_work_t *request) {
-  work_of_this_thread = weir_owner(request, pool_work, request);
+  work_of_this_thread = weir_container_of(request, pool_work, request);
   work_of_this_thread->work(request->data);
   work_of_this_thread = NULL;
 }
@@ -110,9 +112,9 @@ bool weir_work_cancelled(void) { return work_of_this_thread && work_of_this_thre
 
 static void end_work(uv_work_t *request, int status) {
   (void)status;
-  pool_work *self = weir_owner(request, pool_work, request);
+  pool_work *self = weir_container_of(request, pool_work, request);
   weir_op_finish(self->op);
-  weir_budget_free(&worker_behind(self->op)->fiber.loop->budget, self, sizeof *self);
+  weir_budget_free(&runner_behind(self->op)->fiber.loop->budget, self, sizeof *self);
 }
 
 static void cancel_work(void *data) {

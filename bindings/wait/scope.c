@@ -4,8 +4,8 @@
 #include "interrupt.h"
 
 static void on_timeout(weir_timer *timer) {
-  frame *self = weir_owner(timer, frame, timer);
-  weir_scope_cancel(self->fiber, &self->scope, WEIR_TIMEOUT);
+  frame *self = weir_container_of(timer, frame, timer);
+  weir_scope_cancel(self->fiber, &self->scope, WEIR_REASON_TIMEOUT);
 }
 
 void frame_set_timer(frame *self, int64_t left_ns) {

@@ -10,7 +10,7 @@ typedef struct suspension {
   bool over, woken;
   bool packed, empty;
   weir_wait_kind kind;
-  int64_t longest_ns;
+  int64_t timeout_ns;
 } suspension;
 
 /* The stack of a suspend. */
@@ -62,16 +62,16 @@ static int suspend_started(lua_State *L, int status, lua_KContext unused) {
   if (state->over || self->fiber.scope->cancelled) return suspend_ended(L, status, unused);
   state->parked = &self->fiber;
   weir_fiber_park(&self->fiber, state->kind, lua_tostring(L, LABEL), NULL);
-  if (state->longest_ns != WEIR_NEVER) weir_fiber_wake_after(&self->fiber, state->longest_ns);
+  if (state->timeout_ns != WEIR_NEVER) weir_fiber_wake_after(&self->fiber, state->timeout_ns);
   return lua_yieldk(L, 0, 0, suspend_ended);
 }
 
-static int suspend(lua_State *L, weir_wait_kind kind, int64_t longest_ns) {
+static int suspend(lua_State *L, weir_wait_kind kind, int64_t timeout_ns) {
   check_callable(L, START, "start");
   wait_check(L);
   lua_settop(L, LABEL);
   suspension *state = lua_newuserdatauv(L, sizeof *state, 1);
-  *state = (suspension){.kind = kind, .longest_ns = longest_ns};
+  *state = (suspension){.kind = kind, .timeout_ns = timeout_ns};
   lua_pushvalue(L, START);
   lua_pushvalue(L, STATE);
   lua_pushcclosure(L, wake, 1);

@@ -17,7 +17,7 @@ static int call_ended(lua_State *L, int status, lua_KContext unused) {
 
 static void push_frame(lua_State *L, frame settings) {
   check_callable(L, 1, "function");
-  runner *self = worker_check(L);
+  runner *self = runner_check(L);
   if (!settings.scope.shield) wait_check_cancelled(L, self);
   *(frame *)lua_newuserdatauv(L, sizeof settings, 0) = settings;
 }

@@ -20,7 +20,7 @@ static inline void wait_check_cancelled(lua_State *L, const runner *self) {
 /* Raises if the task is cancelled or cannot wait here. Call it before parking, and allocate
  * nothing between parking and the yield: a finalizer might run. */
 static inline runner *wait_check(lua_State *L) {
-  runner *self = worker_check(L);
+  runner *self = runner_check(L);
   wait_check_cancelled(L, self);
   if (!wait_is_possible(L)) wait_refuse(L);
   return self;

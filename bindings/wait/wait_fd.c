@@ -16,7 +16,8 @@ typedef struct fd_wait {
 } fd_wait;
 
 static void free_wait(uv_handle_t *poll) {
-  weir_budget_free(&weir_owner(poll->loop, weir_loop, uv)->budget, poll->data, sizeof(fd_wait));
+  weir_budget_free(&weir_container_of(poll->loop, weir_loop, uv)->budget, poll->data,
+                   sizeof(fd_wait));
 }
 
 static void end_wait(void *data) {

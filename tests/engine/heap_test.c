@@ -13,7 +13,7 @@ static weir_node *least_by_search(weir_node *nodes) {
 }
 
 /* `drift` makes ranks rise or fall on the whole, so that the run and the tree are both used. */
-static void check_against_search(int64_t drift, int64_t spread) {
+static void check_against_search(int64_t drift, int64_t durations) {
   weir_node nodes[NODES] = {0};
   weir_heap heap = {0};
   for (int64_t step = 0; step < STEPS; step++) {
@@ -23,7 +23,7 @@ static void check_against_search(int64_t drift, int64_t spread) {
       weir_heap_remove(&heap, node);
       assert_false(weir_node_linked(node));
     } else {
-      weir_heap_insert(&heap, node, (weir_rank){step * drift + draw(spread), step});
+      weir_heap_insert(&heap, node, (weir_rank){step * drift + draw(durations), step});
       assert_true(weir_node_linked(node));
     }
     assert_ptr_equal(weir_heap_first(&heap), least_by_search(nodes));

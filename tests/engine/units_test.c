@@ -45,7 +45,7 @@ TEST(what_is_written_is_read_back) {
     double seconds = 0;
     double value = 0;
     double period = 0;
-    for (int64_t terms = draw(3); terms >= 0; terms--) {
+    for (int64_t options = draw(3); options >= 0; options--) {
       seconds += add_term(duration, sizeof duration, TIMES, COUNT(TIMES));
     }
     double bytes = add_term(size, sizeof size, SIZES, COUNT(SIZES));

@@ -1,7 +1,7 @@
 -- The parser of server-sent events gives, from pieces of any size, just what a second reading of the whole text gives.
 local Parser = require "weir.http.events"
 
-local MOST = 64
+local MAX_EVENT_SIZE = 64
 
 local function spell(event) return ("%q %q %q"):format(event.event, event.data, event.id) end
 
@@ -10,7 +10,7 @@ local function expected(input)
   local text = input:gsub("\r\n?", "\n")
   local events, data, name, id, size = {}, "", "", "", 0
   for at, raw, line_end in text:gmatch "()([^\n]*)(\n?)" do
-    if size + #raw > MOST then return events, "too long" end
+    if size + #raw > MAX_EVENT_SIZE then return events, "too long" end
     if line_end == "" then return events, raw == "" and data == "" and "whole" or "cut" end
     local line = at == 1 and raw:gsub("^\xEF\xBB\xBF", "") or raw
     local colon = line:find(":", 1, true) or #line + 1
@@ -32,7 +32,7 @@ end
 
 local function actual(input, size)
   local events = {}
-  local parser = Parser.new(function(event) events[#events + 1] = spell(event) end, MOST)
+  local parser = Parser.new(function(event) events[#events + 1] = spell(event) end, MAX_EVENT_SIZE)
   for at = 1, #input, size do
     if not parser:feed(input:sub(at, at + size - 1)) then return events, "too long" end
   end
@@ -54,7 +54,7 @@ local function seeds()
     "\xEF\xBB\xBFdata: a\ndata:  b\r\n\r\n",
     ": note\revent: end\rid: 7\rdata\r\r",
     "event\nid: a\0b\nretry: 5\ndata:c:d\n\nid\ndata: e\n",
-    "data: " .. ("x"):rep(MOST),
+    "data: " .. ("x"):rep(MAX_EVENT_SIZE),
   }
 end
 

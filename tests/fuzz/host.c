@@ -16,7 +16,7 @@
 #include "bindings/text/secrets.h"
 #include "engine/units.h"
 
-enum { MOST_MEMORY = 32 << 20, COUNTER_BITS = 14 };
+enum { MAX_MEMORY = 32 << 20, COUNTER_BITS = 14 };
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
@@ -72,7 +72,7 @@ const char *request_type_name(mode_t mode) {
 static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
   (void)unused;
   size_t others = memory_used - (block ? old_size : 0);
-  if (others + size > MOST_MEMORY) return NULL;
+  if (others + size > MAX_MEMORY) return NULL;
   memory_used = others + size;
   if (size > 0) return realloc(block, size);
   free(block);

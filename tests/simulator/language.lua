@@ -24,7 +24,7 @@ local function choose_finalizer(model)
     function() weir.defer(weir.yield) end,
     function() coroutine.wrap(weir.dump)() end,
     function() coroutine.resume(ended) end,
-    function() model:insist(not pcall(weir.sleep, 1), "a finalizer has waited") end,
+    function() model:expect(not pcall(weir.sleep, 1), "a finalizer has waited") end,
   }
 end
 
@@ -43,7 +43,7 @@ return {
     for turn = 1, random(4) do
       local ok, value = coroutine.resume(generator)
       if turn < 4 then rethrow(ok, value) end
-      model:insist(ok == (turn < 4) and (turn > 2 or value == turn), "a coroutine gives the wrong value")
+      model:expect(ok == (turn < 4) and (turn > 2 or value == turn), "a coroutine gives the wrong value")
     end
   end,
 
@@ -51,9 +51,9 @@ return {
   function(model)
     local other = model.generator
     if not other or coroutine.status(other) == "suspended" then return end
-    model:insist(not coroutine.resume(other), "a coroutine is resumed that is not suspended")
+    model:expect(not coroutine.resume(other), "a coroutine is resumed that is not suspended")
     if coroutine.status(other) ~= "dead" then
-      model:insist(not pcall(coroutine.close, other), "a busy coroutine is closed")
+      model:expect(not pcall(coroutine.close, other), "a busy coroutine is closed")
     end
   end,
 

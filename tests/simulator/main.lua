@@ -11,7 +11,7 @@ assert(first and count, "usage: weir --virtual-time --memory 2M main.lua FIRST_S
 local totals = { steps = 0, tasks = 0, failures = 0, deadlocks = 0 }
 for seed = first, first + count - 1 do
   local model = Model.new(seed)
-  model:insist(pcall(program.run, model))
+  model:expect(pcall(program.run, model))
   if Model.broken then os.exit(1) end
   model:check_end()
   for name, total in pairs(totals) do

@@ -17,16 +17,16 @@ function Model.new(seed)
     permits = 0,
     sent = 0,
     received = 0,
-    is_starved = false, -- any allocation may have failed, the model's own too
+    is_out_of_memory = false, -- any allocation may have failed, the model's own too
     is_over = false,
     ballast = false, -- this and the next are pressure.lua's
-    is_relieved = false,
+    is_pressure_over = false,
     counts = { steps = 0, tasks = 0, failures = 0, deadlocks = 0 },
   }, Model)
 end
 
 ---An error could be caught by the program under test, so this ends the process.
-function Model:insist(holds, what)
+function Model:expect(holds, what)
   if holds or Model.broken then return end
   Model.broken, self.ballast = true, false
   io.write(("seed %d, step %d: %s\n"):format(self.seed, self.counts.steps, what), weir.dump(), "\n")
@@ -35,7 +35,7 @@ function Model:insist(holds, what)
 end
 
 ---For what rests on the model's bookkeeping, which a lack of memory may have cut short.
-function Model:verify(holds, what) self:insist(holds or self.is_starved, what) end
+function Model:verify(holds, what) self:expect(holds or self.is_out_of_memory, what) end
 
 function Model:add_queue(options)
   local queue = { options = options, handle = weir.queue(options), records = {}, starts = {}, failed = 0, reported = 0 }
@@ -44,9 +44,10 @@ function Model:add_queue(options)
   return queue
 end
 
----`terms` has the task's `slots`, `key` and `cost`. Its `task` is set once the push has returned or the task begins.
-function Model:add_record(queue, terms)
-  local record = { queue = queue, slots = terms.slots or 1, key = terms.key, cost = terms.cost or 1, cleanups = 0 }
+---`options` has the task's `slots`, `key` and `cost`. Its `task` is set once the push has returned or the task begins.
+function Model:add_record(queue, options)
+  local record =
+    { queue = queue, slots = options.slots or 1, key = options.key, cost = options.cost or 1, cleanups = 0 }
   table.insert(self.records, record)
   if queue then table.insert(queue.records, record) end
   self.counts.tasks = self.counts.tasks + 1
@@ -66,8 +67,8 @@ function Model:wait_for(queue)
 end
 
 -- A task is running by the model while its code is between an attempt's start and its last cleanup, and not in a
--- wait for which it may have stepped aside.
-local function is_running(record) return record.inside and (record.may_be_aside or 0) == 0 end
+-- wait for which it may have lent its slots.
+local function is_running(record) return record.inside and (record.may_be_lending or 0) == 0 end
 
 local function taken(queue, key, counts)
   local slots = 0
@@ -134,12 +135,12 @@ function Model:check_step()
       end
     end
     self:verify(stats.running >= running and stats.waiting >= 0, "the counts are wrong")
-    self:insist(stats.running + stats.waiting == #queue.handle, "the counts do not add up")
+    self:expect(stats.running + stats.waiting == #queue.handle, "the counts do not add up")
   end
 end
 
 ---Call when nothing is ready to run: in a queue whose only bound is its limit, no slot may then stand idle.
-function Model:check_rest()
+function Model:check_idle()
   for _, queue in ipairs(self.queues) do
     local options, stats = queue.options, queue.handle:stats()
     local unbounded = not (options.rate or options.key_rate or options.quota or options.key_limit or queue.paused)
@@ -156,27 +157,25 @@ function Model:check_end()
   for _, record in ipairs(self.records) do
     self:verify(not record.inside and record.cleanups == 0, "a cleanup has not run")
     if record.task then
-      self:insist(record.task.state ~= "waiting" and record.task.state ~= "running", "a task is left")
+      self:expect(record.task.state ~= "waiting" and record.task.state ~= "running", "a task is left")
     end
   end
   for _, queue in ipairs(self.queues) do
     local stats = queue.handle:stats()
-    self:insist(#queue.handle == 0 and stats.bytes == 0, "a queue is not empty")
+    self:expect(#queue.handle == 0 and stats.bytes == 0, "a queue is not empty")
     self:verify(stats.failed == queue.failed, "a failure has not reached its listener")
     pcall(self.wait_for, self, queue)
-    local overlooked = 0
+    local unseen = 0
     for _, record in ipairs(queue.records) do
-      if record.task and record.task.state == "failed" and not self.exposed[record.task] then
-        overlooked = overlooked + 1
-      end
+      if record.task and record.task.state == "failed" and not self.exposed[record.task] then unseen = unseen + 1 end
     end
-    self:verify(queue.reported >= overlooked, "a failure is lost")
+    self:verify(queue.reported >= unseen, "a failure is lost")
     self:verify(queue.reported <= stats.failed, "a failure is reported twice")
     self.counts.failures = self.counts.failures + stats.failed
   end
   self:verify(self.permits == 0, "a permit is lost")
   self:verify(self.sent == self.received, "a channel has dropped or repeated a value")
-  self:insist(weir.dump():find "^1 unfinished task\n", "the run does not end empty")
+  self:expect(weir.dump():find "^1 unfinished task\n", "the run does not end empty")
 end
 
 return Model

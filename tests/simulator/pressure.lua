@@ -12,13 +12,13 @@ local pressure = {}
 
 local function add_piece(holder) holder.ballast = { holder.ballast, ("x"):rep(PIECE) } end
 
-local function add_crumb(holder) holder.ballast = { holder.ballast } end
+local function add_small_piece(holder) holder.ballast = { holder.ballast } end
 
 local function fill(holder)
   repeat
   until not pcall(add_piece, holder)
   repeat
-  until not pcall(add_crumb, holder)
+  until not pcall(add_small_piece, holder)
 end
 
 ---A task that grows until it fails, with waits in between. No other may fail for it.
@@ -34,8 +34,8 @@ local function start_hog()
 end
 
 ---Takes the steps with only a few bytes to spare, so that any allocation in them may fail.
-local function starve_this_task(model, steps)
-  model.is_starved = true
+local function exhaust_for_this_task(model, steps)
+  model.is_out_of_memory = true
   local holder = { ballast = false, spare = ("x"):rep(random(0, 3000)) }
   fill(holder)
   holder.spare = false
@@ -43,11 +43,11 @@ local function starve_this_task(model, steps)
   holder.ballast = false
 end
 
----Leaves memory full with no task to blame, so that every task may be refused until main relieves them.
-local function starve_all(model)
-  model.is_starved = true
+---Leaves memory full with no task to blame, so that every task may be refused until main frees it.
+local function exhaust_for_all(model)
+  model.is_out_of_memory = true
   local function leak()
-    if not model.is_relieved then add_piece(model) end
+    if not model.is_pressure_over then add_piece(model) end
   end
   for _ = 1, 40 do
     weir.spawn(leak)
@@ -57,21 +57,21 @@ end
 
 ---@param steps function takes a few more random steps
 function pressure.act(model, steps)
-  if model.is_relieved then return end
+  if model.is_pressure_over then return end
   local choice = random(8)
   if choice <= 2 then
     start_hog()
   elseif choice <= 4 then
-    starve_this_task(model, steps)
+    exhaust_for_this_task(model, steps)
   elseif choice == 5 then
-    starve_all(model)
+    exhaust_for_all(model)
   end
 end
 
 ---Main calls this whenever it wakes, before it allocates.
 ---@param for_good boolean
-function pressure.relieve(model, for_good)
-  model.ballast, model.is_relieved = false, for_good
+function pressure.release(model, for_good)
+  model.ballast, model.is_pressure_over = false, for_good
 end
 
 return pressure

@@ -4,12 +4,12 @@ local pressure = require "simulator.pressure"
 local weir = require "weir"
 
 local random = math.random
-local PERMITS, DEEPEST, MOST_STEPS = 2, 4, 150
+local PERMITS, MAX_DEPTH, MAX_STEPS = 2, 4, 150
 
 local function chance(percent) return random(100) <= percent end
 local function pick(list) return list[random(math.max(#list, 1))] end
 local function maybe(percent, value) return chance(percent) and value or nil end
-local function moment() return random(0, 8) / 4 end -- few values, so that many things happen at one instant
+local function short_delay() return random(0, 8) / 4 end -- few values, so that many things happen at one instant
 
 local act
 
@@ -30,10 +30,10 @@ local function make_job(model, queue, depth)
     cost = maybe(20, random(0, 3)),
     priority = maybe(20, random(-1, 1)),
     bytes = maybe(30, random(150)),
-    timeout = maybe(20, moment()),
-    deadline = maybe(10, 2 * moment()),
-    delay = maybe(10, moment()),
-    retry = maybe(25, { retries = random(2), delay = moment(), jitter = 0 }),
+    timeout = maybe(20, short_delay()),
+    deadline = maybe(10, 2 * short_delay()),
+    delay = maybe(10, short_delay()),
+    retry = maybe(25, { retries = random(2), delay = short_delay(), jitter = 0 }),
   }
   local record = model:add_record(queue, job)
   local needed = chance(10) and model:expose(pick(model.records).task)
@@ -54,10 +54,10 @@ local function enqueue(model, depth, method)
   return record.task
 end
 
----Calls `fn`, during which the task may step aside.
+---Calls `fn`, during which the task may lend its slots.
 local function waiting_for_tasks(record, fn, ...)
-  record.may_be_aside = (record.may_be_aside or 0) + 1
-  local _ <close> = setmetatable({}, { __close = function() record.may_be_aside = record.may_be_aside - 1 end })
+  record.may_be_lending = (record.may_be_lending or 0) + 1
+  local _ <close> = setmetatable({}, { __close = function() record.may_be_lending = record.may_be_lending - 1 end })
   return fn(...)
 end
 
@@ -74,12 +74,12 @@ end
 -- Each is (model, the record of the task that it runs for, depth). The first few never nest.
 local LEAVES = 9
 local ACTIONS = {
-  function() weir.sleep(moment()) end,
-  function() weir.sleep(moment()) end,
+  function() weir.sleep(short_delay()) end,
+  function() weir.sleep(short_delay()) end,
   weir.yield,
   function(_, record)
     if chance(70) then return end
-    local retry_after = maybe(30, moment())
+    local retry_after = maybe(30, short_delay())
     for _, other in ipairs(retry_after and record.queue and record.queue.records or {}) do
       other.plain = false
     end
@@ -106,7 +106,7 @@ local ACTIONS = {
     model.sent = model.sent + 1
   end,
   function(model)
-    weir.timeout(moment(), model.channel.receive, model.channel)
+    weir.timeout(short_delay(), model.channel.receive, model.channel)
     model.received = model.received + 1
   end,
   function(model)
@@ -129,7 +129,7 @@ local ACTIONS = {
     local job, record = make_job(model, nil, depth)
     record.task = weir.spawn(job)
   end,
-  function(model, record, depth) weir.timeout(moment(), body(model, record, depth)) end,
+  function(model, record, depth) weir.timeout(short_delay(), body(model, record, depth)) end,
   function(model, record, depth) weir.shield(body(model, record, depth)) end,
   function(model, record, depth) pcall(body(model, record, depth)) end,
   function(model, record, depth) coroutine.wrap(body(model, record, depth))() end,
@@ -150,7 +150,7 @@ local ACTIONS = {
       body(model, record, depth)()
     end
     -- Its cleanups run before its retry, and may wait for tasks.
-    weir.chain { step, timeout = maybe(50, moment()), retry = { retries = 1, delay = moment(), jitter = 0 } }()
+    weir.chain { step, timeout = maybe(50, short_delay()), retry = { retries = 1, delay = short_delay(), jitter = 0 } }()
   end,
   function(model, record, depth)
     local jobs = {
@@ -189,7 +189,7 @@ local ACTIONS = {
     waiting_for_tasks(record, function()
       local _ <close> = stream
       for _ in stream do
-        if chance(30) then weir.sleep(moment()) end
+        if chance(30) then weir.sleep(short_delay()) end
       end
     end)
   end,
@@ -213,9 +213,9 @@ local ACTIONS = {
       model:verify(not inside, "two runs overlap")
       inside = true
       weir.defer(function() inside = false end)
-      weir.sleep(moment())
+      weir.sleep(short_delay())
     end, { missed = pick { "skip", "burst", "delay" } })
-    pcall(weir.sleep, 2 * moment())
+    pcall(weir.sleep, 2 * short_delay())
     task:cancel()
   end,
   function(model) model:wait_for(pick(model.queues)) end,
@@ -228,12 +228,12 @@ end
 table.insert(ACTIONS, function(model, record, depth) pressure.act(model, body(model, record, depth)) end)
 
 function act(model, record, depth)
-  local calm = depth >= DEEPEST or model.counts.steps > MOST_STEPS
-  local ok, err = pcall(ACTIONS[random(calm and LEAVES or #ACTIONS)], model, record, depth)
+  local must_not_nest = depth >= MAX_DEPTH or model.counts.steps > MAX_STEPS
+  local ok, err = pcall(ACTIONS[random(must_not_nest and LEAVES or #ACTIONS)], model, record, depth)
   model:check_step()
   if ok then return end
-  if model.is_starved and err == "not enough memory" then error(err, 0) end
-  model:insist(type(err) == "table", tostring(err))
+  if model.is_out_of_memory and err == "not enough memory" then error(err, 0) end
+  model:expect(type(err) == "table", tostring(err))
   model:verify(err.kind ~= "memory", "a task fails for another's memory")
   if err.kind == "deadlock" then model.counts.deadlocks = model.counts.deadlocks + 1 end
   error(err)
@@ -279,14 +279,14 @@ local function await_any(model)
   resume_all(model)
 end
 
-local function run_out(model)
+local function run_to_end(model)
   for round = 1, math.huge do
     weir.sleep(round == 1 and 1 / 1024 or 1) -- at an instant of its own
-    pressure.relieve(model, round >= 9)
-    if round < 10 then model:check_rest() end
+    pressure.release(model, round >= 9)
+    if round < 10 then model:check_idle() end
     if is_over() then return end
     if round >= 10 then await_any(model) end
-    model:insist(round < 1000, "the program hangs")
+    model:expect(round < 1000, "the program hangs")
   end
 end
 
@@ -301,9 +301,9 @@ local function run(model)
     job[3] = function() enqueue(model, 0, "push") end
     record.task = weir.spawn(job)
   end
-  run_out(model)
+  run_to_end(model)
   model.is_over = true
-  model:insist(pcall(weir.timeout, 1, model.semaphore.acquire, model.semaphore, PERMITS), "a permit is lost")
+  model:expect(pcall(weir.timeout, 1, model.semaphore.acquire, model.semaphore, PERMITS), "a permit is lost")
   model.channel:close()
   for _ in model.channel do
     model.received = model.received + 1

@@ -1,4 +1,4 @@
-#include "persist.h"
+#include "retry_no_memory.h"
 
 #include "wait.h"
 
@@ -28,7 +28,7 @@ static int call(lua_State *L, int status, lua_KContext unused) {
   return call_ended(L, lua_pcallk(L, 0, 0, 0, 0, call_ended), 0);
 }
 
-int persist_call(lua_State *L) {
+int retry_on_no_memory(lua_State *L) {
   lua_settop(L, IN_BACKGROUND);
   return call(L, LUA_OK, 0);
 }
