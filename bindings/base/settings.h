@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "weir.h"
+
 typedef struct runtime_settings {
   size_t memory; /* or 0, for half of what the machine allows */
   int64_t default_limit;
@@ -16,7 +18,8 @@ typedef struct runtime_settings {
   enum { PROGRESS_SOON, PROGRESS_AT_ONCE, PROGRESS_NEVER } progress;
   const char *resume, *log, *trace, *listen; /* or NULL */
   bool has_signals;                          /* the process's; only one runtime can */
-  bool then_exit; /* the process, which saves freeing everything one by one */
+  bool then_exit;        /* the process, which saves freeing everything one by one */
+  weir_control *control; /* of the embedding program, or NULL */
   double virtual_epoch;
   int64_t seed;
 } runtime_settings;

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "control.h"
 #include "engine/shutdown.h"
 #include "engine/signals.h"
 
@@ -22,19 +23,24 @@ static void give_up_after(runtime *rt, int64_t delay_ns) {
   if (!rt->give_up_ns || due_ns < rt->give_up_ns) rt->give_up_ns = due_ns;
 }
 
+static void drain(runtime *rt) {
+  weir_loop_drain(&rt->loop, rt->settings.grace_ns);
+  give_up_after(rt, rt->settings.grace_ns);
+}
+
 static void handle_signal(runtime *rt, int number) {
   if (number == SIGINT || number == SIGHUP || (number == SIGPIPE && stdout_is_gone())) {
     stop_halt(rt, 128 + number);
     give_up_after(rt, 0);
   } else if (number == SIGTERM) {
-    weir_loop_drain(&rt->loop, rt->settings.grace_ns);
-    give_up_after(rt, rt->settings.grace_ns);
+    drain(rt);
   } else if (number == SIGUSR1 && rt->main) {
     rt->hooks.print_dump(rt);
   }
 }
 
 void stop_handle_requests(runtime *rt) {
+  if (rt->settings.control && rt->settings.control->wants_drain && !rt->give_up_ns) drain(rt);
   for (int number; rt->settings.has_signals && (number = weir_signals_take());)
     handle_signal(rt, number);
 }

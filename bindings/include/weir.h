@@ -150,6 +150,45 @@ WEIR_API void weir_check_options(lua_State *L, int index, const char *const name
  * so is its soft limit on descriptors, which weir raises. */
 WEIR_API int weir_run(const char *const options[], lua_CFunction load, void *data);
 
+/* The program's hold on a run: a way to drain it, and to get its failures. It serves one run at a
+ * time. */
+typedef struct weir_control weir_control;
+
+/* NULL if there is no memory. */
+WEIR_API weir_control *weir_control_new(void);
+
+/* No run, other thread or signal handler may be using it, or use it later. NULL is allowed. */
+WEIR_API void weir_control_free(weir_control *control);
+
+/* As weir_run, under `control` unless that is NULL. Returns 2 if another run is using it. */
+WEIR_API int weir_run_with(weir_control *control, const char *const options[], lua_CFunction load,
+                           void *data);
+
+/* Drains the run, as SIGTERM drains the `weir` command: what main has pushed and not begun is
+ * cancelled, begun tasks get `--grace` to end, and the status is 143 if work was left undone.
+ *
+ * It returns at once, and is safe on any thread and in a signal handler, before, during or after a
+ * run. The request stays, so a run that begins later under this control drains from its start. */
+WEIR_API void weir_control_drain(weir_control *control);
+
+/* Secrets in its texts are masked. Later versions may add fields at the end. */
+typedef struct weir_failure {
+  const char *task;      /* its name and first argument; NULL if no task has failed */
+  const char *kind;      /* of the error, such as "timeout"; or NULL */
+  const char *message;   /* never NULL */
+  const char *traceback; /* or NULL */
+  unsigned attempts;     /* 0 if no task has started */
+} weir_failure;
+
+/* Runs on the run's thread, and must not use its Lua state. `failure` and its texts last only for
+ * the call. It may call weir_control_drain. */
+typedef void weir_failure_fn(const weir_failure *failure, void *data);
+
+/* Has `handler` get the failures that weir would print on stderr: a script that does not load, the
+ * main task's error, each failure that the script has not seen within a second, and lost output.
+ * The exit status stays the same. NULL goes back to stderr. Do not call it during a run. */
+WEIR_API void weir_control_on_failure(weir_control *control, weir_failure_fn *handler, void *data);
+
 #ifdef __cplusplus
 }
 #endif

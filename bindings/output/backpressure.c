@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "bindings/base/stop.h"
+#include "bindings/console/failure_handler.h"
+#include "bindings/text/label.h"
 #include "bindings/wait/wait.h"
 #include "engine/shutdown.h"
 #include "floor.h"
@@ -36,9 +38,10 @@ bool backpressure_must_wait(lua_State *L, standard_stream *stream, uint64_t max)
   if (!waiters->first && standard_measure(stream).left <= max) return false;
   if (!wait_is_possible(L) || is_being_stopped(&rt->current->fiber)) return false;
   weir_fiber *fiber = &rt->current->fiber;
-  const char *label = waiters == output_floor_of(rt)->backpressure.streams ? "the reader of stdout"
-                                                                           : "the reader of stderr";
-  weir_fiber_park(fiber, WEIR_WAIT_OPERATION, label, waiters->first ? &waiters->others : NULL);
+  const char *reader = waiters == output_floor_of(rt)->backpressure.streams
+                           ? "the reader of stdout"
+                           : "the reader of stderr";
+  weir_fiber_park(fiber, WEIR_WAIT_OPERATION, reader, waiters->first ? &waiters->others : NULL);
   if (!waiters->first) {
     waiters->first = fiber;
     waiters->max = max / 2;
@@ -68,7 +71,9 @@ static void report_stdout_failure(runtime *rt) {
     stop_halt(rt, 128 + SIGPIPE);
     return;
   }
-  fprintf(standard_messages(), "weir: cannot write to stdout: %s\n", strerror(state.error));
+  label message = {0};
+  label_add(&message, "cannot write to stdout: %s", strerror(state.error));
+  failure_of_run(rt, "io", message.text);
   rt->lost_output = true;
 }
 
@@ -102,7 +107,7 @@ void backpressure_finish(runtime *rt) {
   }
   if (finish_stream(rt, standard_of(stdout)) > 0 && !output_floor_of(rt)->backpressure.has_failed) {
     output_floor_of(rt)->backpressure.has_failed = true;
-    fputs("weir: cannot write all of stdout: its reader has stalled\n", standard_messages());
+    failure_of_run(rt, "io", "cannot write all of stdout: its reader has stalled");
     rt->lost_output = true;
   }
   report_stdout_failure(rt);

@@ -8,7 +8,7 @@
 
 #include "bindings/base/bundled.h"
 #include "bindings/base/descriptors.h"
-#include "bindings/console/screen.h"
+#include "bindings/console/failure_handler.h"
 #include "bindings/modules/common/error_code.h"
 #include "bindings/queue/drain.h"
 #include "bindings/record/hold.h"
@@ -126,9 +126,9 @@ static int flush_first(lua_State *L) {
 static void report(runtime *rt, const file *self) {
   label name = {0};
   label_add_text(&name, self->name, strlen(self->name), sizeof name.text);
-  screen_clear();
-  fprintf(standard_messages(), "weir: cannot write to '%s': %s\n", name.text,
-          strerror(self->error));
+  char message[2 * sizeof name.text];
+  snprintf(message, sizeof message, "cannot write to '%s': %s", name.text, strerror(self->error));
+  failure_of_run(rt, "io", message);
   rt->lost_output = true;
 }
 

@@ -27,8 +27,8 @@
 #include "bindings/wait/suspend.h"
 #include "bindings/wait/timeout.h"
 #include "bindings/wait/wait.h"
-#include "control.h"
 #include "engine/lend.h"
+#include "exit.h"
 #include "floor.h"
 #include "listen.h"
 
@@ -195,9 +195,9 @@ int core_open(lua_State *L) {
       {"until_stop", scope_until_stop},
       {"movable_timeout", scope_movable_timeout},
       {"listen", listen_for_signal},
-      {"count_failure", control_count_failure},
-      {"note_loss", control_note_loss},
-      {"has_unseen", control_has_unseen},
+      {"count_failure", exit_count_failure},
+      {"note_loss", exit_note_loss},
+      {"has_unseen", exit_has_unseen},
       {"bucket", core_bucket},
       {"result_bytes", core_result_bytes},
       {"descriptor_limit", descriptors_read_limit},

@@ -8,7 +8,8 @@
 
 enum { MAX_WORDS = 64 };
 
-int weir_run(const char *const options[], lua_CFunction load, void *data) {
+int weir_run_with(weir_control *control, const char *const options[], lua_CFunction load,
+                  void *data) {
   char *words[MAX_WORDS + 1] = {"weir"};
   int count = 1;
   for (; options && options[count - 1] && count < MAX_WORDS; count++) {
@@ -20,5 +21,10 @@ int weir_run(const char *const options[], lua_CFunction load, void *data) {
   }
   runtime_settings settings;
   if (!cli_read_settings(count, words, &settings)) return BAD_COMMAND_LINE;
+  settings.control = control;
   return host_run(&settings, load, data);
+}
+
+int weir_run(const char *const options[], lua_CFunction load, void *data) {
+  return weir_run_with(NULL, options, load, data);
 }

@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings/base/control.h"
 #include "bindings/base/descriptors.h"
 #include "bindings/base/stop.h"
+#include "bindings/console/failure_handler.h"
 #include "bindings/console/screen.h"
 #include "bindings/memory/memory.h"
 #include "bindings/output/backpressure.h"
@@ -26,11 +28,12 @@
 #include "bindings/text/print.h"
 #include "bindings/text/secrets.h"
 #include "bindings/wait/interrupt.h"
-#include "control.h"
 #include "engine/signals.h"
+#include "exit.h"
 #include "floor.h"
 #include "library.h"
 #include "prelude.h"
+#include "program.h"
 
 static void housekeeping(weir_loop *loop, bool stuck) {
   runtime *rt = runtime_of_loop(loop);
@@ -53,15 +56,14 @@ static const weir_host HOST = {
     .stalled = watch_queue,
 };
 
-static void print_error(lua_State *L, const char *heading) {
-  fputs(heading, standard_messages());
-  print_masked(standard_messages(),
-               lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that cannot be shown");
-  fputs("\n", standard_messages());
+static const char *text_on_top(lua_State *L) {
+  return lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that cannot be shown";
 }
 
 static int on_panic(lua_State *L) {
-  print_error(L, "weir: unprotected error: ");
+  fputs("weir: unprotected error: ", standard_messages());
+  print_masked(standard_messages(), text_on_top(L));
+  fputs("\n", standard_messages());
   return 0;
 }
 
@@ -159,7 +161,7 @@ static int run_state(runtime *rt, lua_CFunction load, void *data) {
   lua_pushcfunction(L, load);
   lua_pushlightuserdata(L, data);
   if (lua_pcall(L, 2, 0, 0) != LUA_OK) {
-    print_error(L, "weir: ");
+    failure_of_run(rt, NULL, text_on_top(L));
     return rt->exit_status == NO_EXIT_STATUS ? 1 : rt->exit_status;
   }
   weir_loop_run(&rt->loop);
@@ -170,26 +172,46 @@ static int run_state(runtime *rt, lua_CFunction load, void *data) {
   backpressure_finish(rt);
   finish_records(rt);
   stop_handle_requests(rt);
-  return control_exit_status(rt);
+  return exit_status_of(rt);
 }
 
-static int fail_to_start(const char *why) {
-  fprintf(stderr, "weir: cannot start: %s\n", why);
+/* The run may not have joined the standard streams yet, so this writes straight to stderr. */
+static int fail_to_start(const runtime *rt, const char *why) {
+  label message = {0};
+  label_add(&message, "cannot start: %s", why);
+  if (failure_handler_is_set(rt)) {
+    failure_of_run(rt, NULL, message.text);
+  } else {
+    fprintf(stderr, "weir: %s\n", message.text);
+  }
   return 1;
 }
 
 static int run_loop(runtime *rt, lua_CFunction load, void *data) {
-  if (!interrupt_open(rt)) return fail_to_start(strerror(errno));
+  if (!interrupt_open(rt)) return fail_to_start(rt, strerror(errno));
   if (rt->settings.has_signals) weir_signals_open(&rt->loop);
   backpressure_open(rt);
   rt->main = memory_new_state(rt);
-  rt->exit_status = rt->main ? run_state(rt, load, data) : fail_to_start("not enough memory");
+  rt->exit_status = rt->main ? run_state(rt, load, data) : fail_to_start(rt, "not enough memory");
   memory_close_state(rt);
   rt->exit_status = finish_output(rt); /* while a closed pipe is still harmless */
   standard_leave(&output_floor_of(rt)->backpressure.user);
   if (rt->settings.has_signals) weir_signals_close();
   interrupt_close(rt);
   return rt->exit_status;
+}
+
+static int run_attached(runtime *rt, lua_CFunction load, void *data) {
+  weir_control *control = rt->settings.control;
+  if (control && !control_attach(control, &rt->loop)) {
+    fputs("weir: the weir_control is in use by another run\n", stderr);
+    return BAD_COMMAND_LINE;
+  }
+  secrets_hold();
+  int status = run_loop(rt, load, data);
+  secrets_release();
+  if (control) control_detach(control);
+  return status;
 }
 
 static_assert(REPORT_VALUES_END - 1 <= MAX_SHARED_VALUES, "each shared value has a place");
@@ -213,11 +235,9 @@ static int run(const runtime_settings *settings, lua_CFunction load, void *data)
   runtime *rt = (runtime *)&floors;
   init_floors(rt, settings);
   int status = weir_loop_init(&rt->loop, &HOST, settings->memory);
-  if (status < 0) return fail_to_start(uv_strerror(status));
+  if (status < 0) return fail_to_start(rt, uv_strerror(status));
   if (settings->virtual_time) weir_clock_make_virtual(&rt->loop.clock, settings->virtual_epoch);
-  secrets_hold();
-  status = run_loop(rt, load, data);
-  secrets_release();
+  status = run_attached(rt, load, data);
   weir_loop_close(&rt->loop);
   return status;
 }

@@ -20,8 +20,8 @@
 #include "bindings/wait/suspend.h"
 #include "bindings/wait/timeout.h"
 #include "bindings/wait/wait.h"
-#include "control.h"
 #include "core.h"
+#include "exit.h"
 #include "support.h"
 
 static int read_now(lua_State *L) {
@@ -62,7 +62,7 @@ static void push_weir(lua_State *L) {
       {"yield", wait_yield},         {"now", read_now},
       {"time", read_time},           {"memory", memory_read},
       {"dump", dump_text},           {"spend", cost_spend},
-      {"stop", control_stop},        {"stopping", control_stopping},
+      {"stop", exit_stop},           {"stopping", exit_is_stopping},
       {"secret", masked_declare},    {NULL, NULL},
   };
   static const char *const on_default[] = {"push", "unshift", "limit",  "rate",
@@ -113,7 +113,7 @@ static void push_weir(lua_State *L) {
 void library_open(lua_State *L) {
   static const luaL_Reg os_functions[] = {
       {"execute", os_execute},
-      {"exit", control_exit},
+      {"exit", exit_from_script},
       {NULL, NULL},
   };
   static const luaL_Reg built_in[] = {

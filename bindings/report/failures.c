@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "bindings/base/errors.h"
+#include "bindings/console/failure_handler.h"
 #include "bindings/console/screen.h"
 #include "bindings/text/print.h"
 #include "floor.h"
@@ -21,9 +22,8 @@ static const char *first_frame(const char *traceback) {
   return frame ? frame + 2 : NULL;
 }
 
-static void report(lua_State *L, const label *heading) {
-  const char *traceback = lua_tostring(L, -1);
-  bool has_frames = first_frame(traceback) != NULL;
+/* Pushes the text of the error that is below the top, or nil, and returns it. */
+static const char *push_text(lua_State *L) {
   lua_pushvalue(L, -2);
   if (lua_type(L, -1) == LUA_TSTRING || error_is(L, -1, "memory")) { /* these take no memory */
     error_push_text(L, -1);
@@ -31,7 +31,34 @@ static void report(lua_State *L, const label *heading) {
   } else if (!runtime_try(L, describe, 1, 1)) {
     lua_pushnil(L);
   }
-  const char *text = lua_isnil(L, -1) ? "not enough memory" : lua_tostring(L, -1);
+  return lua_isnil(L, -1) ? "not enough memory" : lua_tostring(L, -1);
+}
+
+/* The error keeps the text alive. "kind" is always interned, so this does not allocate. */
+static const char *kind_of(lua_State *L, int error) {
+  if (!lua_istable(L, error)) return NULL;
+  error = lua_absindex(L, error);
+  lua_pushliteral(L, "kind");
+  const char *kind = lua_rawget(L, error) == LUA_TSTRING ? lua_tostring(L, -1) : NULL;
+  lua_pop(L, 1);
+  return kind;
+}
+
+/* Pops an error and its traceback. */
+static void pass_to_handler(lua_State *L, const char *title, uint32_t attempts) {
+  weir_failure passed = {.task = title, .attempts = attempts};
+  if (first_frame(lua_tostring(L, -1))) passed.traceback = lua_tostring(L, -1);
+  passed.message = push_text(L);
+  passed.kind = kind_of(L, -3);
+  failure_handler_call(runtime_of(L), passed);
+  lua_pop(L, 3);
+}
+
+/* Pops an error and its traceback. */
+static void print(lua_State *L, const label *heading) {
+  const char *traceback = lua_tostring(L, -1);
+  bool has_frames = first_frame(traceback) != NULL;
+  const char *text = push_text(L);
   screen_clear();
   flockfile(standard_messages());
   fprintf(standard_messages(), "weir: %s", heading->text);
@@ -81,6 +108,10 @@ void report_end(runtime *rt) {
 }
 
 void report_failure(lua_State *L, const char *title, uint32_t attempts) {
+  if (failure_handler_is_set(runtime_of(L))) {
+    pass_to_handler(L, title, attempts);
+    return;
+  }
   if (is_folded(L)) {
     lua_pop(L, 2);
     return;
@@ -91,14 +122,18 @@ void report_failure(lua_State *L, const char *title, uint32_t attempts) {
   } else {
     label_add(&heading, "%s failed after %u attempt%s: ", title, attempts, attempts > 1 ? "s" : "");
   }
-  report(L, &heading);
+  print(L, &heading);
 }
 
 void report_main_failure(lua_State *L) {
+  if (failure_handler_is_set(runtime_of(L))) {
+    pass_to_handler(L, "main", 1);
+    return;
+  }
   label heading = {0};
   /* A string has the line in it already, if it is to have one. */
   const char *frame = lua_type(L, -2) == LUA_TSTRING ? NULL : first_frame(lua_tostring(L, -1));
   const char *end = frame ? strstr(frame, ": in ") : NULL;
   if (end && !error_is(L, -2, "failed")) label_add(&heading, "%.*s: ", (int)(end - frame), frame);
-  report(L, &heading);
+  print(L, &heading);
 }

@@ -2,6 +2,7 @@
 
 #include "bindings/base/bundled.h"
 #include "bindings/base/fields.h"
+#include "bindings/console/failure_handler.h"
 #include "bindings/console/screen.h"
 #include "bindings/queue/push.h"
 #include "events.h"
@@ -59,8 +60,10 @@ void hub_finish(runtime *rt) {
   if (rt->loop.watched) notify_hub(rt, "finish", 0);
   if (report_floor_of(rt)->watch.dropped > 0) {
     task_floor_of(rt)->unseen++;
-    fprintf(standard_messages(), "weir: %lld events were dropped for lack of memory\n",
-            (long long)report_floor_of(rt)->watch.dropped);
+    label message = {0};
+    label_add(&message, "%lld events were dropped for lack of memory",
+              (long long)report_floor_of(rt)->watch.dropped);
+    failure_of_run(rt, "memory", message.text);
   }
 }
 

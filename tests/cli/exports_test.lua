@@ -458,9 +458,10 @@ end
 -- weir.h is the reference for C. Modules also link to the Lua and the libuv that are in the executable.
 function TestProcess.test_the_symbols_are_those_of_the_header()
   local declared = set_of(fs.read "bindings/include/weir.h", "\nWEIR_API [^;(]-([%w_]+)[(;]")
-  local promised = [[api_version_1 api_version_2 bad_value charge check_duration check_options check_size defer misuse
-    op_finish op_prepare op_prepare_cleanup op_wait push_error refund remote_cancel remote_close remote_open run undefer
-    uv_loop wait_fd work work_cancelled]]
+  local promised = [[api_version_1 api_version_2 bad_value charge check_duration check_options check_size control_drain
+    control_free control_new control_on_failure defer misuse op_finish op_prepare op_prepare_cleanup
+    op_wait push_error refund remote_cancel remote_close remote_open run run_with undefer uv_loop
+    wait_fd work work_cancelled]]
   lu.assertEquals(spell(declared):gsub("weir_", ""), spell(set_of(promised)))
   declared.weir_note_request = true -- for weir's own drivers, and promised to no one
   local function defined(path, scope)

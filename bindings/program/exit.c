@@ -1,4 +1,4 @@
-#include "control.h"
+#include "exit.h"
 
 #include <unistd.h>
 
@@ -8,13 +8,13 @@
 #include "engine/shutdown.h"
 #include "floor.h"
 
-int control_exit_status(const runtime *rt) {
+int exit_status_of(const runtime *rt) {
   if (rt->exit_status != NO_EXIT_STATUS) return rt->exit_status;
   if (rt->loop.left_undone) return 128 + SIGTERM;
   return task_floor_of(rt)->main_failed || task_floor_of(rt)->unseen > 0;
 }
 
-int control_exit(lua_State *L) {
+int exit_from_script(lua_State *L) {
   runtime *rt = runtime_of(L);
   int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)(luaL_optinteger(L, 1, 0) & 0xFF);
   if (rt->loop.unfinished == 0) rt->exit_status = status; /* in a finalizer, after the last task */
@@ -25,7 +25,7 @@ int control_exit(lua_State *L) {
   return lua_error(L);
 }
 
-int control_count_failure(lua_State *L) {
+int exit_count_failure(lua_State *L) {
   runtime *rt = runtime_of(L);
   task_floor_of(rt)->unseen++;
   if (rt->loop.unfinished == 0 && rt->exit_status == 0 && !weir_loop_halted(&rt->loop))
@@ -33,23 +33,23 @@ int control_count_failure(lua_State *L) {
   return 0;
 }
 
-int control_note_loss(lua_State *L) {
+int exit_note_loss(lua_State *L) {
   runtime_of(L)->lost_output = true;
   return 0;
 }
 
-int control_has_unseen(lua_State *L) {
+int exit_has_unseen(lua_State *L) {
   lua_pushboolean(L, task_floor_of(runtime_of(L))->unseen > 0);
   return 1;
 }
 
-int control_stop(lua_State *L) {
+int exit_stop(lua_State *L) {
   runtime *rt = runtime_of(L);
   weir_loop_drain(&rt->loop, rt->settings.grace_ns);
   return 0;
 }
 
-int control_stopping(lua_State *L) {
+int exit_is_stopping(lua_State *L) {
   lua_pushboolean(L, runtime_of(L)->loop.draining);
   return 1;
 }
