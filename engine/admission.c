@@ -16,7 +16,7 @@
 /* Places at the front are set aside in blocks, within which they count up. */
 enum { FRONT_BLOCK = 1 << 20 };
 
-/* No limit bounds their fibers and results, so this does. */
+/* Replayed tasks bypass the queue's limit, so cap how many load their results at once. */
 enum { MAX_CONCURRENT_REPLAYS = 128 };
 
 void weir_queue_schedule(weir_queue *queue) {

@@ -17,16 +17,17 @@ typedef struct weir_bucket {
   bool awaited;      /* it has made someone wait since the last spend */
 } weir_bucket;
 
-/* `per_second` may be infinite. */
+/* The settings for `per_second`, which may be infinite. A virtual clock needs no slack. */
 weir_rate weir_rate_make(const weir_clock *clock, double per_second, double burst);
 
 /* When `cost` can be spent. A cost above the burst needs a full bucket. */
 int64_t weir_bucket_due(weir_bucket *bucket, const weir_rate *rate, int64_t now_ns, double cost);
 
-/* Apart from the check, so that several bounds agree before any is charged. */
+/* Spends `cost`. It is separate from weir_bucket_due, so that several bounds can agree before
+ * any is charged. */
 void weir_bucket_spend(weir_bucket *bucket, const weir_rate *rate, int64_t now_ns, double cost);
 
-/* The last spend of someone was too low by `change`, or too high. */
+/* Adds `change`, which may be negative, to an earlier spend. */
 void weir_bucket_correct(weir_bucket *bucket, const weir_rate *rate, double change);
 
 /* Carries the spent tokens over to a new rate. */

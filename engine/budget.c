@@ -102,7 +102,7 @@ void weir_budget_refund(weir_budget *budget, size_t size) {
   budget->used -= size;
 }
 
-/* `charged` is taken back. */
+/* Counts a refusal, and takes back the `charged` bytes. */
 static void *refuse(weir_budget *budget, size_t charged) {
   budget->used -= charged;
   budget->refusals++;
@@ -114,7 +114,7 @@ static void trim_idle_pages(weir_budget *budget) {
   if (budget->used + budget->slabs.idle_bytes > budget->cap) weir_slabs_trim(&budget->slabs);
 }
 
-/* `size` has been charged for. */
+/* Allocates a block whose `size` has been charged already. */
 static void *obtain(weir_budget *budget, size_t size) {
   if (size > WEIR_MAX_SMALL_BLOCK) trim_idle_pages(budget);
   void *block =

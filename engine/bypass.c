@@ -15,7 +15,7 @@ static bool has_idle_slot(const weir_queue *queue) {
   return queue->lanes.open < queue->bounds.limit - queue->gate.taken;
 }
 
-/* The second bound is for a queue without a limit. */
+/* The check of the capacity bounds a queue that has no limit. */
 static bool is_within_bounds(const weir_queue *queue) {
   return queue->bypassed < queue->bounds.limit &&
          queue->bypassed - queue->running < queue->capacity;

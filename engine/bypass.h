@@ -12,8 +12,10 @@ bool weir_bypass_allows(weir_queue *queue, const weir_task *task);
  * the first does not wait for bytes. */
 bool weir_bypass_is_next(weir_queue *queue, const weir_task *task);
 
-/* Call as a producer begins to wait for room, and when it runs again. */
+/* Call as a producer begins to wait for room. `again` keeps its place at the front. */
 void weir_bypass_register(weir_queue *queue, weir_fiber *producer, bool again);
+
+/* Call when a registered producer runs again. */
 void weir_bypass_deregister(weir_queue *queue, weir_fiber *producer);
 
 /* Invites a waiting producer whose task may bypass the capacity, if there is one. */

@@ -35,6 +35,7 @@ static inline int64_t weir_time_add(int64_t a_ns, int64_t b_ns) {
   return a_ns > WEIR_NEVER - b_ns ? WEIR_NEVER : a_ns + b_ns;
 }
 
+/* The later of two times. */
 static inline int64_t weir_time_latest(int64_t a_ns, int64_t b_ns) {
   return a_ns > b_ns ? a_ns : b_ns;
 }
@@ -44,12 +45,16 @@ static inline int64_t weir_time_from(double ns) {
   return ns >= (double)WEIR_NEVER ? WEIR_NEVER : (int64_t)(ns + 0.5);
 }
 
+/* Starts a real clock at 0, with no timers. */
 void weir_clock_init(weir_clock *clock);
 
 /* From now on only weir_clock_jump moves the clock. `epoch` is the Unix time of its start. */
 void weir_clock_make_virtual(weir_clock *clock, double epoch);
 
+/* Nanoseconds since the start. It never goes back. */
 int64_t weir_clock_now(const weir_clock *clock);
+
+/* Seconds since 1970, by the system's clock or the virtual one. */
 double weir_clock_unix_time(const weir_clock *clock);
 
 /* The time `delay_ns` from now. */
@@ -64,15 +69,19 @@ void weir_clock_fire(weir_clock *clock);
 /* Moves a virtual clock to the earliest deadline. */
 void weir_clock_jump(weir_clock *clock);
 
-/* Both restart a timer that is running. */
+/* Has `fire` called at `due_ns`. A timer that is running is restarted. Never allocates. */
 void weir_timer_start(weir_clock *clock, weir_timer *timer, int64_t due_ns, weir_timer_fn *fire);
+
+/* As weir_timer_start, for a timer that wakes no task and so does not rule out a deadlock. */
 void weir_timer_start_background(weir_clock *clock, weir_timer *timer, int64_t due_ns,
                                  weir_timer_fn *fire);
 
+/* Whether the timer has been started, and has neither fired nor been stopped. */
 static inline bool weir_timer_running(const weir_timer *timer) {
   return weir_node_linked(&timer->node);
 }
 
+/* Stops the timer if it is running. */
 static inline void weir_timer_stop(weir_clock *clock, weir_timer *timer) {
   if (!weir_timer_running(timer)) return;
   weir_heap_remove(&clock->timers, &timer->node);

@@ -68,7 +68,8 @@ void weir_cost_correct_rate(const weir_task *task, double cost) {
   weir_lane_refresh(lane);
 }
 
-/* A cost that has expired stays so, since nothing has admitted it a second time. */
+/* Has the cost count from `from_ns`. A cost that has expired stays expired, since nothing has
+ * admitted it a second time. */
 static void count_from(const weir_task *task, int64_t now_ns, int64_t from_ns) {
   weir_costs *costs = task->options->costs;
   for (size_t i = 0; i < task->queue->quota_count; i++) {
@@ -89,8 +90,8 @@ static int64_t allow(const weir_queue *queue, allowance kind) {
   return min_ns;
 }
 
-/* The cost stands for the attempt's first request. One that follows at once counts instead, since
- * the first may only have fetched a token or a redirect. */
+/* The cost stands for the attempt's first request. A request that follows at once counts
+ * instead, since the first may only have fetched a token or a redirect. */
 void weir_cost_note_request(const weir_task *task, weir_request_stage stage) {
   const weir_queue *queue = task->queue;
   if (queue->quota_count == 0 || task->attempts == 0) return;

@@ -20,14 +20,16 @@ struct weir_costs {
   weir_quota_cost of[]; /* each of the queue's quotas */
 };
 
-/* When every quota allows the task's next attempt; and counting that attempt. */
+/* The earliest time at which every quota allows the task's next attempt. */
 int64_t weir_cost_due(const weir_task *task, int64_t now_ns);
+
+/* Counts the estimates of the attempt that starts now against every quota. */
 void weir_cost_spend(const weir_task *task, int64_t now_ns);
 
 /* Replaces what the running attempt has counted against one quota. */
 void weir_cost_correct(const weir_task *task, size_t quota, double cost);
 
-/* Likewise against the rates of its queue and its key. */
+/* Replaces what the running attempt has spent of the rates of its queue and its key. */
 void weir_cost_correct_rate(const weir_task *task, double cost);
 
 typedef enum weir_request_stage {
@@ -37,10 +39,11 @@ typedef enum weir_request_stage {
   WEIR_REQUEST_ARRIVED,    /* an answer has begun, or none will */
 } weir_request_stage;
 
-/* The running attempt has a request at that stage. */
+/* Notes that a request of the running attempt has reached `stage`, which may move the time from
+ * which its cost counts. */
 void weir_cost_note_request(const weir_task *task, weir_request_stage stage);
 
-/* The attempt is over, whatever its requests are doing. */
+/* Call when an attempt is over. A cost whose request was still connecting counts from now. */
 void weir_cost_finish(const weir_task *task);
 
 #endif

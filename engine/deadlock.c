@@ -169,7 +169,8 @@ static bool wait_is_stuck(search *self, const weir_wait *wait) {
   return room_is_stuck(self, wait->subject, wait->task);
 }
 
-/* A feeder's error would reach the reader only after the results that can never come. */
+/* A feeder is never the victim: its error would reach the reader only after results that can
+ * never come. */
 static bool can_be_victim(const weir_fiber *fiber) {
   return !fiber->wait.joining && !is_feeder(fiber->task);
 }

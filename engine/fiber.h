@@ -39,14 +39,14 @@ typedef struct weir_wait {
    * Without one, an interrupt wakes the fiber at once. */
   void (*abort)(weir_fiber *fiber);
   uint8_t kind;        /* weir_wait_kind */
-  uint8_t former_kind; /* once it has ended */
+  uint8_t former_kind; /* the kind, kept after the wait has ended */
   bool shielded;       /* cancellation does not interrupt it */
-  bool joining;        /* nor does a deadlock: those it waits for get that */
+  bool joining;        /* a deadlock ends the waits of those it waits for instead */
   bool ends_on_drain;  /* it is main that waits for room */
   bool ends_on_resume; /* it is a pause that a server has asked for */
   bool lends_slots;    /* its owner has given up its slots for it */
   bool deadlocked;     /* it was ended because nothing else could end it */
-  bool in_cycle;       /* and other work may still be going on */
+  bool in_cycle;       /* the deadlock is a cycle, and other work may be going on */
   bool ended_by_idle;  /* it lingered until nothing else was left to do */
 } weir_wait;
 
@@ -74,34 +74,40 @@ struct weir_fiber {
   weir_list holding; /* among its queue's blocked holders */
   uint64_t mark;
 
-  /* Stepping aside, when this fiber's task is the owner. */
+  /* For lend.c, when this fiber's task is the owner. */
   size_t lending_waits;  /* its own and its members' */
   weir_fiber *returning; /* the one that is parked until the slots are back */
   int64_t front;         /* the place in line for the next task that they await */
 };
 
+/* Sets up a fiber that has no task. */
 void weir_fiber_init(weir_fiber *fiber, weir_loop *loop);
 
 /* Begins a wait, at the end of `list` unless that is NULL. The caller has checked for
  * cancellation, and may then fill in the rest of `fiber->wait`. */
 void weir_fiber_park(weir_fiber *fiber, weir_wait_kind kind, const char *label, weir_list *list);
 
-/* Also ends the wait that has just begun after this long. */
+/* Has the wait that has just begun end after `delay_ns`, unless something ends it sooner. */
 void weir_fiber_wake_after(weir_fiber *fiber, int64_t delay_ns);
 
-/* Goes to the back of the ready list instead of parking. */
+/* Puts a fiber that is not parked at the back of the ready list. */
 void weir_fiber_yield(weir_fiber *fiber);
 
+/* Ends the wait of a parked fiber, and queues it. It runs only when the loop gets to it. */
 void weir_fiber_wake(weir_fiber *fiber);
+
+/* Wakes every fiber that is parked in `list`, in order. */
 void weir_fiber_wake_all(weir_list *list);
 
 /* Asks the wait, if there is one, to end early. */
 void weir_fiber_interrupt(weir_fiber *fiber);
 
+/* Whether the fiber is in a wait that has not ended. */
 static inline bool weir_fiber_parked(const weir_fiber *fiber) {
   return fiber->wait.kind != WEIR_WAIT_NONE;
 }
 
+/* The fiber whose `entry` has this link. */
 static inline weir_fiber *weir_fiber_of(weir_list *link) {
   return weir_container_of(link, weir_fiber, entry.link);
 }

@@ -20,12 +20,12 @@ typedef struct weir_gate {
   weir_bucket bucket;
 } weir_gate;
 
-/* More slots than the limit fit only an empty gate, and so take all of it. */
+/* Whether `slots` more can be taken. More slots than the limit fit only an empty gate. */
 static inline bool weir_gate_fits(const weir_gate *gate, const weir_bounds *bounds, int64_t slots) {
   return slots <= bounds->limit - gate->taken || gate->taken == 0;
 }
 
-/* False if the time does not matter, which saves reading the clock. */
+/* Whether the gate has a rate or a hold-off. If not, the caller need not read the clock. */
 static inline bool weir_gate_timed(const weir_gate *gate, const weir_bounds *bounds) {
   return bounds->rate.interval_ns != 0 || gate->held_until_ns != 0;
 }
@@ -38,7 +38,7 @@ static inline int64_t weir_gate_due(weir_gate *gate, const weir_bounds *bounds, 
                           weir_bucket_due(&gate->bucket, &bounds->rate, now_ns, cost));
 }
 
-/* From when an unused gate is as good as a new one. */
+/* The time from which an unused gate is the same as a new one, and so can be freed. */
 static inline int64_t weir_gate_idle_at(const weir_gate *gate) {
   return weir_time_latest(gate->held_until_ns, weir_time_from(gate->bucket.full_at_ns));
 }

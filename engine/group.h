@@ -10,7 +10,8 @@
 
 #include "task.h"
 
-/* When the rest is cancelled. Done here, at once, so that no loser gets another turn. */
+/* When a member's outcome cancels the others. The engine does it at once, so that none of them
+ * gets another turn. */
 typedef enum weir_group_policy {
   WEIR_GROUP_KEEP_GOING,
   WEIR_GROUP_UNTIL_FAILURE,
@@ -51,22 +52,25 @@ struct weir_group {
   weir_pace pace;
 };
 
+/* Opens a group in the fiber's innermost scope. `queue` is where its queued members go, or NULL. */
 void weir_group_open(weir_group *group, weir_fiber *fiber, weir_queue *queue,
                      weir_group_policy policy);
 
-/* The group has no members left, finished or not. */
+/* Closes a group that has no members left, finished or not. */
 void weir_group_close(weir_group *group);
 
+/* Whether the group has been opened and not closed. */
 static inline bool weir_group_is_open(const weir_group *group) {
   return weir_list_linked(&group->link);
 }
 
+/* Whether any member or descendant is unfinished. */
 static inline bool weir_group_busy(const weir_group *group) {
   return !weir_list_empty(&group->unpromoted) || !weir_list_empty(&group->promoted) ||
          !weir_list_empty(&group->descendants);
 }
 
-/* NULL if it has none. */
+/* The oldest unfinished descendant, or NULL. */
 weir_task *weir_group_oldest_descendant(const weir_group *group);
 
 /* Whether `task` is a member, or a member of a group that a member has opened, and so on. */
@@ -81,14 +85,24 @@ weir_task *weir_group_take(weir_group *group);
 /* Parks `fiber` until another member of a busy group has finished, or its last descendant. */
 void weir_group_await(weir_group *group, weir_fiber *fiber);
 
-/* For task.c: before and after a member lines up, as it settles, and as it finishes. */
+/* For task.c: makes the task a member, before it lines up. */
 void weir_group_add(weir_group *group, weir_task *task);
+
+/* For task.c: cancels a new member of a cancelled group, or moves it up the line if the opener
+ * has lent its slots. */
 void weir_group_after_submit(weir_group *group, weir_task *task);
+
+/* For task.c: applies the group's policy to a member's outcome. */
 void weir_group_settle(weir_group *group, weir_task *task);
+
+/* For task.c: makes a finished member ready to be taken, and wakes the waiters. */
 void weir_group_finish(weir_group *group, weir_task *task);
+
+/* For task.c: removes a finished descendant, and wakes the waiters if the group is no longer
+ * busy. */
 void weir_group_finish_descendant(weir_group *group, weir_task *task);
 
-/* For the loop's cascade. */
+/* For the loop's cascade: cancels the members and descendants that the group has now. */
 void weir_group_cancel_members(weir_group *group);
 
 #endif

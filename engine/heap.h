@@ -27,6 +27,7 @@ typedef struct weir_heap {
   weir_node *root;        /* the tree */
 } weir_heap;
 
+/* Whether `a` is less than `b`, by `major` and then by `minor`. */
 static inline bool weir_rank_before(weir_rank a, weir_rank b) {
   return a.major < b.major || (a.major == b.major && a.minor < b.minor);
 }
@@ -36,17 +37,21 @@ static inline weir_node *weir_node_least(weir_node *a, weir_node *b) {
   return !b || (a && !weir_rank_before(b->rank, a->rank)) ? a : b;
 }
 
+/* The node of least rank, or NULL. */
 static inline weir_node *weir_heap_first(const weir_heap *heap) {
   return weir_node_least(heap->head, heap->root);
 }
 
+/* Whether the heap has no node. */
 static inline bool weir_heap_empty(const weir_heap *heap) { return !heap->head && !heap->root; }
 
+/* Whether the node is in a heap. */
 static inline bool weir_node_linked(const weir_node *node) { return node->prev || node->child; }
 
+/* Adds a node that is in no heap. Never allocates. */
 void weir_heap_insert(weir_heap *heap, weir_node *node, weir_rank rank);
 
-/* `node` must be in `heap`. */
+/* Removes a node, which must be in `heap`. */
 void weir_heap_remove(weir_heap *heap, weir_node *node);
 
 #endif

@@ -2,8 +2,9 @@
 #ifndef WEIR_HINTS_H
 #define WEIR_HINTS_H
 
-/* Everything that it calls is inlined, across files, but for what is marked as the other. */
+/* Everything that the function calls is inlined, across files, except what is WEIR_OUT_OF_LINE. */
 #define WEIR_HOT __attribute__((flatten))
+
 #define WEIR_OUT_OF_LINE __attribute__((noinline))
 
 #endif

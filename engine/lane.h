@@ -9,7 +9,7 @@
 struct weir_lane {
   weir_node node; /* among the queue's lanes, ranked as its first task, unless known blocked */
   weir_heap line;
-  weir_heap returning; /* tasks back from aside that wait for the key's place */
+  weir_heap returning; /* tasks that have lent their slots, and wait for the key's */
   weir_list producers; /* fibers that wait for room for a task with this key, in order */
   weir_list awaited;   /* among the queue's awaited lanes */
   weir_gate gate;
@@ -29,7 +29,7 @@ typedef struct weir_lanes {
   weir_lane **buckets;
   size_t count, capacity;
   int64_t open;         /* those among the queue's open lanes */
-  bool blocked_by_time; /* the last that was blocked; else by its limit */
+  bool blocked_by_time; /* what blocked the latest lane: time, or else its limit */
 } weir_lanes;
 
 /* Keys are equal if their type, which is the host's own code, and their bytes are. */
@@ -41,6 +41,8 @@ typedef struct weir_key {
 
 /* The key's lane, with one more user. NULL if there is no memory. */
 weir_lane *weir_lane_acquire(weir_queue *queue, weir_key key);
+
+/* Drops one user. After the last, the lane is freed as soon as its gate is idle. */
 void weir_lane_release(weir_lane *lane);
 
 /* Has admission look at the lane afresh. Call after any change to its line or gate. */
@@ -49,7 +51,10 @@ void weir_lane_refresh(weir_lane *lane);
 /* Hides the lane from admission until `due_ns`, or the next refresh. */
 void weir_lane_block(weir_lane *lane, int64_t due_ns);
 
+/* Refreshes every lane that has users, as after a change to the bounds of keys. */
 void weir_lanes_refresh(weir_queue *queue);
+
+/* Ends the hold-off of every key. */
 void weir_lanes_end_holds(weir_queue *queue);
 
 /* Frees the lanes of a queue that has no tasks. */

@@ -7,6 +7,7 @@
 
 #include "hints.h"
 
+/* The struct of `type` whose `field` is at `pointer`. */
 #define weir_container_of(pointer, type, field) \
   ((type *)(void *)((char *)(pointer)-offsetof(type, field)))
 
@@ -15,14 +16,17 @@ typedef struct weir_list {
   struct weir_list *next, *prev;
 } weir_list;
 
-/* The body must not change the list. */
+/* Loops over the links of a list. The body must not change the list. */
 #define weir_list_each(link, head) \
   for (weir_list * (link) = (head)->next; (link) != (head); (link) = (link)->next)
 
+/* Makes `head` an empty list. */
 static inline void weir_list_init(weir_list *head) { head->next = head->prev = head; }
 
+/* Whether the list has no link. */
 static inline bool weir_list_empty(const weir_list *head) { return head->next == head; }
 
+/* Whether `link` is in a list. */
 static inline bool weir_list_linked(const weir_list *link) { return link->next != NULL; }
 
 /* Puts `link` before `place`. Before a head is the end of its list. */
@@ -33,7 +37,7 @@ static inline void weir_list_append(weir_list *place, weir_list *link) {
   place->prev = link;
 }
 
-/* Does nothing if `link` is in no list. */
+/* Takes `link` out of its list, if it is in one. */
 static inline void weir_list_remove(weir_list *link) {
   if (!link->next) return;
   link->prev->next = link->next;
@@ -41,6 +45,7 @@ static inline void weir_list_remove(weir_list *link) {
   link->next = NULL;
 }
 
+/* Takes `link` out of its list, if it is in one, and puts it before `place`. */
 static inline void weir_list_move(weir_list *place, weir_list *link) {
   weir_list_remove(link);
   weir_list_append(place, link);

@@ -69,7 +69,7 @@ static void start_next_of_turn(weir_loop *loop) {
   if (task) {
     loop->starting = task;
     loop->host->start(loop, task);
-    loop->starting = NULL; /* if it has failed for want of a fiber */
+    loop->starting = NULL; /* in case it has failed for lack of a fiber */
   } else {
     loop->turn = NULL;
     if (loop->watched) loop->host->stalled(queue);
@@ -95,7 +95,7 @@ weir_task *weir_loop_continue(weir_fiber *fiber) {
   weir_loop *loop = fiber->loop;
   weir_queue *queue = fiber->task->queue;
   bool awaited = weir_task_finish(fiber->task);
-  /* Whoever it woke comes first, unless the queue was ready before them. */
+  /* Fibers that awaited the finished task run first, unless the queue was ready before them. */
   if ((awaited && !loop->turn) || loop->credit <= 0 || batch_over(loop)) return NULL;
   weir_task *task = weir_queue_next(queue);
   if (!task) return NULL;
@@ -111,11 +111,11 @@ static void poll_once(weir_loop *loop, uv_run_mode mode) {
   loop->polling = false;
 }
 
-/* libuv's timers count whole milliseconds and can be early; the clock has the last word. */
+/* libuv's timers count whole milliseconds and can be early; the caller checks the clock again. */
 static void sleep_until(weir_loop *loop, int64_t due_ns) {
   weir_slabs *slabs = &loop->budget.slabs;
   if (slabs->idle_bytes > 2 * loop->budget.used + SPARE_BYTES)
-    weir_slabs_trim(slabs); /* a burst is over */
+    weir_slabs_trim(slabs); /* a burst of allocations is over */
   if (due_ns != WEIR_NEVER) {
     int64_t left_ns = due_ns - weir_clock_now(&loop->clock);
     if (left_ns <= 0) {

@@ -13,15 +13,16 @@ typedef enum weir_event { WEIR_PUSHED, WEIR_STARTED, WEIR_ENDED } weir_event;
 typedef struct weir_host {
   /* Runs an admitted task, on a fiber given to weir_task_begin, until it parks or finishes. */
   void (*start)(weir_loop *loop, weir_task *task);
-  /* Runs a fiber that has woken, likewise. */
+  /* Runs a fiber that has woken, until it parks or its task finishes. */
   void (*resume)(weir_loop *loop, weir_fiber *fiber);
-  /* No fiber is running. `stuck`: nothing else can happen unless this call wakes someone. */
+  /* Called between batches, with no fiber running. If `stuck`, nothing else can happen unless
+   * this call wakes a fiber. */
   void (*housekeeping)(weir_loop *loop, bool stuck);
 
   /* The rest are called from deep inside the engine, and must not call back into it. */
   void (*finished)(weir_task *task, weir_queue *queue);
   void (*skipped)(weir_task *task, const weir_need *failed);
-  /* Only while the loop is `watched`. An end is told just before its outcome is set. */
+  /* Called only while the loop is `watched`. WEIR_ENDED comes just before the outcome is set. */
   void (*task_event)(weir_task *task, weir_event what, weir_outcome outcome);
   void (*stalled)(weir_queue *queue); /* it can start nothing more for now */
 } weir_host;
@@ -56,7 +57,7 @@ struct weir_loop {
   bool draining, left_undone, out_of_grace;
   weir_timer grace;
   int64_t halted_id;   /* tasks up to this one have been told to stop */
-  int64_t halted_left; /* and so many of them are unfinished */
+  int64_t halted_left; /* how many of the halted tasks are unfinished */
 
   bool watched, polling;
   uv_loop_t uv;
@@ -64,10 +65,10 @@ struct weir_loop {
   uv_async_t wakeup; /* ends a poll from a signal handler or another thread */
 };
 
-/* Returns 0 or a libuv error. */
+/* Sets up a loop with no tasks. `host` must outlive it. Returns 0 or a libuv error. */
 int weir_loop_init(weir_loop *loop, const weir_host *host, size_t memory_cap);
 
-/* Returns when every task has finished. */
+/* Runs tasks until every one has finished. */
 void weir_loop_run(weir_loop *loop);
 
 /* Lets libuv finish closing handles, closes those that are left, and frees the rest. */
@@ -83,11 +84,14 @@ bool weir_loop_others_due(weir_loop *loop);
 /* Has the loop call `housekeeping` soon. Safe in a signal handler. */
 void weir_loop_wake(weir_loop *loop);
 
+/* Keeps a poll that is under way from blocking. Call it from a libuv callback that has made
+ * work. */
 static inline void weir_loop_stop_polling(weir_loop *loop) {
   /* libuv runs timers before it blocks, and would block although one of them woke a fiber. */
   if (loop->polling) uv_stop(&loop->uv);
 }
 
+/* The slow path of weir_loop_cascade. Call that instead. */
 void weir_loop_run_cascade(weir_loop *loop);
 
 /* Passes cancellations on, without recursion: chains of them can be of any length. */

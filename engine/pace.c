@@ -46,7 +46,7 @@ bool weir_pace_is_full(const weir_group *group) {
          weir_budget_tight(&group->loop->budget);
 }
 
-/* A retry is no new start. */
+/* A retry has a fiber already, and does not count as a new start. */
 static bool is_paced(const weir_task *task) {
   const weir_group *group = weir_task_group(task);
   return group && group->pace.on && !task->fiber;

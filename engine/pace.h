@@ -10,24 +10,28 @@
 #include "group.h"
 #include "queue.h"
 
-/* Call before the group, which has a queue, gets members. */
+/* Turns pacing on. The group must have a queue, and no members yet. */
 void weir_pace_begin(weir_group *group);
 
-/* The reader has been given a result. */
+/* Call when the reader has been given a result. It returns one credit. */
 void weir_pace_read(weir_group *group);
 
-/* The reader has begun to wait for a result. */
+/* Call when the reader begins to wait for a result. Members may then start freely. */
 void weir_pace_wait(weir_group *group);
 
 /* Whether withheld members hold so much memory that no more should be added. */
 bool weir_pace_is_full(const weir_group *group);
 
-/* The rest is for admission.c. Whether a task may start as far as the pace goes; and its start. */
+/* For admission.c: whether pacing lets the task start. */
 bool weir_pace_allows(const weir_task *task);
+
+/* For admission.c: counts the task's start against its group, if that is paced. */
 void weir_pace_start(weir_task *task);
 
-/* Adds a task that is nowhere to those withheld; takes it out again. */
+/* For admission.c: adds a task that is in no heap to its group's withheld tasks. */
 void weir_pace_withhold(weir_task *task);
+
+/* For admission.c: takes a withheld task out again. It is then in no heap. */
 void weir_pace_release(weir_task *task);
 
 /* The first of the queue's withheld tasks that may start now, or NULL. */

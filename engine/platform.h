@@ -18,6 +18,8 @@ enum { WEIR_REGION_SIZE = 2 << 20 };
 
 /* Zeroed memory, aligned to its size; or NULL. With `huge` it is one page where that is allowed. */
 void *weir_platform_map_region(bool huge);
+
+/* Frees a region from weir_platform_map_region. */
 void weir_platform_unmap_region(void *region);
 
 /* Lets the system have the whole pages within this part of a region, which stays usable. */
@@ -33,12 +35,13 @@ typedef struct weir_ticker {
   void (*on_tick)(struct weir_ticker *ticker, int ticks);
 } weir_ticker;
 
-/* Starts stopped. False, with errno set, if the system refuses. */
+/* Makes a ticker, which is stopped. False, with errno set, if the system refuses. */
 bool weir_ticker_open(weir_ticker *ticker, void (*on_tick)(weir_ticker *ticker, int ticks));
 
-/* A period of 0 stops it. Safe in a signal handler. */
+/* Starts the ticker, or stops it if the period is 0. Safe in a signal handler. */
 void weir_ticker_set(weir_ticker *ticker, long period_ns);
 
+/* Frees the ticker's timer. */
 void weir_ticker_close(weir_ticker *ticker);
 
 #endif

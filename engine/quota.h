@@ -19,8 +19,10 @@ typedef struct weir_quota {
   size_t first, count, capacity;
 } weir_quota;
 
-/* False if there is no memory. */
+/* Sets up an empty window. False if there is no memory. */
 bool weir_quota_init(weir_quota *quota, weir_budget *budget, double amount, int64_t period_ns);
+
+/* Frees the window's spends. */
 void weir_quota_free(weir_quota *quota, weir_budget *budget);
 
 /* When `cost`, which is at most the amount, can be spent. */

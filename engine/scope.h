@@ -20,7 +20,7 @@ typedef enum weir_reason {
   WEIR_REASON_NO_MEMORY, /* it holds the most, and the cap has been reached */
 } weir_reason;
 
-/* The other reasons make a task fail. */
+/* Whether a task that is stopped for this reason ends as cancelled. Any other reason fails it. */
 static inline bool weir_reason_is_cancellation(weir_reason reason) {
   return reason == WEIR_REASON_CANCELLED || reason == WEIR_REASON_DRAINED;
 }
@@ -32,11 +32,12 @@ typedef struct weir_scope {
   uint8_t reason;               /* weir_reason, if this very scope was cancelled */
   bool shield;                  /* outer cancellation stops here */
   bool ends_on_drain;
-  uint8_t raised;        /* how often the host has told the code inside, up to a limit */
-  bool forced;           /* the host tells that code at every instruction */
+  uint8_t raised;        /* how often the host has raised the cancellation, up to a limit */
+  bool forced;           /* the host raises it again before each instruction */
   unsigned cancelled_at; /* the loop's `cancelled_ticks` when this very scope was cancelled */
 } weir_scope;
 
+/* Makes `scope` the fiber's innermost. It inherits a cancellation unless it is a shield. */
 void weir_scope_enter(weir_fiber *fiber, weir_scope *scope);
 
 /* Leaves the innermost scope. Groups that were opened in it pass to the next. */

@@ -152,5 +152,6 @@ void weir_loop_break_deadlock(weir_loop *loop) {
     return;
   }
   weir_list_visit(&loop->queues, strand_queue);
-  if (weir_list_empty(&loop->ready)) cancel_background(loop); /* all else is waiting for it */
+  if (weir_list_empty(&loop->ready))
+    cancel_background(loop); /* all other tasks wait for a background one */
 }

@@ -7,21 +7,24 @@
 /* Cancels every task. Their cleanups may start others, which last only as long as they do. */
 void weir_loop_halt(weir_loop *loop);
 
+/* Whether weir_loop_halt has been called. */
 static inline bool weir_loop_halted(const weir_loop *loop) { return loop->halted_id > 0; }
 
 /* Cancels what main pushed and has not begun, and the scopes that end on a drain. Halts after
  * `grace_ns`. `left_undone` tells whether any of this cost a task. */
 void weir_loop_drain(weir_loop *loop, int64_t grace_ns);
 
-/* Parks the fiber of a main task that a drain has ended until one more queue has run dry, since
- * begun tasks may be using what its cleanups would remove. False once none is left, or if the wait
- * before was ended by a halt or a standstill; `again` tells that there was one. */
+/* For a main task that a drain has ended: parks its fiber until one more queue is empty, since
+ * begun tasks may be using what main's cleanups would remove. Call it again, with `again`, each
+ * time that the fiber wakes. Returns false, without parking, once no queue has tasks, the loop
+ * is halted, or nothing else can happen. */
 bool weir_loop_wait_for_queues(weir_fiber *fiber, bool again);
 
-/* Likewise, and then for spawned tasks, except services and those that act for main. */
+/* As weir_loop_wait_for_queues, and then also waits for spawned tasks, except services and those
+ * that act for main. */
 bool weir_loop_wait_for_tasks(weir_fiber *fiber, bool again);
 
-/* The rest is for loop.c. */
+/* The functions below are for loop.c. */
 
 /* Once the halted tasks are gone, cancels those that their cleanups left behind. */
 void weir_loop_halt_late_tasks(weir_loop *loop);

@@ -6,7 +6,7 @@
 
 enum { SIGNAL_COUNT = 32 };
 
-/* The last two only so that the write fails, and not the process. */
+/* SIGPIPE and SIGXFSZ are caught only so that the write fails, and not the process. */
 static const int ALWAYS_CAUGHT[] = {SIGINT, SIGTERM, SIGUSR1, SIGPIPE, SIGXFSZ};
 
 static struct {

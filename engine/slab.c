@@ -81,7 +81,8 @@ WEIR_OUT_OF_LINE void weir_slabs_relist_page(weir_slabs *slabs, weir_page *page,
     weir_list_append(&slabs->with_room[size_class], &page->link);
   } else {
     weir_list_remove(&page->link);
-    weir_list_append(slabs->idle.next, &page->link); /* the warmest is used first */
+    weir_list_append(slabs->idle.next,
+                     &page->link); /* it is likely to be in the cache, so reuse it first */
     slabs->idle_bytes += WEIR_SLAB_PAGE;
   }
 }

@@ -29,6 +29,7 @@ typedef struct weir_slabs {
   size_t regions, pages_left; /* in the newest */
 } weir_slabs;
 
+/* Sets up slabs that have no page yet. */
 void weir_slabs_init(weir_slabs *slabs);
 
 /* Gives the idle pages back to the system. */
@@ -37,7 +38,10 @@ void weir_slabs_trim(weir_slabs *slabs);
 /* Frees all blocks at once. */
 void weir_slabs_close(weir_slabs *slabs);
 
+/* The slow path of weir_slabs_take. Call that instead. */
 void *weir_slabs_refill(weir_slabs *slabs, size_t size);
+
+/* The slow path of weir_slabs_give, for a page that was full or is now empty. */
 void weir_slabs_relist_page(weir_slabs *slabs, weir_page *page, size_t size);
 
 /* Whether the next weir_slabs_take is certain and quick. */
@@ -45,7 +49,8 @@ static inline bool weir_slabs_has_free(const weir_slabs *slabs, size_t size) {
   return slabs->current[size / WEIR_SLAB_GRAIN]->free != NULL;
 }
 
-/* `size` is a multiple of the grain, from that up to the largest. NULL if there is no memory. */
+/* Allocates a block. `size` is a multiple of the grain, up to WEIR_SLAB_MAX_BLOCK. NULL if there
+ * is no memory. */
 static inline void *weir_slabs_take(weir_slabs *slabs, size_t size) {
   weir_page *page = slabs->current[size / WEIR_SLAB_GRAIN];
   void **block = page->free;
@@ -55,6 +60,7 @@ static inline void *weir_slabs_take(weir_slabs *slabs, size_t size) {
   return block;
 }
 
+/* Frees a block. `size` is the size that it was taken with. */
 static inline void weir_slabs_give(weir_slabs *slabs, void *block, size_t size) {
   weir_page *page = (weir_page *)(void *)((char *)block - (uintptr_t)block % WEIR_SLAB_PAGE);
   void *next = *(void **)block = page->free;

@@ -18,7 +18,7 @@ typedef enum weir_outcome {
   WEIR_UNSETTLED,
   WEIR_SUCCEEDED,
   WEIR_FAILED,
-  WEIR_CANCELLED, /* cancelled */
+  WEIR_CANCELLED,
   WEIR_OUTCOMES
 } weir_outcome;
 
@@ -29,12 +29,12 @@ typedef enum weir_place {
   WEIR_FAILING_UNSTARTED, /* it will fail unstarted, and only needs a fiber to do so */
   WEIR_AWAITING_REPLAY,   /* see weir_replay */
   WEIR_WITHHELD,          /* see pace.h */
-  WEIR_RETURNING_TO_KEY,  /* back from aside */
-  WEIR_RETURNING,         /* and it has its key's place again */
+  WEIR_RETURNING_TO_KEY,  /* it has lent its slots, and waits for its key's */
+  WEIR_RETURNING,         /* it has lent its slots, and waits only for its queue's */
 } weir_place;
 
-/* A task that only has to fetch its result begins past all bounds, with no slot and at no cost. If
- * it finds that it must run after all, it calls weir_task_readmit. */
+/* A replay is a task that only has to fetch a stored result. It begins past all bounds, with no
+ * slot and at no cost. If it finds that it must run after all, it calls weir_task_readmit. */
 typedef enum weir_replay { WEIR_NO_REPLAY, WEIR_REPLAY_PENDING, WEIR_REPLAY_RUNNING } weir_replay;
 
 /* An edge from a task to one that it needs. */
@@ -43,7 +43,7 @@ typedef struct weir_need {
   weir_task *needed, *dependent;
 } weir_need;
 
-/* The host fills in the first part of this and the next; the rest starts zeroed. */
+/* A task's delay and deadline. The host sets the two durations, and zeroes the rest. */
 typedef struct weir_timing {
   int64_t delay_ns;
   int64_t deadline_ns; /* from the push, or WEIR_NEVER */
@@ -52,7 +52,8 @@ typedef struct weir_timing {
   weir_timer delay, deadline;
 } weir_timing;
 
-/* What most tasks do without. */
+/* The options of a task; most tasks have none. The host sets the fields up to `replay`, and
+ * zeroes the rest. */
 typedef struct weir_task_options {
   int64_t priority;
   double cost;
@@ -90,26 +91,30 @@ struct weir_task {
   uint8_t place;       /* weir_place */
   uint8_t reason;      /* weir_reason, if it was stopped */
   bool running;        /* it holds its slots */
-  bool lending;        /* it has given them up, and will take them back */
+  bool lending;        /* it has lent its slots, and will take them back */
   bool from_main;      /* a drain cancels it unless it has begun */
   bool retried;        /* it is to fail, and another task will stand for its next attempt */
-  bool is_service;     /* it works for other tasks, so main does not outwait it in a drain */
+  bool is_service;     /* it works for other tasks, so main does not wait for it in a drain */
   bool bypassed;       /* it was let in beyond the capacity */
-  bool unwatched;      /* the host's */
+  bool unwatched;      /* the host's own work, which observers do not hear of */
 };
 
+/* How many slots the task takes while it runs. */
 static inline int64_t weir_task_slots(const weir_task *task) {
   return task->options ? task->options->slots : 1;
 }
 
+/* The lane of the task's key, or NULL. */
 static inline weir_lane *weir_task_lane(const weir_task *task) {
   return task->options ? task->options->lane : NULL;
 }
 
+/* The group that the task is a member of, or NULL. */
 static inline weir_group *weir_task_group(const weir_task *task) {
   return task->options ? task->options->group : NULL;
 }
 
+/* The innermost group that adopts what the task starts, or NULL. */
 static inline weir_group *weir_task_adopter(const weir_task *task) {
   return task->options ? task->options->adopter : NULL;
 }
@@ -117,11 +122,13 @@ static inline weir_group *weir_task_adopter(const weir_task *task) {
 /* Grows with the order in which tasks settle. A settled task has no other use for its rank. */
 static inline int64_t weir_task_end_order(const weir_task *task) { return task->node.rank.minor; }
 
+/* Whether the task's delay is still running. */
 static inline bool weir_task_delayed(const weir_task *task) {
   return task->options && task->options->timing &&
          weir_timer_running(&task->options->timing->delay);
 }
 
+/* The task whose `node` this is. */
 static inline weir_task *weir_task_of(weir_node *node) {
   return weir_container_of(node, weir_task, node);
 }
@@ -130,7 +137,7 @@ static inline weir_task *weir_task_of(weir_node *node) {
  * It may finish at once, if it needs a cancelled task or joins a cancelled group. */
 void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift);
 
-/* Gives an admitted task its fiber. If it is doomed, the root scope is cancelled already. */
+/* Gives an admitted task its fiber. If the task has a `reason`, its root scope starts cancelled. */
 void weir_task_begin(weir_task *task, weir_fiber *fiber);
 
 /* Stops the task: at once if it has no fiber, else at its waits. The first reason stays. */

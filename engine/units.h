@@ -6,13 +6,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* "90", "250ms", "1h30m", "10 Seconds" */
+/* Reads a duration such as "90", "250ms", "1h30m" or "10 Seconds". */
 bool weir_parse_duration(const char *text, size_t length, double *seconds);
 
-/* "512", "64K" and "64KiB" in powers of 1024, "64kB" in powers of 1000 */
+/* Reads a size: "512"; "64K" and "64KiB" in powers of 1024; "64kB" in powers of 1000. */
 bool weir_parse_size(const char *text, size_t length, double *bytes);
 
-/* "5", "5/s", "15/10s", "100 per minute". The period is not 0. */
+/* Reads a rate such as "5", "5/s", "15/10s" or "100 per minute". The period is never 0. */
 bool weir_parse_rate(const char *text, size_t length, double *amount, double *period_seconds);
 
 #endif

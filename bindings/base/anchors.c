@@ -2,7 +2,7 @@
 
 #include "no_memory.h"
 
-/* Empty shelves are kept up to this many places, which a full queue of the default size needs. */
+/* Empty pages are kept up to this many slots, which a full queue of the default size needs. */
 enum { SPARE_SLOTS = 2048 };
 
 static void reserve_stack(anchors *all, lua_State *L, int count) {

@@ -1,8 +1,8 @@
-/* Keeps Lua values alive while only C refers to them. Holding, reading and dropping never allocate
- * and never raise, so they are safe in the engine's callbacks.
+/* Keeps Lua values alive while only C refers to them. Anchoring, reading and dropping never
+ * allocate and never raise, so they are safe in the engine's callbacks.
  *
- * The values are the user values of shelves: quicker to reach than a table's, never copied to grow,
- * and given up shelf by shelf after a burst. */
+ * The values are the user values of pages in a reference table. They are quicker to reach than a
+ * Lua table's, are never copied to grow, and are freed page by page after a burst. */
 #ifndef BINDINGS_BASE_ANCHORS_H
 #define BINDINGS_BASE_ANCHORS_H
 
@@ -13,38 +13,44 @@
 
 enum { ANCHOR_PAGE_SIZE = 128 };
 
-/* A userdata on the desk. */
+/* A userdata in the reference table. Its user values are the anchored values. */
 typedef struct anchor_page {
-  weir_list link; /* among the roomy, unless it is full */
-  int index;      /* on the desk */
+  weir_list link; /* among the pages with room, unless it is full */
+  int index;      /* in the reference table */
   unsigned free_count;
-  uint8_t free_slots[ANCHOR_PAGE_SIZE]; /* a stack of places */
+  uint8_t free_slots[ANCHOR_PAGE_SIZE]; /* a stack */
 } anchor_page;
 
-/* A shelf's index times its size, plus the place on it. 0 is none. */
+/* A page's index times ANCHOR_PAGE_SIZE, plus the slot in that page. 0 is none. */
 typedef unsigned anchor;
 
 typedef struct anchors {
-  /* Runs no code. Its stack begins with `reserved` values of the runtime's. The shelves follow;
-   * where one has gone is the index of the next such gap. Above them is room for scratch work. */
+  /* A coroutine that runs no code: its stack is the table. The shared values come first, then
+   * the pages. A freed page leaves a gap, which holds the index of the next gap. Above the pages
+   * is room for scratch work. */
   lua_State *ref_table;
   int first_gap; /* or 0 */
   weir_list with_room;
   size_t free_count;
 } anchors;
 
-/* Leaves a value on the stack that the caller must keep alive. May raise. */
+/* Makes the reference table, with `reserved` places for shared values. Leaves a value on the
+ * stack that the caller must keep alive. May raise. */
 void anchors_init(anchors *all, lua_State *L, int reserved);
 
+/* The slow path of anchors_reserve: adds a page. May raise. */
 void anchors_grow(anchors *all, lua_State *L);
+
+/* The slow path of anchor_drop, for a page that was full or is now empty. */
 void anchors_relist_page(anchors *all, anchor_page *page);
 
-/* Makes sure of two places, for holds that follow with no allocation in between. May raise. */
+/* Makes sure of two free slots, for calls of anchor_new that follow with no allocation in
+ * between. May raise. */
 static inline void anchors_reserve(anchors *all, lua_State *L) {
   if (all->free_count < 2) anchors_grow(all, L);
 }
 
-/* Anchors the value at `index`. */
+/* Anchors the value at `index`, in a slot that anchors_reserve has made sure of. */
 static inline anchor anchor_new(anchors *all, lua_State *L, int index) {
   anchor_page *first = weir_container_of(all->with_room.next, anchor_page, link);
   int place = first->free_slots[--first->free_count];
@@ -56,13 +62,14 @@ static inline anchor anchor_new(anchors *all, lua_State *L, int index) {
   return (anchor)(first->index * ANCHOR_PAGE_SIZE + place);
 }
 
+/* Pushes the anchored value. */
 static inline void anchor_push(const anchors *all, lua_State *L, anchor held) {
   lua_getiuservalue(all->ref_table, (int)(held / ANCHOR_PAGE_SIZE),
                     (int)(held % ANCHOR_PAGE_SIZE) + 1);
   lua_xmove(all->ref_table, L, 1);
 }
 
-/* Sets `*held` to 0. */
+/* Lets the value be collected, and sets `*held` to 0. */
 static inline void anchor_drop(anchors *all, anchor *held) {
   anchor_page *holder = lua_touserdata(all->ref_table, (int)(*held / ANCHOR_PAGE_SIZE));
   uint8_t place = *held % ANCHOR_PAGE_SIZE;

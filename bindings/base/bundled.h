@@ -20,9 +20,12 @@ typedef struct bundled_field {
   const char *name, *module, *member;
 } bundled_field;
 
-/* Also replaces `require` with one that can wait. */
+/* Sets up the loading of bundled modules, and replaces `require` with one that can wait.
+ * `built_in` is a static list of the modules that are C functions of the floors above. */
 void bundled_open(lua_State *L, const luaL_Reg *built_in);
 
+/* Pushes `member` of a bundled module, or the module itself if that is NULL. It loads the module
+ * on first use, and so may raise. */
 void bundled_push_field(lua_State *L, const char *module, const char *member);
 
 /* Gives the table on top these fields, on first use. The list is static, and ends with NULLs. */

@@ -38,8 +38,8 @@ static bool contains(const char *text, const char *part) {
   return strlen(part) >= 4 && strstr(text, part);
 }
 
-/* "retries" is meant as "retry" however far their endings differ. SIZE_MAX if it is no likely slip.
- */
+/* "retries" is meant as "retry" however far their endings differ. SIZE_MAX if it is no likely
+ * typo. */
 static size_t typo_distance(const char *given, const char *name) {
   if (strcmp(name, "limit") == 0 && contains(" concurrency workers parallel jobs threads ", given))
     return 0;

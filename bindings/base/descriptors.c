@@ -40,7 +40,7 @@ static void close_spare(void) {
   process.spare = -1;
 }
 
-/* It must not stand in for a standard stream that the host has closed. */
+/* The spare must not take the number of a standard stream that the host has closed. */
 static void open_spare(void) {
   process.spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
   if (process.spare <= STDERR_FILENO) close_spare();
@@ -73,7 +73,7 @@ void *descriptors_load_library(const char *path) {
   return library;
 }
 
-/* The C library starts that shell, so only the shell itself can lower its limit. */
+/* The C library starts the shell of io.popen, so only the shell itself can lower its limit. */
 void descriptors_limit_command(lua_State *L, int index) {
   if (process.raised == process.original) return;
   const char *command = luaL_checkstring(L, index);

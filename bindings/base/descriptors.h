@@ -4,8 +4,10 @@
 
 #include <lua.h>
 
-/* Call at the start and the end of each runtime. The last to end puts the limit back. */
+/* Call as a runtime starts. The first call raises the limit. */
 void descriptors_open(void);
+
+/* Call as a runtime ends. The last call puts the limit back. */
 void descriptors_close(void);
 
 /* dlopen, with a descriptor that was set aside for it: loading a module cannot wait for one. */

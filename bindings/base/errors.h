@@ -6,13 +6,14 @@
 
 #include "engine/scope.h"
 
+/* Makes the metatables of errors. Call it once, before any error is made. */
 void errors_open(lua_State *L);
 
-/* Whether the value is one of weir's errors and, unless `kind` is NULL, of that kind.
- * These two never raise. */
+/* Whether the value is one of weir's errors and, unless `kind` is NULL, of that kind. Never
+ * raises. */
 bool error_is(lua_State *L, int index, const char *kind);
 
-/* Whether it is the `cancelled` that a drain raises, which must not cut the drain short. */
+/* Whether the value is the `cancelled` error that a drain raises. Never raises. */
 bool error_is_drain(lua_State *L, int index);
 
 /* Pushes the error of a task that was stopped for `reason`. */

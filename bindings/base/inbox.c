@@ -21,7 +21,7 @@ void inbox_withdraw(inbox *self, inbox_message *posted) {
   pthread_mutex_unlock(&self->lock);
 }
 
-/* Letters are opened without the lock: a module's cancel function may take one of its own. */
+/* Messages are delivered without the lock: a module's cancel function may take one of its own. */
 void inbox_deliver(inbox *self) {
   while (self->has_messages) {
     pthread_mutex_lock(&self->lock);

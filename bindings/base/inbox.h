@@ -1,4 +1,4 @@
-/* What other threads have to say to a runtime: finished operations and cancellations. */
+/* Messages from other threads to a runtime: finished operations and cancellations. */
 #ifndef BINDINGS_BASE_INBOX_H
 #define BINDINGS_BASE_INBOX_H
 
@@ -20,13 +20,17 @@ typedef struct inbox {
   atomic_bool has_messages;
 } inbox;
 
-/* For the calling thread. */
+/* Sets up an empty inbox, which the calling thread will read. */
 void inbox_init(inbox *self, weir_loop *loop);
 
-/* From any thread. Does nothing if the letter is already there. */
+/* Adds a message and wakes the loop. Any thread may call it. Does nothing more if the message is
+ * there already. */
 void inbox_post(inbox *self, inbox_message *posted);
 
+/* Takes a message out undelivered, if it is still there. */
 void inbox_withdraw(inbox *self, inbox_message *posted);
+
+/* Delivers the messages in order. Only the reading thread may call it. */
 void inbox_deliver(inbox *self);
 
 #endif

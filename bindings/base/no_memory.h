@@ -4,7 +4,7 @@
 
 #include <lua.h>
 
-/* Never returns. */
+/* Raises Lua's own memory error. */
 static inline int memory_raise(lua_State *L) {
   lua_pushliteral(L, "not enough memory"); /* lua_error knows this very string */
   return lua_error(L);

@@ -4,10 +4,10 @@
 
 #include <lua.h>
 
-/* Replace the top `count` values with one table; and that table with its values, giving the count.
- */
+/* Replaces the top `count` values with one table. May raise. */
 void pack_values(lua_State *L, int count);
 
+/* Replaces the table of pack_values on top with its values, and returns their number. May raise. */
 int unpack_values(lua_State *L);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "runtime.h"
 
-/* Its user values. */
+/* A runner's user values. */
 typedef enum runner_value {
   RUNNER_THREAD = 1,
   RUNNER_ERROR,
@@ -17,17 +17,17 @@ typedef enum runner_value {
 struct runner {
   weir_fiber fiber;
   lua_State *thread;
-  lua_State *innermost; /* that one, or the script's own coroutine that is running inside it */
+  lua_State *innermost; /* `thread`, or the script's own coroutine that is running inside it */
   void *record;         /* for record/: the innermost record that its task has begun, or NULL */
   anchor anchor;
-  int results;       /* of its task, on its stack */
+  int results;       /* how many results its task has left on the stack */
   unsigned pinned;   /* resumes under way that a wait could not yield through */
   uint8_t origin;    /* error_origin */
   uint8_t outcome;   /* weir_outcome, from when the task's code has ended */
   bool error_is_old; /* its `retry_after` has been obeyed, here or in another task */
-  bool uses_reserve; /* of the budget, while it runs: its task has failed, and must still end */
+  bool uses_reserve; /* its task has failed, and may use the budget's reserve to end */
   bool has_cleanups;
-  bool warned;  /* that its task holds the loop */
+  bool warned;  /* its task has been reported for holding the loop */
   bool entered; /* its coroutine has begun */
 
   /* The module's operation that it waits for. */
@@ -37,6 +37,7 @@ struct runner {
   lua_CFunction op_continuation;
 };
 
+/* The runner whose fiber this is. */
 static inline runner *runner_of(weir_fiber *fiber) {
   return weir_container_of(fiber, runner, fiber);
 }
@@ -53,12 +54,13 @@ static inline runner *runner_check(lua_State *L) {
   return self;
 }
 
-/* Push and pop a user value. Never raise. */
+/* Pushes one of the runner's user values. Never raises. */
 void runner_get(lua_State *L, const runner *self, runner_value which);
 
+/* Pops a value into one of the runner's user values. Never raises. */
 void runner_set(lua_State *L, const runner *self, runner_value which);
 
-/* Lets go of idle runners beyond `max`. */
+/* Lets idle runners be collected, until at most `max` are left. */
 void runners_trim(runtime *rt, size_t max);
 
 /* Takes an idle runner, or makes one whose coroutine will run `body`. NULL if there is no

@@ -61,31 +61,36 @@ struct runtime {
   base_hooks hooks;
 };
 
-/* Every coroutine's extra space points at its runtime, or one byte on while scripts must not
- * resume it. */
+/* A coroutine's extra space. It points at the runtime, or one byte past that while the coroutine
+ * is held. */
 static inline char **runtime_mark(lua_State *L) { return lua_getextraspace(L); }
 
+/* Whether scripts must not resume the coroutine, because it is a runner's or is inside a wait. */
 static inline bool coroutine_is_held(lua_State *L) { return (uintptr_t)*runtime_mark(L) & 1; }
 
+/* The runtime that a coroutine belongs to. */
 static inline runtime *runtime_of(lua_State *L) {
   return (runtime *)((uintptr_t)*runtime_mark(L) & ~(uintptr_t)1); // NOLINT(*-int-to-ptr)
 }
 
+/* Sets what coroutine_is_held answers. */
 static inline void coroutine_set_held(lua_State *L, bool held) {
   *runtime_mark(L) = (char *)runtime_of(L) + held;
 }
 
+/* The runtime whose loop this is. */
 static inline runtime *runtime_of_loop(weir_loop *loop) {
   return weir_container_of(loop, runtime, loop);
 }
 
+/* Pushes a shared value, or nil if it has not been set. Never raises. */
 static inline void shared_push(lua_State *L, shared_value which) {
   lua_State *ref_table = runtime_of(L)->anchors.ref_table;
   lua_pushvalue(ref_table, (int)which);
   lua_xmove(ref_table, L, 1);
 }
 
-/* Pops the value. */
+/* Pops a value, and keeps it as a shared value. Never raises. */
 static inline void shared_set(lua_State *L, shared_value which) {
   lua_State *ref_table = runtime_of(L)->anchors.ref_table;
   runtime_of(L)->shared_addresses[which] = lua_topointer(L, -1);
@@ -93,7 +98,8 @@ static inline void shared_set(lua_State *L, shared_value which) {
   lua_replace(ref_table, (int)which);
 }
 
-/* As luaL_checkstack, which would call a lack of memory a stack overflow. */
+/* Makes room for `count` more values, or raises. Unlike luaL_checkstack, it reports a lack of
+ * memory as that. */
 void stack_reserve(lua_State *L, int count);
 
 /* Whether the value at `index` has this metatable. */

@@ -17,9 +17,9 @@ typedef struct runtime_settings {
   bool summary;
   enum { PROGRESS_SOON, PROGRESS_AT_ONCE, PROGRESS_NEVER } progress;
   const char *resume, *log, *trace, *listen; /* or NULL */
-  bool has_signals;                          /* the process's; only one runtime can */
-  bool then_exit;        /* the process, which saves freeing everything one by one */
-  weir_control *control; /* of the embedding program, or NULL */
+  bool has_signals;                          /* it handles the process's signals; only one can */
+  bool then_exit;                            /* exit the process without freeing each object */
+  weir_control *control;                     /* of the embedding program, or NULL */
   double virtual_epoch;
   int64_t seed;
 } runtime_settings;

@@ -4,14 +4,14 @@
 
 #include "runtime.h"
 
-/* Once every task has finished. */
-/* Cancels every task. The first status stays. */
+/* Cancels every task, and sets the exit status unless that is decided already. */
 void stop_halt(runtime *rt, int status);
 
-/* Acts on the signals that have arrived. Never raises. */
+/* Acts on the signals that have arrived, and on the embedding program's request to drain. Never
+ * raises. */
 void stop_handle_requests(runtime *rt);
 
-/* Whether a signal has asked for the end, and any grace for it is over. */
+/* Whether a signal or the embedding program has asked for the end, and any grace for it is over. */
 bool stop_is_overdue(runtime *rt);
 
 #endif

@@ -21,11 +21,14 @@ int traceback_handler(lua_State *L);
 /* Pushes the traceback of the error at `index`, or nil. Never raises. */
 void traceback_push(lua_State *L, int index);
 
-/* Both take an error and its traceback from the top of the stack. The first leaves the error. */
+/* Pops a traceback, and keeps it for the error below it, which has come from another task. The
+ * error stays on top. */
 void traceback_deliver(lua_State *L);
+
+/* With an error and its traceback on top, raises the error again and keeps that traceback. */
 int traceback_rethrow(lua_State *L);
 
-/* Whatever is raised next is a new error. Never raises. */
+/* Drops the kept error, so that whatever is raised next counts as new. Never raises. */
 void traceback_forget(lua_State *L, runner *self);
 
 #endif

@@ -8,7 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* Erasing from the top left corner makes tmux save the screen to its history, so step aside. */
+/* Erasing from the top left corner makes tmux save the screen to its history, so move off it
+ * first. */
 #define CLEAR "\r\033[K\033[C\033[J\r"
 
 static struct {

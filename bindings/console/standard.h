@@ -11,24 +11,29 @@
 
 typedef struct standard_stream standard_stream;
 
-/* A loop that is rung whenever a backlog has become short or empty. */
+/* A runtime that writes to the streams. Its loop is woken whenever a backlog has become short or
+ * empty. */
 typedef struct standard_user {
   weir_list link;
   weir_loop *loop;
 } standard_user;
 
-/* The first user finds out what the streams lead to, and starts with no failure. */
+/* Registers a user. The first finds out what the streams lead to, and starts with no failure. */
 void standard_join(standard_user *user, weir_loop *loop);
+
+/* Deregisters a user. Its loop is not woken after this. */
 void standard_leave(standard_user *user);
 
-/* Whether no user has joined earlier. That one answers for what the threads of its run write. */
+/* Whether this is the oldest user, which reports the failed writes of all. */
 bool standard_is_first(const standard_user *user);
 
-/* NULL for any file but stdout and stderr. */
+/* The stream for stdout or stderr, or NULL for any other file. */
 standard_stream *standard_of(const FILE *file);
 
-/* These return 0 or an errno. */
+/* Writes the text, or adds it to the backlog. Returns 0 or an errno. */
 int standard_write(standard_stream *self, const char *text, size_t length);
+
+/* Flushes stdio's buffer, or leaves that to the backlog's thread. Returns 0 or an errno. */
 int standard_flush(standard_stream *self);
 
 /* Writes and flushes a command's bytes. If they end within a line, a newline is added before the
@@ -41,6 +46,7 @@ typedef struct standard_state {
   int error; /* the errno of the latest failure */
 } standard_state;
 
+/* The stream's backlog and failures at this moment. */
 standard_state standard_measure(standard_stream *self);
 
 /* Writers that can wait do so while a backlog is longer than this. */
@@ -49,7 +55,7 @@ enum { STANDARD_LONG_BACKLOG = 1 << 20 };
 /* Blocks until the backlog is empty, for at most that long. */
 void standard_await_empty(standard_stream *self, int milliseconds);
 
-/* Drops the backlog of a reader that is not worth waiting for any longer. */
+/* Drops the backlog of a reader that has stalled. It counts as a failure. */
 void standard_abandon(standard_stream *self);
 
 /* A line-buffered file for weir's own messages. They go to stderr, after what is in stdout. */

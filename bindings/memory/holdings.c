@@ -28,7 +28,7 @@ enum {
   FRAME_BYTES = 64
 };
 
-/* Objects below MAX_NESTING are put off, to bound the C stack. Finding a call frame takes time in
+/* Objects below MAX_NESTING are deferred, to bound the C stack. Finding a call frame takes time in
  * proportion to its level, so those beyond MAX_FRAMES are left out. */
 enum { MAX_NESTING = 32, MAX_FRAMES = 2000 };
 
@@ -87,7 +87,7 @@ static mark *mark_of(lua_State *L, walk *self, const void *object) {
 /* Pops a value. */
 static void visit(lua_State *L, walk *self, int nesting);
 
-/* Each of these visits what the object on top refers to, and returns the object's own size. */
+/* Each scan function visits what the object on top refers to, and returns the object's own size. */
 
 static size_t scan_table(lua_State *L, walk *self, int nesting) {
   if (lua_getmetatable(L, -1)) {
@@ -226,7 +226,8 @@ static int walk_heap(lua_State *L) {
   holding *list = self->found.list = calloc(list_begun(&rt->loop, NULL) + 1, sizeof *list);
   if (!list) return 0;
   size_t count = self->found.count = list_begun(&rt->loop, list);
-  /* The walk stops at these. To have a task's handle is not to hold what that task does. */
+  /* The walk stops at tasks and runners: having a task's handle does not count as holding that
+   * task's memory. */
   *mark_of(L, self, L) = SHARED;
   *mark_of(L, self, rt->anchors.ref_table) = SHARED;
   for (size_t i = 0; i < count; i++) {

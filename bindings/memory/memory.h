@@ -4,8 +4,11 @@
 
 #include "bindings/base/runtime.h"
 
-/* NULL if there is no memory. */
+/* Makes a Lua state that allocates from the budget, and installs this floor's hooks. NULL if
+ * there is no memory. */
 lua_State *memory_new_state(runtime *rt);
+
+/* Closes the Lua state, if there is one. Its finalizers run. */
 void memory_close_state(runtime *rt);
 
 /* A full collection, after which the budget knows whether memory is tight. If it is overdrawn, a
@@ -15,7 +18,7 @@ void memory_collect(lua_State *L);
 /* Between batches: collects if that is due, and gives back what a burst has left behind. */
 void memory_housekeeping(runtime *rt, bool stuck);
 
-/* weir.memory() */
+/* weir.memory() -> the bytes in use, and the cap */
 int memory_read(lua_State *L);
 
 #endif

@@ -1,9 +1,10 @@
 /* Decides which task fails at the memory cap.
  *
- * The allocator cannot tell who holds the memory, so it grants a bounded overdraft and asks for a
- * collection. If that does not repay it, the task that holds the most is blamed. If that task is
- * running, it is refused more, and gets Lua's own error at its next allocation. If it is parked, it
- * is stopped with kind `memory`. Main is only ever refused, since its failure ends the run. */
+ * The allocator cannot tell who holds the memory, so it grants a bounded overdraft and asks for
+ * a collection. If that does not repay it, the task that holds the most is blamed. If that task
+ * is running, it is refused more, and gets Lua's own error at its next allocation. If it is
+ * parked, it is stopped with kind `memory`. The main task is only ever refused, since its
+ * failure ends the run. */
 #ifndef BINDINGS_MEMORY_OVERDRAFT_H
 #define BINDINGS_MEMORY_OVERDRAFT_H
 
@@ -12,7 +13,7 @@
 /* Whether the code that is running may overdraw by `size` bytes. Safe inside the allocator. */
 bool overdraft_allows(const runtime *rt, size_t size);
 
-/* Call after each full collection. */
+/* Call after each full collection. If memory is still overdrawn, it picks the tasks to fail. */
 void overdraft_review(runtime *rt);
 
 /* Whether memory has been freed since the last review, so that its refusals are out of date. */

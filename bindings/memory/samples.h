@@ -24,12 +24,16 @@ typedef struct samples {
   sample slots[SAMPLE_SLOTS];
 } samples;
 
-/* NULL if there is no memory. */
+/* An empty profile, with an interval that suits this cap. NULL if there is no memory. */
 samples *samples_new(size_t cap);
+
+/* Frees the profile, which may be NULL. */
 void samples_free(samples *self);
 
-/* Call these for each block that a task has got, and for each that has been freed or moved. */
+/* Call for each block that a task has allocated. A few of them are kept as samples. */
 void samples_note(samples *self, const void *block, size_t size, int64_t task_id);
+
+/* Call for each block that has been freed or moved. */
 void samples_forget(samples *self, const void *block);
 
 /* The bytes that one task's samples stand for. It looks at every slot. */

@@ -6,6 +6,7 @@
 #include "bindings/base/runtime.h"
 #include "bindings/console/standard.h"
 
+/* Joins the standard streams. Call it before anything is written. */
 void backpressure_open(runtime *rt);
 
 /* Call it before writing. If it returns true the task is parked: it must yield, call
@@ -13,7 +14,8 @@ void backpressure_open(runtime *rt);
  * wait here, or is being stopped, goes ahead at once. */
 bool backpressure_must_wait(lua_State *L, standard_stream *stream, uint64_t max);
 
-/* Raises if the wait was interrupted. */
+/* Call when a task that backpressure_must_wait has parked runs again. Raises if the wait was
+ * interrupted. */
 void backpressure_resumed(lua_State *L);
 
 /* Wakes whoever may write again, and reports a failure of stdout. */

@@ -20,14 +20,16 @@ int draft_new(lua_State *L);
 /* Pushes the open draft that the text names, or nil. Returns it, or NULL. */
 draft *draft_push(lua_State *L, const char *text);
 
-/* Recorded work that began after the draft cannot be kept, since the draft is lost with the run. */
+/* Call before writing to the draft. Recorded work that began after the draft is not kept, since
+ * a kill would lose the draft. */
 void draft_note_write(lua_State *L, const draft *self);
 
-/* core.note_write(text): likewise, if the path or the word of a command names a draft. */
+/* core.note_write(text): as draft_note_write, if the path or the word of a command names a
+ * draft. */
 int draft_note_path(lua_State *L);
 
-/* core.expect_rows(draft): it is that of a writer, which may outlast the work that has opened it.
- */
+/* core.expect_rows(draft): marks the draft as a row writer's, which may outlast the work that
+ * has opened it. */
 int draft_expect_rows(lua_State *L);
 
 /* core.place_row(draft) -> the id of the record to keep a row under, and its reach; or nothing */

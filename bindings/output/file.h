@@ -5,11 +5,16 @@
 
 #include <lua.h>
 
-/* Has `io` make such files, and has main's `<close>` of any file wait in a drain. */
+/* Has `io` make the files of this header, and has main's `<close>` of any file wait in a drain.
+ * Call it once. */
 void file_open(lua_State *L);
 
-/* (file, ...) The file is open, and is not stdout or stderr. `original` is Lua's own method. */
+/* (file, ...) As file:write, for an open file other than stdout and stderr. `original` is Lua's
+ * own method. */
 int file_write(lua_State *L, lua_CFunction original);
+
+/* (file) As file:flush, for an open file other than stdout and stderr. It also returns an
+ * earlier failure. */
 int file_flush(lua_State *L, lua_CFunction original);
 
 /* core.finish_draft(draft): flushes the files that are open in it. Returns nothing if all that

@@ -5,6 +5,7 @@
 
 #include <lua.h>
 
+/* Replaces `print` and the writing functions of `io` and of files. Call it once. */
 void write_open(lua_State *L);
 
 /* core.pass_on("stdout" or "stderr", bytes, writer) -> as file:write. See standard_pass_on. */

@@ -230,7 +230,8 @@ bool cli_read_settings(int argc, char **argv, runtime_settings *settings) {
   return false;
 }
 
-/* Or the next file opened would be taken for one of them. */
+/* Opens /dev/null for any of stdin, stdout and stderr that is closed. Otherwise the next file
+ * opened would be taken for it. */
 static void fill_standard_descriptors(void) {
   for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++) {
     if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) return;

@@ -37,8 +37,8 @@ int core_count_cores(lua_State *L) {
   return 1;
 }
 
-/* SplitMix64. Apart from math.random, so that a script's draws and weir's do not shift each other.
- */
+/* SplitMix64. Apart from math.random, so that a script's draws and weir's do not shift each
+ * other. */
 static int core_random(lua_State *L) {
   uint64_t bits = program_floor_of(runtime_of(L))->random_state += UINT64_C(0x9e3779b97f4a7c15);
   bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);

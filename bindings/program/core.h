@@ -5,6 +5,7 @@
 
 #include <lua.h>
 
+/* Pushes the `weir.core` table. */
 int core_open(lua_State *L);
 
 /* Returns the value of weir.cores. */

@@ -4,15 +4,25 @@
 
 #include "bindings/base/runtime.h"
 
+/* The run's exit status. Call it once every task has finished. */
 int exit_status_of(const runtime *rt);
 
-int exit_from_script(lua_State *L); /* os.exit([code]) */
-int exit_stop(lua_State *L);        /* weir.stop() */
-int exit_is_stopping(lua_State *L); /* weir.stopping() */
+/* os.exit([code]): cancels every task, and ends the run with that status. */
+int exit_from_script(lua_State *L);
+
+/* weir.stop(): drains the run. */
+int exit_stop(lua_State *L);
+
+/* weir.stopping() */
+int exit_is_stopping(lua_State *L);
 
 /* core.count_failure(), for one that no task has, even in a finalizer after the last task. */
 int exit_count_failure(lua_State *L);
-int exit_note_loss(lua_State *L);  /* core.note_loss() */
-int exit_has_unseen(lua_State *L); /* core.has_unseen() */
+
+/* core.note_loss() */
+int exit_note_loss(lua_State *L);
+
+/* core.has_unseen() */
+int exit_has_unseen(lua_State *L);
 
 #endif

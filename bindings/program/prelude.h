@@ -4,7 +4,8 @@
 
 #include <lua.h>
 
-/* Makes the function at index 1 begin with that, if there is any. */
+/* Wraps the main function at index 1 so that it first opens the file of `--resume`, if there is
+ * one. */
 void prelude_attach(lua_State *L);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <lua.h>
 
+/* Pushes the `weir.support` table. */
 int support_open(lua_State *L);
 
 #endif

@@ -35,7 +35,7 @@ static int join(lua_State *L, int status, lua_KContext then_raise) {
 typedef enum wait_mode {
   PLAIN,
   CLOSING,         /* as a <close> variable, whose tasks must not outlive it */
-  CLOSING_IN_DRAIN /* likewise, with the drain's error on its way out */
+  CLOSING_IN_DRAIN /* as CLOSING, while the drain's error is being raised */
 } wait_mode;
 
 static void raise_outcome(lua_State *L, queue *self) {

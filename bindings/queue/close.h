@@ -4,13 +4,13 @@
 
 #include <lua.h>
 
-/* q:wait() */
+/* q:wait(): waits until the queue is empty, then raises its unseen failures. */
 int queue_wait(lua_State *L);
 
-/* q:close() */
+/* q:close(): refuses pushes from outside, then waits as q:wait does. */
 int queue_close(lua_State *L);
 
-/* q:cancel() */
+/* q:cancel(): closes the queue and cancels its tasks. It does not wait. */
 int queue_cancel(lua_State *L);
 
 /* `__close`, with (queue, error or nil). An error other than a drain cancels the tasks. Either

@@ -10,7 +10,7 @@
  * fit. */
 void cost_estimate(lua_State *L, const job *wanted, const queue *target, weir_quota_cost *costs);
 
-/* weir.spend(cost) */
+/* weir.spend(cost): replaces the running attempt's estimated cost with the real one. */
 int cost_spend(lua_State *L);
 
 #endif

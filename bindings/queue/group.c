@@ -60,7 +60,7 @@ static int join(lua_State *L, int status, lua_KContext unused) {
   if (status == LUA_YIELD && closer->fiber.wait.deadlocked) wait_end(L);
   if (!weir_group_is_open(&self->core)) return 0;
   if (weir_group_busy(&self->core)) {
-    /* In both cases the end of the opener's attempt joins it. */
+    /* If it cannot be joined here, the end of the opener's attempt joins it. */
     if (!wait_is_possible(L) || weir_group_encloses(&self->core, closer->fiber.task)) return 0;
     park_to_join(self, &closer->fiber);
     return lua_yieldk(L, 0, 0, join);

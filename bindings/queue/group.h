@@ -11,7 +11,8 @@ int group_new(lua_State *L);
  * parked the runner for that, and must then be called again. Never raises. */
 bool groups_join(runner *self);
 
-/* core.adopter_state() -> what that group's `adopt` was given, or nothing */
+/* core.adopter_state() -> the value given to `adopt` of group_current_adopter's group, or
+ * nothing */
 int group_push_adopter_state(lua_State *L);
 
 #endif

@@ -114,7 +114,7 @@ static int queue_collect(lua_State *L) {
   if (self->references > 0) { /* another finalizer has brought it back */
     queue_need_finalizer(L, 1);
   } else {
-    self->core.cancelled = self->core.closed = true; /* one may yet */
+    self->core.cancelled = self->core.closed = true; /* a finalizer may still bring it back */
     weir_queue_free(&self->core);
   }
   return 0;

@@ -149,7 +149,7 @@ static void pin_deadline(runtime *rt, const task *self) {
   if (timing) timing->deadline_ns = weir_clock_after(&rt->loop.clock, timing->deadline_ns);
 }
 
-/* Returns whether it has passed. */
+/* Turns a pinned deadline back into a duration. Returns whether it has passed. */
 static bool unpin_deadline(runtime *rt, const task *self) {
   weir_timing *timing = self->core.options ? self->core.options->timing : NULL;
   if (!timing || timing->deadline_ns == WEIR_NEVER) return false;

@@ -5,7 +5,7 @@
 #include "bindings/base/runtime.h"
 #include "bindings/task/failure.h"
 
-/* Its user values. */
+/* A queue's user values. */
 typedef enum queue_value {
   QUEUE_ON_DONE = 1,
   QUEUE_ON_RETRY,
@@ -51,7 +51,7 @@ typedef struct queue {
   weir_quota quotas[];
 } queue;
 
-/* NULL for the loop's queue of spawned tasks. */
+/* The queue that contains the engine's record, or NULL for the loop's queue of spawned tasks. */
 static inline queue *queue_of(weir_queue *core) {
   return core == &core->loop->spawned ? NULL : weir_container_of(core, queue, core);
 }
@@ -62,29 +62,34 @@ queue *queue_create(lua_State *L, size_t quota_room);
 /* The queue at index 1, or raises. */
 queue *queue_check(lua_State *L);
 
-/* Keeps the queue at `index` alive. The first hold takes an anchor that has been reserved. */
+/* Keeps the queue at `index` alive. The first reference takes an anchor that has been reserved.
+ * `self` may be NULL. */
 static inline void queue_retain(lua_State *L, queue *self, int index) {
   if (self && self->references++ == 0) self->anchor = anchor_new(&runtime_of(L)->anchors, L, index);
 }
 
+/* Undoes one queue_retain. `self` may be NULL. */
 static inline void queue_release(queue *self) {
   if (self && --self->references == 0) {
     anchor_drop(&runtime_of_loop(self->core.loop)->anchors, &self->anchor);
   }
 }
 
-/* The next three are for a queue that is held, or on the stack as the last says. Never raise. */
+/* Pushes a user value of a queue that is retained. Never raises. */
 void queue_get(lua_State *L, const queue *self, queue_value which);
 
-/* Keeps the error at `index` as the cause of later `closed` errors, if it is the first. */
+/* Keeps the error at `index` as the cause of later `closed` errors, if it is the first. The
+ * queue is retained. Never raises. */
 void queue_note_cause(lua_State *L, queue *self, int index);
 
-/* Call before the queue at `index` takes C memory. Most never do, and stay cheap to collect. */
+/* Gives the queue at `index` a `__gc`. Call it before the queue takes C memory; most never do,
+ * and stay cheap to collect. Never raises. */
 void queue_need_finalizer(lua_State *L, int index);
 
 /* Whether the running task, or the one that it acts for, is in this queue. */
 bool queue_is_own(lua_State *L, const queue *self);
 
+/* Adds "queue 'NAME'", or "no queue" for spawned tasks. Never raises. */
 void queue_add_name(label *to, weir_queue *core);
 
 #endif

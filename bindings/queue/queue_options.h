@@ -4,7 +4,7 @@
 
 #include "queue.h"
 
-/* weir.queue([options]) */
+/* weir.queue([options]) -> queue. Raises if an option is unknown or bad. */
 int queue_new(lua_State *L);
 
 /* Sets the limit from the number, or the table of `min` and `max`, at `index`. */

@@ -14,7 +14,7 @@ void quota_restore(lua_State *L, int index);
  * have any effect. It may wait, as lua_callk does. */
 void quota_store_cost(lua_State *L, lua_KContext context, lua_KFunction then);
 
-/* Stores a correction of that cost. It does not wait. */
+/* Stores a correction of what the running task has spent of one quota. It does not wait. */
 void quota_store_change(lua_State *L, weir_task *running, size_t quota, double change);
 
 #endif

@@ -14,8 +14,8 @@ typedef enum task_role { TASK_ALONE, TASK_MEMBER, TASK_ITEM } task_role;
  * it yet. */
 task *task_new(lua_State *L, int index, const queue *target, task_role role);
 
-/* Pushes the error of the task at `handle`, whose options are bad. A string gets to name the item.
- */
+/* Pushes the error of the task at `handle`, whose options are bad. If the error is a string, the
+ * item's index and value are added to it. */
 void task_push_invalid(lua_State *L, int handle);
 
 /* The bytes in the results of the task at `handle`, counted as those in arguments are. */

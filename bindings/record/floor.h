@@ -15,13 +15,13 @@ enum {
 
 typedef struct record_floor {
   memory_floor below;
-  size_t count; /* of those that are not settled */
+  size_t count; /* of records that are not settled */
   int64_t last_id;
-  size_t writers;      /* of rows, that are open */
-  weir_list printing;  /* they wait for the backlog of stdout, in its order */
-  uint32_t *safe_rows; /* which the resume file is still to be told of */
+  size_t writers;      /* open writers of rows */
+  weir_list printing;  /* records that wait for the backlog of stdout, in its order */
+  uint32_t *safe_rows; /* held rows that the resume file is still to release */
   size_t safe_count, safe_capacity;
-  unsigned warned;        /* a bit for each kind of notice */
+  unsigned warned;        /* a bit for each hold_reason */
   lua_Integer last_since; /* see code.c */
   anchor claims;          /* see identity.c */
   int64_t claim_count;

@@ -15,13 +15,17 @@
  * last until hold_end. Raises if there is no memory. */
 void hold_begin(lua_State *L, const char *name);
 
-/* The record that the running code works for, or NULL; and its id, or 0. */
+/* The record that the running code works for, or NULL. */
 record *hold_current(const runtime *rt);
+
+/* The id of hold_current's record, or 0. */
 int64_t hold_current_id(const runtime *rt);
 
-/* A quick test before hold_current. */
+/* Whether any record is unsettled. If not, hold_current is NULL, and callers can skip their
+ * work. */
 static inline bool hold_is_possible(const runtime *rt) { return record_floor_of(rt)->count > 0; }
 
+/* How a result may be stored: as it is, marked as held, or not at all. */
 typedef enum hold_status { HOLD_SAFE, HOLD_HELD, HOLD_NEVER } hold_status;
 
 /* Flushes what the running task's record has written, and tells how its result may be stored. */
@@ -36,7 +40,7 @@ void hold_end(runtime *rt, uint32_t held_row);
 /* Ends the records that an error has left open, until the running task's is `former` again. */
 void hold_unwind(runtime *rt, const record *former);
 
-/* Neither the current record nor any around it will be kept. */
+/* Marks the current record, if there is one, and those around it as not to be kept. */
 void hold_invalidate(runtime *rt);
 
 /* core.record_id() -> that of the current record, or 0 */

@@ -5,18 +5,21 @@
 
 #include "bindings/task/task.h"
 
-/* The task is about to be submitted by the running code. */
+/* Has a task that the running code is about to submit hold the current record, if there is one. */
 void hold_adopt(runtime *rt, task *pushed);
 
-/* An adopted task has finished. */
+/* Call when an adopted task has finished. `queue_id` is that of its queue, or 0 if it was
+ * spawned. */
 void hold_release(runtime *rt, task *finished, int64_t queue_id);
 
-/* The running code has seen how the task ended, or is cancelling it. */
+/* The running code has seen how the task ended, or is cancelling it. So the task's failure does
+ * not keep that code's result from being kept. */
 void hold_acknowledge(runtime *rt, task *seen);
 
-/* Likewise for all tasks of a queue: those that have failed, or those that are unfinished. */
+/* As hold_acknowledge, for every task of the queue that has failed. */
 void hold_acknowledge_failures(runtime *rt, int64_t queue_id);
 
+/* As hold_acknowledge, for every unfinished task of the queue. */
 void hold_acknowledge_unfinished(runtime *rt, weir_queue *from);
 
 /* core.rely_on(task, unseen): the current record is held until the task, which came from

@@ -4,6 +4,7 @@
 
 #include "floor.h"
 
+/* Whether weir.resume has opened a file. */
 static inline bool journal_is_open(lua_State *L) {
   return runtime_of(L)->shared_addresses[JOURNAL];
 }
@@ -11,8 +12,8 @@ static inline bool journal_is_open(lua_State *L) {
 /* core.record_in(journal, the highest id of a record in it) */
 int journal_attach(lua_State *L);
 
-/* These held rows are safe. Never raises, and does not use Lua: the file hears of it in
- * record_tend. */
+/* Notes that these held rows are safe, for journal_release_safe_rows. Never raises, and does not
+ * use Lua. */
 void journal_note_safe(runtime *rt, const uint32_t *rows, size_t count);
 
 /* Pushes the journal's method of this name, and then the journal as its first argument. */

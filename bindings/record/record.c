@@ -108,8 +108,9 @@ static bool take_rows(runtime *rt, record *self, record *from) {
   return true;
 }
 
-/* A record that waits only for one other shares its fate, so that one takes its place. There are
- * then fewer records than twice the unfinished tasks, however many results are held. */
+/* A record that waits only for one inner record is kept exactly if that one is, so the inner one
+ * takes its place. There are then fewer records than twice the unfinished tasks, however many
+ * results are held. */
 static void merge_into_child(runtime *rt, record *self) {
   if (self->inner.next != self->inner.prev || self->clients) return;
   record *child = weir_container_of(self->inner.next, record, link);

@@ -14,7 +14,7 @@ typedef struct hold_buffer {
   bool (*flush)(struct hold_buffer *self); /* false if any write has been lost */
 } hold_buffer;
 
-/* A record with unanswered failures in more queues than this is not kept. */
+/* A record with unacknowledged failures in more queues than this is not kept. */
 enum { MAX_TALLIES = 3 };
 
 /* The tasks of one queue that did not succeed, and that the record has not seen or cancelled. */
@@ -35,7 +35,7 @@ struct record {
   int64_t id;
   const char *label; /* while its own code runs */
   record *outer;
-  record *former;  /* that its runner had before */
+  record *former;  /* the record that its runner had before */
   client *clients; /* in place of `outer`, if it stands for the task of a service */
   weir_list link, inner;
 
@@ -56,7 +56,7 @@ struct record {
   bool takes_rows, has_rows;
 
   bool is_refused;
-  int64_t refused_up_to;       /* the id for which that was last passed on */
+  int64_t refused_up_to;       /* the `maker_id` of the latest record_refuse */
   record *next_due, *next_bad; /* work lists, since a line of records can be of any length */
 };
 

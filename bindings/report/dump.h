@@ -5,15 +5,16 @@
 #include "bindings/base/runtime.h"
 #include "bindings/text/label.h"
 
-/* Never raises. */
+/* Lists every task on stderr. Never raises. */
 void dump_print(runtime *rt);
 
-/* weir.dump() */
+/* weir.dump() -> the list of every task, as a string */
 int dump_text(lua_State *L);
 
-/* Errors of kind `deadlock`: for the running task's wait, which nothing could end; and for an
- * await of `awaited` that would close a cycle. */
+/* Pushes the error of kind `deadlock` for the running task's wait, which nothing could end. */
 void dump_push_deadlock(lua_State *L);
+
+/* Raises kind `deadlock` for an await of `awaited` that would close a cycle. */
 int dump_raise_cycle(lua_State *L, weir_task *awaited);
 
 /* Adds what follows a task's state in a dump: where it is, and what it waits for. */

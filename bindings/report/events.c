@@ -30,7 +30,7 @@ typedef struct event {
   int64_t *needs;
 } event;
 
-/* Not from the budget's reserve, which their delivery may need. */
+/* Events do not use the budget's reserve, which their delivery may need. */
 static void *allocate(runtime *rt, size_t size) {
   void *block = weir_budget_alloc(&rt->loop.budget, size);
   if (!block) report_floor_of(rt)->watch.dropped++;

@@ -24,25 +24,34 @@ typedef struct event_facts {
   bool in_step, reused;
 } event_facts;
 
+/* Whether any observer wants events of this kind. */
 static inline bool events_wanted(const runtime *rt, event_kind kind) {
   return report_floor_of(rt)->watch.wanted >> kind & 1;
 }
 
-/* Neither raises. For the second, an error and its traceback are at `error` and after it. */
+/* Adds an event to those to be delivered. With no memory it is counted as dropped. Never raises. */
 void events_add(runtime *rt, weir_task *subject, event_facts facts);
+
+/* As events_add, for an event with an error, which is at index `error` with its traceback after
+ * it. */
 void events_add_error(lua_State *L, weir_task *subject, event_facts facts, int error);
 
-/* Never raises. */
+/* Gives the waiting events to the observers, unless one of those is running. Never raises. */
 void events_deliver(runtime *rt);
 
-/* For a task that may make any number of them without a wait. */
+/* Delivers early for a task that makes many events without a wait, so that they do not pile up. */
 static inline void events_deliver_if_many(runtime *rt) {
   if (report_floor_of(rt)->watch.event_count > 256 && rt->current) events_deliver(rt);
 }
 
-int events_want(lua_State *L);      /* core.want_events(set of names) */
-int events_flush(lua_State *L);     /* core.flush_events() */
-int events_add_needs(lua_State *L); /* core.note_needs(task, ids) */
+/* core.want_events(set of names) */
+int events_want(lua_State *L);
+
+/* core.flush_events() */
+int events_flush(lua_State *L);
+
+/* core.note_needs(task, ids) */
+int events_add_needs(lua_State *L);
 
 /* As runtime_try on the main state, outside any task even if one is running. */
 bool events_call_lua(runtime *rt, lua_CFunction function, int arguments);

@@ -79,7 +79,7 @@ static void print_folded(repeats *alike) {
           (long long)(alike->count - MAX_REPEATS));
 }
 
-/* One slip can fail every task, and on a terminal that would scroll all else away. */
+/* One mistake can fail every task, and on a terminal that would scroll all else away. */
 static bool is_folded(lua_State *L) {
   runtime *rt = runtime_of(L);
   repeats *alike = &report_floor_of(rt)->repeats;

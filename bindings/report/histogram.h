@@ -16,12 +16,13 @@ typedef struct histogram {
   } buckets[HISTOGRAM_BUCKETS]; /* the last has all that is longer */
 } histogram;
 
-/* The longest that a bucket holds. Ten buckets on, it is ten times that. */
+/* The longest duration that a bucket holds. It grows tenfold with every ten buckets. */
 int64_t histogram_bound_ns(int bucket);
 
+/* Counts one duration. */
 void histogram_add(histogram *self, int64_t duration_ns);
 
-/* What this share of the durations do not exceed: the mean of the bucket that it is in. */
+/* The duration that this share of them does not exceed, as the mean of the bucket that it is in. */
 double histogram_quantile_ns(const histogram *self, double share);
 
 #endif

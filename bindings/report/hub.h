@@ -7,8 +7,12 @@
 
 /* Starts what the command's options ask for. May raise. */
 void hub_open(lua_State *L, bool has_progress);
+
+/* Between batches: delivers events, serves the dashboard and ticks, as each is due. Never
+ * raises. */
 void hub_housekeeping(runtime *rt);
-/* After the last task. */
+
+/* Call after the last task. Delivers the last events, and has the observers write their output. */
 void hub_finish(runtime *rt);
 
 /* Adds the functions for observers to the table on top, which is weir.core. */

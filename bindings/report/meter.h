@@ -35,11 +35,13 @@ typedef struct meters {
   meter list[MAX_METERS];
 } meters;
 
+/* The meter for queues of this name, which it adds if there is none. Never fails. */
 meter *meter_named(meters *all, const char *name);
 
+/* What keeps the queue from starting another task at this moment. */
 bottleneck bottleneck_of(const weir_queue *core);
 
-/* Books the time since the last change, and begins a new stretch. */
+/* Adds the time since the last change to the former bottleneck's total, and sets the new one. */
 static inline void metering_change(metering *self, bottleneck held_by, int64_t now_ns) {
   ((meter *)self->meter)->held_ns[self->held_by] += now_ns - self->held_since_ns;
   self->held_by = (int)held_by;

@@ -4,11 +4,13 @@
 
 #include <lua.h>
 
-/* core.snapshot(most tasks) */
+/* core.snapshot(max tasks) -> a table */
 int snapshot_take(lua_State *L);
 
-/* (id) -> the queue or the unfinished task that a snapshot has shown, if it is still there */
+/* core.find_queue(id) -> the queue that a snapshot has shown, if it is still there */
 int snapshot_find_queue(lua_State *L);
+
+/* core.find_task(id) -> the task that a snapshot has shown, if it is still unfinished */
 int snapshot_find_task(lua_State *L);
 
 #endif

@@ -9,13 +9,18 @@
 /* core.start_metering(): from now on the loop is watched. */
 int watch_start(lua_State *L);
 
-/* For weir_host. */
+/* weir_host.task_event: adds a push, a start or an end to the totals and the events. */
 void watch_task(weir_task *subject, weir_event what, weir_outcome outcome);
+
+/* weir_host.stalled: notes what keeps the queue from starting another task. */
 void watch_queue(weir_queue *core);
 
-/* Only while the loop is watched. An error of the running task and its traceback are at `error`
- * and after it. */
+/* Counts a retry of the running task, or of a step unless `whole`. The error is at index
+ * `error`, with its traceback after it. Call it only while the loop is watched. */
 void watch_retry(lua_State *L, int error, int64_t pause_ns, bool whole);
+
+/* Adds the event for an error in a cleanup or a listener of the running task. The error is at
+ * index `error`, with its traceback after it. Call it only while the loop is watched. */
 void watch_secondary_failure(lua_State *L, int error);
 
 /* Has snapshots show the new queue on top while it is idle too, until another takes its name. */

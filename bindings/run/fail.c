@@ -21,7 +21,7 @@ static void count_failure(lua_State *L, queue *owner, int error) {
   if (owner->core.stop_on_failure) queue_note_cause(L, owner, error);
 }
 
-/* Enters the failure on top in the books. */
+/* Adds the failure on top to the unseen failures of the run and of its queue. */
 static void register_failure(lua_State *L, failure *self, queue *owner) {
   runtime *rt = runtime_of(L);
   failure_print_later(L, self);
@@ -105,7 +105,8 @@ WEIR_OUT_OF_LINE void failure_record_secondary(lua_State *L, const char *what) {
     failure_push_memory_error(L);
     lua_replace(L, error);
   }
-  /* That is os.exit in a cleanup, or a halt that has reached a listener. */
+  /* A cancellation during a halt is no failure: it is os.exit in a cleanup, or the halt reaching
+   * a listener. */
   if (!weir_loop_halted(&rt->loop) || !error_is(L, error, "cancelled")) {
     if (rt->loop.watched) watch_secondary_failure(L, error);
     anchor_push(&rt->anchors, L, task_of(running)->anchor);

@@ -4,10 +4,12 @@
 
 #include <lua.h>
 
-/* Both pop an error and its traceback, and never raise. The first makes it the failure of a task;
- * the second a failure of its own, in `what` the running task. */
+/* Pops an error and its traceback, and stores them as the failure of the task at `handle`. Never
+ * raises. */
 void failure_record(lua_State *L, int handle);
 
+/* Pops an error and its traceback, and counts them as a failure that does not change the running
+ * task's outcome. `what` begins its title, as in "a cleanup of". Never raises. */
 void failure_record_secondary(lua_State *L, const char *what);
 
 #endif

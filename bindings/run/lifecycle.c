@@ -15,18 +15,19 @@
 #include "outcome.h"
 #include "steps.h"
 
-/* The steps from a task's start to its end. Those that can wait are where `work` is re-entered. */
+/* The steps from a task's start to its end. After a wait, run_tasks is entered again at one of
+ * them. */
 typedef enum phase { RUN, DECIDE, WAIT_FOR_QUEUES, CLEAN_UP, JOIN, SETTLE, NOTIFIED, FINISH } phase;
 
 /* A runner's stack. Above the task lie its results, or its error and traceback. */
 enum { HANDLER = 1, TASK, OUTCOME };
 
-static int work(lua_State *L, int status, lua_KContext next);
+static int run_tasks(lua_State *L, int status, lua_KContext next);
 
 static int run(lua_State *L, runner *self, task *begun) {
   anchor_push(&runtime_of(L)->anchors, L, begun->anchor);
   self->warned = false;
-  if (begun->core.reason) return LUA_OK; /* doomed */
+  if (begun->core.reason) return LUA_OK; /* it fails unstarted */
   int arguments = 1;
   if (task_is_simple(begun)) {
     arguments = task_push_call(L, TASK, begun);
@@ -34,7 +35,7 @@ static int run(lua_State *L, runner *self, task *begun) {
     lua_pushcfunction(L, chain_run_task);
     lua_pushvalue(L, TASK);
   }
-  return lua_pcallk(L, arguments, LUA_MULTRET, HANDLER, DECIDE, work);
+  return lua_pcallk(L, arguments, LUA_MULTRET, HANDLER, DECIDE, run_tasks);
 }
 
 static bool must_wait_for_queues(const runtime *rt, const runner *self) {
@@ -60,8 +61,8 @@ static void finish(lua_State *L, runner *self) {
   overdraft_note_end(runtime_of(L), self->fiber.task);
 }
 
-/* Nothing here may raise: each step that can is a protected call, and has a way on without it. */
-WEIR_HOT static int work(lua_State *L, int status, lua_KContext next) {
+/* The body of every runner. It must not raise, so each step that can is a protected call. */
+WEIR_HOT static int run_tasks(lua_State *L, int status, lua_KContext next) {
   runtime *rt = runtime_of(L);
   runner *self = rt->current;
   for (;;) {
@@ -77,21 +78,21 @@ WEIR_HOT static int work(lua_State *L, int status, lua_KContext next) {
         status = LUA_OK;
         if (must_wait_for_queues(rt, self) &&
             weir_loop_wait_for_queues(&self->fiber, next == WAIT_FOR_QUEUES)) {
-          return lua_yieldk(L, 0, WAIT_FOR_QUEUES, work);
+          return lua_yieldk(L, 0, WAIT_FOR_QUEUES, run_tasks);
         }
         /* fall through */
       case CLEAN_UP:
         if (status != LUA_OK && status != LUA_YIELD) drop_cleanups(L, self);
         if (self->has_cleanups) {
           lua_pushcfunction(L, cleanups_run);
-          status = lua_pcallk(L, 0, 0, 0, CLEAN_UP, work);
+          status = lua_pcallk(L, 0, 0, 0, CLEAN_UP, run_tasks);
           next = CLEAN_UP;
           continue;
         }
         /* fall through */
       case JOIN:
         if (!weir_list_empty(&self->fiber.groups) && groups_join(self)) {
-          return lua_yieldk(L, 0, JOIN, work);
+          return lua_yieldk(L, 0, JOIN, run_tasks);
         }
         next = current->core.outcome ? FINISH : SETTLE;
         continue;
@@ -102,7 +103,7 @@ WEIR_HOT static int work(lua_State *L, int status, lua_KContext next) {
         if (!listeners_await_outcome(current)) continue;
         lua_pushcfunction(L, listeners_notify_outcome);
         lua_pushvalue(L, TASK);
-        status = lua_pcallk(L, 1, 0, 0, NOTIFIED, work);
+        status = lua_pcallk(L, 1, 0, 0, NOTIFIED, run_tasks);
         /* fall through */
       case NOTIFIED:
         if (status != LUA_OK && status != LUA_YIELD) {
@@ -114,7 +115,7 @@ WEIR_HOT static int work(lua_State *L, int status, lua_KContext next) {
         continue;
       case FINISH:
         finish(L, self);
-        if (!weir_loop_continue(&self->fiber)) return lua_yieldk(L, 0, RUN, work);
+        if (!weir_loop_continue(&self->fiber)) return lua_yieldk(L, 0, RUN, run_tasks);
         interrupt_note_turn(rt);
         next = RUN;
         continue;
@@ -125,7 +126,7 @@ WEIR_HOT static int work(lua_State *L, int status, lua_KContext next) {
 static int runner_main(lua_State *L) {
   runtime_of(L)->current->entered = true;
   lua_pushcfunction(L, traceback_handler);
-  return work(L, LUA_OK, RUN);
+  return run_tasks(L, LUA_OK, RUN);
 }
 
 void runner_start(weir_loop *loop, weir_task *admitted) {

@@ -5,13 +5,16 @@
 
 #include "engine/loop.h"
 
-/* For weir_host. */
+/* weir_host.start: gives the task a runner, and runs it until it waits or finishes. */
 void runner_start(weir_loop *loop, weir_task *admitted);
+
+/* weir_host.resume: runs a runner until its task waits, or it has no more tasks. */
 void runner_resume(weir_loop *loop, weir_fiber *fiber);
 
-/* For weir_host. */
+/* weir_host.finished: releases the task's anchor, its record and its queue. */
 void task_on_finished(weir_task *core, weir_queue *left);
 
+/* weir_host.skipped: keeps the failed task as the cause of the skipped one. */
 void task_on_skipped(weir_task *core, const weir_need *failed);
 
 #endif

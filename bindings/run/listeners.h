@@ -14,7 +14,10 @@ static inline bool listeners_await_outcome(const task *settled) {
          owner->listened >> (outcome == WEIR_FAILED ? QUEUE_ON_FAILED : QUEUE_ON_DONE) & 1;
 }
 
-int listeners_notify_outcome(lua_State *L); /* (the running task) */
-int listeners_notify_retry(lua_State *L);   /* (error, pause) */
+/* (the running task, which has settled) Calls the queue's `done` or `failed` listeners. */
+int listeners_notify_outcome(lua_State *L);
+
+/* (error, pause) Calls the `retry` listeners of the running task's queue. */
+int listeners_notify_retry(lua_State *L);
 
 #endif

@@ -10,7 +10,7 @@
 #include "engine/shutdown.h"
 #include "fail.h"
 
-/* Longer than this, a hold would look like a hang. */
+/* A hold-off that is longer than this is announced, since it would look like a hang. */
 #define QUIET_HOLD_NS (60 * WEIR_SECOND)
 
 /* (error) */
@@ -64,7 +64,8 @@ static void replace_with_memory_error(lua_State *L, int first) {
 
 static bool is_own_cancellation(lua_State *L, weir_task *ended, int error) {
   if (weir_reason_is_cancellation(ended->reason)) return error_is(L, error, "cancelled");
-  /* A drain stops main by refusing its calls. That is no failure either. */
+  /* A drain stops main by refusing its calls, which counts as a cancellation and not as a
+   * failure. */
   if (!error_is_drain(L, error) || weir_task_owner(ended) != runtime_of(L)->main_task) {
     return false;
   }
@@ -102,7 +103,7 @@ static int push_reason(lua_State *L) {
   return 1;
 }
 
-/* The task was stopped, whatever its code made of that. */
+/* The task was stopped, so it does not succeed even though its code has returned. */
 WEIR_OUT_OF_LINE static void override_success(lua_State *L, runner *self, int first) {
   bool cancelled = weir_reason_is_cancellation(self->fiber.task->reason);
   set_outcome(self, cancelled ? WEIR_CANCELLED : WEIR_FAILED);

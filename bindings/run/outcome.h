@@ -6,10 +6,11 @@
 #include "bindings/base/runner.h"
 #include "bindings/task/task.h"
 
+/* The slow path of outcome_decide, for code that has raised. */
 void outcome_decide_error(lua_State *L, runner *self, int first, int status);
 
-/* The task's code has ended with `status`. Sets the verdict, and follows an error with its
- * traceback. */
+/* Call when the task's code has ended with `status`. Sets the runner's `outcome`, and pushes the
+ * traceback after an error. */
 static inline void outcome_decide(lua_State *L, runner *self, int first, int status) {
   self->outcome = WEIR_SUCCEEDED;
   self->results = lua_gettop(L) - first + 1;
@@ -21,14 +22,15 @@ static inline void outcome_decide(lua_State *L, runner *self, int first, int sta
   }
 }
 
-/* Its cleanups have run too. A cancellation until now still overturns a success. */
+/* Call when the task's cleanups have run too. Stores the results or the failure. A cancellation
+ * up to this point overrides a success. */
 void outcome_settle(lua_State *L, runner *self, int first);
 
 /* Ends, with kind `memory`, an admitted task for which no runner could be made. */
 void outcome_fail_unstarted(runtime *rt, task *admitted);
 
-/* Lets the error at `index` hold back the running task's key or queue, and lower an adaptive
- * limit, as far as it asks for that. */
+/* Applies the `retry_after` and `overload` of the error at `index`: they hold back the running
+ * task's key or queue, and lower an adaptive limit. */
 void outcome_apply_hints(lua_State *L, int index);
 
 #endif

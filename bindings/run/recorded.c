@@ -11,11 +11,11 @@
 #include "bindings/wait/wait.h"
 #include "cleanups.h"
 
-/* The stack of both runs. The results take the place of the call. */
+/* The stack of recorded_run_step and recorded_run_task. The results take the place of the call. */
 enum { IDENTITY = 1, LABEL, CALL };
 
 static void look_up(lua_State *L, int call_end, lua_KFunction then) {
-  wait_check(L); /* now, not once the work is done */
+  wait_check(L); /* fail before the work if its result could not be stored */
   journal_push_method(L, "load");
   lua_pushvalue(L, IDENTITY);
   lua_pushvalue(L, LABEL);
@@ -156,7 +156,7 @@ static int task_cleaned(lua_State *L, int status, lua_KContext unused) {
   return keep(L);
 }
 
-/* A cleanup may be what completes the work, so they come first. */
+/* A cleanup may be what completes the work, so cleanups run before the result is kept. */
 static int task_ended(lua_State *L, int status, lua_KContext unused) {
   end_call(L);
   if (runtime_of(L)->current->has_cleanups) {
@@ -170,7 +170,7 @@ static int task_looked_up(lua_State *L, int status, lua_KContext call_end) {
   weir_task *running = runtime_of(L)->current->fiber.task;
   end_call(L);
   if (lua_gettop(L) > call_end) return reuse(L, (int)call_end);
-  if (!running->running) { /* it had only seemed to be kept */
+  if (!running->running) { /* it began as a replay, but has no kept result */
     weir_task_readmit(running, 0);
     return lua_yieldk(L, 0, call_end, task_looked_up);
   }

@@ -8,7 +8,8 @@
 /* (identity, label, fn, ...) Gives the kept results, or calls `fn` and keeps them. */
 int recorded_run_step(lua_State *L);
 
-/* Likewise for the whole of the running task, whose cleanups then come before the keeping. */
+/* (identity, label, fn, ...) As recorded_run_step, for the whole of the running task. Its
+ * cleanups run before the results are kept. */
 int recorded_run_task(lua_State *L);
 
 #endif

@@ -4,15 +4,16 @@
 
 #include <lua.h>
 
-/* weir.chain(job) */
+/* weir.chain(job) -> the job as a callable value */
 int chain_new(lua_State *L);
 
-/* weir.step(label, job, ...) */
+/* weir.step(label, job, ...): runs the job as a recorded step. */
 int chain_step(lua_State *L);
 
-/* (task) Runs a task that is not simple. */
+/* (task) Runs a task that task_is_simple is false for. */
 int chain_run_task(lua_State *L);
 
+/* Makes the metatable of chains. Call it once. */
 void chain_open(lua_State *L);
 
 #endif

@@ -7,6 +7,7 @@
 /* core.join(task): waits for it, and neither delivers nor sees its outcome. */
 int task_join(lua_State *L);
 
+/* Makes the metatable of tasks. Call it once. */
 void task_open(lua_State *L);
 
 #endif

@@ -13,7 +13,7 @@ typedef struct failure_list {
   weir_list kept;
   int64_t unseen;
   int printed_kept;
-  uint64_t epoch; /* moves on when all are seen at once, those that were let go of too */
+  uint64_t epoch; /* grows when all are seen at once, even those only counted */
 } failure_list;
 
 /* A failure's user values. */
@@ -26,7 +26,7 @@ enum {
   FAILURE_VALUES = FAILURE_CAUSE
 };
 
-/* A userdata. It is anchored while it is in either list. */
+/* A userdata. It is anchored while it is among the unprinted failures or in its queue's list. */
 typedef struct failure {
   weir_list unprinted, kept;
   int64_t print_at_ns;
@@ -35,21 +35,30 @@ typedef struct failure {
   anchor anchor;
   uint32_t attempts;
   bool seen;
-  bool caused_elsewhere; /* by a failure in another ledger, which seeing this one must reach */
+  bool caused_elsewhere; /* by a failure of another queue, which is seen with this one */
   char title[];
 } failure;
 
+/* Makes the failure that stands in for any that there is no memory for. Call it once. */
 void failures_open(lua_State *L);
 
 /* Pushes the one error of kind `memory`. Never raises. */
 void failure_push_memory_error(lua_State *L);
 
+/* Pushes the error of the failure at `index`. Never raises. */
 void failure_push_error(lua_State *L, int index);
-void failure_push_traceback(lua_State *L, int index);
-void failure_push_own_traceback(lua_State *L, int index); /* nil if it has none; never raises */
 
-void failure_push_entry(lua_State *L, int index); /* { name, error, attempts } */
-/* The task's name, with its first argument. */
+/* Pushes the traceback of the failure at `index`, or one with no frames if it has none. */
+void failure_push_traceback(lua_State *L, int index);
+
+/* Pushes the traceback of the failure at `index`, or nil. Never raises. */
+void failure_push_own_traceback(lua_State *L, int index);
+
+/* Pushes { name, error, attempts } for the failure at `index`. */
+void failure_push_entry(lua_State *L, int index);
+
+/* The name and first argument of the task whose failure is at `index`. The failure owns the
+ * text. */
 const char *failure_title(lua_State *L, int index);
 
 /* Pushes the error for a task that needed the failed task at `handle`. */

@@ -4,7 +4,8 @@
 
 #include "floor.h"
 
-/* Those before JOB_DEADLINE apply to an inner step too. */
+/* The options before JOB_DEADLINE apply to an inner step too. The rest apply only to a whole
+ * task. */
 typedef enum job_option {
   JOB_NAME,
   JOB_TIMEOUT,
@@ -31,11 +32,13 @@ typedef struct job {
   int at[JOB_OPTION_COUNT]; /* stack indexes of the options that stay Lua values, else 0 */
 } job;
 
-/* No option given. */
+/* A job with no option given. */
 extern const job JOB_DEFAULTS;
 
+/* Whether the script has given the option. */
 static inline bool job_has(const job *self, job_option option) { return self->given >> option & 1; }
 
+/* Interns the names of the options. Call it once, before any job is read. */
 void job_open(lua_State *L);
 
 /* Checks the value on top as `option`. It stays there if `self` refers to it, else it is popped. */

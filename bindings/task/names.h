@@ -1,14 +1,15 @@
-/* What tasks and queues are called. Names are worked out only when they are shown. */
+/* What tasks are called. Names are worked out only when they are shown. */
 #ifndef BINDINGS_TASK_NAMES_H
 #define BINDINGS_TASK_NAMES_H
 
 #include "bindings/base/runtime.h"
 #include "bindings/text/label.h"
 
-/* These three never raise, and need 6 stack slots. */
+/* Adds the name of the task at `handle`. Needs 6 stack slots, and never raises. */
 void names_add_task(label *to, lua_State *L, int handle);
 
-/* Adds the first argument of an unfinished task, briefly, unless `to` shows it already. */
+/* Adds the first argument of an unfinished task, briefly, unless `to` shows it already. Needs 6
+ * stack slots, and never raises. */
 void names_add_argument(label *to, lua_State *L, int handle);
 
 /* Cuts a name and its argument apart again. Returns the argument, or NULL if none was added. */
@@ -17,8 +18,8 @@ const char *names_split(label *title, size_t name_length);
 /* Pushes `task.name`. Returns whether the script chose it. */
 bool names_push_task(lua_State *L, int handle);
 
-/* A task that runs a command is named after it, so its name must be fixed before its arguments
- * go. Never raises. */
+/* Stores the name of a task that runs a command, which comes from its arguments, before results
+ * replace those. Never raises. */
 void names_fix_command(lua_State *L, int handle);
 
 /* Watches for weir.run and weir.capture to be loaded: their tasks are named after the command. */

@@ -43,7 +43,7 @@ static void push_listed_failure(lua_State *L, int64_t position) {
   lua_remove(L, -2);
 }
 
-/* Not the first: if that was skipped, its cause is none of these. */
+/* The first task is never counted as skipped, since its cause is not in the list. */
 static int64_t count_skipped(lua_State *L, int64_t count) {
   int64_t skipped = 0;
   for (int64_t position = 2; position <= count; position++, lua_pop(L, 1)) {

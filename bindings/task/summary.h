@@ -11,10 +11,11 @@
  * then the traceback of the very first. Some may be known to be `skipped`. */
 void summary_push(lua_State *L, int listed, int64_t count, int64_t skipped);
 
-/* core.raise_failed(failed tasks, results) */
+/* core.raise_failed(failed tasks, results): raises kind `failed` for those tasks, and sees their
+ * failures. */
 int summary_raise_listed(lua_State *L);
 
-/* Raises kind `failed` if the ledger has unseen failures, and sees them. */
+/* Raises kind `failed` if the list has unseen failures, and marks them as seen. */
 void failures_raise_unseen(lua_State *L, failure_list *failures);
 
 #endif

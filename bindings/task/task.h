@@ -29,7 +29,7 @@ struct task {
   weir_task core;
   anchor anchor;
   uint8_t room, count;
-  bool holds_objects; /* among its values, which must then be let go of in time */
+  bool holds_objects; /* among its values, so unused slots must be cleared */
 };
 
 /* Follows a task that has options, and is itself followed by its timing, needs and quota costs. */
@@ -48,13 +48,15 @@ typedef struct task_extras {
   lua_Integer tag;    /* for the group that it is in */
 } task_extras;
 
+/* The handle that contains the engine's record. */
 static inline task *task_of(weir_task *core) { return weir_container_of(core, task, core); }
 
-/* NULL if it has none. */
+/* The task's extras, or NULL if it has no options. */
 static inline task_extras *task_extras_of(const task *self) {
   return self->core.options ? weir_container_of(self->core.options, task_extras, options) : NULL;
 }
 
+/* Whether the task must run through run/attempt.c, for a timeout, retries or a stored cost. */
 static inline bool task_needs_attempts(const task_extras *extras) {
   return extras->timeout_ns != WEIR_NEVER || extras->retries || extras->stores_cost;
 }
@@ -72,32 +74,34 @@ static inline int task_push_call(lua_State *L, int handle, const task *self) {
   return self->count;
 }
 
-/* NULL if the value is no task. */
+/* The task at `index`, or NULL if the value is no task. */
 task *task_test(lua_State *L, int index);
 
-/* Push an extra value, nil if the task has no such, and give its type; pop one. */
+/* Pushes an extra value of the task at `handle`, or nil, and returns its type. Never raises. */
 int task_get(lua_State *L, int handle, task_extra_value which);
+
+/* Pops a value into an extra value of the task at `handle`. Never raises. */
 void task_set(lua_State *L, int handle, task_extra_value which);
 
 /* Pushes the arguments, or later the results, and returns their number. */
 int task_push_values(lua_State *L, int handle);
 
-/* Pushes the first of those, or nil. Never raises. */
+/* Pushes the first argument or result, or nil, and returns its type. Never raises. */
 int task_push_first_value(lua_State *L, int handle);
 
 /* Pops `count` values, which replace the task's. False if there is no memory. Never raises. */
 bool task_store(lua_State *L, int handle, task *self, int count);
 
-/* As `task.state` gives it. */
+/* "waiting", "running", "done", "failed" or "cancelled", as `task.state` gives it. */
 const char *task_state(const weir_task *core);
 
-/* Of a task that has settled: likewise, but "drained" if a drain has cancelled it. */
+/* As task_state for a settled task, but "drained" if a drain has cancelled it. */
 static inline const char *task_ending(const weir_task *core) {
   return core->outcome == WEIR_CANCELLED && core->reason == WEIR_REASON_DRAINED ? "drained"
                                                                                 : task_state(core);
 }
 
-/* weir.current() */
+/* weir.current(): pushes the running task. */
 int task_current(lua_State *L);
 
 #endif

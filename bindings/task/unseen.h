@@ -5,6 +5,7 @@
 #include "bindings/base/runtime.h"
 #include "failure.h"
 
+/* Prints the unseen failures whose second is not over yet. Call it after the last task. */
 void failures_print_all(runtime *rt);
 
 /* Marks the failure at `index` as seen, and those that caused it. */
@@ -16,8 +17,8 @@ void failure_deliver(lua_State *L);
 /* core.print_failure(failed task): prints the failure, and counts it as seen. */
 int failure_print_now(lua_State *L);
 
-/* Marks the failure on top as unseen, and has it printed in a second unless it is seen. May raise.
- */
+/* Marks the failure on top as unseen, and has it printed in a second unless it is seen. May
+ * raise. */
 void failure_print_later(lua_State *L, failure *self);
 
 /* Prints the oldest failure early if too many are waiting to be printed. Never raises. */

@@ -12,6 +12,7 @@ typedef struct label {
   char text[400];
 } label;
 
+/* Appends as printf does. It does not mask, so use label_add_text for a user's text. */
 void label_add(label *to, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* How many bytes the control character at `text` has, or 0 if there is none. */

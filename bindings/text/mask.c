@@ -180,7 +180,7 @@ static bool is_named(const masker *self, mask_span name, const char *ending) {
   return name.to - name.from >= strlen(ending) && has_at(self, name.to - strlen(ending), ending);
 }
 
-/* The values of these two have spaces in them. */
+/* The values of these headers have spaces in them. */
 static bool is_login_header(const masker *self, mask_span name) {
   return is_named(self, name, "authorization") || is_named(self, name, "cookie");
 }

@@ -7,7 +7,7 @@
 /* Whether a frame, after lua_getinfo with "S", runs the script's own Lua. */
 bool script_owns_frame(const lua_Debug *frame);
 
-/* Adds "file:line" of the innermost such frame, if there is one. */
+/* Adds "file:line" of the script's innermost frame. False, with nothing added, if there is none. */
 bool script_add_line(label *to, lua_State *thread);
 
 /* Finds the script's next frame from `*level` on, and moves `*level` past it. False if there is

@@ -49,7 +49,7 @@ bool secret_name(const char *name, size_t length) {
   static const char *const endings[] = {"token",  "credential", "credentials",
                                         "cookie", "keypem",     NULL};
   static const char *const last_words[] = {"key", "auth", NULL};
-  /* Alone, these two are more often a round and the working directory. */
+  /* Alone, "pass" and "pwd" more often mean a round and the working directory. */
   static const char *const abbreviations[] = {"pass", "pwd", NULL};
   letters read = {0};
   read_letters(&read, name, length);

@@ -8,7 +8,8 @@
 /* Only this many bytes at the end of a name are looked at. */
 enum { MAX_SECRET_NAME_LENGTH = 64 };
 
-/* True for "api_key", "accessToken" and "PGPASSWORD", but not for "max_tokens" or "monkey". */
+/* Whether a value of this name is a secret: true for "api_key", "accessToken" and "PGPASSWORD",
+ * but not for "max_tokens" or "monkey". */
 bool secret_name(const char *name, size_t length);
 
 /* Whether a command's word is an option such as "--password", so that the next word is a secret. */

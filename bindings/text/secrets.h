@@ -8,14 +8,17 @@
 
 enum { SECRETS_MAX_MIB = 64 };
 
-/* Each runtime holds the set while it lives. The last release empties it. */
+/* Keeps the set alive. Each runtime calls it as it starts. */
 void secrets_hold(void);
+
+/* Undoes secrets_hold. The last release empties the set. */
 void secrets_release(void);
 
 /* Keeps a copy of the text, without the white space around it. Returns false if memory is short or
  * the set has reached SECRETS_MAX_MIB. */
 bool secrets_add(const char *text, size_t length);
 
+/* Whether the set has any secret. It takes no lock. */
 bool secrets_exist(void);
 
 /* The length of the longest secret that begins at `text[at]`, or 0. It may be written as it is, or

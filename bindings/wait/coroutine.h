@@ -6,6 +6,7 @@
 
 #include <lua.h>
 
+/* Replaces the functions of the `coroutine` table. Call it once. */
 void coroutine_adapt(lua_State *L);
 
 #endif

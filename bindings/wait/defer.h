@@ -4,10 +4,11 @@
 
 #include "bindings/base/runner.h"
 
-/* weir.defer(fn) */
+/* weir.defer(fn): has `fn` called when the attempt ends. */
 int defer_add(lua_State *L);
 
-/* Marks the present: cleanups added later are above it. Never raises. */
+/* The serial number of the runner's latest cleanup. Later ones have greater numbers. Never
+ * raises. */
 lua_Integer defer_mark(lua_State *L, const runner *self);
 
 /* Pushes the head of the runner's list of cleanups, which it makes if there is none. Returns the

@@ -5,7 +5,7 @@
 #include "bindings/base/runtime.h"
 #include "engine/platform.h"
 
-/* See interrupt.h. The signal handler shares all but the last two. */
+/* See interrupt.h. The signal handler uses every field but `handled`. */
 typedef struct watchdog {
   volatile unsigned ticks;
   volatile unsigned began; /* the tick at which the running task last got its turn */

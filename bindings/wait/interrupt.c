@@ -5,7 +5,7 @@
 #include "bindings/text/script_line.h"
 #include "frame.h"
 
-/* The others count ticks. Two of them are the least that prove a whole tick has passed. */
+/* All but TICK_NS count ticks. It takes two ticks to prove that a whole one has passed. */
 enum { TICK_NS = 10000000, LONG_TURN = 2, WARN_AFTER = 26, FORCE_AFTER = 100 };
 
 /* What a task may still do to tidy up once other cancelled tasks have used up the second that they

@@ -1,4 +1,4 @@
-/* Gets a word in while Lua code computes without waiting.
+/* Interrupts Lua code that computes without waiting.
  *
  * A Lua hook that stays armed halves the interpreter's speed, so none is. A timer signal, which
  * runs only while tasks do, arms one on a task that has been running for a whole tick. The hook
@@ -10,13 +10,16 @@
 
 #include "floor.h"
 
-/* False, with errno set, if the system gives no timer. */
+/* Makes the timer of the calling thread. False, with errno set, if the system gives none. */
 bool interrupt_open(runtime *rt);
+
+/* Frees the timer. */
 void interrupt_close(runtime *rt);
 
+/* The slow path of interrupt_note_turn: starts the timer. */
 void interrupt_start_ticking(runtime *rt);
 
-/* A task's code gets its turn. Call with `running` set. */
+/* Call when a task's code gets its turn, with `running` set. It restarts the count of ticks. */
 static inline void interrupt_note_turn(runtime *rt) {
   wait_floor_of(rt)->watchdog.began = wait_floor_of(rt)->watchdog.ticks;
   if (!wait_floor_of(rt)->watchdog.ticking) interrupt_start_ticking(rt);
@@ -25,10 +28,12 @@ static inline void interrupt_note_turn(runtime *rt) {
 /* Has the hook run at the next instruction of the running task, if there is one. */
 void interrupt_soon(runtime *rt);
 
-/* Control has come back to `L` from a coroutine or a shield. If force is in use, it goes on. */
+/* Call when control has come back to `L` from a coroutine or a shield. A cancellation that was
+ * being forced is forced here too. */
 void interrupt_follow(lua_State *L);
 
-/* The code in `L` is about to get the error of the `cancelled` scope. */
+/* Call before the code in `L` gets the error of the `cancelled` scope. Code that keeps catching
+ * it is eventually forced to stop. */
 void interrupt_note_raise(lua_State *L, weir_scope *cancelled);
 
 #endif

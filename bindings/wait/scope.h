@@ -4,15 +4,18 @@
 
 #include "frame.h"
 
-/* `self` has its name, timeout and the scope's flags set, and the rest zeroed. Never raises. */
+/* Enters the frame's scope and starts its timeout. `self` has its kind, name, timeout and the
+ * scope's flags set, and the rest zeroed. Never raises. */
 void frame_enter(lua_State *L, frame *self);
 
 /* Leaves the scope after the call has ended with `status`. If it failed, or was cancelled though
  * it returned, the result is false and the error is on top. */
 bool frame_leave(lua_State *L, frame *self, int status);
 
-/* The error that code inside the `cancelled` scope gets. */
+/* Pushes the error for code inside the `cancelled` scope, and counts it as raised there. */
 void scope_push_error(lua_State *L, weir_scope *cancelled);
+
+/* Raises the error of scope_push_error. */
 int scope_raise(lua_State *L, weir_scope *cancelled);
 
 /* Has an open frame time out `left_ns` from now, in place of any earlier time. */

@@ -11,8 +11,10 @@ static inline bool wait_is_possible(lua_State *L) {
   return L == rt->running && !rt->current->pinned && lua_isyieldable(L);
 }
 
+/* Raises the error for a wait where Lua cannot yield. */
 int wait_refuse(lua_State *L);
 
+/* Raises if the runner's innermost scope is cancelled. */
 static inline void wait_check_cancelled(lua_State *L, const runner *self) {
   if (self->fiber.scope->cancelled) scope_raise(L, self->fiber.scope->cancelled);
 }
@@ -26,18 +28,27 @@ static inline runner *wait_check(lua_State *L) {
   return self;
 }
 
-/* Whether the wait that has just ended was interrupted; the error for that; raises it if so. */
+/* Whether the wait that has just ended was cancelled or deadlocked. */
 static inline bool wait_was_interrupted(const runner *self) {
   return self->fiber.wait.deadlocked || self->fiber.scope->cancelled;
 }
+
+/* Pushes the error for a wait that was interrupted. */
 void wait_push_interruption(lua_State *L);
+
+/* Raises if the wait that has just ended was interrupted. Call it first in a continuation. */
 void wait_end(lua_State *L);
 
-/* Continuations. One does wait_end and returns nothing; the other raises the value on top. */
+/* A continuation that does wait_end, and returns nothing. */
 int wait_resumed(lua_State *L, int status, lua_KContext unused);
+
+/* A continuation that raises the value on top. */
 int wait_raise(lua_State *L, int status, lua_KContext unused);
 
-int wait_sleep(lua_State *L); /* weir.sleep(duration) */
-int wait_yield(lua_State *L); /* weir.yield() */
+/* weir.sleep(duration) */
+int wait_sleep(lua_State *L);
+
+/* weir.yield() */
+int wait_yield(lua_State *L);
 
 #endif
