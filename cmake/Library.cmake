@@ -32,4 +32,5 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/weir.pc DESTINATION ${CMAKE_INSTALL_LI
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/weir-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/weir-config-version.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/weir)
 install(FILES ${PROJECT_SOURCE_DIR}/scripts/types/weir.lua ${PROJECT_SOURCE_DIR}/scripts/types/etcd.lua
-              ${PROJECT_SOURCE_DIR}/scripts/types/kafka.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/weir/types)
+              ${PROJECT_SOURCE_DIR}/scripts/types/kafka.lua ${PROJECT_SOURCE_DIR}/scripts/types/support.lua
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/weir/types)

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bindings/modules/common/private.h"
 #include "descriptors.h"
 #include "runtime.h"
 
@@ -17,7 +16,7 @@ static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVE
 
 static const char *const PUBLIC_MODULES[] = {"weir.fs",      "weir.json", "weir.csv",   "weir.http",
                                              "weir.threads", "weir.jobs", "weir.log",   "weir.etcd",
-                                             "weir.kafka",   "weir.hash", "weir.base64"};
+                                             "weir.kafka",   "weir.hash", "weir.base64", "weir.support"};
 
 static void push_module(lua_State *L, const char *name);
 
@@ -179,7 +178,7 @@ void bundled_open(lua_State *L, const luaL_Reg *built_in) {
   shared_set(L, BUNDLED_MODULES);
   keep_environment(L);
   lua_pushcfunction(L, require_bundled);
-  lua_setfield(L, LUA_REGISTRYINDEX, PRIVATE_REQUIRE);
+  lua_setfield(L, LUA_REGISTRYINDEX, "weir.require"); /* for modules/threads, and for tests */
   lua_register(L, "require", require_any);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   for (size_t i = 0; i < sizeof PUBLIC_MODULES / sizeof *PUBLIC_MODULES; i++) {

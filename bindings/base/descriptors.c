@@ -8,8 +8,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "bindings/modules/common/private.h"
-
 /* Linux's default ceiling. A hard limit may be far higher than any table should grow. */
 enum { MAX_LIMIT = 1 << 20 };
 
@@ -81,13 +79,9 @@ void descriptors_limit_command(lua_State *L, int index) {
   lua_replace(L, index);
 }
 
-void descriptors_adapt(lua_State *L) {
-  if (process.raised == process.original) return;
-  lua_pushinteger(L, (lua_Integer)process.original);
-  lua_setfield(L, LUA_REGISTRYINDEX, PRIVATE_CHILD_DESCRIPTORS);
-}
-
-int descriptors_read_limit(lua_State *L) {
+int descriptors_read_limits(lua_State *L) {
   lua_pushinteger(L, process.raised < MAX_LIMIT ? (lua_Integer)process.raised : MAX_LIMIT);
-  return 1;
+  if (process.raised == process.original) return 1;
+  lua_pushinteger(L, (lua_Integer)process.original);
+  return 2;
 }

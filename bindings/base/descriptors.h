@@ -13,11 +13,8 @@ void descriptors_close(void);
 /* dlopen, with a descriptor that was set aside for it: loading a module cannot wait for one. */
 void *descriptors_load_library(const char *path);
 
-/* Has `io.popen` give its children the original limit, and tells the drivers what that is. */
-void descriptors_adapt(lua_State *L);
-
-/* core.descriptor_limit() */
-int descriptors_read_limit(lua_State *L);
+/* core.descriptor_limits() -> weir's limit, and the original one if weir has raised it. */
+int descriptors_read_limits(lua_State *L);
 
 /* Has the command for io.popen at `index` run with the original limit. */
 void descriptors_limit_command(lua_State *L, int index);

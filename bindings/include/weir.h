@@ -97,6 +97,20 @@ WEIR_API weir_remote *weir_remote_open(lua_State *L);
 WEIR_API void weir_remote_cancel(weir_remote *remote);
 WEIR_API void weir_remote_close(weir_remote *remote);
 
+/* Quotas. A server counts a request when it arrives, which may be well after its task has started.
+ * A client that reports how far each request has got has the task's cost counted from then. */
+
+typedef enum weir_stage {
+  WEIR_STAGE_BEGUN,      /* before any look-up or connecting */
+  WEIR_STAGE_SENT,       /* on a connection that was open already */
+  WEIR_STAGE_SENT_FIRST, /* on a new connection, which the server may be slow to take up */
+  WEIR_STAGE_ARRIVED,    /* an answer has begun, or none will come */
+} weir_stage;
+
+/* `op` names the task that makes the request. It may have been finished, as long as the attempt
+ * that prepared it has not ended. Never raises, and libuv callbacks may call it too. */
+WEIR_API void weir_note_request(weir_op *op, weir_stage stage);
+
 /* Memory. Userdata counts against `--memory` by itself; these are for what a module gets elsewhere.
  * They never raise, and libuv callbacks and finalizers may call them too. */
 

@@ -200,7 +200,7 @@ int core_open(lua_State *L) {
       {"has_unseen", exit_has_unseen},
       {"bucket", core_bucket},
       {"result_bytes", core_result_bytes},
-      {"descriptor_limit", descriptors_read_limit},
+      {"descriptor_limits", descriptors_read_limits},
       {"random", core_random},
       {"print_failure", failure_print_now},
       {"raise_failed", summary_raise_listed},

@@ -47,6 +47,12 @@ static int make_handle(lua_State *L) {
 int facade_new(lua_State *L) {
   static const char *const metamethods[] = {"__call", "__close", "__len", "__tostring"};
   lua_settop(L, NAMES);
+  if (!lua_istable(L, CLASS) || lua_getfield(L, CLASS, "__name") != LUA_TSTRING) {
+    weir_bad_value(L, CLASS, "class", "a table with a __name");
+  }
+  if (lua_type(L, WHAT) != LUA_TSTRING) weir_bad_value(L, WHAT, "description", "a string");
+  if (!lua_istable(L, NAMES)) weir_bad_value(L, NAMES, "methods", "a list of names");
+  lua_settop(L, NAMES);
   lua_newtable(L);
   for (size_t i = 0; i < sizeof metamethods / sizeof *metamethods; i++) {
     add_method(L, metamethods[i]);

@@ -132,7 +132,6 @@ static int set_up(lua_State *L) {
   luaL_openlibs(L);
   keep_libraries_loaded(L);
   write_open(L);
-  descriptors_adapt(L);
   bool has_progress = screen_open(L);
   code_open(L);
   library_open(L);

@@ -95,6 +95,7 @@ static void push_weir(lua_State *L) {
       {"observe", "weir.observe.hub", "observe"},
       {"snapshot", "weir.observe.snapshot", "take"},
       {"log", "weir.log", NULL},
+      {"support", "weir.support", NULL},
       {"cores", "weir.cores", NULL},
       {NULL, NULL, NULL},
   };
@@ -119,7 +120,7 @@ void library_open(lua_State *L) {
   static const luaL_Reg built_in[] = {
       {"weir.core", core_open},
       {"weir.cores", core_count_cores},
-      {"weir.support", support_open},
+      {"weir.support.native", support_open},
       {NULL, NULL},
   };
   coroutine_adapt(L);

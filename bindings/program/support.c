@@ -24,6 +24,10 @@ static int support_size(lua_State *L) {
 /* (options, names) -> the options, or an empty table */
 static int support_options(lua_State *L) {
   const char *names[MAX_OPTIONS + 1] = {0};
+  if (!lua_istable(L, 2) || lua_rawlen(L, 2) > MAX_OPTIONS) {
+    lua_settop(L, 2);
+    weir_bad_value(L, 2, "names", lua_pushfstring(L, "a list of up to %d", MAX_OPTIONS));
+  }
   for (int i = 0; i < MAX_OPTIONS && lua_rawgeti(L, 2, i + 1) == LUA_TSTRING; i++) {
     names[i] = lua_tostring(L, -1);
     lua_pop(L, 1);
@@ -83,11 +87,20 @@ static int support_is_callable(lua_State *L) {
 }
 
 static int support_defer(lua_State *L) {
+  lua_settop(L, 1);
+  if (!lua_isfunction(L, 1) && luaL_getmetafield(L, 1, "__close") == LUA_TNIL &&
+      luaL_getmetafield(L, 1, "__call") == LUA_TNIL) {
+    weir_bad_value(L, 1, "cleanup", "a function, or a value with __close");
+  }
   weir_defer(L, 1);
   return 1;
 }
 
+/* The handle of a cleanup is the only userdata without a metatable that Lua code can get. */
 static int support_undefer(lua_State *L) {
+  if (lua_toboolean(L, 1) && (lua_type(L, 1) != LUA_TUSERDATA || lua_getmetatable(L, 1))) {
+    weir_bad_value(L, 1, "handle", "one from support.defer");
+  }
   weir_undefer(L, 1);
   return 0;
 }

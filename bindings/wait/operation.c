@@ -3,7 +3,6 @@
 #include <stdatomic.h>
 
 #include "bindings/base/no_memory.h"
-#include "bindings/modules/common/request_note.h"
 #include "engine/cost.h"
 #include "engine/lend.h"
 #include "wait.h"
@@ -78,9 +77,9 @@ void weir_op_finish(weir_op *op) {
   }
 }
 
-static_assert((int)REQUEST_ARRIVED == (int)WEIR_REQUEST_ARRIVED, "the two lists agree");
+static_assert((int)WEIR_STAGE_ARRIVED == (int)WEIR_REQUEST_ARRIVED, "the two lists agree");
 
-void weir_note_request(weir_op *op, request_stage stage) {
+void weir_note_request(weir_op *op, weir_stage stage) {
   weir_task *requester = runner_behind(op)->fiber.task;
   if (requester) weir_cost_note_request(weir_task_owner(requester), (weir_request_stage)stage);
 }

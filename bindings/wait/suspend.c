@@ -80,8 +80,11 @@ static int suspend(lua_State *L, weir_wait_kind kind, int64_t timeout_ns) {
 }
 
 int suspend_for_wake(lua_State *L) {
-  lua_settop(L, START);
-  lua_pushliteral(L, "a call of its wake function");
+  if (lua_isnoneornil(L, LABEL)) {
+    lua_settop(L, START);
+    lua_pushliteral(L, "a call of its wake function");
+  }
+  if (lua_type(L, LABEL) != LUA_TSTRING) weir_bad_value(L, LABEL, "label", "a string");
   return suspend(L, WEIR_WAIT_CALLBACK, WEIR_NEVER);
 }
 

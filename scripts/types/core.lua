@@ -15,7 +15,7 @@
 ---@field note_read fun(self: weir.Group)
 ---@field add_unread fun(self: weir.Group, bytes: integer) of results that are taken but not read; may be negative
 ---@field has_room fun(self: weir.Group, ahead: integer): boolean whether to push, with so many tasks not read yet
----@field adopt fun(self: weir.Group, family: weir.Family) once, before it has members: it also owns all that they start
+---@field adopt fun(self: weir.Group, family: weir.TaskTreeState) once, before it has members: it also owns all that they start
 ---@field oldest_descendant fun(self: weir.Group): weir.Task? of the unfinished tasks that it has adopted
 ---@field close async fun(self: weir.Group, err?: any)
 
@@ -30,10 +30,10 @@
 ---@field rely_on fun(service: weir.Task, is_unseen: boolean) that work is kept only once the service's task is safe
 ---@field note_send fun(record_id: integer) to a channel that was made in that work
 ---@field note_write fun(path: any) it may lead to a draft
----@field draft fun(word: string, path: string): table to close once the draft with that word in its name is gone
----@field expect_rows fun(draft: table) it is that of a writer
----@field place_row fun(draft: table): integer?, integer the record to keep a row under, and the row's reach
----@field finish_draft fun(draft: table): string?, string? flushes its files; why it is not whole, and the code
+---@field draft fun(word: string, path: string): weir.DraftHandle for the file with that word in its name
+---@field expect_rows fun(draft: weir.DraftHandle) it is that of a writer
+---@field place_row fun(draft: weir.DraftHandle): integer?, integer the row's record, and its reach
+---@field finish_draft fun(draft: weir.DraftHandle): string?, string? why it is not whole, and the code
 ---@field steps_of fun(value: any): any[] those of a chain, or just the value
 ---@field spawn_service fun(job: weir.Job, ...): weir.Task it works for an object, and not for the code that starts it
 ---@field wait_for_begun_tasks async fun(err: any) for a `__close`: waits only if a drain is ending main
@@ -43,7 +43,7 @@
 ---@field rate fun(value: any, name: string): number per second, or raises
 ---@field is_inside fun(queue: weir.Queue): boolean the running task, or the one that it acts for, is in it
 ---@field group fun(queue?: weir.Queue, policy?: "until failure"|"until first"): weir.Group
----@field adopter_state fun(): weir.Family? of the innermost group that adopts what the running task starts
+---@field adopter_state fun(): weir.TaskTreeState? of the innermost group that adopts what the running task starts
 ---@field join async fun(task: weir.Task) waits for it without seeing a failure
 ---@field retry_on_no_memory async fun(fn: async fun(), in_background?: boolean) until it has enough
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
@@ -51,7 +51,7 @@
 ---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal
 ---@field bucket fun(rate: weir.Rate, burst?: number): fun(cost: number): number spends and gives 0, or the wait
 ---@field result_bytes fun(task: weir.Task): integer the bytes of its results, counted as those of arguments are
----@field descriptor_limit fun(): integer
+---@field descriptor_limits fun(): integer, integer? weir's own; and the original one, if weir has raised it
 ---@field random fun(): number from 0 to below 1; follows --seed
 ---@field print_failure fun(failed: weir.Task) prints its failure, which then counts as seen
 ---@field raise_failed fun(failed: weir.Task[], results: table)

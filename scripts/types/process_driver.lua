@@ -28,8 +28,8 @@ function Command:start(stages, directory, variables, stdin, stdout, stderr) end
 function Command:next() end
 
 ---@class weir.driver.process
----@field command fun(stages: integer, kill_after: number): weir.DriverCommand
----@field most_stages integer
+---@field command fun(stages: integer, kill_after: number, descriptor_limit?: integer): weir.DriverCommand
+---@field max_stages integer
 local driver = {}
 
 return driver

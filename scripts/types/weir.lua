@@ -467,6 +467,7 @@ function Task:cancel() end
 ---@field http weir.Http
 ---@field etcd weir.Etcd
 ---@field kafka weir.Kafka
+---@field support weir.Support
 ---@field threads fun(module: string, options?: { size: integer? }): weir.Threads
 ---@field json weir.Json
 ---@field csv weir.Csv
@@ -493,7 +494,7 @@ function Task:cancel() end
 ---@field spend fun(cost: number|table<string|integer, number>)
 ---@field shield async fun(fn: function, ...): ...
 ---@field defer fun(fn: function)
----@field suspend async fun(start: fun(wake: fun(...): boolean): function?): ...
+---@field suspend async fun(start: fun(wake: fun(...): boolean): (function?), label?: string): ...
 ---@field memory fun(): integer, integer
 ---@field now fun(): number
 ---@field time fun(): number

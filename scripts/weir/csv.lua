@@ -128,6 +128,6 @@ end
 ---@param path string
 ---@param options? weir.CsvWriterOptions
 ---@return weir.Writer
-function csv.writer(path, options) return require "weir.writer.csv"(path, options) end
+function csv.writer(path, options) return require "weir.csv.writer"(path, options) end
 
 return csv

@@ -2,7 +2,6 @@
 local Client = require "weir.etcd.client"
 local Endpoint = require "weir.etcd.endpoint"
 local base64 = require "weir.base64"
-local core = require "weir.core"
 local hold = require "weir.etcd.hold"
 local support = require "weir.support"
 local watch = require "weir.etcd.watch"
@@ -40,7 +39,7 @@ local function check_hold(name, options)
   local given = support.options(options, { "ttl" }).ttl
   local ttl = given == nil and DEFAULT_TTL or support.duration(given, "ttl")
   if ttl < 1 or ttl > LONGEST_TTL then support.bad(given, "ttl", "a duration from a second to a year") end
-  if core.virtual_time then support.misuse "an etcd lease cannot be kept under --virtual-time" end
+  if support.virtual_time then support.misuse "an etcd lease cannot be kept under --virtual-time" end
   return math.ceil(ttl)
 end
 
@@ -82,7 +81,7 @@ end
 ---@return weir.Iterator
 function Cluster:watch(key, options)
   local given = support.options(options, { "prefix", "after" })
-  local after = given.after ~= nil and core.count(given.after, "after", 0) or nil
+  local after = given.after ~= nil and support.count(given.after, "after", 0) or nil
   if after == math.huge then support.bad(after, "after", "a revision") end
   return watch.iterator(self.client:with "forever", check_range(key, given.prefix), after --[[@as integer?]])
 end
@@ -106,8 +105,8 @@ end
 function Cluster:lead(name, job, options)
   local ttl, chain = check_hold(name, options), weir.chain(job)
   while true do
-    local ok, result = pcall(core.until_stop, hold, self.client, name, ttl, chain)
-    if not ok and core.is_drain(result) then return end
+    local ok, result = pcall(support.until_stop, hold, self.client, name, ttl, chain)
+    if not ok and support.is_drain(result) then return end
     if not ok then error(result, 0) end
     if result then return result:await() end
     io.stderr:write(("weir: no longer leading '%s': its lease was not renewed\n"):format(support.mask(name)))

@@ -1,5 +1,4 @@
 -- weir.fs.
-local core = require "weir.core"
 local driver = require "weir.driver.fs"
 local replace = require "weir.fs.replace"
 local shortage = require "weir.common.shortage"
@@ -93,7 +92,7 @@ end
 ---@param data string
 function fs.append(path, data)
   path, data = check_path(path), check_data(data)
-  core.note_write(path)
+  support.note_write(path)
   local _ <close> = shortage.hold()
   local file <close> = driver.file()
   must("append to", path, system.call(file, "open", path, "append"))
@@ -122,7 +121,7 @@ end
 ---@param from string
 ---@param to string
 function fs.rename(from, to)
-  core.note_write(to)
+  support.note_write(to)
   local renamed, code, text = driver.rename(check_path(from, "source"), check_path(to, "destination"))
   must("rename", from, renamed, code, text and ("%s, on the way to '%s'"):format(text, to))
 end

@@ -4,6 +4,8 @@ local support = require "weir.support"
 
 local json = { null = driver.null, encode = driver.encode }
 
+support.storable(driver.array_metatable)
+
 local UTF_16_MARKS = { ["\xFF\xFE"] = "UTF-16LE", ["\xFE\xFF"] = "UTF-16BE" }
 
 ---@param list? table
@@ -60,6 +62,6 @@ end
 ---@async
 ---@param path string
 ---@return weir.Writer
-function json.writer(path) return require "weir.writer.json"(path) end
+function json.writer(path) return require "weir.json.writer"(path) end
 
 return json

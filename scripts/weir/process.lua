@@ -2,7 +2,6 @@
 local Input = require "weir.process.input"
 local Output = require "weir.process.output"
 local command = require "weir.process.command"
-local core = require "weir.core"
 local driver = require "weir.driver.process"
 local shortage = require "weir.common.shortage"
 local support = require "weir.support"
@@ -15,18 +14,7 @@ local LINES_OPTIONS = { "cwd", "env", "stdin", "stderr", "tag", "check", "kill_a
 local DEFAULT_MAX_OUTPUT, DEFAULT_KILL_AFTER = 64 << 20, 2
 local STDIN, SIGPIPE = 0, 13
 
-local own_stdout = io.stdout
-
-local GIVE_BACK = setmetatable({}, { __close = function() core.screen_lend(-1) end })
-
----Keeps the progress lines off the terminal until the value is closed. What the script has written comes first.
----@async
----@return table
-local function lend_screen()
-  own_stdout:flush()
-  core.screen_lend(1)
-  return GIVE_BACK
-end
+local CHILD_DESCRIPTORS = select(2, support.descriptor_limits())
 
 ---Whether there is no point in trying again: every stage has started, or some have and one has failed.
 ---@param child weir.DriverCommand
@@ -44,7 +32,7 @@ end
 ---@param child weir.DriverCommand
 ---@param stages string[][]
 local function start(child, stages, ...)
-  core.flush_stdout()
+  support.flush_stdout()
   local _, code, text, path = shortage.retry(shortage.DESCRIPTORS_OR_PROCESSES, try_start, child, stages, ...)
   if code then
     local program, place = stages[1][1], ""
@@ -67,31 +55,30 @@ end
 ---@param stages string[][]
 ---@param ... any paths
 local function note_writes(stages, ...)
-  if core.record_id() == 0 then return end
   for _, words in ipairs { { ... }, table.unpack(stages) } do
     for _, word in pairs(words) do
-      core.note_write(word)
+      support.note_write(word)
     end
   end
 end
 
----Closing it stops a child that is still running, and passes on its last words.
----@class weir.Farewell
+---Closing it stops a child that is still running, and passes on the rest of its output.
+---@class weir.Outputs
 ---@field child weir.DriverCommand
 ---@field [integer] weir.Output by stream
-local Farewell = {}
+local Outputs = {}
 
 ---@async
-function Farewell:listen()
+function Outputs:listen()
   for stream, chunk in self.child.next, self.child do
     if self[stream].passes_on then pcall(Output.take, self[stream], chunk) end
   end
 end
 
 ---@async
-function Farewell:__close()
+function Outputs:__close()
   -- The error that is on its way out says more than one from here could.
-  if self.child:stop() then pcall(weir.shield, Farewell.listen, self) end
+  if self.child:stop() then pcall(weir.shield, Outputs.listen, self) end
 end
 
 ---The stage that answers for the command: the last that failed, unless it only lost its reader.
@@ -156,11 +143,11 @@ local function run(given, options, stdout_option, on_chunk)
   end
 
   note_writes(stages, cwd, stdout.target, stderr.target)
-  local _ <close> = (stdout_option == "inherit" or options.stderr == "inherit") and lend_screen() or nil
+  local _ <close> = (stdout_option == "inherit" or options.stderr == "inherit") and support.lend_terminal() or nil
   local _ <close> = shortage.hold()
-  local child <close> = driver.command(#stages, kill_after)
+  local child <close> = driver.command(#stages, kill_after, CHILD_DESCRIPTORS)
   start(child, stages, cwd, variables, table.unpack(targets))
-  local outputs <close> = setmetatable({ stdout, stderr, child = child }, Farewell)
+  local outputs <close> = setmetatable({ stdout, stderr, child = child }, Outputs)
   if on_chunk then on_chunk "" end
   for stream, chunk in child.next, child do
     if stream == STDIN then
@@ -240,9 +227,9 @@ function process.execute(line)
   if line == nil then return true end
   local stages = command.stages(command.check_text(line, "command"))
   note_writes(stages)
-  local _ <close> = lend_screen()
+  local _ <close> = support.lend_terminal()
   local _ <close> = shortage.hold()
-  local child <close> = driver.command(1, DEFAULT_KILL_AFTER)
+  local child <close> = driver.command(1, DEFAULT_KILL_AFTER, CHILD_DESCRIPTORS)
   start(child, stages, nil, nil, false, false, false)
   child:next()
   local code, signal = child:status(1)

@@ -46,8 +46,8 @@ end
 ---@param advance fun() to the next turn
 ---@return async fun()
 local function new_loop(await_turn, start, advance)
-  local has_started, family = false, core.adopter_state()
-  if family then await_turn = family:until_return(await_turn) end
+  local has_started, tree = false, core.adopter_state()
+  if tree then await_turn = tree:until_return(await_turn) end
   ---@async
   return function()
     while true do

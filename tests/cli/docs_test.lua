@@ -90,6 +90,15 @@ CHECKS["docs/io.md"] = function(page, directory)
   check(script, directory)
 end
 
+CHECKS["docs/modules.md"] = function(page, directory)
+  local module, script = table.unpack(samples(page))
+  fs.write(directory .. "/points.lua", module)
+  for _ = 1, 2 do
+    check(script, directory)
+    lu.assertEquals(fs.read(directory .. "/points.txt"), "3 4\n")
+  end
+end
+
 CHECKS["docs/operations.md"] = function(page, directory)
   local line = fs.read(page):match "\nweir( %-e [^\n]*)"
   weir.run(weir.quote(command.weir) .. line, { cwd = directory, env = { TEXT = "a note" } })

@@ -151,7 +151,7 @@ function TestModules.test_what_require_loads()
     require = {
       found,
       [[weir weir.base64 weir.csv weir.etcd weir.fs weir.hash weir.http weir.jobs weir.json weir.kafka weir.log
-        weir.threads]],
+        weir.support weir.threads]],
     },
   }
 end
@@ -162,7 +162,8 @@ function TestModules.test_their_fields()
       fields(weir),
       [[all base64 batch capture chain channel cores cron csv current default defer dump etcd every fs graph hash http
         jobs json kafka limit limiter lines log map memory now observe push queue quote race rate resume run secret semaphore
-        shield signal sleep snapshot spawn spend step stop stopping stream suspend threads time timeout unshift wait yield]],
+        shield signal sleep snapshot spawn spend step stop stopping stream support suspend threads time timeout unshift wait
+        yield]],
     },
     base64 = { fields(weir.base64), "decode encode" },
     csv = { fields(weir.csv), "format rows writer" },
@@ -176,6 +177,13 @@ function TestModules.test_their_fields()
     jobs = { fields(weir.jobs), "open" },
     json = { fields(weir.json), "array decode encode lines null writer" },
     kafka = { fields(weir.kafka), "consume producer" },
+    support = {
+      fields(weir.support),
+      [[bad check_cancelled count defer descriptor_limits draft duration enclosing_trees error_text facade finally flag
+        flush_draft flush_stdout forwarder group is_callable is_drain is_secret_name is_secret_option join lend_terminal
+        mask misuse movable_timeout note_write options path print_failure raise require retry_on_no_memory size spawn_service
+        storable sync task_tree undefer until_stop virtual_time wait_for_begun_tasks writer]],
+    },
     log = { fields(weir.log), "debug error info warn" },
   }
 end
@@ -201,6 +209,8 @@ function TestObjects.test_those_of_the_core()
     guard = { fields(weir.semaphore(1):acquire()), "release" },
     limiter = { fields(weir.limiter(1)), "take" },
     batch = { fields(batch), "add close" },
+    group = { fields(weir.support.group(weir.default)), "next push spawn stop_error" },
+    ["task tree"] = { fields(weir.support.task_tree()), "run status" },
     observer = { fields(observer), "close" },
   }
   lu.assertErrorMsgContains("attempt to index", fields, weir.chain(print))
@@ -459,11 +469,10 @@ end
 function TestProcess.test_the_symbols_are_those_of_the_header()
   local declared = set_of(fs.read "bindings/include/weir.h", "\nWEIR_API [^;(]-([%w_]+)[(;]")
   local promised = [[api_version_1 api_version_2 bad_value charge check_duration check_options check_size control_drain
-    control_free control_new control_on_failure defer misuse op_finish op_prepare op_prepare_cleanup
+    control_free control_new control_on_failure defer misuse note_request op_finish op_prepare op_prepare_cleanup
     op_wait push_error refund remote_cancel remote_close remote_open run run_with undefer uv_loop
     wait_fd work work_cancelled]]
   lu.assertEquals(spell(declared):gsub("weir_", ""), spell(set_of(promised)))
-  declared.weir_note_request = true -- for weir's own drivers, and promised to no one
   local function defined(path, scope)
     return set_of(weir.capture { "nm", scope, "--defined-only", path }, "%x+ %u (%a[%w_]*)\n")
   end

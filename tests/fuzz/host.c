@@ -9,7 +9,6 @@
 #include <time.h>
 
 #include "bindings/modules/codec/codec.h"
-#include "bindings/modules/common/private.h"
 #include "bindings/modules/fs/file.h"
 #include "bindings/modules/fs/request.h"
 #include "bindings/text/mask.h"
@@ -186,8 +185,6 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
   (void)argc, (void)argv;
   lua_State *L = state = lua_newstate(allocate, NULL);
   luaL_openlibs(L);
-  lua_getglobal(L, "require");
-  lua_setfield(L, LUA_REGISTRYINDEX, PRIVATE_REQUIRE);
   luaL_requiref(L, "fuzz.host", open_host, false);
   luaL_requiref(L, "weir.driver.codec", luaopen_weir_driver_codec, false);
   luaL_requiref(L, "weir.driver.csv", luaopen_weir_driver_csv, false);

@@ -23,6 +23,8 @@ function support.facade(class)
   return function(object) return setmetatable(object, class) end
 end
 
+function support.storable(metatable) return metatable end
+
 function support.defer() end
 
 function support.undefer() end

@@ -6,10 +6,13 @@ local null = host.new_userdata { __name = "weir.json.null" }
 local array, row = { __name = "weir.json.array" }, { __name = "weir.csv.row" }
 local response, failure = { __name = "weir.http.response" }, { __name = "weir.error" }
 
-package.loaded["weir.driver.json"] = { null = null, array_metatable = array }
+package.loaded["weir.json"] = { null = null, array = function() return setmetatable({}, array) end }
 package.loaded["weir.csv.columns"] = { Row = row }
 package.loaded["weir.http.response"] = { Response = response }
 package.loaded["weir.core"] = { error_metatable = failure }
+
+local point = { __name = "fuzz.point" }
+require("weir.support.marks").add(point)
 
 ---Text that is equal for equal values alone.
 local function describe(value, with_marks)
@@ -48,6 +51,7 @@ local function seeds()
       setmetatable({ setmetatable({}, response) }, failure)
     ),
     codec.copy(deep),
+    codec.copy(setmetatable({ 1, x = 2 }, point)),
   }
 end
 

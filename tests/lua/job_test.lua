@@ -276,7 +276,7 @@ TestBadInput = {}
 function TestBadInput.test_only_a_likely_slip_gets_a_guess()
   refuses("unknown option 'concurrency': did you mean 'limit'?", weir.queue, { concurrency = 3 })
   refuses("unknown option 'id': expected one of min, max", weir.limit, { id = 3 })
-  refuses("unknown option id: there are none", suite.private("weir.support").options, { id = 3 }, {})
+  refuses("unknown option id: there are none", weir.support.options, { id = 3 }, {})
 end
 
 function TestBadInput.test_jobs()

@@ -43,6 +43,17 @@ function TestModule.test_charges_count_against_the_cap()
   lu.assertTrue(weir.memory() < cap // 2)
 end
 
+function TestModule.test_a_quota_counts_a_request_from_its_arrival()
+  local log, q = suite.timeline(), weir.queue { quota = "1/10s" }
+  q:push(function()
+    probe.note_request "begun"
+    weir.sleep(3)
+    probe.note_request "arrived"
+  end)
+  q:push(log, "next"):await()
+  log:is "next@13"
+end
+
 function TestModule.test_misuse()
   suite.refuses("bad delay", probe.echo_after, 1, "soon")
   suite.refuses("cannot wait here", string.gsub, "5", ".", probe.square)

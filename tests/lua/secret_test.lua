@@ -3,7 +3,7 @@ local lu = require "luaunit"
 local suite = require "support.suite"
 local weir = require "weir"
 
-local support = suite.private "weir.support"
+local support = require "weir.support"
 local mask = support.mask
 
 ---Each text becomes its value, and stays so when it is masked again.

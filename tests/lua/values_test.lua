@@ -61,6 +61,20 @@ function TestValues.test_weirs_own_kinds_stay_what_they_are()
   lu.assertEquals(again(setmetatable({ body = "[1]" }, suite.private("weir.http.response").Response)):json(), { 1 })
 end
 
+function TestValues.test_marked_tables_have_the_documented_bytes()
+  for bytes, name in pairs {
+    ["\1\9\0\7"] = "weir.json.array",
+    ["\1\10\0\7"] = "weir.csv.row",
+    ["\1\11\0\7"] = "weir.http.response",
+    ["\1\12\0\7"] = "weir.error",
+    ["\1\13\7unknown\0\7"] = "unknown",
+  } do
+    local value = codec.decode(bytes)
+    lu.assertEquals({ getmetatable(value).__name, codec.store("value", value) }, { name, bytes })
+  end
+  suite.refuses("a table with a metatable", again, setmetatable({}, { __name = "not storable" }))
+end
+
 function TestValues.test_anything_else_is_refused_with_its_path()
   local cycle, deep, wide = { list = {} }, {}, { ("x"):rep(1 << 20) }
   cycle.list[1] = cycle

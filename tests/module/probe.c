@@ -136,6 +136,13 @@ static int wait_fd(lua_State *L) {
   return weir_wait_fd(L, "a descriptor", check_fd(L), (int)luaL_checkinteger(L, 2), return_first);
 }
 
+/* (stage), by its name in weir_stage */
+static int note_request(lua_State *L) {
+  static const char *const stages[] = {"begun", "sent", "sent first", "arrived", NULL};
+  weir_note_request(weir_op_prepare(L), (weir_stage)luaL_checkoption(L, 1, NULL, stages));
+  return 0;
+}
+
 static int yield_raw(lua_State *L) { return lua_yield(L, lua_gettop(L)); }
 
 WEIR_API int luaopen_probe(lua_State *L) {
@@ -154,6 +161,7 @@ WEIR_API int luaopen_probe(lua_State *L) {
       {"try_send", try_send},
       {"receive_byte", receive_byte},
       {"wait_fd", wait_fd},
+      {"note_request", note_request},
       {"yield_raw", yield_raw},
       {NULL, NULL},
   };

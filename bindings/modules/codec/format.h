@@ -2,6 +2,9 @@
 #ifndef CODEC_FORMAT_H
 #define CODEC_FORMAT_H
 
+#include <lua.h>
+#include <stdbool.h>
+
 enum { DEEPEST_NESTING = 200 };
 
 typedef enum tag {
@@ -13,20 +16,31 @@ typedef enum tag {
   TAG_STRING,
   TAG_TABLE,
   TAG_END,
-  TAG_NULL,
-  TAG_MARKED, /* plus a mark: a table with one of weir's own metatables */
+  /* The tags between are those of marks, which scripts/weir/support/marks.lua assigns. */
+  TAG_NAMED = 13, /* a table whose mark has no tag, and is written by name */
 } tag;
 
-typedef enum mark { MARK_ARRAY, MARK_ROW, MARK_RESPONSE, MARK_ERROR, MARK_COUNT } mark;
+/* Replaces the name or the tag on top of the stack by its mark, a table that marks.lua describes.
+ * Returns false, with the key popped, if there is no such mark. */
+static inline bool find_mark(lua_State *L, bool is_reading) {
+  if (lua_getfield(L, LUA_REGISTRYINDEX, "weir.find_mark") == LUA_TNIL) {
+    lua_pop(L, 2);
+    return false;
+  }
+  lua_insert(L, -2);
+  lua_pushboolean(L, is_reading);
+  lua_call(L, 2, 1);
+  if (lua_istable(L, -1)) return true;
+  lua_pop(L, 1);
+  return false;
+}
 
-/* Each metatable's `__name`, and where it is kept. */
-static const struct {
-  const char *name, *module, *field;
-} MARKS[MARK_COUNT] = {
-    {"weir.json.array", "weir.driver.json", "array_metatable"},
-    {"weir.csv.row", "weir.csv.columns", "Row"},
-    {"weir.http.response", "weir.http.response", "Response"},
-    {"weir.error", "weir.core", "error_metatable"},
-};
+/* Whether the mark on top of the stack has a true value in this field. */
+static inline bool mark_has(lua_State *L, const char *field) {
+  lua_getfield(L, -1, field);
+  bool has = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return has;
+}
 
 #endif

@@ -2,7 +2,6 @@
 #include <stdint.h>
 
 #include "../common/out_of_memory.h"
-#include "../common/private.h"
 #include "codec.h"
 #include "format.h"
 
@@ -42,6 +41,14 @@ static bool push_float(reader *in) {
   return true;
 }
 
+static bool push_string(reader *in) {
+  uint64_t length = 0;
+  if (!take_length(in, &length)) return false;
+  lua_pushlstring(in->L, (const char *)in->at, length);
+  in->at += length;
+  return true;
+}
+
 static bool push_value(reader *in, int depth);
 
 static bool push_table(reader *in, int depth) {
@@ -67,6 +74,20 @@ static bool push_table(reader *in, int depth) {
   return true;
 }
 
+/* Replaces the tag or the name of a mark, on top of the stack, by the value that has that mark. */
+static bool push_marked(reader *in, int depth) {
+  lua_State *L = in->L;
+  if (!find_mark(L, true)) return false;
+  bool is_constant = mark_has(L, "is_constant");
+  lua_getfield(L, -1, "value");
+  lua_remove(L, -2);
+  if (is_constant) return true;
+  if (!push_table(in, depth + 1)) return false;
+  lua_insert(L, -2);
+  lua_setmetatable(L, -2);
+  return true;
+}
+
 static bool push_value(reader *in, int depth) {
   lua_State *L = in->L;
   uint64_t count = 0;
@@ -76,24 +97,15 @@ static bool push_value(reader *in, int depth) {
     case TAG_NIL: lua_pushnil(L); return true;
     case TAG_FALSE:
     case TAG_TRUE: lua_pushboolean(L, which == TAG_TRUE); return true;
-    case TAG_NULL: push_private(L, "weir.driver.json", "null"); return true;
     case TAG_FLOAT: return push_float(in);
     case TAG_TABLE: return push_table(in, depth + 1);
     case TAG_INTEGER:
       if (!take_count(in, &count)) return false;
       lua_pushinteger(L, (lua_Integer)(count >> 1 ^ -(count & 1)));
       return true;
-    case TAG_STRING:
-      if (!take_length(in, &count)) return false;
-      lua_pushlstring(L, (const char *)in->at, count);
-      in->at += count;
-      return true;
-    default:
-      which -= TAG_MARKED;
-      if (which < 0 || which >= MARK_COUNT || !push_table(in, depth + 1)) return false;
-      push_private(L, MARKS[which].module, MARKS[which].field);
-      lua_setmetatable(L, -2);
-      return true;
+    case TAG_STRING: return push_string(in);
+    case TAG_NAMED: return push_string(in) && push_marked(in, depth);
+    default: lua_pushinteger(L, which); return push_marked(in, depth);
   }
 }
 

@@ -5,7 +5,7 @@
 #include "codec.h"
 #include "format.h"
 
-enum { LONGEST_STORED = 256 << 20, UNMARKED = -1 };
+enum { LONGEST_STORED = 256 << 20 };
 
 /* The way from a value to the part of it that is at hand. */
 typedef struct step {
@@ -76,22 +76,54 @@ static void put_number(writer *out, int index) {
   for (int shift = 0; shift < 64; shift += 8) put_byte(out, (int)(bits >> shift & 0xFF));
 }
 
-static bool is_named(lua_State *L, int index, const char *name) {
-  int type = luaL_getmetafield(L, index, "__name");
-  bool same = type == LUA_TSTRING && strcmp(lua_tostring(L, -1), name) == 0;
-  if (type != LUA_TNIL) lua_pop(L, 1);
-  return same;
+static void put_string(writer *out, const char *text, size_t length) {
+  put_count(out, length);
+  put(out, text, length);
 }
 
-static int find_mark(const encoder *self, int table, const step *at) {
-  lua_State *L = self->out->L;
-  if (!lua_getmetatable(L, table)) return UNMARKED;
-  lua_pop(L, 1);
-  for (int found = 0; found < MARK_COUNT; found++) {
-    if (is_named(L, table, MARKS[found].name)) return found;
+/* Pushes the `__name` of the value's metatable and then its mark. If it has no mark, or one for the
+ * other kind of value, pushes nothing and returns false. */
+static bool push_mark(lua_State *L, int index) {
+  int top = lua_gettop(L);
+  if (luaL_getmetafield(L, index, "__name") == LUA_TSTRING) {
+    lua_pushvalue(L, -1);
+    if (find_mark(L, false) && mark_has(L, "is_constant") != lua_istable(L, index)) return true;
   }
-  if (self->purpose != CODEC_COPY) refuse(self, at, "a table with a metatable");
-  return UNMARKED;
+  lua_settop(L, top);
+  return false;
+}
+
+/* Pops what push_mark has pushed, and writes the mark. */
+static void put_mark(writer *out) {
+  lua_State *L = out->L;
+  if (lua_getfield(L, -1, "tag") == LUA_TNUMBER) {
+    put_byte(out, (int)lua_tointeger(L, -1));
+  } else {
+    put_byte(out, TAG_NAMED);
+    put_string(out, lua_tostring(L, -3), lua_rawlen(L, -3));
+  }
+  lua_pop(L, 3);
+}
+
+/* Identities that are stored already leave out the marks that have tags, except where the contents
+ * alone would be ambiguous, as for `[]`. The mark is on top of the stack. */
+static bool is_part_of_identity(lua_State *L, lua_Integer listed) {
+  return !mark_has(L, "tag") || (listed == 0 && mark_has(L, "identifies_empty"));
+}
+
+static void put_table_tag(const encoder *self, int table, lua_Integer listed, const step *at) {
+  lua_State *L = self->out->L;
+  int top = lua_gettop(L);
+  if (push_mark(L, table)) {
+    if (self->purpose != CODEC_IDENTITY || is_part_of_identity(L, listed)) {
+      put_mark(self->out);
+      return;
+    }
+  } else if (self->purpose != CODEC_COPY && lua_getmetatable(L, table)) {
+    refuse(self, at, "a table with a metatable");
+  }
+  lua_settop(L, top);
+  put_byte(self->out, TAG_TABLE);
 }
 
 typedef struct span {
@@ -156,10 +188,7 @@ static void put_table(const encoder *self, int table, const step *at) {
   lua_Integer listed = 0;
   for (; lua_rawgeti(L, table, listed + 1) != LUA_TNIL; lua_pop(L, 1)) listed++;
   lua_pop(L, 1);
-  int found = find_mark(self, table, at);
-  /* Only in `[]` does the mark say something that the contents do not. */
-  if (self->purpose == CODEC_IDENTITY && (found != MARK_ARRAY || listed > 0)) found = UNMARKED;
-  put_byte(self->out, found == UNMARKED ? TAG_TABLE : TAG_MARKED + found);
+  put_table_tag(self, table, listed, at);
   put_count(self->out, (uint64_t)listed);
   for (inner.position = 1; inner.position <= listed; inner.position++) {
     lua_rawgeti(L, table, inner.position);
@@ -185,14 +214,13 @@ static void put_value(const encoder *self, int index, const step *at) {
     case LUA_TTABLE: put_table(self, index, at); break;
     case LUA_TSTRING:
       put_byte(out, TAG_STRING);
-      put_count(out, length);
-      put(out, text, length);
+      put_string(out, text, length);
       break;
     case LUA_TFUNCTION: refuse(self, at, "a function"); break;
     case LUA_TTHREAD: refuse(self, at, "a coroutine"); break;
     default:
-      if (!is_named(L, index, "weir.json.null")) refuse(self, at, "a userdata");
-      put_byte(out, TAG_NULL);
+      if (!push_mark(L, index)) refuse(self, at, "a userdata");
+      put_mark(out);
   }
 }
 

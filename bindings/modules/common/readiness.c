@@ -1,64 +1,39 @@
 #include "readiness.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <stdlib.h>
-#include <unistd.h>
-#include <uv.h>
+#include <string.h>
 
-#include "error_code.h"
-
-typedef struct watcher {
-  uv_poll_t poll;
-  int descriptor; /* a duplicate: libuv allows one watcher for each */
-  weir_op *op;
-} watcher;
-
-static void free_watcher(uv_handle_t *poll) { free(poll->data); }
-
-static void end(void *data) {
-  watcher *self = data;
-  uv_close((uv_handle_t *)&self->poll, free_watcher);
-  close(self->descriptor);
-  weir_op_finish(self->op);
+static int return_nothing(lua_State *L) {
+  (void)L;
+  return 0;
 }
 
-static void on_poll(uv_poll_t *poll, int status, int events) {
-  (void)status;
-  (void)events;
-  end(poll->data);
+/* (label, descriptor, events) */
+static int wait(lua_State *L) {
+  return weir_wait_fd(L, lua_touserdata(L, 1), (int)lua_tointeger(L, 2), (int)lua_tointeger(L, 3),
+                      return_nothing);
 }
 
-/* Returns 0 or an errno. */
-static int watch(watcher *self, uv_loop_t *loop, int descriptor) {
-  self->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  if (self->descriptor < 0) return errno;
-  /* libuv makes it non-blocking, and others that share our standard input would see that. */
-  int flags = fcntl(descriptor, F_GETFL);
-  int status = uv_poll_init(loop, &self->poll, self->descriptor);
-  fcntl(descriptor, F_SETFL, flags);
-  if (status < 0) close(self->descriptor);
-  return -status;
-}
-
-bool readiness_now(int descriptor, int event) {
-  struct pollfd asked = {.fd = descriptor, .events = event == UV_READABLE ? POLLIN : POLLOUT};
-  return descriptor < 0 || poll(&asked, 1, 0) > 0;
-}
-
-int readiness_wait(lua_State *L, int descriptor, int event, lua_CFunction continuation) {
-  weir_op *op = weir_op_prepare(L);
-  watcher *self = malloc(sizeof *self);
-  int error = self ? watch(self, weir_uv_loop(L), descriptor) : ENOMEM;
-  if (error) {
-    free(self);
-    lua_pushnil(L);
-    push_error_code(L, error);
-    return 3;
+/* Of the errors of a wait, only the failure to watch has a code. */
+static int wait_ended(lua_State *L, int status, lua_KContext continuation) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a context is Lua's way to carry a pointer
+  if (status == LUA_OK || status == LUA_YIELD) return ((lua_CFunction)continuation)(L);
+  int error = lua_gettop(L);
+  lua_pushnil(L);
+  if (!lua_istable(L, error) || lua_getfield(L, error, "code") == LUA_TNIL) {
+    lua_settop(L, error);
+    return lua_error(L);
   }
-  self->op = op;
-  self->poll.data = self;
-  uv_poll_start(&self->poll, event, on_poll);
-  return weir_op_wait(L, op, "a pipe or terminal", end, self, continuation);
+  lua_getfield(L, error, "message");
+  lua_pushstring(L, strrchr(lua_tostring(L, -1), ':') + strlen(": "));
+  lua_remove(L, -2);
+  return 3;
+}
+
+int readiness_wait(lua_State *L, const char *label, int fd, int events, lua_CFunction continuation) {
+  lua_KContext context = (lua_KContext)continuation;
+  lua_pushcfunction(L, wait);
+  lua_pushlightuserdata(L, (void *)label);
+  lua_pushinteger(L, fd);
+  lua_pushinteger(L, events);
+  return wait_ended(L, lua_pcallk(L, 3, 0, 0, context, wait_ended), context);
 }

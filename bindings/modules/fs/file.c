@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
@@ -128,11 +129,19 @@ static int push_chunk(lua_State *L, const request *call) {
   return 1;
 }
 
+static const char WAIT_LABEL[] = "a pipe or terminal";
+
+/* An error counts as readable, and so does a closed file, since the read then reports it. */
+static bool is_readable(int descriptor) {
+  struct pollfd asked = {.fd = descriptor, .events = POLLIN};
+  return descriptor < 0 || poll(&asked, 1, 0) > 0;
+}
+
 static int read_when_ready(lua_State *L) {
   const file *self = lua_touserdata(L, 1);
   /* Standard input blocks, and another task may have read what woke this one. */
-  if (!readiness_now(self->descriptor, UV_READABLE)) {
-    return readiness_wait(L, self->descriptor, UV_READABLE, read_when_ready);
+  if (!is_readable(self->descriptor)) {
+    return readiness_wait(L, WAIT_LABEL, self->descriptor, WEIR_READABLE, read_when_ready);
   }
   char chunk[PIPE_READ_SIZE];
   ssize_t length = read(self->descriptor, chunk, sizeof chunk);
@@ -141,13 +150,13 @@ static int read_when_ready(lua_State *L) {
     return 1;
   }
   if (errno != EAGAIN) return request_fail(L, errno);
-  return readiness_wait(L, self->descriptor, UV_READABLE, read_when_ready);
+  return readiness_wait(L, WAIT_LABEL, self->descriptor, WEIR_READABLE, read_when_ready);
 }
 
 static int file_read(lua_State *L) {
   file *self = lua_touserdata(L, 1);
   size_t size = (size_t)luaL_checkinteger(L, 2);
-  if (self->pollable) return readiness_wait(L, self->descriptor, UV_READABLE, read_when_ready);
+  if (self->pollable) return readiness_wait(L, WAIT_LABEL, self->descriptor, WEIR_READABLE, read_when_ready);
   request call = {.call = read_on_pool, .answer = push_chunk, .file = self, .size = size};
   call.path = path_of(L);
   return request_run(L, &call, size);
@@ -182,7 +191,7 @@ static int write_when_ready(lua_State *L) {
 static int file_write(lua_State *L) {
   request call = describe_write(L);
   if (!call.file->pollable) return request_run(L, &call, 0);
-  return readiness_wait(L, call.file->descriptor, UV_WRITABLE, write_when_ready);
+  return readiness_wait(L, WAIT_LABEL, call.file->descriptor, WEIR_WRITABLE, write_when_ready);
 }
 
 static unsigned char type_of(DIR *directory, const struct dirent *entry) {

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "../common/out_of_memory.h"
-#include "../common/request_note.h"
 #include "cookie_jar.h"
 #include "fields.h"
 #include "transfer.h"
@@ -41,7 +40,7 @@ static int on_send(void *data, char *peer, char *local, int peer_port, int local
   }
   if (self->requester)
     weir_note_request(self->requester,
-                      has_new_connection(self) ? REQUEST_SENT_FIRST : REQUEST_SENT);
+                      has_new_connection(self) ? WEIR_STAGE_SENT_FIRST : WEIR_STAGE_SENT);
   self->was_sent = true;
   return CURL_PREREQFUNC_OK;
 }

@@ -10,7 +10,6 @@
 #include "../common/error_code.h"
 #include "../common/object.h"
 #include "../common/out_of_memory.h"
-#include "../common/request_note.h"
 
 enum { REQUEST = 1, CLEANUP, TRANSFER_VALUES = CLEANUP };
 enum { SESSION = 1, METATABLE, MAIN_THREAD };
@@ -24,7 +23,7 @@ static void notify(transfer *self) {
 }
 
 static void note_arrival(transfer *self) {
-  if (self->requester) weir_note_request(self->requester, REQUEST_ARRIVED);
+  if (self->requester) weir_note_request(self->requester, WEIR_STAGE_ARRIVED);
   self->requester = NULL;
 }
 
@@ -287,7 +286,7 @@ static int transfer_start(lua_State *L) {
   curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, self);
   curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_look_up);
   curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, self);
-  weir_note_request(self->requester = requester, REQUEST_BEGUN);
+  weir_note_request(self->requester = requester, WEIR_STAGE_BEGUN);
   return session_add(self->session, &self->errand) ? 1 : raise_out_of_memory(L);
 }
 

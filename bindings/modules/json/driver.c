@@ -6,7 +6,7 @@ static int null_tostring(lua_State *L) {
   return 1;
 }
 
-/* By that name the codec knows it. */
+/* Stored values refer to a metatable by this name. */
 static void push_metatable(lua_State *L, const char *name) {
   lua_createtable(L, 0, 2);
   lua_pushstring(L, name);

@@ -13,6 +13,7 @@ typedef struct command {
   family *family;     /* NULL once it is closed */
   pipe_end *pipes[3]; /* by the child's descriptor; NULL if there is none, or no longer */
   weir_op *op;        /* while its task waits */
+  rlim_t descriptor_limit; /* of the children, or 0 for ours */
   size_t written;     /* of the pending input */
   bool asked;         /* for more input, which has not come yet */
   bool stderr_first;  /* which output is read next, so that neither starves */

@@ -145,13 +145,14 @@ static int start(lua_State *L) {
   return command_start(L, *(nursery **)lua_touserdata(L, lua_upvalueindex(NURSERY)));
 }
 
-/* (number of stages, seconds from SIGTERM to SIGKILL) */
+/* (number of stages, seconds from SIGTERM to SIGKILL [, the children's limit on descriptors]) */
 static int command_new(lua_State *L) {
   int stage_count = (int)luaL_checkinteger(L, 1);
   double kill_after_ms = luaL_checknumber(L, 2) * 1e3;
+  rlim_t descriptor_limit = (rlim_t)luaL_optinteger(L, 3, 0);
   weir_op_prepare(L); /* so that a cancelled task starts nothing */
   command *self = lua_newuserdatauv(L, sizeof *self, COMMAND_VALUES);
-  *self = (command){0};
+  *self = (command){.descriptor_limit = descriptor_limit};
   lua_pushvalue(L, lua_upvalueindex(METATABLE));
   lua_setmetatable(L, -2);
   weir_defer(L, -1);
@@ -193,6 +194,6 @@ WEIR_API int luaopen_weir_driver_process(lua_State *L) {
   lua_pushcclosure(L, command_new, 2);
   lua_setfield(L, -2, "command");
   lua_pushinteger(L, MOST_STAGES);
-  lua_setfield(L, -2, "most_stages");
+  lua_setfield(L, -2, "max_stages");
   return 1;
 }

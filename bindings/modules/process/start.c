@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "../common/error_code.h"
-#include "../common/private.h"
 #include "command.h"
 
 enum { COMMAND = 1, STAGES, DIRECTORY, VARIABLES, STDIO };
@@ -137,8 +136,6 @@ int command_start(lua_State *L, nursery *home) {
     lua_rawseti(L, -3, i + 1);
     lua_pop(L, 1);
   }
-  lua_getfield(L, LUA_REGISTRYINDEX, PRIVATE_CHILD_DESCRIPTORS);
-  rlim_t descriptors = (rlim_t)lua_tointeger(L, -1);
 
   /* Nothing may raise while the descriptors have no owner. */
   plumbing pipes = {0};
@@ -148,7 +145,7 @@ int command_start(lua_State *L, nursery *home) {
     int output = i + 1 == stage_count ? pipes.stdio[STDOUT_FILENO] : pipes.between[i][1];
     launch next = {argvs[i], environment, lua_tostring(L, DIRECTORY),
                    .stdio = {input, output, pipes.stdio[STDERR_FILENO]},
-                   .descriptors = descriptors};
+                   .descriptors = self->descriptor_limit};
     error = family_start(self->family, home, &next);
     if (error) pipes.failed_path = next.bad_directory ? next.directory : next.argv[0];
   }

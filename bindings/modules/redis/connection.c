@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <uv.h>
 
 #include "../common/object.h"
 #include "../common/out_of_memory.h"
@@ -94,14 +93,14 @@ static int connection_receive(lua_State *L) {
   int written = 0;
   drop_reply(self);
   if (redisBufferWrite(context, &written) != REDIS_OK) return connection_fail(L, context->errstr);
-  if (!written) return readiness_wait(L, context->fd, UV_WRITABLE, connection_receive);
+  if (!written) return readiness_wait(L, WAIT_LABEL, context->fd, WEIR_WRITABLE, connection_receive);
   for (;;) {
     if (redisGetReplyFromReader(context, (void **)&self->reply) != REDIS_OK) break;
     if (self->reply) return deliver(L, self);
     size_t known = context->reader->len;
     if (redisBufferRead(context) != REDIS_OK) break;
     if (context->reader->len == known)
-      return readiness_wait(L, context->fd, UV_READABLE, connection_receive);
+      return readiness_wait(L, WAIT_LABEL, context->fd, WEIR_READABLE, connection_receive);
   }
   bool is_foreign = context->err == REDIS_ERR_PROTOCOL;
   connection_fail(L, is_foreign ? "it does not answer as Redis does" : context->errstr);
@@ -125,7 +124,7 @@ static int connection_connect(lua_State *L) {
   fcntl(self->context->fd, F_SETFD, FD_CLOEXEC);
   redisEnableKeepAlive(self->context);
   lua_settop(L, SELF);
-  return readiness_wait(L, self->context->fd, UV_WRITABLE, connected);
+  return readiness_wait(L, WAIT_LABEL, self->context->fd, WEIR_WRITABLE, connected);
 }
 
 int connection_new(lua_State *L) {

@@ -8,6 +8,9 @@
 
 #include "weir.h"
 
+/* What a task waits for, in dumps. */
+#define WAIT_LABEL "Redis"
+
 typedef struct connection {
   redisContext *context;
   redisReply *reply; /* while it is being turned into Lua values */

@@ -7,7 +7,6 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
-#include <uv.h>
 
 #include "../common/out_of_memory.h"
 #include "../common/readiness.h"
@@ -26,8 +25,8 @@ static int shake_hands(lua_State *L) {
   ERR_clear_error();
   int status = SSL_get_error(self->tls, SSL_do_handshake(self->tls));
   if (status == SSL_ERROR_WANT_READ || status == SSL_ERROR_WANT_WRITE) {
-    int event = status == SSL_ERROR_WANT_READ ? UV_READABLE : UV_WRITABLE;
-    return readiness_wait(L, self->context->fd, event, shake_hands);
+    int event = status == SSL_ERROR_WANT_READ ? WEIR_READABLE : WEIR_WRITABLE;
+    return readiness_wait(L, WAIT_LABEL, self->context->fd, event, shake_hands);
   }
   lua_settop(L, 1);
   return status == SSL_ERROR_NONE ? 1 : fail(L, self->tls);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "../common/out_of_memory.h"
-#include "../common/private.h"
+#include "private.h"
 #include "pool.h"
 
 static const char LABEL[] = "a thread";

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../common/private.h"
+#include "private.h"
 #include "pool.h"
 
 void call_enlist(call *self, call_list *list) {

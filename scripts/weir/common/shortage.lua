@@ -2,7 +2,6 @@
 --
 -- A call that finds none waits for another call to end, and tries again. It fails only if no other call could end:
 -- what is missing is then held by something else, such as the script's own files.
-local core = require "weir.core"
 local weir = require "weir"
 
 local current, open = weir.current, io.open
@@ -107,7 +106,7 @@ local function await_release(line, own)
     if inner.wake then inner.wake() end -- it has counted on this call, and must now go on or fail
   end
   local _ <close> = pause(line, own)
-  core.suspend(function(wake) line.wake = wake end, "a free descriptor or process")
+  weir.suspend(function(wake) line.wake = wake end, "a free descriptor or process")
   return true
 end
 

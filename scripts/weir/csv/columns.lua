@@ -1,4 +1,5 @@
 -- The names of a CSV file's columns.
+local support = require "weir.support"
 
 ---@class weir.CsvColumns
 ---@field names (string|false)[] trimmed and in lower case; false for a column with no name
@@ -20,7 +21,7 @@ local function normal(name) return trimmed(name):lower() end
 
 Columns.normal = normal
 
-Columns.Row = {
+Columns.Row = support.storable {
   __name = "weir.csv.row",
   __index = function(row, key) return type(key) == "string" and rawget(row, normal(key)) or nil end,
 }

@@ -1,5 +1,4 @@
 -- Fail-over: keeps to one endpoint while it answers, and otherwise goes round them all.
-local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -77,7 +76,7 @@ function Client:fail_over(try)
         ring.current = index
         return result
       end
-      core.check_cancelled() -- the timeout may be the caller's
+      support.check_cancelled() -- the timeout may be the caller's
       if not ENDPOINT_FAULTS[result.kind] then error(result, 0) end
       table.insert(failures, result)
       local following = index % #ring.endpoints + 1
@@ -98,7 +97,7 @@ end
 function Client:ask(endpoint, path, request)
   local ok, result = pcall(weir.timeout, self.timeout, endpoint.call, endpoint, path, request)
   if not ok then
-    core.check_cancelled()
+    support.check_cancelled()
     if result.kind == "timeout" then endpoint:fail("timeout", ("no reply in %gs"):format(self.timeout), {}) end
     error(result, 0)
   end

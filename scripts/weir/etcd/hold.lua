@@ -1,19 +1,19 @@
 -- Runs a job, and all that it starts, for as long as its process is sure to hold a name.
-local Family = require "weir.flow.family"
 local Ticket = require "weir.etcd.ticket"
-local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
 -- Seconds before a holder begins to watch its own key, so that a short job does not pay for a connection.
 local WATCH_DELAY = 0.1
 
----As core.retry_on_no_memory, but also for a lack of memory that a request or a task has reported.
+local holds = setmetatable({}, { __mode = "k" }) ---@type table<weir.TaskTree, { name: string, ticket: weir.EtcdTicket }>
+
+---As support.retry_on_no_memory, but also for a lack of memory that a request or a task has reported.
 ---@async
 ---@param fn async fun()
 local function persist(fn)
   ---@async
-  core.retry_on_no_memory(function()
+  support.retry_on_no_memory(function()
     local ok, err = pcall(fn)
     if not ok then error(err.kind == "memory" and "not enough memory" or err, 0) end
   end)
@@ -31,15 +31,15 @@ local function guard(name, set_time_left, await_loss)
     persist(await_loss)
     set_time_left(0)
   end
-  return core.spawn_service { run, name = name }
+  return support.spawn_service { run, name = name }
 end
 
 ---@async
 ---@param task? weir.Task
-local function dismiss(task)
+local function cancel_and_join(task)
   if not task then return end
   task:cancel()
-  pcall(weir.shield, core.join, task)
+  pcall(weir.shield, support.join, task)
 end
 
 ---The lease's end is a timeout, since only that reaches a task which computes and lets no other run.
@@ -52,7 +52,8 @@ end
 ---@return boolean lost the job, or a task that it started, was cancelled for that reason
 local function try(client, name, ttl, job)
   local ticket <close> = Ticket.new(client, name, ttl)
-  local family, renewer, watcher, fence = Family.new { name = name, ticket = ticket }, nil, nil, nil
+  local tree, renewer, watcher, fence = support.task_tree(), nil, nil, nil
+  holds[tree] = { name = name, ticket = ticket }
   ---@async
   local function run(set_time_left)
     ticket:line_up()
@@ -71,14 +72,15 @@ local function try(client, name, ttl, job)
       ticket:await_loss()
       renewer:cancel() -- or a renewal that is under way would give the time back
     end)
-    family:run(job, fence)
+    tree:run(job, fence)
   end
-  local ok, err = pcall(core.movable_timeout, ticket:time_left(), run)
-  dismiss(watcher)
-  dismiss(renewer)
-  core.check_cancelled()
+  local ok, err = pcall(support.movable_timeout, ticket:time_left(), run)
+  cancel_and_join(watcher)
+  cancel_and_join(renewer)
+  support.check_cancelled()
   if not ok and err.kind ~= "timeout" then error(err, 0) end
-  return family.task, family.task ~= nil and not family.has_ended and family.task.state ~= "failed"
+  local task, has_ended = tree:status()
+  return task, task ~= nil and not has_ended and task.state ~= "failed"
 end
 
 ---A hold lasts until its tasks have ended, so none of them can ever get its name.
@@ -86,12 +88,11 @@ end
 ---@param client weir.EtcdClient
 ---@param name string
 local function check_not_held(client, name)
-  local family = core.adopter_state()
-  while family do
-    if family.owner.name == name and family.owner.ticket:is_in(client) then
+  for _, tree in ipairs(support.enclosing_trees()) do
+    local held = holds[tree]
+    if held and held.name == name and held.ticket:is_in(client) then
       support.raise("deadlock", ("deadlock: '%s' is held by this task, or by the job that started it"):format(name))
     end
-    family = family.outer
   end
 end
 

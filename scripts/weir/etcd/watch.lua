@@ -1,11 +1,10 @@
 -- Follows the changes to a range of keys, from one endpoint to the next.
 local Cursor = require "weir.etcd.cursor"
 local base64 = require "weir.base64"
-local core = require "weir.core"
 local iterator = require "weir.common.iterator"
 local support = require "weir.support"
-local wire = require "weir.etcd.wire"
 local weir = require "weir"
+local wire = require "weir.etcd.wire"
 
 local watch = {}
 
@@ -119,15 +118,15 @@ function watch.iterator(client, range, after)
   ---@async
   local function pump()
     local _ <close> = batches
-    local _, err = pcall(core.until_stop, follow, client, range, after or present, send)
-    if not core.is_drain(err) then failure = err end
+    local _, err = pcall(support.until_stop, follow, client, range, after or present, send)
+    if not support.is_drain(err) then failure = err end
   end
-  local task = core.spawn_service { pump, name = "etcd watch" }
+  local task = support.spawn_service { pump, name = "etcd watch" }
   ---@async
   local function stop()
     task:cancel()
     batches:close()
-    weir.shield(core.join, task)
+    weir.shield(support.join, task)
   end
   -- An iterator that is collected is not closed, as after `break`. Its connection must go all the same.
   local cleanup = support.defer(setmetatable({}, { __close = stop }))

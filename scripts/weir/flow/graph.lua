@@ -1,5 +1,5 @@
 -- q:graph. A node is pushed when its needs have ended, since their results are its arguments.
-local Harvest = require "weir.flow.harvest"
+local Collector = require "weir.flow.collector"
 local core = require "weir.core"
 local plan = require "weir.flow.graph_plan"
 local support = require "weir.support"
@@ -14,7 +14,7 @@ local function by_name(a, b) return a.name < b.name end
 ---@class weir.GraphRun
 ---@field group weir.Group
 ---@field nodes weir.Node[]
----@field harvest weir.Harvest
+---@field collector weir.Collector
 ---@field due weir.Node[] to be pushed
 ---@field is_watched boolean
 ---@field spoilers table<weir.Node, weir.Task> for a node that will not run, the need that did not succeed
@@ -30,7 +30,7 @@ local function push(run, node)
   else
     local arguments = {}
     for i, name in ipairs(node.needs) do
-      arguments[i] = run.harvest.results[name]
+      arguments[i] = run.collector.results[name]
     end
     task = run.group:push(node.position, node.job, table.unpack(arguments, 1, #node.needs))
   end
@@ -61,7 +61,7 @@ end
 ---@param state weir.MemberState
 local function note_end(run, task, position, state)
   local node = run.nodes[position]
-  run.harvest:add(task, node.name, state)
+  run.collector:add(task, node.name, state)
   for _, dependent in ipairs(node.dependents) do
     if not run.spoilers[dependent] then
       dependent.unmet = dependent.unmet - 1
@@ -81,7 +81,7 @@ local function graph(queue, jobs, options)
   local nodes = plan(jobs, support.options(options, { "targets" }).targets)
   local picture <close> = core.is_watched() and require("weir.observe.graphs").add(queue, nodes) or nil
   group:promise(#nodes)
-  local run = { group = group, nodes = nodes, harvest = Harvest.new(queue), due = {}, spoilers = {} }
+  local run = { group = group, nodes = nodes, collector = Collector.new(queue), due = {}, spoilers = {} }
   run.is_watched = picture ~= nil or core.is_watched()
   for _, node in ipairs(nodes) do
     if node.unmet == 0 then table.insert(run.due, node) end
@@ -93,7 +93,7 @@ local function graph(queue, jobs, options)
       if not ok then refusal = core.is_refusal(err) and err or core.rethrow(err) end
     end
     local task, position, state = group:next()
-    if not task then return run.harvest:conclude(refusal) end
+    if not task then return run.collector:conclude(refusal) end
     -- All that have ended by now count as together, so that their dependents start by name.
     while task do
       note_end(run, task, position, state)

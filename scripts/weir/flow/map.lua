@@ -1,5 +1,5 @@
 -- q:map.
-local Harvest = require "weir.flow.harvest"
+local Collector = require "weir.flow.collector"
 local core = require "weir.core"
 local source = require "weir.flow.source"
 local support = require "weir.support"
@@ -13,19 +13,19 @@ local weir = require "weir"
 local function map(queue, items, job, ...)
   if ... ~= nil then support.misuse "map takes a source and a job, and no more; options go in the job" end
   local group <close> = core.group(queue)
-  local read, chain, harvest = source.reader(items), weir.chain(job), Harvest.new(queue)
+  local read, chain, collector = source.reader(items), weir.chain(job), Collector.new(queue)
   group:promise(source.size(items))
   ---@async
   local refusal = read(function(index, item)
     group:push_item(index, chain, item)
     for task, position, state in group.poll, group do
-      harvest:add(task, position, state)
+      collector:add(task, position, state)
     end
   end)
   for task, position, state in group.next, group do
-    harvest:add(task, position, state)
+    collector:add(task, position, state)
   end
-  return harvest:conclude(refusal)
+  return collector:conclude(refusal)
 end
 
 return { map = map }

@@ -1,20 +1,17 @@
 -- A file that is to replace another all at once: readers see the old one or the new one, and a failure leaves the old.
-local core = require "weir.core"
 local driver = require "weir.driver.fs"
 local shortage = require "weir.common.shortage"
+local support = require "weir.support"
 local system = require "weir.fs.system"
 local tree = require "weir.fs.tree"
 local weir = require "weir"
-
--- Of the name, so that the temporary one still fits.
-local LONGEST_ENDING = 200
 
 ---@class weir.Draft
 ---@field path string to write to
 ---@field target string as the script gave it
 ---@field place? string what it will replace; nil if it is written in place, or once it is published
 ---@field present? weir.FileStatus of what is there now
----@field writes table what the runtime knows of it
+---@field writes weir.DraftHandle
 local Draft = {}
 Draft.__index = Draft
 
@@ -61,13 +58,9 @@ end
 ---@return weir.Draft
 function Draft.begin(target)
   local place, present = resolve(target)
-  local self, word = { path = target, target = target, place = place, present = present }, driver.unique_word()
-  if place then
-    local directory, name = place:match "^(.-)([^/]*)/*$"
-    self.path = ("%s.weir-%s-%s"):format(directory, word, name:sub(-LONGEST_ENDING):match "^[\x80-\xBF]*(.*)$")
-    core.note_write(place)
-  end
-  self.writes = core.draft(word, target)
+  local self = { path = target, target = target, place = place, present = present, writes = false }
+  local temporary, writes = support.draft(place or target, target)
+  self.path, self.writes = place and temporary or target, writes
   return setmetatable(self, Draft)
 end
 
@@ -75,12 +68,12 @@ end
 function Draft:publish()
   local place, target = self.place, self.target
   if not place then return end
-  local problem, code = core.finish_draft(self.writes)
+  local problem, code = support.flush_draft(self.writes)
   if problem then system.must("write", target, nil, code, problem) end
-  if core.syncs_files then sync(self.path, target) end
+  if support.sync ~= "normal" then sync(self.path, target) end
   system.must("replace", target, driver.rename(self.path, place))
   self.place = nil
-  if core.full_sync then sync_one(self.path:match "^(.-)[^/]*$" .. ".", target) end
+  if support.sync == "full" then sync_one(self.path:match "^(.-)[^/]*$" .. ".", target) end
 end
 
 ---Removes it, unless it has been published.

@@ -1,12 +1,12 @@
 -- The files that iterators have open. A loop that is left by `break` does not close its iterator, so when such files
 -- are many, or descriptors run short, they give theirs up. Each opens its file again if it is read from after all.
-local core = require "weir.core"
 local shortage = require "weir.common.shortage"
+local support = require "weir.support"
 
 local readers = {}
 
 local open = setmetatable({}, { __mode = "k" }) ---@type table<weir.DriverFile, true>
-local most_open = core.descriptor_limit() // 4
+local max_open = support.descriptor_limits() // 4
 local added = 0 -- since they were last counted
 
 ---@return boolean
@@ -26,12 +26,12 @@ shortage.on_shortage(detach_all)
 ---@param file weir.DriverFile
 function readers.add(file)
   if open[file] then return end
-  if added >= most_open // 2 then
+  if added >= max_open // 2 then
     local count = 0
     for _ in pairs(open) do
       count = count + 1
     end
-    if count >= most_open then detach_all() end
+    if count >= max_open then detach_all() end
     added = 0
   end
   open[file], added = true, added + 1

@@ -1,5 +1,4 @@
 -- Directories: listing, walking, making and removing them.
-local core = require "weir.core"
 local driver = require "weir.driver.fs"
 local iterator = require "weir.common.iterator"
 local support = require "weir.support"
@@ -123,7 +122,7 @@ function tree.tempdir()
   local path = system.join(home and home ~= "" and home or "/tmp", "weir-" .. driver.unique_word())
   ---@async
   weir.defer(function()
-    core.wait_for_begun_tasks(nil)
+    support.wait_for_begun_tasks(nil)
     tree.remove(path, { recursive = true })
   end)
   system.must("make the directory", path, driver.mkdir(path, FOR_OWNER))

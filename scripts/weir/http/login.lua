@@ -1,5 +1,4 @@
 -- Calls a client's `auth` for all the tasks that need its value.
-local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -54,7 +53,7 @@ function Login:credential(refused)
   local ok, result = pcall(call, self.auth)
   self.caller = nil
   if not ok then
-    core.check_cancelled()
+    support.check_cancelled()
     self.failure = { error = result }
     error(result, 0)
   end

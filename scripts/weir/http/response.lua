@@ -14,4 +14,4 @@ local function json(self)
   return support.raise("parse", message, { line = result.line, column = result.column, status = self.status })
 end
 
-return { Response = { __name = "weir.http.response", __index = { json = json } } }
+return { Response = support.storable { __name = "weir.http.response", __index = { json = json } } }

@@ -2,7 +2,7 @@
 local State = require "weir.jobs.queue_state"
 local Waitlist = require "weir.sync.waitlist"
 local Worker = require "weir.jobs.worker"
-local apart = require "weir.flow.apart"
+local feeder = require "weir.flow.feeder"
 local core = require "weir.core"
 local limits = require "weir.jobs.rules.limits"
 local new_task = require "weir.jobs.task"
@@ -130,9 +130,9 @@ function Queue.work(state, handlers, options)
     until_empty = support.flag(given.until_empty, "until_empty") or false,
   }
   core.check_cancelled()
-  local task = apart.start("worker of " .. state.name, worker)
+  local task = feeder.start("worker of " .. state.name, worker)
   state:set_worker(worker, task)
-  apart.attend(task)
+  feeder.wait(task)
   state:set_worker(worker, nil)
   core.check_cancelled()
   if task.state == "cancelled" then error(state.client:closed_error()) end

@@ -1,8 +1,7 @@
 -- weir.kafka.consume: checks its arguments, and sees to it that the consumer is closed however it ends.
 local Consumer = require "weir.kafka.consumer"
-local apart = require "weir.flow.apart"
 local config = require "weir.kafka.config"
-local core = require "weir.core"
+local feeder = require "weir.flow.feeder"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -43,9 +42,9 @@ end
 ---@param consumer weir.KafkaConsumer
 local function open_and_run(consumer)
   consumer:open()
-  local task = apart.start("a Kafka consumer", consumer)
-  apart.attend(task)
-  core.check_cancelled()
+  local task = feeder.start("a Kafka consumer", consumer)
+  feeder.wait(task)
+  support.check_cancelled()
   task:await()
 end
 
@@ -59,9 +58,7 @@ local function consume(given, topics, queue, job)
   if (settings.properties["group.id"] or "") == "" then support.misuse "bad config: a consumer needs 'group.id'" end
   if getmetatable(queue) ~= getmetatable(weir.default) then support.bad(queue, "queue", "a queue") end
   local consumer = Consumer.new(settings, check_topics(topics, settings.dead_letter), queue, with_key(job))
-  local ok, err = xpcall(open_and_run, core.note_error, consumer)
-  consumer:close()
-  if not ok then core.rethrow(err) end
+  support.finally(open_and_run, Consumer.close, consumer)
 end
 
 return consume

@@ -5,7 +5,6 @@ local Notices = require "weir.kafka.notices"
 local Reader = require "weir.kafka.reader"
 local Waitlist = require "weir.sync.waitlist"
 local config = require "weir.kafka.config"
-local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -21,7 +20,7 @@ local READER, HELPER = 0, -1
 ---@field private client weir.KafkaClient
 ---@field private dead_letters? weir.KafkaDeadLetters
 ---@field private reader weir.KafkaReader
----@field private group weir.Group
+---@field private group weir.TaskGroup
 ---@field private ready table<integer, weir.KafkaEntry> whose turn it is, by tag
 ---@field private active table<integer, weir.KafkaEntry> by tag
 ---@field private last_ready integer
@@ -96,7 +95,7 @@ end
 ---@param what string happened to it
 ---@param err any
 function Consumer:stop_for_failure(entry, what, err)
-  local message = ("%s %s: %s"):format(describe(entry), what, core.error_text(err))
+  local message = ("%s %s: %s"):format(describe(entry), what, support.error_text(err))
   local fields =
     { cause = err, topic = entry.partition.topic, partition = entry.partition.number, offset = entry.offset }
   self:stop_at(entry, function() support.raise("failed", message, fields) end)
@@ -108,7 +107,7 @@ end
 ---@param entry weir.KafkaEntry
 ---@param err any
 function Consumer:bury(tag, entry, err)
-  local topic, reason = self.settings.dead_letter, core.error_text(err)
+  local topic, reason = self.settings.dead_letter, support.error_text(err)
   ---@async
   local function send()
     local remark = self.dead_letters:send(entry, reason) and "" or " without weir's headers, which did not fit"
@@ -133,17 +132,18 @@ end
 ---@param tag integer
 ---@param entry weir.KafkaEntry
 function Consumer:push(tag, entry)
-  local ok, task = pcall(self.group.push, self.group, tag, self.job, entry.message)
-  if not ok then core.check_cancelled() end
+  local ok, result, refusal = pcall(self.group.push, self.group, tag, self.job, entry.message)
+  local task = ok and result
+  if not task then support.check_cancelled() end
   if entry.state == "left" then -- while it waited for room
-    if ok then task:cancel() end
-  elseif ok then
+    if task then task:cancel() end
+  elseif task then
     self.active[tag], entry.task = entry, task
     entry.partition:move(entry, "active")
-  elseif core.is_refusal(task) or task == "not enough memory" then -- no fault of the message
-    self:stop_at(entry, function() error(task, 0) end)
+  elseif refusal or result == "not enough memory" then -- no fault of the message
+    self:stop_at(entry, function() error(refusal or result, 0) end)
   else -- an option such as `key` is a function, and has raised
-    self:fail(tag, entry, task)
+    self:fail(tag, entry, result)
   end
   self.reader:nudge(entry.partition)
 end
@@ -164,10 +164,10 @@ end
 ---@async
 function Consumer:await_drain()
   if not weir.stopping() then
-    local _, err = pcall(core.until_stop, core.suspend, function() end, "a drain")
-    if not core.is_drain(err) then error(err, 0) end
+    local _, err = pcall(support.until_stop, weir.suspend, function() end, "a drain")
+    if not support.is_drain(err) then error(err, 0) end
   end
-  core.check_cancelled()
+  support.check_cancelled()
   self.reader:stop "tail"
 end
 
@@ -175,21 +175,20 @@ end
 ---@async
 ---@param tag integer
 ---@param entry weir.KafkaEntry
----@param state weir.MemberState
-function Consumer:collect(tag, entry, state)
-  local partition = entry.partition
+function Consumer:collect(tag, entry)
+  local partition, state = entry.partition, entry.task.state
   local _, err = entry.task:result()
   if state == "done" then
     local follower = partition:finish(entry)
     if follower then self:line_up(follower) end
     if not entry.prev then self.reader:store_offset(partition) end
   elseif state == "failed" then
-    if self.raise and not self.dead_letters then core.print_failure(entry.task) end -- only the first is raised
+    if self.raise and not self.dead_letters then support.print_failure(entry.task) end -- only the first is raised
     self:fail(tag, entry, err)
   elseif entry.given_up then
     partition:move(entry, "left")
   else
-    self:stop_at(entry, function() error(core.stop_error(self.queue) or err, 0) end)
+    self:stop_at(entry, function() error(self.group:stop_error() or err, 0) end)
   end
   self.reader:nudge(partition)
 end
@@ -209,17 +208,16 @@ end
 
 ---@async
 function Consumer:run()
-  local group <close> = core.group(self.queue)
+  local group <close> = support.group(self.queue)
   self.group = group
-  group:promise(nil)
   self:spawn(READER, "the reader of Kafka", self.read)
   self:spawn(HELPER, "the feeder of Kafka's messages", self.feed)
   self:spawn(HELPER, "the stopper of a Kafka consumer", self.await_drain)
-  for task, tag, state in group.next, group do
-    core.check_cancelled() -- or the messages that were cancelled with it would look like a reason to stop
+  for task, tag in group.next, group do
+    support.check_cancelled() -- or the messages that were cancelled with it would look like a reason to stop
     local entry = self.active[tag]
     self.active[tag] = nil
-    if entry then self:collect(tag, entry, state) end
+    if entry then self:collect(tag, entry) end
     if tag <= READER then task:await() end
     if tag == READER then return self.raise and self.raise() end
   end

@@ -2,7 +2,6 @@
 local Notices = require "weir.kafka.notices"
 local Waitlist = require "weir.sync.waitlist"
 local config = require "weir.kafka.config"
-local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -86,7 +85,7 @@ local function read_or_sleep(self, waiter)
       until not take_event(self, self.client:poll())
       if not waiter.done then self.client:wait() end
     else
-      core.suspend(note_wake, "Kafka")
+      weir.suspend(note_wake, "Kafka")
     end
   end
 end
@@ -137,7 +136,7 @@ local function hand_over(self, topic, ...)
     if not problem then break end
     if code ~= "_QUEUE_FULL" or self.buffered == 0 then fail(self, topic, problem, code) end
     await(self, "room")
-    core.check_cancelled()
+    support.check_cancelled()
   end
   self.buffered = self.buffered + 1
   return self.last_tag
@@ -214,8 +213,8 @@ end
 ---@async
 ---@param err any
 function Producer:__close(err)
-  core.wait_for_begun_tasks(err)
-  if err == nil or core.is_drain(err) then return self:close() end
+  support.wait_for_begun_tasks(err)
+  if err == nil or support.is_drain(err) then return self:close() end
   self:abort()
 end
 

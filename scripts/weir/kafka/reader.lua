@@ -1,6 +1,5 @@
 -- A consumer's side that faces Kafka: it reads the client's events, pauses partitions, and answers rebalances.
 local Partition = require "weir.kafka.partition"
-local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -110,7 +109,7 @@ end
 ---@param seconds number at most
 function Reader:wait(seconds)
   local ok, err = pcall(weir.timeout, seconds, self.client.wait, self.client)
-  core.check_cancelled()
+  support.check_cancelled()
   if not ok and err.kind ~= "timeout" then error(err, 0) end
 end
 

@@ -2,7 +2,6 @@
 --
 -- The command runs in a task of its own, so that a read can be cancelled without stopping it, and so that its other
 -- streams are served while the script works on a line.
-local core = require "weir.core"
 local guard = require "weir.text.guard"
 local shortage = require "weir.common.shortage"
 local support = require "weir.support"
@@ -90,7 +89,7 @@ local function open(name, run)
 
   local opening <close> = guard(stream)
   self.cleanup = support.defer(self)
-  local task = core.spawn_service({ produce, name = "the lines of a command" }, self, run, deliver)
+  local task = support.spawn_service({ produce, name = "the lines of a command" }, self, run, deliver)
   self.task = task
   streams[task], running[task] = stream, true
   stream.read()

@@ -47,8 +47,8 @@ function command.stages(given)
   if type(given) == "string" then return { { "/bin/sh", "-c", "--", command.check_text(given, "command") } } end
   if type(given) ~= "table" then support.bad(given, "command", "a list of words, a list of those, or a string") end
   if type(given[1]) ~= "table" then return { check_stage(given) } end
-  if #given > driver.most_stages then
-    support.misuse(("bad command: a pipeline can have at most %d stages"):format(driver.most_stages))
+  if #given > driver.max_stages then
+    support.misuse(("bad command: a pipeline can have at most %d stages"):format(driver.max_stages))
   end
   return check_each(given, check_stage)
 end

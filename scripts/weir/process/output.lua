@@ -1,6 +1,5 @@
 -- Where a child's stdout or stderr goes.
 local command = require "weir.process.command"
-local passing_on = require "weir.process.pass_on"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -28,6 +27,21 @@ local function line_by_line(fn)
     for line in lines:gmatch "([^\n]*)\n" do
       fn(line)
     end
+  end
+end
+
+---@param name "stdout"|"stderr"
+---@param tag? string put before each line
+---@param in_one_block? boolean
+---@return async fun(text: string)
+local function passing_on(name, tag, in_one_block)
+  -- Untagged blocks are joined as they are, so that they may be binary.
+  if not tag then return support.forwarder(name, in_one_block) end
+  local forward, prefixed = support.forwarder(name), tag:gsub("%%", "%%%%") .. "%0"
+  ---@async
+  return function(text)
+    if text:sub(-1) ~= "\n" then text = text .. "\n" end
+    forward((text:gsub("[^\n]*\n", prefixed)))
   end
 end
 

@@ -69,7 +69,7 @@ function Rows:write_one(label, writer, row, is_sound)
     local message = "cannot read '%s': a row kept as '%s' is damaged; see weir state --help"
     support.raise("parse", message:format(self.path, label), { path = self.path })
   end
-  require("weir.writer").write_again(label, writer, row)
+  require("weir.support.writer").write_again(label, writer, row)
 end
 
 ---@async

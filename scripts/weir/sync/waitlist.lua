@@ -2,7 +2,8 @@
 --
 -- A waiter is only ever woken to look, and takes what it came for itself, without another wait in between. So
 -- nothing can be handed to a task that is being cancelled.
-local core = require "weir.core"
+local support = require "weir.support"
+local weir = require "weir"
 
 ---Absent fields are false, not nil: changing the list must not allocate, or it could fail halfway.
 ---@class weir.Waiter
@@ -63,8 +64,8 @@ function Waitlist:stand(waiter)
   local function note_wake(wake) waiter.wake = wake end
   if self.on_join then self.on_join() end
   repeat
-    core.suspend(note_wake, self.label)
-    core.check_cancelled()
+    weir.suspend(note_wake, self.label)
+    support.check_cancelled()
   until self.ready(waiter.argument)
 end
 
@@ -72,7 +73,7 @@ end
 ---@async
 ---@param argument any
 function Waitlist:wait(argument)
-  core.check_cancelled()
+  support.check_cancelled()
   if not self.first and self.ready(argument) then return end
   local waiter = { argument = argument, prev = self.last, next = false, wake = false }
   if self.last then

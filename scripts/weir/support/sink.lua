@@ -11,7 +11,7 @@ local remove, stdout = os.remove, io.stdout
 local PIECE_SIZE = 64 << 10
 
 ---@class weir.RowSink
----@field writes table what the runtime knows of its draft
+---@field writes weir.DraftHandle
 ---@field add async fun(self: weir.RowSink, text: string)
 ---@field publish async fun(self: weir.RowSink)
 ---@field drop fun(self: weir.RowSink) never waits

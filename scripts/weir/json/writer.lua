@@ -1,7 +1,6 @@
 -- json.writer.
 local driver = require "weir.driver.json"
 local support = require "weir.support"
-local writer = require "weir.writer"
 
 ---@class weir.JsonRowFormat: weir.RowFormat
 local LINES = { name = "json" }
@@ -13,13 +12,7 @@ function LINES.text_of(_, row)
   return driver.encode(row) .. "\n"
 end
 
-function LINES.rest() return "" end
-
-function LINES.pack(_, _, text) return text end
-
-function LINES.unpack(_, text) return text end
-
 ---@async
 ---@param path string
 ---@return weir.Writer
-return function(path) return writer.open(path, LINES) end
+return function(path) return support.writer(path, LINES) end

@@ -1,18 +1,11 @@
--- What csv.writer and json.writer share: a file that appears whole or not at all, and rows that are kept with the
--- results of the recorded work that wrote them.
+-- support.writer: a file of rows that appears whole or not at all. Each row is also kept with the result of the
+-- recorded work that wrote it.
 local core = require "weir.core"
-local open_sink = require "weir.writer.sink"
+local open_sink = require "weir.support.sink"
 local support = require "weir.support"
 local weir = require "weir"
 
 local getinfo, stderr = debug.getinfo, io.stderr
-
----@class weir.RowFormat
----@field name string
----@field text_of fun(self: weir.RowFormat, row: any): string with a header before it, if one is due
----@field rest fun(self: weir.RowFormat): string what is due if no more rows come
----@field pack fun(self: weir.RowFormat, row: any, text: string): string for the resume file
----@field unpack fun(self: weir.RowFormat, bytes: string): string the text of such a row
 
 ---@class weir.WriterState
 ---@field path string
@@ -29,6 +22,25 @@ local WEAK_VALUES = { __mode = "v" }
 local by_path = setmetatable({}, WEAK_VALUES) ---@type table<string, weir.WriterState>
 local by_opener = setmetatable({}, { __mode = "k" }) ---@type table<string|weir.Task, weir.WriterState[]>
 
+---The bytes under which a row is kept in the resume file.
+---@param format weir.RowFormat
+---@param row any
+---@param text string
+---@return string
+local function pack(format, row, text)
+  if not format.keep then return text end
+  return require("weir.driver.codec").store("row", format:keep(row))
+end
+
+---The text of a row that has been kept.
+---@param format weir.RowFormat
+---@param bytes string
+---@return string
+local function unpack(format, bytes)
+  if not format.keep then return bytes end
+  return format:text_of(require("weir.driver.codec").decode(bytes))
+end
+
 ---@param self weir.WriterState
 local function withdraw(self)
   self.is_open, self.siblings[self.position] = false, nil
@@ -40,8 +52,9 @@ end
 function Writer:write(row)
   if not self.is_open then support.raise("closed", ("the writer of '%s' is closed"):format(self.path)) end
   local text = self.format:text_of(row)
+  if type(text) ~= "string" then support.bad(text, "result of text_of", "a string") end
   local record_id, reach = core.place_row(self.sink.writes)
-  if record_id then require("weir.resume").keep_row(record_id, reach, self.name, self.format:pack(row, text)) end
+  if record_id then require("weir.resume").keep_row(record_id, reach, self.name, pack(self.format, row, text)) end
   self.sink:add(text)
   if record_id then require("weir.resume").pace_rows() end
 end
@@ -54,7 +67,7 @@ function Writer:close()
   withdraw(self)
   local _ <close> = setmetatable({ self.sink }, Dropping)
   core.check_cancelled()
-  self.sink:add(self.format:rest())
+  if self.format.rest then self.sink:add(self.format:rest()) end
   self.sink:publish()
 end
 
@@ -85,6 +98,14 @@ local STATE = { __gc = function(self) discard(self, "its writer was never closed
 
 local handle = support.facade(Writer, "a writer", { "write", "close" })
 
+---@param format any
+local function check_format(format)
+  local name = type(format) == "table" and format.name
+  if type(name) ~= "string" or not name:find "^%a+$" or not support.is_callable(format.text_of) then
+    support.bad(format, "format", "a table with a name of letters and a method text_of")
+  end
+end
+
 local writer = {}
 
 ---@async
@@ -92,6 +113,7 @@ local writer = {}
 ---@param format weir.RowFormat
 ---@return weir.Writer
 function writer.open(path, format)
+  check_format(format)
   local is_mains = core.acts_for_main()
   local opener = is_mains and "main" or weir.current()
   by_opener[opener] = by_opener[opener] or setmetatable({}, WEAK_VALUES)
@@ -120,7 +142,7 @@ function writer.write_again(label, name, bytes)
     return support.misuse(message:format(label, path, format_name))
   end
   core.place_row(self.sink.writes)
-  self.sink:add(self.format:unpack(bytes))
+  self.sink:add(unpack(self.format, bytes))
 end
 
 return writer

@@ -1,24 +1,24 @@
 -- Gathers the outcomes of the tasks of a `map` or a `graph`, and reports them once all have ended.
 local core = require "weir.core"
 
----@class weir.Harvest
+---@class weir.Collector
 ---@field results table
 ---@field private queue weir.Queue
 ---@field private failed weir.Task[]
 ---@field private cancelled? weir.Task
 ---@field private drained? boolean
-local Harvest = {}
-Harvest.__index = Harvest
+local Collector = {}
+Collector.__index = Collector
 
 ---@param queue weir.Queue
----@return weir.Harvest
-function Harvest.new(queue) return setmetatable({ queue = queue, results = {}, failed = {} }, Harvest) end
+---@return weir.Collector
+function Collector.new(queue) return setmetatable({ queue = queue, results = {}, failed = {} }, Collector) end
 
 ---@async
 ---@param task weir.Task
 ---@param key any of its result
 ---@param state weir.MemberState
-function Harvest:add(task, key, state)
+function Collector:add(task, key, state)
   if state == "done" then
     self.results[key] = task:await()
   elseif state == "failed" then
@@ -34,7 +34,7 @@ end
 ---@async
 ---@param refusal? table the error that kept further tasks from being pushed
 ---@return table
-function Harvest:conclude(refusal)
+function Collector:conclude(refusal)
   -- A drain comes first: any other error would end main, and so cut short the work that is still going on.
   if self.drained or core.is_drain(refusal) then core.raise_drained() end
   if #self.failed > 0 then core.raise_failed(self.failed, self.results) end
@@ -44,4 +44,4 @@ function Harvest:conclude(refusal)
   return self.results
 end
 
-return Harvest
+return Collector

@@ -1,8 +1,6 @@
 -- csv.writer.
-local codec = require "weir.driver.codec"
 local format = require "weir.csv.format"
 local support = require "weir.support"
-local writer = require "weir.writer"
 
 ---@class weir.CsvRowFormat: weir.RowFormat
 ---@field options weir.CsvFormatOptions with `columns` once those are known
@@ -83,8 +81,8 @@ end
 
 ---The row is kept and not its text, since the next run may have other columns.
 ---@param row table
----@return string
-function Csv:pack(row)
+---@return table
+function Csv:keep(row)
   local cells, has = {}, {}
   for name, value in pairs(row) do
     if type(name) == "string" or type(name) == "number" then
@@ -94,12 +92,8 @@ function Csv:pack(row)
   for _, name in ipairs(getmetatable(row) and self.options.columns or {}) do
     if not has[folded(name)] then cells[name] = plain(row[name]) end
   end
-  return codec.store("row", cells)
+  return cells
 end
-
----@param bytes string
----@return string
-function Csv:unpack(bytes) return self:text_of(codec.decode(bytes)) end
 
 ---@async
 ---@param path string
@@ -112,5 +106,5 @@ return function(path, options)
   format({}, own) -- checks them
   own.columns = own.columns and table.move(own.columns, 1, #own.columns, 1, {})
   local self = { options = own, wants_header = support.flag(given.header, "header") ~= false }
-  return writer.open(path, setmetatable(self, Csv))
+  return support.writer(path, setmetatable(self, Csv))
 end

@@ -1,28 +1,28 @@
 -- A job together with all the tasks that it starts, and that those start in turn.
 local core = require "weir.core"
 
----@class weir.Family
----@field outer? weir.Family the one in which it was made
----@field owner any what its maker knows it by
+---@class weir.TaskTreeState
+---@field outer? weir.TaskTreeState the one in which it runs
+---@field handle? weir.TaskTree by which modules know it
 ---@field task? weir.Task the job's
 ---@field has_ended boolean `run` has returned, so no cancellation from outside has cut it short
 ---@field private has_returned boolean
 ---@field private waits table<table, fun(seconds: number)> of its schedules; each function sets the time that is left
-local Family = {}
-Family.__index = Family
+local TaskTree = {}
+TaskTree.__index = TaskTree
 
----@param owner any
----@return weir.Family
-function Family.new(owner)
-  local self = { outer = core.adopter_state(), owner = owner, has_ended = false, has_returned = false, waits = {} }
-  return setmetatable(self, Family)
+---@return weir.TaskTreeState
+function TaskTree.new()
+  local self = { has_ended = false, has_returned = false, waits = {} }
+  return setmetatable(self, TaskTree)
 end
 
 ---Runs the job, stops its schedules, and waits for the other tasks. They are cancelled with the caller, and if the job
 ---does not succeed. However this ends, none is left.
 ---@async
 ---@param job weir.Chain
-function Family:run(job, ...)
+function TaskTree:run(job, ...)
+  self.outer = core.adopter_state()
   local group <close> = core.group(nil, "until failure")
   group:adopt(self)
   self.task = group:spawn(0, job, ...)
@@ -41,7 +41,7 @@ end
 ---A schedule's wait for its next turn, which now also gives false once the job has returned.
 ---@param await_turn async fun(): boolean
 ---@return async fun(): boolean
-function Family:until_return(await_turn)
+function TaskTree:until_return(await_turn)
   local key = {}
   ---@async
   local function wait(set_time_left)
@@ -60,4 +60,4 @@ function Family:until_return(await_turn)
   end
 end
 
-return Family
+return TaskTree
