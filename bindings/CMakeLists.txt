@@ -10,7 +10,7 @@ target_include_directories(bundle PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bundle PRIVATE module_api lua)
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scripts/weir/*.lua
      ${PROJECT_SOURCE_DIR}/scripts/weir/*.html ${PROJECT_SOURCE_DIR}/scripts/weir/*.css
-     ${PROJECT_SOURCE_DIR}/scripts/weir/*.js)
+     ${PROJECT_SOURCE_DIR}/scripts/weir/dashboard/page/*.js)
 foreach(script IN LISTS scripts)
   file(RELATIVE_PATH module ${PROJECT_SOURCE_DIR}/scripts ${script})
   string(REPLACE "/" "." module ${module})

@@ -2,7 +2,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 function(weir_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 150)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 150 SKIP_RETURN_CODE 77)
   set_property(TEST ${name} PROPERTY ENVIRONMENT
                "LUA_PATH_5_4=${CMAKE_CURRENT_SOURCE_DIR}/?.lua\;\;"
                "LUA_CPATH_5_4=${CMAKE_CURRENT_BINARY_DIR}/?.so\;\;"

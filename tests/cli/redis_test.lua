@@ -55,28 +55,6 @@ function TestAddresses.test_no_message_has_the_password()
   lu.assertNotStrContains(expect(run { "jobs", "stats", "redis://:s3cret@127.0.0.1" }, 2).stderr, "s3cret")
 end
 
-function TestAddresses.test_tls_works_or_is_refused()
-  if not suite.private("weir.driver.redis").start_tls then
-    return suite.refuses("a hiredis that has no TLS", weir.jobs.open, "rediss://127.0.0.1:1")
-  end
-  local directory, port = fs.tempdir(), command.free_port()
-  local certificate, key = directory .. "/certificate", directory .. "/key"
-  -- stylua: ignore
-  weir.run({
-    "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
-    "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key,
-  }, { stderr = "discard" })
-  start_redis("--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no")
-  local function use(host, trusted)
-    local source = opening(("rediss://%s:%d"):format(host, port))
-      .. "local task = q:push('size', ('x'):rep(3e6)) q:work({ size = string.len }, { until_empty = true }) print(task:await())"
-    return run({ "-elocal weir = require 'weir' " .. source }, { env = { SSL_CERT_FILE = trusted or false } })
-  end
-  expect(use("127.0.0.1", certificate), 0, "3000000\n", "")
-  lu.assertStrContains(expect(use "127.0.0.1", 1).stderr, "self-signed certificate")
-  lu.assertStrContains(expect(use("localhost", certificate), 1).stderr, "hostname mismatch")
-end
-
 TestServers = {}
 
 function TestServers.test_one_that_may_lose_jobs_gets_warnings()

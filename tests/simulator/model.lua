@@ -175,7 +175,7 @@ function Model:check_end()
   end
   self:verify(self.permits == 0, "a permit is lost")
   self:verify(self.sent == self.received, "a channel has dropped or repeated a value")
-  self:expect(weir.dump():find "^1 unfinished task\n", "the run does not end empty")
+  self:expect(#weir.snapshot({ tasks = 2 }).tasks == 1, "the run does not end empty")
 end
 
 return Model

@@ -253,7 +253,7 @@ local function add_queue(model)
   }
 end
 
-local function is_over() return weir.dump():find "^1 unfinished task\n" end
+local function is_over() return #weir.snapshot({ tasks = 2 }).tasks == 1 end
 
 local function resume_all(model)
   for _, queue in ipairs(model.queues) do

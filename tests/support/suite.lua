@@ -5,21 +5,37 @@ local weir = require "weir"
 
 local suite = {}
 
----Runs the suites among the globals. Each test is a task of its own, and must leave no other behind.
+-- tests/CMakeLists.txt has ctest report a suite that ends with this status as skipped.
+local SKIPPED_STATUS = 77
+
+---The ids of the tasks that have not ended, in order.
+function suite.unfinished_tasks()
+  local ids = {}
+  for i, task in ipairs(weir.snapshot({ tasks = math.huge }).tasks) do
+    ids[i] = task.id
+  end
+  table.sort(ids)
+  return ids
+end
+
+---Runs the suites among the globals. Each test is a task of its own, and must leave no other behind. If none fails but
+---one is skipped, the whole file counts as skipped; so give a test that may skip a file of its own.
 function suite.run()
-  local before = weir.dump():match "%d+"
+  local before = suite.unfinished_tasks()
   for name, tests in pairs(_G) do
     for key, test in pairs(name:find "^Test" and tests or {}) do
       tests[key] = function()
         weir.spawn({ test, name = key }):await()
         weir.yield()
-        lu.assertEquals(weir.dump():match "%d+", before, weir.dump())
+        lu.assertEquals(suite.unfinished_tasks(), before, weir.dump())
       end
     end
   end
   os.exit = exit -- luacheck: ignore 122
   math.randomseed(1)
-  if lu.LuaUnit.run(table.unpack(arg)) > 0 then exit(1) end
+  local runner = lu.LuaUnit.new()
+  if runner:runSuite(table.unpack(arg)) > 0 then exit(1) end
+  if runner.result.skippedCount > 0 then exit(SKIPPED_STATUS) end
 end
 
 ---The error of `fn(...)`, which must be of this kind.

@@ -1,3 +1,4 @@
+// For the page and its browser tests. scripts/lint passes it with --config, so paths are from the project's root.
 "use strict";
 
 const js = require("@eslint/js");
