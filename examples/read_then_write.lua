@@ -11,7 +11,7 @@ if not to then
 end
 
 local q = weir.queue { limit = 4 }
-local held, most_held = 0, 0
+local held, max_held = 0, 0
 
 ---@param path string
 ---@param text string
@@ -25,7 +25,7 @@ end
 local function read(path)
   local text = fs.read(path):upper()
   held = held + 1
-  most_held = math.max(most_held, held)
+  max_held = math.max(max_held, held)
   q:unshift(write, to .. "/" .. path:sub(#from + 1), text)
 end
 
@@ -33,4 +33,4 @@ for path in fs.walk(from) do
   q:push(read, path)
 end
 q:close()
-print(("%d files, at most %d in memory at once"):format(q:stats().done // 2, most_held))
+print(("%d files, at most %d in memory at once"):format(q:stats().done // 2, max_held))

@@ -14,9 +14,9 @@
 /* Where drivers lie, seen from the executable: in a build, and installed. */
 static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVERS};
 
-static const char *const PUBLIC_MODULES[] = {"weir.fs",      "weir.json", "weir.csv",   "weir.http",
-                                             "weir.threads", "weir.jobs", "weir.log",   "weir.etcd",
-                                             "weir.kafka",   "weir.hash", "weir.base64", "weir.support"};
+static const char *const PUBLIC_MODULES[] = {
+    "weir.fs",  "weir.json", "weir.csv",   "weir.http", "weir.threads", "weir.jobs",
+    "weir.log", "weir.etcd", "weir.kafka", "weir.hash", "weir.base64",  "weir.support"};
 
 static void push_module(lua_State *L, const char *name);
 

@@ -22,7 +22,7 @@ static void search(void *data) {
     self->found += is_prime(n);
 }
 
-/* Not called if the task was cancelled. */
+/* The continuation. It is not called if the task was cancelled. */
 static int searched(lua_State *L) {
   const tally *self = lua_touserdata(L, -1);
   lua_pushinteger(L, self->found);

@@ -7,7 +7,7 @@
 #include <uv.h>
 #include <weir.h>
 
-/* Not a userdata: libuv needs its handle until the close callback, whatever Lua collects. */
+/* This is no userdata: libuv needs its handle until the close callback, whatever Lua collects. */
 typedef struct watcher {
   uv_fs_event_t handle;
   weir_op *op;
@@ -16,7 +16,8 @@ typedef struct watcher {
 
 static void free_watcher(uv_handle_t *handle) { free(handle); }
 
-/* Also the way to cancel. Closing the handle makes sure that this runs only once. */
+/* Ends the wait, for a change or a cancellation. Closing the handle makes sure that this runs only
+ * once. */
 static void end(void *data) {
   watcher *self = data;
   weir_op_finish(self->op);

@@ -15,7 +15,7 @@
 ---@field note_read fun(self: weir.Group)
 ---@field add_unread fun(self: weir.Group, bytes: integer) of results that are taken but not read; may be negative
 ---@field has_room fun(self: weir.Group, ahead: integer): boolean whether to push, with so many tasks not read yet
----@field adopt fun(self: weir.Group, family: weir.TaskTreeState) once, before it has members: it also owns all that they start
+---@field adopt fun(self: weir.Group, tree: weir.TaskTreeState) before it has members: it then owns all that they start
 ---@field oldest_descendant fun(self: weir.Group): weir.Task? of the unfinished tasks that it has adopted
 ---@field close async fun(self: weir.Group, err?: any)
 
@@ -84,7 +84,7 @@
 ---@field note_loss fun() output has been lost, so even `os.exit(0)` gives status 1
 ---@field has_unseen fun(): boolean
 ---@field spawn_unwatched fun(job: weir.Job, ...): weir.Task it has no events, and may be spawned between tasks
----@field snapshot fun(most_tasks: integer): weir.Snapshot without memory and graphs
+---@field snapshot fun(max_tasks: integer): weir.Snapshot without memory and graphs
 ---@field find_queue fun(id: integer): weir.Queue?
 ---@field find_task fun(id: integer): weir.Task?
 ---@field screen_size fun(): integer, integer columns and rows; nothing if this run shows no progress

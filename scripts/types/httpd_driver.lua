@@ -1,7 +1,7 @@
 ---@meta weir.driver.httpd
 -- What bindings/modules/httpd gives to the dashboard.
 
----Its look-ups work only until the handler returns.
+---A request's look-ups work only until the handler returns.
 ---@alias weir.HttpLookUp fun(name: string): string?
 
 ---Returns the status, the body and the headers. A request with a body is refused before it gets here.

@@ -10,8 +10,8 @@
 ---@class weir.KafkaClient
 ---@field set fun(self: weir.KafkaClient, name: string, value: string): string? before `start`
 ---@field start async fun(self: weir.KafkaClient): string?
----@field wait async fun(self: weir.KafkaClient) for a ring, or for an event after `poll` has given none
----@field ring fun(self: weir.KafkaClient)
+---@field wait async fun(self: weir.KafkaClient) for `notify`, or for an event after `poll` has given none
+---@field notify fun(self: weir.KafkaClient) ends the wait, or else the next one
 ---@field fatal_error fun(self: weir.KafkaClient): string?, string why nothing can be sent any more
 ---@field subscribe async fun(self: weir.KafkaClient, topics: string[]): string?, string
 ---@field answer_rebalance async fun(self: weir.KafkaClient): string?, string once for each "assign" and "revoke"

@@ -13,7 +13,7 @@
 ---@field read_only? boolean no lock is taken
 ---@field full_sync? boolean
 
----Its calls block. Strings are bound as text, so bytes need a CAST.
+---A connection's calls block. Strings are bound as text, so bytes need a CAST.
 ---@class weir.Connection
 ---@field change fun(self: weir.Connection, sql: string, ...): integer, integer the rows changed, and the last new id
 ---@field first fun(self: weir.Connection, sql: string, ...): ... the columns of the first row, if there is one

@@ -414,7 +414,7 @@ function Task:cancel() end
 ---@field total? integer
 ---@field held_by? string
 
----@class weir.Spread
+---@class weir.Histogram
 ---@field count integer
 ---@field sum number
 ---@field p50 number
@@ -426,8 +426,8 @@ function Task:cancel() end
 
 ---@class weir.TotalView: weir.Counts
 ---@field reused integer
----@field wait weir.Spread
----@field run weir.Spread
+---@field wait weir.Histogram
+---@field run weir.Histogram
 ---@field held table<string, number>
 
 ---@class weir.TaskView
@@ -452,7 +452,7 @@ function Task:cancel() end
 ---@field tasks weir.TaskView[]
 ---@field graphs { id: integer, queue: string, size: integer, ended: boolean, nodes: weir.GraphNodeView[] }[]
 ---@field totals weir.TotalView[]
----@field lag weir.Spread
+---@field lag weir.Histogram
 ---@field bucket_bounds number[]
 
 ---@alias weir.Logger fun(message: any, fields?: table)

@@ -70,7 +70,8 @@ local function reader(stream, parser, first_row)
     if not detail then return row end
     if row then return with_newlines(row, detail) end
     local line = parser:lines()
-    local advice = cause == "width" and taken == first_row and FIRST_ROW_ADVICE:format(line - 1) or ADVICE[cause]
+    local advice = ADVICE[cause]
+    if cause == "width" and taken == first_row then advice = FIRST_ROW_ADVICE:format(line - 1) end
     return source.refuse(stream, line, detail .. advice)
   end
 

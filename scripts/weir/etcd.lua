@@ -10,7 +10,7 @@ local wire = require "weir.etcd.wire"
 local write = require "weir.etcd.write"
 
 local DEFAULT_TIMEOUT, DEFAULT_TTL = 3, 10
-local LONGEST_TTL = 365 * 86400
+local MAX_TTL = 365 * 86400
 
 ---@class weir.ClusterState
 ---@field package client weir.EtcdClient
@@ -38,7 +38,7 @@ local function check_hold(name, options)
   check_name(name, "name")
   local given = support.options(options, { "ttl" }).ttl
   local ttl = given == nil and DEFAULT_TTL or support.duration(given, "ttl")
-  if ttl < 1 or ttl > LONGEST_TTL then support.bad(given, "ttl", "a duration from a second to a year") end
+  if ttl < 1 or ttl > MAX_TTL then support.bad(given, "ttl", "a duration from a second to a year") end
   if support.virtual_time then support.misuse "an etcd lease cannot be kept under --virtual-time" end
   return math.ceil(ttl)
 end

@@ -45,7 +45,12 @@ local function write_whole(path, mode, fill)
   ---@async
   replace(path, function(draft, present)
     local in_place = draft == path
-    local permissions = not in_place and (mode or present and present.mode) or nil
+    local permissions = mode
+    if in_place then
+      permissions = nil
+    elseif present and not mode then
+      permissions = present.mode
+    end
     local _ <close> = shortage.hold()
     local file <close> = driver.file()
     local status = must("write", path, system.call(file, "open", draft, in_place and "append" or "create", permissions))

@@ -53,8 +53,12 @@ function json.lines(input, options)
   return require "weir.text.lines"(stream, nil, function(line, number)
     local value, cause, _, column = decode(line)
     if value ~= nil or not line:find "%S" then return value end
-    local hint = number == 1 and cause:find "end of file$" and " (each line must be a whole value)" or ""
-    if not utf8.len(line) then hint = " (this is not UTF-8; give its `encoding`)" end
+    local hint = ""
+    if not utf8.len(line) then
+      hint = " (this is not UTF-8; give its `encoding`)"
+    elseif number == 1 and cause:find "end of file$" then
+      hint = " (each line must be a whole value)"
+    end
     return source.refuse(stream, number, ("bad JSON at column %d: %s%s"):format(column, cause, hint), column)
   end) --[[@as function]]
 end

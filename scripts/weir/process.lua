@@ -129,13 +129,13 @@ local function run(given, options, stdout_option, on_chunk)
   local stages, variables = command.stages(given), command.variables(options.env, options.cwd ~= nil)
   local cwd = options.cwd ~= nil and command.check_text(options.cwd, "cwd") or nil
   local tag = options.tag ~= nil and command.check_text(options.tag, "tag") or nil
-  local most = options.max_output == nil and DEFAULT_MAX_OUTPUT or support.size(options.max_output, "max_output")
+  local max_size = options.max_output == nil and DEFAULT_MAX_OUTPUT or support.size(options.max_output, "max_output")
   local kill_after = options.kill_after == nil and DEFAULT_KILL_AFTER
     or support.duration(options.kill_after, "kill_after")
   support.flag(options.check, "check")
   local stdin <close> = Input.new(options.stdin)
-  local stdout <close> = on_chunk and Output.in_chunks(on_chunk) or Output.new("stdout", stdout_option, tag, most)
-  local stderr <close> = Output.new("stderr", options.stderr, tag, most)
+  local stdout <close> = on_chunk and Output.in_chunks(on_chunk) or Output.new("stdout", stdout_option, tag, max_size)
+  local stderr <close> = Output.new("stderr", options.stderr, tag, max_size)
 
   local targets = { stdin.target, stdout.target, stderr.target }
   for stream, target in ipairs(targets) do
@@ -143,7 +143,8 @@ local function run(given, options, stdout_option, on_chunk)
   end
 
   note_writes(stages, cwd, stdout.target, stderr.target)
-  local _ <close> = (stdout_option == "inherit" or options.stderr == "inherit") and support.lend_terminal() or nil
+  local uses_terminal = stdout_option == "inherit" or options.stderr == "inherit"
+  local _ <close> = uses_terminal and support.lend_terminal() or nil
   local _ <close> = shortage.hold()
   local child <close> = driver.command(#stages, kill_after, CHILD_DESCRIPTORS)
   start(child, stages, cwd, variables, table.unpack(targets))

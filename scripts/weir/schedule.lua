@@ -9,7 +9,7 @@ local schedule = {}
 local ROUNDING = 1e-6
 
 -- The wall clock can be set, or the machine suspended, while a sleep goes on.
-local LONGEST_CRON_SLEEP = core.virtual_time and math.huge or 60
+local MAX_CRON_SLEEP = core.virtual_time and math.huge or 60
 
 -- A later time is most likely in milliseconds.
 local YEAR_3000 = 32503680000
@@ -103,7 +103,7 @@ end
 ---@return boolean reached
 local function sleep_until(tick)
   repeat
-    if not sleep_unless_stopping(math.min(tick - weir.time(), LONGEST_CRON_SLEEP)) then return false end
+    if not sleep_unless_stopping(math.min(tick - weir.time(), MAX_CRON_SLEEP)) then return false end
   until weir.time() >= tick
   return true
 end

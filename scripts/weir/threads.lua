@@ -4,10 +4,10 @@ local pool = require "weir.threads.pool"
 local support = require "weir.support"
 local weir = require "weir"
 
-local MOST_THREADS = 1024
+local MAX_THREADS = 1024
 
 -- A pool's threads share this part of what is left of --memory, but each has at least a megabyte.
-local POOL_SHARE, LEAST_SHARE = 1 / 4, 1 << 20
+local POOL_SHARE, MIN_SHARE = 1 / 4, 1 << 20
 
 ---A pool, or one thread of it.
 ---@class weir.ThreadsState
@@ -73,9 +73,9 @@ local function new(module, options)
   if type(module) ~= "string" then support.bad(module, "module", "a name for `require`") end
   local wanted = support.options(options, { "size" }).size
   local size = wanted == nil and weir.cores or math.tointeger(core.count(wanted, "size", 1))
-  if not size or size > MOST_THREADS then return support.bad(wanted, "size", "at most " .. MOST_THREADS) end
+  if not size or size > MAX_THREADS then return support.bad(wanted, "size", "at most " .. MAX_THREADS) end
   local used, cap = weir.memory()
-  local share = math.max(math.floor((cap - used) * POOL_SHARE / size), LEAST_SHARE)
+  local share = math.max(math.floor((cap - used) * POOL_SHARE / size), MIN_SHARE)
   local threads = pool.start(module, { size = size, memory = share, charged = size * share })
   return handle { pool = threads, size = size }
 end

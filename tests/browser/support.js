@@ -11,7 +11,7 @@ const { after, before } = require("node:test");
 const { chromium } = require("playwright-core");
 
 const WEIR = path.join(__dirname, "../../build/weir");
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 
 let browser;
 
@@ -57,7 +57,7 @@ async function withDashboard({ args, expected, ...pageOptions }, body) {
   try {
     const address = await printedAddress(weir);
     page = await browser.newPage(pageOptions);
-    page.setDefaultTimeout(PATIENCE_MS);
+    page.setDefaultTimeout(TIMEOUT_MS);
     const problems = watchForProblems(page, address);
     await page.goto(address);
     await page.getByRole("status").getByText("Live").waitFor();

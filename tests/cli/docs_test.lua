@@ -167,9 +167,11 @@ function TestDocs.test_links_lead_somewhere()
   local broken = {}
   for _, page in ipairs(PAGES) do
     for path, anchor in fs.read(page):gmatch "%]%(([^):#]*)#?([^):]*)%)" do
-      local target = path == "" and page or page:match "^.*/" and "docs/" .. path or path
+      local target = page
+      if path ~= "" then target = (page:match "^.*/" or "") .. path end
       local found = fs.stat(target) and anchor == ""
-      for title in (anchor ~= "" and fs.stat(target) and fs.read(target) or ""):gmatch "\n#+ ([^\n]*)" do
+      local has_titles = anchor ~= "" and fs.stat(target)
+      for title in (has_titles and fs.read(target) or ""):gmatch "\n#+ ([^\n]*)" do
         found = found or title:lower():gsub("[^%w -]", ""):gsub(" ", "-") == anchor
       end
       if not found then table.insert(broken, ("%s: %s#%s"):format(page, path, anchor)) end

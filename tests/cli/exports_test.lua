@@ -324,7 +324,7 @@ function TestData.test_events_and_snapshots()
     ["snapshot.graphs"] = { fields(snapshot.graphs[1]), "ended id nodes queue size" },
     node = { fields(table.unpack(snapshot.graphs[1].nodes)), "name needs state" },
     held = { fields(total.held), "limit memory other pause producer rate" },
-    spread = { fields(total.run), "buckets count max p50 p90 p99 sum" },
+    histogram = { fields(total.run), "buckets count max p50 p90 p99 sum" },
   }
 end
 

@@ -91,7 +91,11 @@ function TestCopies.test_a_copy_runs_commands_and_makes_requests()
     copy("process").run({ "echo", "passed on" }, { tag = "> " })
     for line in copy("process").lines "seq 2" do print(line) end
     print(copy("http").get("http://127.0.0.1:%s/echo").status, copy("json").decode("[7]")[1])
-    print(type(copy("etcd").connect), type(copy("kafka").consume))]]):format(fs.tempdir(), command.build, server:next_line())
+    print(type(copy("etcd").connect), type(copy("kafka").consume))]]):format(
+    fs.tempdir(),
+    command.build,
+    server:next_line()
+  )
   command.expect(command.script(source), 0, "> passed on\n1\n2\n200\t7\nfunction\tfunction\n", "")
 end
 

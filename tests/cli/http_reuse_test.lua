@@ -5,7 +5,7 @@ local serve = require("support.http").serve
 local suite = require "support.suite"
 local weir = require "weir"
 
--- It echoes a connection's first body, and hangs up on its second, as a server does whose patience has just ended.
+-- This server echoes a connection's first body, and hangs up on its second, as a server does whose idle time is just up.
 -- It answers only once as many requests are open as its argument says, so that none of those can share a connection.
 local SERVER = [[
 import sys, threading

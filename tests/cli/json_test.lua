@@ -32,7 +32,8 @@ function TestJson.test_random_and_damaged_texts_agree_with_python()
   for hex, expected in weir.capture({ "python3", "tests/cli/json_oracle.py", 1, 5000 }):gmatch "(%x*) (%S+)\n" do
     local text = hex:gsub("..", BYTES)
     local ok, result = pcall(json.decode, text)
-    lu.assertEquals(ok and describe(result) or result.kind == "parse" and "refused", expected, text)
+    if not ok then lu.assertEquals(result.kind, "parse", text) end
+    lu.assertEquals(ok and describe(result) or "refused", expected, text)
     count, refused = count + 1, refused + (ok and 0 or 1)
   end
   lu.assertEquals(count, 5000)

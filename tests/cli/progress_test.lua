@@ -6,7 +6,7 @@ local weir = require "weir"
 
 local fs = weir.fs
 
--- It goes on from each `gate(name)` when the test lets it.
+-- The script goes on from each `gate(name)` when the test lets it.
 local PRELUDE = [[
   local weir = require "weir"
   local function gate(name) repeat weir.sleep(0.02) until weir.fs.stat(name) end

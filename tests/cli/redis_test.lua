@@ -5,7 +5,7 @@ local start_redis = require "support.redis"
 local suite = require "support.suite"
 local weir = require "weir"
 
-local expect, fs, raises, run = command.expect, weir.fs, suite.raises, command.run
+local expect, raises, run = command.expect, suite.raises, command.run
 
 local function open(url)
   local store = weir.jobs.open(url)
@@ -217,10 +217,7 @@ function TestOutages.test_calls_wait_for_a_restart_and_say_so_once()
   server:kill()
   server:start()
   child:send "go on"
-  lu.assertStrMatches(
-    expect(child:finish(), 0, "2\n").stderr,
-    ("weir: waiting for 'redis://127.0.0.1:%d+/0': [^\n]*\n")
-  )
+  lu.assertStrMatches(expect(child:finish(), 0, "2\n").stderr, "weir: waiting for 'redis://127.0.0.1:%d+/0': [^\n]*\n")
 end
 
 function TestOutages.test_a_frozen_server_does_not_hold_up_a_timeout()
@@ -317,7 +314,8 @@ end
 
 function TestOutages.test_metrics_have_no_stale_counts_while_the_server_is_away()
   local server, port = start_redis(), command.free_port()
-  local child <close> = command.start(opening(server.url) .. "q:push 'a' print 'pushed' weir.sleep '1h'", "--listen=" .. port)
+  local child <close> =
+    command.start(opening(server.url) .. "q:push 'a' print 'pushed' weir.sleep '1h'", "--listen=" .. port)
   child:expect "pushed"
   local function metrics_with(pattern)
     return command.eventually(function()
@@ -325,7 +323,7 @@ function TestOutages.test_metrics_have_no_stale_counts_while_the_server_is_away(
       return text:find(pattern) and text
     end)
   end
-  metrics_with 'weir_store_up%b{} 1.*'
+  metrics_with "weir_store_up%b{} 1.*"
   metrics_with 'state="waiting"} 1\n'
   server:kill()
   lu.assertNotStrContains(metrics_with "weir_store_up%b{} 0", "weir_stored_jobs{")

@@ -23,8 +23,10 @@ function TestTls.test_the_certificate_and_its_host_are_checked()
   }, { stderr = "discard" })
   start_redis("--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no")
   local function use(host, trusted)
-    local source = ("local store <close> = weir.jobs.open 'rediss://%s:%d' local q = store:queue 'q' "):format(host, port)
-      .. "local task = q:push('size', ('x'):rep(3e6)) q:work({ size = string.len }, { until_empty = true }) print(task:await())"
+    local source = ("local store <close> = weir.jobs.open 'rediss://%s:%d' local q = store:queue 'q' "):format(
+      host,
+      port
+    ) .. "local task = q:push('size', ('x'):rep(3e6)) q:work({ size = string.len }, { until_empty = true }) print(task:await())"
     return run({ "-elocal weir = require 'weir' " .. source }, { env = { SSL_CERT_FILE = trusted or false } })
   end
   expect(use("127.0.0.1", certificate), 0, "3000000\n", "")

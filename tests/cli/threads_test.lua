@@ -79,8 +79,8 @@ function TestThreads.test_closing_serves_what_is_waiting_and_refuses_the_rest()
   pool:close()
   lu.assertEquals(weir.all(tasks), { nil, 1 })
   raises("closed", pool.call, pool, "count")
-  local doomed <close> = pool_of(2)
-  raises("closed", doomed.call, doomed, "exit", 0)
+  local exiting <close> = pool_of(2)
+  raises("closed", exiting.call, exiting, "exit", 0)
 end
 
 function TestThreads.test_an_error_or_a_timeout_around_the_close_aborts_the_calls()

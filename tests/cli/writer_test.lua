@@ -116,7 +116,7 @@ local PRELUDE = [[local weir = require "weir" weir.resume "r.db"
 
 local function sorted(path) return weir.capture(("sort -n %s | xargs"):format(weir.quote(path))):sub(1, -2) end
 
--- It is killed, then resumed, then run again with nothing left to do. Returns what the second run has done.
+-- The script is killed, then resumed, then run again with nothing left to do. Returns what the second run has done.
 local function check(body, victim, rows)
   local directory = fs.tempdir()
   local function run(...)

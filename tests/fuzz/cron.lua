@@ -36,7 +36,8 @@ local function values_of(word, position)
   for part in word:gmatch "[^,]+" do
     local from, to, step = part:gsub("%*", first .. "-" .. last):match "^(%d+)%-?(%d*)/?(%d*)$"
     from, to = tonumber(from), tonumber(to) or step ~= "" and last or tonumber(from)
-    for value = from, position == 5 and to == 0 and from > 0 and 7 or to, tonumber(step) or 1 do
+    if position == 5 and to == 0 and from > 0 then to = 7 end
+    for value = from, to, tonumber(step) or 1 do
       assert(value >= first and value <= last, "a value is out of range")
       values[position == 5 and value % 7 or value] = true
     end
@@ -65,7 +66,9 @@ local function search(passed, last, matches, is_fixed)
   local reached
   for time = (passed - SEARCHED) // MINUTE * MINUTE, last, MINUTE do
     local wall = time + host.offset_at(time)
-    for shown = is_fixed and reached and reached + MINUTE or wall, wall, MINUTE do
+    local first_shown = wall
+    if is_fixed and reached then first_shown = reached + MINUTE end
+    for shown = first_shown, wall, MINUTE do
       if time > passed and matches(shown) then return time end
     end
     reached = math.max(reached or wall, wall)
@@ -113,4 +116,4 @@ local function seeds()
   return list
 end
 
-return { check = check, seeds = seeds, most_lines = 2000000 }
+return { check = check, seeds = seeds, max_lines = 2000000 }

@@ -86,10 +86,11 @@ local function check_lines(text, size, order)
     expected[#expected + 1] = describe(line)
   end
   local is_no_text = text:find "^[^\r\n]*\0"
-  assert(
-    is_no_text and problem or not is_no_text and not problem and lines == table.concat(expected, "\n"),
-    "the lines are others"
-  )
+  if is_no_text then
+    assert(problem, "a NUL byte is let by")
+  else
+    assert(not problem and lines == table.concat(expected, "\n"), "the lines are others")
+  end
   if not utf8.len(text) then return end
   local wide_lines, wide_problem = read(utf16(text, order), size, open_lines)
   assert(wide_lines == lines and wide_problem == problem, "UTF-16 gives other lines")
@@ -145,4 +146,4 @@ local function seeds()
   return list
 end
 
-return { check = check, seeds = seeds, most_lines = 1000000 }
+return { check = check, seeds = seeds, max_lines = 1000000 }

@@ -11,7 +11,7 @@ local function expected(input)
   local events, data, name, id, size = {}, "", "", "", 0
   for at, raw, line_end in text:gmatch "()([^\n]*)(\n?)" do
     if size + #raw > MAX_EVENT_SIZE then return events, "too long" end
-    if line_end == "" then return events, raw == "" and data == "" and "whole" or "cut" end
+    if line_end == "" then return events, raw .. data == "" and "whole" or "cut" end
     local line = at == 1 and raw:gsub("^\xEF\xBB\xBF", "") or raw
     local colon = line:find(":", 1, true) or #line + 1
     local field, value = line:sub(1, colon - 1), line:sub(colon + 1):gsub("^ ", "")
@@ -58,4 +58,4 @@ local function seeds()
   }
 end
 
-return { check = check, seeds = seeds, most_lines = 100000 }
+return { check = check, seeds = seeds, max_lines = 100000 }

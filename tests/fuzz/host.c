@@ -1,7 +1,7 @@
 /* Joins libFuzzer to the target that FUZZ_TARGET names, a Lua file beside this one.
  *
  * A target returns `check(input)`, which raises to fail; `seeds()`, a list of inputs, which are
- * written to FUZZ_CORPUS; and `most_lines`, how many lines of weir's own Lua one input may run.
+ * written to FUZZ_CORPUS; and `max_lines`, how many lines of weir's own Lua one input may run.
  * Each step from one of those lines to the next counts as coverage. */
 #include <lualib.h>
 #include <stdint.h>
@@ -27,7 +27,7 @@ int luaopen_weir_driver_json(lua_State *L);
 static uint8_t counters[1 << COUNTER_BITS]
     __attribute__((used, section("__libfuzzer_extra_counters")));
 static uint32_t last_place;
-static lua_Integer lines_run, most_lines;
+static lua_Integer lines_run, max_lines;
 static size_t memory_used;
 static lua_State *state;
 
@@ -82,7 +82,7 @@ __attribute__((no_sanitize("coverage"))) static void count_line(lua_State *L, lu
   static const char own[] = "@scripts/";
   lua_getinfo(L, "S", at);
   if (at->source[1] != own[1]) return;
-  if (++lines_run > most_lines) fail("the input takes too long");
+  if (++lines_run > max_lines) fail("the input takes too long");
   uint32_t file = (uint32_t)at->srclen << 8 | (uint8_t)at->source[at->srclen - sizeof ".lua"];
   uint32_t place = (file << 12 | (uint32_t)at->currentline) * 2654435761U >> (32 - COUNTER_BITS);
   uint8_t *counter = &counters[place ^ last_place >> 1];
@@ -179,7 +179,7 @@ static const char START[] =
     "for i, seed in ipairs(target.seeds()) do\n"
     "  assert(io.open(os.getenv 'FUZZ_CORPUS' .. '/seed-' .. i, 'wb')):write(seed):close()\n"
     "end\n"
-    "return debug.traceback, target.check, target.most_lines";
+    "return debug.traceback, target.check, target.max_lines";
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
   (void)argc, (void)argv;
@@ -191,9 +191,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
   luaL_requiref(L, "weir.driver.fs", luaopen_weir_driver_fs, false);
   luaL_requiref(L, "weir.driver.json", luaopen_weir_driver_json, false);
   if (luaL_dostring(L, START)) fail(lua_tostring(L, -1));
-  most_lines = lua_tointeger(L, -1);
+  max_lines = lua_tointeger(L, -1);
   lua_pop(L, 1);
-  if (most_lines > 0) lua_sethook(L, count_line, LUA_MASKLINE, 0);
+  if (max_lines > 0) lua_sethook(L, count_line, LUA_MASKLINE, 0);
   return 0;
 }
 

@@ -37,4 +37,4 @@ local function seeds()
   }
 end
 
-return { check = check, seeds = seeds, most_lines = 0 }
+return { check = check, seeds = seeds, max_lines = 0 }

@@ -33,7 +33,8 @@ local function tokens_of(text)
   while at do
     local token = text:match("^%a+", at) or text:match("^%d+%.?%d*", at) or text:match("^%.%d+", at) or text:sub(at, at)
     local digits = #token:gsub("%D", "")
-    tokens[#tokens + 1] = digits > 0 and digits <= 30 and tonumber(token .. "e0") or token:lower()
+    local is_number = digits > 0 and digits <= 30
+    tokens[#tokens + 1] = is_number and tonumber(token .. "e0") or token:lower()
     at = text:find("[^ \t]", at + #token)
   end
   return tokens
@@ -54,7 +55,8 @@ local function expected(tokens)
   local first = number(tokens[1])
   if not first then return false, false, false, false end
   if #tokens == 1 then return first, first, first, 1 end
-  local size = #tokens == 2 and SIZES[tokens[2]] and first * SIZES[tokens[2]] or false
+  local size = false
+  if #tokens == 2 and SIZES[tokens[2]] then size = first * SIZES[tokens[2]] end
   local period = (tokens[2] == "/" or tokens[2] == "per")
     and (#tokens == 3 and TIMES[tokens[3]] or sum_of_terms(tokens, 3))
   if period == 0 then period = false end
@@ -79,4 +81,4 @@ local function seeds()
   return list
 end
 
-return { check = check, seeds = seeds, most_lines = 0 }
+return { check = check, seeds = seeds, max_lines = 0 }

@@ -55,4 +55,4 @@ local function seeds()
   }
 end
 
-return { check = function(input) check_decoded(pcall(codec.decode, input)) end, seeds = seeds, most_lines = 0 }
+return { check = function(input) check_decoded(pcall(codec.decode, input)) end, seeds = seeds, max_lines = 0 }

@@ -18,7 +18,8 @@ local function load(input)
   local is_file = input:find "^TZi"
   local file = { read = function() return input end }
   -- luacheck: push ignore 122
-  os.getenv = function(name) return name == "TZ" and (is_file and "/zone" or input) or nil end
+  local environment = { TZ = is_file and "/zone" or input }
+  os.getenv = function(name) return environment[name] end
   io.open = function() return is_file and setmetatable(file, { __close = type }) or nil end
   -- luacheck: pop
   return support.attempt(is_file and "^bad TZ: /zone is damaged" or "^bad TZ in the environment", Zone.load)
@@ -71,4 +72,4 @@ local function seeds()
   return list
 end
 
-return { check = check, seeds = seeds, most_lines = 2000000 }
+return { check = check, seeds = seeds, max_lines = 2000000 }

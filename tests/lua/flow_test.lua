@@ -174,16 +174,16 @@ function TestStream.test_after_a_break_it_starts_a_limit_of_tasks_and_leaves_the
 end
 
 function TestStream.test_a_slow_reader_holds_back_its_tasks()
-  local ended, most_unread = 0, 0
+  local ended, max_unread = 0, 0
   local function job()
     nap(1)
     ended = ended + 1
   end
   for _, _, index in weir.queue({ limit = 4 }):stream(numbers(100), job, { ordered = true }) do
     nap(10)
-    most_unread = math.max(most_unread, ended - index)
+    max_unread = math.max(max_unread, ended - index)
   end
-  lu.assertEquals({ ended, most_unread }, { 100, 7 })
+  lu.assertEquals({ ended, max_unread }, { 100, 7 })
 end
 
 function TestStream.test_a_reader_that_waits_keeps_every_slot_busy()

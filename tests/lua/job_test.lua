@@ -204,7 +204,7 @@ function TestRetries.test_timeouts_are_retried_and_a_deadline_ends_that()
   log:at(3.5)
 end
 
----Those of a task that always fails.
+---The pauses of a task that always fails.
 local function pauses_of(retry)
   local q, pauses = weir.queue(), {}
   q:on("retry", function(_, _, pause) table.insert(pauses, pause) end)

@@ -194,16 +194,22 @@ function TestSnapshot.test_graphs()
   lu.assertEquals({ states() }, { "a=done b=done c=done", true })
 end
 
-function TestSnapshot.test_spreads()
+function TestSnapshot.test_histograms()
   local items = {}
-  for i = 1, 100 do
-    items[i] = i <= 60 and 0.1 or i <= 95 and 2 or 30
+  for _, kind in ipairs { { count = 60, seconds = 0.1 }, { count = 35, seconds = 2 }, { count = 5, seconds = 30 } } do
+    for _ = 1, kind.count do
+      table.insert(items, kind.seconds)
+    end
   end
-  weir.queue({ name = "spread", limit = 100 }):map(items, weir.sleep)
-  local run = total_of("spread").run
+  weir.queue({ name = "histogram", limit = 100 }):map(items, weir.sleep)
+  local run = total_of("histogram").run
   lu.assertEquals({ run.count, run.p50, run.p90, run.p99, run.max, run.sum }, { 100, 0.1, 2, 30, 30, 226 })
   for i, bound in ipairs(weir.snapshot().bucket_bounds) do
-    lu.assertEquals(run.buckets[i], bound < 0.1 and 0 or bound < 2 and 60 or bound < 30 and 95 or 100)
+    local within = 0
+    for _, seconds in ipairs(items) do
+      if seconds <= bound then within = within + 1 end
+    end
+    lu.assertEquals(run.buckets[i], within)
   end
 end
 
@@ -237,14 +243,14 @@ function TestSnapshot.test_what_held_a_queue_back()
   end
 end
 
--- It uses up the names, so it sorts last.
+-- This test uses up the names of totals, so its own name sorts last.
 function TestSnapshot.test_zz_totals_stay_bounded()
   for i = 1, 5000 do
     weir.queue({ name = "queue " .. i }):push({ os.clock, key = i }):await()
   end
   local snapshot, done = weir.snapshot(), 0
   for _, total in ipairs(snapshot.totals) do
-    done = done + ((total.name:find "^queue " or total.name == "(other)") and total.done or 0)
+    if total.name:find "^queue " or total.name == "(other)" then done = done + total.done end
   end
   lu.assertEquals({ #snapshot.totals, done }, { 50, 5000 })
 end

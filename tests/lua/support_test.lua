@@ -166,7 +166,8 @@ end
 TestTasks = {}
 
 function TestTasks.test_a_group_hands_out_tasks_as_they_end_and_cancels_the_rest()
-  local log, slow = suite.timeline(), nil
+  local log = suite.timeline()
+  local slow
   do
     local group <close> = support.group(weir.queue { limit = 2 })
     group:push(1, weir.sleep, 3)

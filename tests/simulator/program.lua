@@ -80,7 +80,8 @@ local ACTIONS = {
   function(_, record)
     if chance(70) then return end
     local retry_after = maybe(30, short_delay())
-    for _, other in ipairs(retry_after and record.queue and record.queue.records or {}) do
+    local held_queue = retry_after and record.queue
+    for _, other in ipairs(held_queue and held_queue.records or {}) do
       other.plain = false
     end
     if retry_after and record.queue then record.queue.holds_back = true end

@@ -57,7 +57,7 @@ function command.launch(words)
   return self
 end
 
----Likewise a script, with these options.
+---Starts weir in the background on a script, with these options.
 function command.start(source, ...)
   local words = { command.weir, ... }
   table.insert(words, "-e" .. 'local weir = require "weir" ' .. source)

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BROKER = 1, PRODUCE_REQUEST = 0, PATIENCE_MS = 60000 };
+enum { BROKER = 1, PRODUCE_REQUEST = 0, TIMEOUT_MS = 60000 };
 
 static rd_kafka_t *connect_to(rd_kafka_mock_cluster_t *cluster, rd_kafka_type_t type) {
   rd_kafka_conf_t *conf = rd_kafka_conf_new();
@@ -24,14 +24,14 @@ static void send_odd_headers(rd_kafka_t *producer) {
                     RD_KAFKA_V_HEADER("via", "a", 1), RD_KAFKA_V_HEADER("flag", NULL, 0),
                     RD_KAFKA_V_HEADER("via", "b", 1), RD_KAFKA_V_HEADER("weir-error", "old", 3),
                     RD_KAFKA_V_END);
-  rd_kafka_flush(producer, PATIENCE_MS);
+  rd_kafka_flush(producer, TIMEOUT_MS);
   rd_kafka_destroy(producer);
 }
 
 static void print_dead_headers(rd_kafka_t *consumer) {
   rd_kafka_topic_t *topic = rd_kafka_topic_new(consumer, "dead", NULL);
   rd_kafka_consume_start(topic, 0, RD_KAFKA_OFFSET_BEGINNING);
-  rd_kafka_message_t *message = rd_kafka_consume(topic, 0, PATIENCE_MS);
+  rd_kafka_message_t *message = rd_kafka_consume(topic, 0, TIMEOUT_MS);
   rd_kafka_headers_t *headers = NULL;
   if (message) rd_kafka_message_headers(message, &headers);
   const char *name = NULL;

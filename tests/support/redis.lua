@@ -12,7 +12,7 @@ function Redis:cli(...)
   )
 end
 
----Also after `kill`, with the same port and data.
+---Starts the server. After `kill` it comes back with the same port and data.
 function Redis:start()
   -- stylua: ignore
   self.process = command.launch {

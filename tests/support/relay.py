@@ -26,12 +26,12 @@ async def pump(reader, writer, may_pass, is_answer=False):
 
 
 async def serve(client_reader, client_writer):
-    doomed = False
+    loses_answer = False
 
     def note_request(data):
-        nonlocal doomed
+        nonlocal loses_answer
         if settings["word"] and settings["word"] in data:
-            doomed, settings["word"] = True, None
+            loses_answer, settings["word"] = True, None
         return True
 
     try:
@@ -40,7 +40,7 @@ async def serve(client_reader, client_writer):
         return client_writer.close()
     writers.update((client_writer, server_writer))
     await asyncio.gather(pump(client_reader, server_writer, note_request),
-                         pump(server_reader, client_writer, lambda _: not doomed, is_answer=True))
+                         pump(server_reader, client_writer, lambda _: not loses_answer, is_answer=True))
     writers.difference_update((client_writer, server_writer))
 
 

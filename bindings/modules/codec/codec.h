@@ -9,7 +9,7 @@
 
 typedef enum codec_purpose {
   CODEC_STORE,    /* what would not come back exactly is refused */
-  CODEC_IDENTITY, /* likewise, and equal values give equal bytes */
+  CODEC_IDENTITY, /* as CODEC_STORE, and equal values give equal bytes */
   CODEC_COPY,     /* of any size, and a script's own metatables are left behind */
 } codec_purpose;
 

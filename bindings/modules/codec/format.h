@@ -5,7 +5,7 @@
 #include <lua.h>
 #include <stdbool.h>
 
-enum { DEEPEST_NESTING = 200 };
+enum { MAX_NESTING = 200 };
 
 typedef enum tag {
   TAG_NIL,

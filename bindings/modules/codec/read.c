@@ -6,7 +6,7 @@
 #include "format.h"
 
 /* A list grows beyond this only as its entries turn out to be there. */
-enum { MOST_RESERVED = 1024, MOST_PAIRS_RESERVED = 16 };
+enum { MAX_RESERVED = 1024, MAX_PAIRS_RESERVED = 16 };
 
 typedef struct reader {
   lua_State *L;
@@ -54,16 +54,16 @@ static bool push_value(reader *in, int depth);
 static bool push_table(reader *in, int depth) {
   lua_State *L = in->L;
   uint64_t listed = 0;
-  if (depth > DEEPEST_NESTING || !take_length(in, &listed)) return false;
+  if (depth > MAX_NESTING || !take_length(in, &listed)) return false;
   if (!lua_checkstack(L, LUA_MINSTACK)) raise_out_of_memory(L);
-  lua_createtable(L, listed < MOST_RESERVED ? (int)listed : MOST_RESERVED,
-                  listed == 0 && in->last_pairs <= MOST_PAIRS_RESERVED ? in->last_pairs : 0);
+  lua_createtable(L, listed < MAX_RESERVED ? (int)listed : MAX_RESERVED,
+                  listed == 0 && in->last_pairs <= MAX_PAIRS_RESERVED ? in->last_pairs : 0);
   for (uint64_t position = 1; position <= listed; position++) {
     if (!push_value(in, depth)) return false;
     lua_rawseti(L, -2, (lua_Integer)position);
   }
   int pairs = 0;
-  for (; left(in) > 0 && *in->at != TAG_END; pairs += pairs <= MOST_PAIRS_RESERVED) {
+  for (; left(in) > 0 && *in->at != TAG_END; pairs += pairs <= MAX_PAIRS_RESERVED) {
     bool has_key = push_value(in, depth) && !lua_isnil(L, -1) && lua_rawequal(L, -1, -1);
     if (!has_key || !push_value(in, depth)) return false;
     lua_rawset(L, -3);

@@ -5,7 +5,7 @@
 #include "codec.h"
 #include "format.h"
 
-enum { LONGEST_STORED = 256 << 20 };
+enum { MAX_STORED_SIZE = 256 << 20 };
 
 /* The way from a value to the part of it that is at hand. */
 typedef struct step {
@@ -35,11 +35,11 @@ static void push_step(lua_State *L, const step *at) {
 }
 
 static void refuse(const encoder *self, const step *at, const char *what) {
-  enum { DEEPEST_SHOWN = 12 };
+  enum { MAX_DEPTH_SHOWN = 12 };
   lua_State *L = self->out->L;
-  lua_pushstring(L, at->depth > DEEPEST_SHOWN ? "..." : "");
+  lua_pushstring(L, at->depth > MAX_DEPTH_SHOWN ? "..." : "");
   for (; at->before; at = at->before) {
-    if (at->depth > DEEPEST_SHOWN) continue;
+    if (at->depth > MAX_DEPTH_SHOWN) continue;
     push_step(L, at);
     lua_insert(L, -2);
     lua_concat(L, 2);
@@ -183,8 +183,8 @@ static void put_table(const encoder *self, int table, const step *at) {
   for (const step *outer = at; outer; outer = outer->before) {
     if (outer->table == inner.table) refuse(self, at, "a table that contains itself (a cycle)");
   }
-  if (inner.depth > DEEPEST_NESTING) refuse(self, at, "tables nested over 200 deep");
-  /* Not its length, which may be any of its borders. */
+  if (inner.depth > MAX_NESTING) refuse(self, at, "tables nested over 200 deep");
+  /* Count the list's entries, since its length may be any of its borders. */
   lua_Integer listed = 0;
   for (; lua_rawgeti(L, table, listed + 1) != LUA_TNIL; lua_pop(L, 1)) listed++;
   lua_pop(L, 1);
@@ -204,7 +204,7 @@ static void put_value(const encoder *self, int index, const step *at) {
   int type = lua_type(L, index);
   size_t length = 0;
   const char *text = type == LUA_TSTRING ? lua_tolstring(L, index, &length) : NULL;
-  if (self->purpose != CODEC_COPY && out->length + length > LONGEST_STORED) {
+  if (self->purpose != CODEC_COPY && out->length + length > MAX_STORED_SIZE) {
     refuse(self, at, "more than 256 MiB");
   }
   switch (type) {

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <uv.h>
 
-/* Pushes its name, such as "ENOENT", and its text. */
+/* Pushes the name of the errno, such as "ENOENT", and then its text. */
 static inline void push_error_code(lua_State *L, int error) {
   char name[64];
   switch (error) { /* older versions of libuv do not know these */

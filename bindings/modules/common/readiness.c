@@ -29,7 +29,8 @@ static int wait_ended(lua_State *L, int status, lua_KContext continuation) {
   return 3;
 }
 
-int readiness_wait(lua_State *L, const char *label, int fd, int events, lua_CFunction continuation) {
+int readiness_wait(lua_State *L, const char *label, int fd, int events,
+                   lua_CFunction continuation) {
   lua_KContext context = (lua_KContext)continuation;
   lua_pushcfunction(L, wait);
   lua_pushlightuserdata(L, (void *)label);

@@ -5,8 +5,8 @@
 
 #include "weir.h"
 
-/* As weir_wait_fd, but if the descriptor cannot be watched, the calling function returns nil, a code
- * such as "EMFILE", and a text. `label` must be static. */
+/* As weir_wait_fd, but if the descriptor cannot be watched, the calling function returns nil, a
+ * code such as "EMFILE", and a text. `label` must be static. */
 int readiness_wait(lua_State *L, const char *label, int fd, int events, lua_CFunction continuation);
 
 #endif

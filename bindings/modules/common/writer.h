@@ -13,7 +13,7 @@ typedef struct writer {
   char first[512];
 } writer;
 
-/* Pushes a value, which must stay where it is. */
+/* Begins an empty text. It pushes a value, which must stay where it is while `out` is in use. */
 static inline void writer_open(writer *out, lua_State *L) {
   lua_pushnil(L);
   out->L = L;
@@ -23,6 +23,7 @@ static inline void writer_open(writer *out, lua_State *L) {
   out->capacity = sizeof out->first;
 }
 
+/* Appends the bytes. Raises if there is no memory. */
 static inline void put(writer *out, const void *bytes, size_t count) {
   if (count > out->capacity - out->length) {
     out->capacity = 2 * out->length + count + sizeof out->first;

@@ -12,7 +12,7 @@
 #include "utf8.h"
 
 /* So that a quote that is never closed does not take in the rest of a large file. */
-enum { LONGEST_CELL = 16 << 20, LEAST_GROWTH = 256 };
+enum { MAX_CELL = 16 << 20, MIN_GROWTH = 256 };
 
 /* The user values, which `next` has at the same places of its stack, above the parser. */
 enum { NAMES = 1, METATABLE, ROW, TEXT, USER_VALUES = TEXT };
@@ -83,8 +83,8 @@ static const char *push_never_closed(const parser *self) {
 /* Gives libcsv more of a quoted cell. Returns the problem, if there is one. */
 static const char *read_quoted(parser *self, const char *text, size_t length) {
   self->row.quoted_length += length;
-  if (self->row.quoted_length > LONGEST_CELL) return push_never_closed(self);
-  csv_set_blk_size(&self->library, self->row.quoted_length + LEAST_GROWTH);
+  if (self->row.quoted_length > MAX_CELL) return push_never_closed(self);
+  csv_set_blk_size(&self->library, self->row.quoted_length + MIN_GROWTH);
   if (csv_parse(&self->library, text, length, on_quoted_cell, NULL, self) == length) return NULL;
   if (csv_error(&self->library) != CSV_EPARSE) raise_out_of_memory(self->L);
   return lua_pushfstring(

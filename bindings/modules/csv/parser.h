@@ -4,7 +4,7 @@
 
 #include <lua.h>
 
-/* driver.parser */
+/* driver.parser: returns a parser, as scripts/types/csv_driver.lua describes it. */
 int parser_new(lua_State *L);
 
 #endif

@@ -5,7 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
-/* What utf8.len accepts, but it passes over ASCII eight bytes at a time. */
+/* Checks text for UTF-8. It accepts what utf8.len does, but is faster on ASCII. */
+/* Whether the bytes from `at` to just before `end` are valid. */
 static inline bool is_utf8(const char *at, const char *end) {
   static const uint32_t LEAST[] = {0, 0x80, 0x800, 0x10000};
   while (at < end) {

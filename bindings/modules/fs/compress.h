@@ -3,7 +3,7 @@
 
 #include <lua.h>
 
-/* driver.compressor() */
+/* driver.compressor() -> a function that turns pieces of text into one gzip stream, and waits. */
 int compressor_new(lua_State *L);
 
 #endif

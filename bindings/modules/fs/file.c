@@ -14,7 +14,7 @@
 #include "../common/readiness.h"
 #include "request.h"
 
-enum { PIPE_READ_SIZE = 64 << 10, ENTRIES_SIZE = 16 << 10, LONGEST_ENTRY = NAME_MAX + 3 };
+enum { PIPE_READ_SIZE = 64 << 10, ENTRIES_SIZE = 16 << 10, MAX_ENTRY = NAME_MAX + 3 };
 
 enum { PATH = 1 };
 
@@ -156,7 +156,8 @@ static int read_when_ready(lua_State *L) {
 static int file_read(lua_State *L) {
   file *self = lua_touserdata(L, 1);
   size_t size = (size_t)luaL_checkinteger(L, 2);
-  if (self->pollable) return readiness_wait(L, WAIT_LABEL, self->descriptor, WEIR_READABLE, read_when_ready);
+  if (self->pollable)
+    return readiness_wait(L, WAIT_LABEL, self->descriptor, WEIR_READABLE, read_when_ready);
   request call = {.call = read_on_pool, .answer = push_chunk, .file = self, .size = size};
   call.path = path_of(L);
   return request_run(L, &call, size);
@@ -206,7 +207,7 @@ static unsigned char type_of(DIR *directory, const struct dirent *entry) {
 static long read_entries(request *call) {
   DIR *directory = call->file->directory;
   char *end = call->buffer;
-  while (!(call->flags = end + LONGEST_ENTRY > call->buffer + ENTRIES_SIZE)) {
+  while (!(call->flags = end + MAX_ENTRY > call->buffer + ENTRIES_SIZE)) {
     errno = 0;
     const struct dirent *entry = readdir(directory);
     if (!entry && errno) return -1;

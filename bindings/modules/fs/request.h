@@ -28,12 +28,13 @@ struct request {
 /* Pushes a copy of `settings`, with a buffer of this size, and runs it. Use it with `return`. */
 int request_run(lua_State *L, const request *settings, size_t buffer_size);
 
+/* Pushes nil, the code and the text of this errno, and returns 3. */
 int request_fail(lua_State *L, int error);
 
-/* As `stat` gives it: "file", "directory", "link" and so on. */
+/* The type of a file, as fs.stat names it: "file", "directory", "link" and so on. */
 const char *request_type_name(mode_t mode);
 
-/* An answer: the table of `status`. */
+/* For `answer`: pushes the request's `status` as fs.stat's table, and returns 1. */
 int request_push_status(lua_State *L, const request *self);
 
 #endif

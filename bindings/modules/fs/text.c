@@ -10,7 +10,7 @@
 #include "../common/object.h"
 
 /* No encoding makes more than this of one character. */
-enum { LONGEST_CHARACTER = 64 };
+enum { MAX_CHARACTER = 64 };
 
 static int converter_collect(lua_State *L) {
   iconv_t *converter = lua_touserdata(L, 1);
@@ -28,7 +28,7 @@ static int converter_convert(lua_State *L) {
   luaL_buffinit(L, &text);
   int error = E2BIG;
   while (error == E2BIG) {
-    size_t room = left + LONGEST_CHARACTER;
+    size_t room = left + MAX_CHARACTER;
     char *start = luaL_prepbuffsize(&text, room);
     char *output = start;
     error = iconv(*converter, &input, &left, &output, &room) == (size_t)-1 ? errno : 0;

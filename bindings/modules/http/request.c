@@ -13,12 +13,12 @@ static bool needs_http_1(const transfer *self) { return self->streams || !self->
 
 static bool has_new_connection(const transfer *self) {
   long made = 0;
-  curl_easy_getinfo(self->errand.easy, CURLINFO_NUM_CONNECTS, &made);
+  curl_easy_getinfo(self->entry.easy, CURLINFO_NUM_CONNECTS, &made);
   return made > 0;
 }
 
 static bool has_stale_connection(const transfer *self, int local_port) {
-  return self->errand.uses_tls && !has_new_connection(self) &&
+  return self->entry.uses_tls && !has_new_connection(self) &&
          sockets_is_closed(&self->session->tls_sockets, local_port, needs_http_1(self));
 }
 
@@ -34,7 +34,7 @@ static int on_send(void *data, char *peer, char *local, int peer_port, int local
     return CURL_PREREQFUNC_ABORT;
   }
   if (has_stale_connection(self, local_port)) {
-    curl_easy_setopt(self->errand.easy, CURLOPT_FORBID_REUSE, 1L);
+    curl_easy_setopt(self->entry.easy, CURLOPT_FORBID_REUSE, 1L);
     self->own_cause = "stale";
     return CURL_PREREQFUNC_ABORT;
   }
@@ -54,7 +54,7 @@ static void add_header_line(lua_State *L, transfer *self, const char *line) {
 /* To libcurl, "name;" is an empty header. It joins the cookie header with the jar's cookies. */
 static void add_header(lua_State *L, transfer *self, const char *name, const char *value) {
   if (strcmp(name, "cookie") == 0) {
-    curl_easy_setopt(self->errand.easy, CURLOPT_COOKIE, value);
+    curl_easy_setopt(self->entry.easy, CURLOPT_COOKIE, value);
     return;
   }
   bool is_blank = value[strspn(value, " \t\v\f")] == '\0';
@@ -72,19 +72,19 @@ static void set_headers(lua_State *L, int table, transfer *self) {
   if (has_body && !flag_field(L, -1, "content-type")) add_header_line(L, self, "content-type:");
   if (has_body && !flag_field(L, -1, "expect")) add_header_line(L, self, "expect:");
   lua_pop(L, 1);
-  curl_easy_setopt(self->errand.easy, CURLOPT_HTTPHEADER, self->headers);
+  curl_easy_setopt(self->entry.easy, CURLOPT_HTTPHEADER, self->headers);
 }
 
 bool transfer_configure(lua_State *L, int index, transfer *self) {
-  CURL *easy = self->errand.easy;
+  CURL *easy = self->entry.easy;
   const char *method = text_field(L, index, "method", NULL);
   const char *url = text_field(L, index, "url", NULL);
   const char *ca_file = text_field(L, index, "ca_file", NULL);
-  self->errand.uses_tls = strncmp(url, "https:", strlen("https:")) == 0;
+  self->entry.uses_tls = strncmp(url, "https:", strlen("https:")) == 0;
   self->streams = flag_field(L, index, "streams");
   self->is_idempotent = flag_field(L, index, "is_idempotent");
   self->max_received = (size_t)number_field(L, index, "max_received", (double)(SIZE_MAX / 4));
-  self->errand.idle_ms = (uint64_t)(number_field(L, index, "idle_timeout", 1e9) * 1e3);
+  self->entry.idle_ms = (uint64_t)(number_field(L, index, "idle_timeout", 1e9) * 1e3);
   set_headers(L, index, self);
   if (lua_getfield(L, index, "cookie_jar") == LUA_TUSERDATA) cookie_jar_attach(L, -1, easy);
   lua_pop(L, 1);

@@ -22,13 +22,13 @@ void session_expect_pair(session *self) {
 }
 
 /* NULL for a handle of libcurl's own. */
-static errand *errand_of(CURL *easy) {
+static session_entry *errand_of(CURL *easy) {
   char *found = NULL;
   curl_easy_getinfo(easy, CURLINFO_PRIVATE, &found);
-  return (errand *)(void *)found;
+  return (session_entry *)(void *)found;
 }
 
-static void end(session *self, errand *ended, CURLcode result) {
+static void end(session *self, session_entry *ended, CURLcode result) {
   session_remove(self, ended);
   ended->on_end(ended, result);
 }
@@ -76,7 +76,7 @@ static int on_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, v
     if (assigned) uv_close(assigned, free_watch);
     return 0;
   }
-  const errand *user = errand_of(easy);
+  const session_entry *user = errand_of(easy);
   if (!assigned && user && user->uses_tls) sockets_note(&((session *)data)->tls_sockets, socket);
   socket_watch *watch = assigned ? assigned : watch_socket(data, socket);
   int events =
@@ -101,7 +101,7 @@ static void on_watch(uv_timer_t *watch) {
   bool was_held_up = now_ms - self->watched_ms > 3 * WATCH_MS; /* then data may be lying unread */
   self->watched_ms = now_ms;
   if (!self->first) uv_timer_stop(watch);
-  for (errand *each = self->first, *next; each && !was_held_up; each = next) {
+  for (session_entry *each = self->first, *next; each && !was_held_up; each = next) {
     next = each->next;
     if (!each->paused && now_ms - each->alive_ms > each->idle_ms)
       end(self, each, CURLE_OPERATION_TIMEDOUT);
@@ -150,7 +150,7 @@ void session_close(session *self) {
 
 /* libcurl closes kept connections only with the multi handle that has them. */
 bool session_close_idle(session *self) {
-  for (errand *each = self->first; each; each = each->next) {
+  for (session_entry *each = self->first; each; each = each->next) {
     curl_easy_setopt(each->easy, CURLOPT_FORBID_REUSE, 1L);
   }
   CURLM *fresh = !self->first && self->may_have_idle ? new_multi(self) : NULL;
@@ -176,7 +176,7 @@ void session_return(session *self, CURL *easy) {
   }
 }
 
-bool session_add(session *self, errand *added) {
+bool session_add(session *self, session_entry *added) {
   curl_easy_setopt(added->easy, CURLOPT_PRIVATE, added);
   if (curl_multi_add_handle(self->multi, added->easy) != CURLM_OK) return false;
   uv_update_time(self->loop);
@@ -193,7 +193,7 @@ bool session_add(session *self, errand *added) {
   return true;
 }
 
-void session_remove(session *self, errand *removed) {
+void session_remove(session *self, session_entry *removed) {
   if (!removed->active) return;
   removed->active = false;
   long sent = 0;

@@ -9,15 +9,15 @@
 #include "sockets.h"
 
 /* One transfer, as the session sees it. */
-typedef struct errand {
+typedef struct session_entry {
   CURL *easy;
-  struct errand *next, *prev;
+  struct session_entry *next, *prev;
   bool active, paused, uses_tls;
   uint64_t idle_ms;  /* with no progress, after which it ends as timed out */
   uint64_t alive_ms; /* the loop's time at its last progress; the owner moves it on */
   /* Runs outside libcurl's callbacks, once the transfer has left the session. */
-  void (*on_end)(struct errand *self, CURLcode result);
-} errand;
+  void (*on_end)(struct session_entry *self, CURLcode result);
+} session_entry;
 
 enum { SPARE_HANDLES = 64 };
 
@@ -28,7 +28,7 @@ typedef struct session {
   uv_timer_t watch; /* looks for idle transfers */
   uint64_t watched_ms;
   int open_timers;
-  errand *first;
+  session_entry *first;
   bool may_have_idle; /* connections */
   unsigned shortages; /* times that a transfer has found too few descriptors */
   int pair[2];        /* descriptors that libcurl is about to open, or 0 */
@@ -37,8 +37,10 @@ typedef struct session {
   sockets tls_sockets;
 } session;
 
-/* NULL if there is no memory. It is closed once it has no errands. */
+/* A session with no connections yet. NULL if there is no memory. */
 session *session_open(uv_loop_t *loop);
+
+/* Closes the connections, and has the session freed. It must have no transfers. */
 void session_close(session *self);
 
 /* Closes the connections that are kept for reuse, and says whether there may have been any. While
@@ -50,14 +52,17 @@ bool session_close_idle(session *self);
  * and the session marks those once libcurl has returned. */
 void session_expect_pair(session *self);
 
-/* A handle with no options set, or NULL; and its return. Making one anew is slow. */
+/* A handle with no options set, or NULL if there is no memory. Making one is slow, so it is a
+ * spare one if possible. */
 CURL *session_borrow(session *self);
+
+/* Takes back a handle that is in no transfer, to keep as a spare or to free. */
 void session_return(session *self, CURL *easy);
 
-/* False if there is no memory. */
-bool session_add(session *self, errand *added);
+/* Starts the transfer. False if there is no memory. */
+bool session_add(session *self, session_entry *added);
 
-/* Ends it without `on_end`, and closes a connection that it leaves half used. */
-void session_remove(session *self, errand *removed);
+/* Ends the transfer without `on_end`, and closes a connection that it leaves half used. */
+void session_remove(session *self, session_entry *removed);
 
 #endif

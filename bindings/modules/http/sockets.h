@@ -12,9 +12,11 @@ typedef struct sockets {
   int by_port[UINT16_MAX + 1];
 } sockets;
 
+/* Remembers the socket under its local port. */
 void sockets_note(sockets *self, int descriptor);
 
-/* False if that is not known. Between requests of HTTP/1.1 a server sends nothing but its farewell,
+/* Whether the server has closed the connection with this local port; false if that is not known.
+ * Between requests of HTTP/1.1 a server sends nothing but its notice of closing,
  * so there any input counts. */
 bool sockets_is_closed(const sockets *self, int port, bool is_http_1);
 

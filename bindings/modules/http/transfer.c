@@ -15,7 +15,7 @@ enum { REQUEST = 1, CLEANUP, TRANSFER_VALUES = CLEANUP };
 enum { SESSION = 1, METATABLE, MAIN_THREAD };
 /* A look-up takes a pair of sockets, and its thread opens files and sockets of its own. */
 enum { DESCRIPTORS_TO_CONNECT = 4 };
-enum { LONGEST_HEAD = 256 << 10, STREAM_BUFFER = 256 << 10 };
+enum { MAX_HEAD = 256 << 10, STREAM_BUFFER = 256 << 10 };
 
 static void notify(transfer *self) {
   if (self->op) weir_op_finish(self->op);
@@ -70,14 +70,14 @@ static size_t on_header(char *line, size_t size, size_t count, void *data) {
                                      isspace((unsigned char)head->bytes[head->length - 1]);) {
     head->length--;
   }
-  return keep(self, &self->head, line, size * count, LONGEST_HEAD);
+  return keep(self, &self->head, line, size * count, MAX_HEAD);
 }
 
 static size_t on_body(char *bytes, size_t size, size_t count, void *data) {
   transfer *self = data;
   if (!self->streams) return keep(self, &self->body, bytes, size * count, self->max_received);
-  self->errand.paused = self->body.length >= STREAM_BUFFER;
-  if (self->errand.paused) return CURL_WRITEFUNC_PAUSE;
+  self->entry.paused = self->body.length >= STREAM_BUFFER;
+  if (self->entry.paused) return CURL_WRITEFUNC_PAUSE;
   notify(self);
   return keep(self, &self->body, bytes, size * count, SIZE_MAX);
 }
@@ -116,7 +116,7 @@ static int on_look_up(void *resolver, void *reserved, void *self) {
 /* Whether nothing has been sent, and a lack of descriptors may be why. */
 static bool has_run_short(transfer *self, CURLcode result) {
   long refusal = 0;
-  curl_easy_getinfo(self->errand.easy, CURLINFO_OS_ERRNO, &refusal);
+  curl_easy_getinfo(self->entry.easy, CURLINFO_OS_ERRNO, &refusal);
   switch (result) {
     case CURLE_COULDNT_CONNECT:
       if (refusal != 0 && refusal != EMFILE && refusal != ENFILE) return false;
@@ -129,7 +129,7 @@ static bool has_run_short(transfer *self, CURLcode result) {
   return !self->was_sent && self->session->shortages != self->shortages_before;
 }
 
-static void on_end(errand *ended, CURLcode result) {
+static void on_end(session_entry *ended, CURLcode result) {
   transfer *self = (transfer *)ended;
   if (result != CURLE_OK && has_run_short(self, result)) self->own_cause = "EMFILE";
   self->ended = true;
@@ -140,8 +140,8 @@ static void on_end(errand *ended, CURLcode result) {
 }
 
 static void abandon(transfer *self, CURLcode result) {
-  session_remove(self->session, &self->errand);
-  on_end(&self->errand, result);
+  session_remove(self->session, &self->entry);
+  on_end(&self->entry, result);
 }
 
 static void cancel(void *self) { abandon(self, CURLE_ABORTED_BY_CALLBACK); }
@@ -149,7 +149,7 @@ static void cancel(void *self) { abandon(self, CURLE_ABORTED_BY_CALLBACK); }
 /* Whether a proxy has answered CONNECT with a status that no retry would change. */
 static bool is_tunnel_refused(const transfer *self) {
   long status = 0;
-  curl_easy_getinfo(self->errand.easy, CURLINFO_HTTP_CONNECTCODE, &status);
+  curl_easy_getinfo(self->entry.easy, CURLINFO_HTTP_CONNECTCODE, &status);
   return status >= 300 && status < 500 && status != 408 && status != 429;
 }
 
@@ -192,10 +192,10 @@ static int transfer_next(lua_State *L) {
   lua_pushlstring(L, self->body.bytes, self->body.length);
   lua_pushboolean(L, self->ended && !has_failed);
   self->body.length = 0;
-  if (self->errand.paused && !self->ended) {
-    self->errand.paused = false;
+  if (self->entry.paused && !self->ended) {
+    self->entry.paused = false;
     transfer_note_progress(self);
-    CURLcode result = curl_easy_pause(self->errand.easy, CURLPAUSE_CONT);
+    CURLcode result = curl_easy_pause(self->entry.easy, CURLPAUSE_CONT);
     if (result != CURLE_OK) abandon(self, result);
   }
   return 2;
@@ -227,7 +227,7 @@ static void add_header(lua_State *L, char *line, const char *end) {
 static int transfer_head(lua_State *L) {
   const transfer *self = lua_touserdata(L, 1);
   long status = 0;
-  curl_easy_getinfo(self->errand.easy, CURLINFO_RESPONSE_CODE, &status);
+  curl_easy_getinfo(self->entry.easy, CURLINFO_RESPONSE_CODE, &status);
   lua_pushinteger(L, status);
   lua_createtable(L, 0, 8);
   for (size_t at = 0; at < self->head.length;) {
@@ -243,8 +243,8 @@ static int transfer_head(lua_State *L) {
 static int transfer_close(lua_State *L) {
   transfer *self = lua_touserdata(L, 1);
   note_arrival(self);
-  session_remove(self->session, &self->errand);
-  if (self->errand.easy) session_return(self->session, self->errand.easy);
+  session_remove(self->session, &self->entry);
+  if (self->entry.easy) session_return(self->session, self->entry.easy);
   curl_slist_free_all(self->headers);
   upload_close(&self->upload);
   drop(self, &self->head);
@@ -260,7 +260,7 @@ static int transfer_start(lua_State *L) {
   weir_op *requester = weir_op_prepare(L); /* so that a cancelled task sends nothing */
   transfer *self = lua_newuserdatauv(L, sizeof *self, TRANSFER_VALUES);
   *self = (transfer){
-      .errand.on_end = on_end,
+      .entry.on_end = on_end,
       .session = *(session **)lua_touserdata(L, lua_upvalueindex(SESSION)),
       .state = lua_tothread(L, lua_upvalueindex(MAIN_THREAD)),
   };
@@ -271,7 +271,7 @@ static int transfer_start(lua_State *L) {
   lua_setiuservalue(L, -2, REQUEST);
   weir_defer(L, -1);
   lua_setiuservalue(L, -2, CLEANUP);
-  CURL *easy = self->errand.easy = session_borrow(self->session);
+  CURL *easy = self->entry.easy = session_borrow(self->session);
   if (!easy) return raise_out_of_memory(L);
   if (!transfer_configure(L, 1, self)) {
     push_error_code(L, self->upload.error);
@@ -287,7 +287,7 @@ static int transfer_start(lua_State *L) {
   curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_look_up);
   curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, self);
   weir_note_request(self->requester = requester, WEIR_STAGE_BEGUN);
-  return session_add(self->session, &self->errand) ? 1 : raise_out_of_memory(L);
+  return session_add(self->session, &self->entry) ? 1 : raise_out_of_memory(L);
 }
 
 static int close_idle(lua_State *L) {

@@ -16,7 +16,7 @@ typedef struct received {
 
 /* A userdata. */
 typedef struct transfer {
-  errand errand;
+  session_entry entry;
   session *session;
   lua_State *state;   /* the main one, for charges */
   weir_op *op;        /* while its task waits */
@@ -40,8 +40,9 @@ typedef struct transfer {
  * False if a file cannot be sent, which `upload` then names. */
 bool transfer_configure(lua_State *L, int index, transfer *self);
 
+/* Starts the idle timeout afresh. */
 static inline void transfer_note_progress(transfer *self) {
-  self->errand.alive_ms = uv_now(self->session->loop);
+  self->entry.alive_ms = uv_now(self->session->loop);
 }
 
 /* Adds `transfer` to the driver's table, on top. */

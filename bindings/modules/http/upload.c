@@ -82,7 +82,7 @@ static upload_source *add_source(lua_State *L, transfer *owner) {
 }
 
 static void send_string(transfer *owner, const char *body, size_t length) {
-  CURL *easy = owner->errand.easy;
+  CURL *easy = owner->entry.easy;
   curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)length);
   curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body);
   curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_progress);
@@ -91,7 +91,7 @@ static void send_string(transfer *owner, const char *body, size_t length) {
 }
 
 static bool send_file(lua_State *L, transfer *owner) {
-  CURL *easy = owner->errand.easy;
+  CURL *easy = owner->entry.easy;
   reserve_sources(L, &owner->upload, 1);
   upload_source *source = add_source(L, owner);
   if (!source) return false;
@@ -121,7 +121,7 @@ static bool send_form(lua_State *L, transfer *owner) {
   upload *self = &owner->upload;
   size_t count = lua_rawlen(L, -1);
   reserve_sources(L, self, count);
-  self->form = curl_mime_init(owner->errand.easy);
+  self->form = curl_mime_init(owner->entry.easy);
   if (!self->form) raise_out_of_memory(L);
   bool is_readable = true;
   for (size_t i = 1; i <= count && is_readable; i++) {
@@ -129,7 +129,7 @@ static bool send_form(lua_State *L, transfer *owner) {
     is_readable = add_part(L, owner);
     lua_pop(L, 1);
   }
-  curl_easy_setopt(owner->errand.easy, CURLOPT_MIMEPOST, self->form);
+  curl_easy_setopt(owner->entry.easy, CURLOPT_MIMEPOST, self->form);
   return is_readable;
 }
 

@@ -28,6 +28,7 @@ typedef struct upload {
 /* Gives the transfer the body that the request at `index` describes. False if a file cannot be
  * sent. Either way, and if it raises, the upload must be closed. */
 bool upload_open(lua_State *L, int index, struct transfer *owner);
+/* Closes the body's files and frees its parts. */
 void upload_close(upload *self);
 
 #endif

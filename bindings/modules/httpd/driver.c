@@ -10,18 +10,18 @@
 #include "weir.h"
 
 /* With these a client can hold nothing for long, and all together little. */
-enum { MOST_CONNECTIONS = 48, CONNECTION_BYTES = 16 << 10, IDLE_SECONDS = 30, MOST_ROUNDS = 8 };
+enum { MAX_CONNECTIONS = 48, CONNECTION_BYTES = 16 << 10, IDLE_SECONDS = 30, MAX_ROUNDS = 8 };
 
 typedef struct server {
   struct MHD_Daemon *daemon;
   lua_State *L; /* during a run, with the handler at HANDLER */
   int connection_count;
-  struct MHD_Connection *connections[MOST_CONNECTIONS]; /* the longest without an answer first */
+  struct MHD_Connection *connections[MAX_CONNECTIONS]; /* the longest without an answer first */
 } server;
 
 enum { SELF = 1, HANDLER };
 
-static void delist(server *self, const struct MHD_Connection *connection) {
+static void forget_connection(server *self, const struct MHD_Connection *connection) {
   int kept = 0;
   for (int i = 0; i < self->connection_count; i++) {
     if (self->connections[i] != connection) self->connections[kept++] = self->connections[i];
@@ -29,14 +29,15 @@ static void delist(server *self, const struct MHD_Connection *connection) {
   self->connection_count = kept;
 }
 
-/* Makes room at the cost of the stalest, so that slow clients cannot lock others out. */
-static void enlist(server *self, struct MHD_Connection *connection) {
-  delist(self, connection);
-  if (self->connection_count == MOST_CONNECTIONS) {
-    struct MHD_Connection *stalest = self->connections[0];
-    shutdown(MHD_get_connection_info(stalest, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+/* Makes room at the cost of the one that has been idle longest, so that slow clients cannot lock
+ * others out. */
+static void note_activity(server *self, struct MHD_Connection *connection) {
+  forget_connection(self, connection);
+  if (self->connection_count == MAX_CONNECTIONS) {
+    struct MHD_Connection *oldest = self->connections[0];
+    shutdown(MHD_get_connection_info(oldest, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
              SHUT_RDWR);
-    delist(self, stalest);
+    forget_connection(self, oldest);
   }
   self->connections[self->connection_count++] = connection;
 }
@@ -45,9 +46,9 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
                           enum MHD_ConnectionNotificationCode what) {
   (void)unused;
   if (what == MHD_CONNECTION_NOTIFY_STARTED) {
-    enlist(data, connection);
+    note_activity(data, connection);
   } else {
-    delist(data, connection);
+    forget_connection(data, connection);
   }
 }
 
@@ -98,8 +99,8 @@ static bool has_body(struct MHD_Connection *connection) {
          MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Transfer-Encoding");
 }
 
-/* It is called once for the head and once more for the end. An answer to the first closes the
- * connection, which is right for a body that is not going to be read. */
+/* libmicrohttpd calls this once for the head and once more for the end. An answer to the first
+ * closes the connection, which is right for a body that is not going to be read. */
 static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_size, void **begun) {
@@ -120,7 +121,7 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
     lua_pushvalue(self->L, HANDLER);
     lua_pushlightuserdata(self->L, &asked);
     if (lua_pcall(self->L, 2, 0, 0) != LUA_OK) lua_pop(self->L, 1);
-    enlist(self, connection);
+    note_activity(self, connection);
   }
   if (!asked.response) return MHD_NO;
   enum MHD_Result queued = MHD_queue_response(connection, asked.status, asked.response);
@@ -132,7 +133,7 @@ static int server_run(lua_State *L) {
   server *self = lua_touserdata(L, SELF);
   self->L = L;
   MHD_UNSIGNED_LONG_LONG wait_ms = 0;
-  for (int round = 0; self->daemon && round < MOST_ROUNDS && wait_ms == 0; round++) {
+  for (int round = 0; self->daemon && round < MAX_ROUNDS && wait_ms == 0; round++) {
     MHD_run(self->daemon);
     if (MHD_get_timeout(self->daemon, &wait_ms) == MHD_NO) break;
   }
@@ -194,7 +195,7 @@ static int server_new(lua_State *L) {
   // clang-format off
   self->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, self,
       MHD_OPTION_LISTEN_SOCKET, listener,
-      MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS + 16U,
+      MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS + 16U,
       MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
       MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
       MHD_OPTION_NOTIFY_CONNECTION, on_connection, self,

@@ -57,7 +57,7 @@ static void store_waiting(lua_State *L, container *table) {
 
 static place read_container(parser *self, place at) {
   lua_State *L = self->L;
-  if (++self->depth > DEEPEST_NESTING) return fail(self, at, "values are nested over 2048 deep");
+  if (++self->depth > MAX_NESTING) return fail(self, at, "values are nested over 2048 deep");
   if (!lua_checkstack(L, 2 * BATCH + SPARE_SLOTS)) raise_out_of_memory(L);
   lua_pushnil(L);
   container table = {.is_array = *at == '[', .slot = lua_gettop(L)};
@@ -103,7 +103,7 @@ static place read_value(parser *self, place at) {
   }
 }
 
-/* It shows one byte of the text at most, since more could be a secret. */
+/* A message shows one byte of the text at most, since more could be a secret. */
 static void push_cause(const parser *self, place end) {
   unsigned char byte = *self->failed_at;
   char found[16] = "end of file";

@@ -7,7 +7,7 @@
 #include "../common/out_of_memory.h"
 #include "parser.h"
 
-enum { MOST_INTEGER_DIGITS = 19 };
+enum { MAX_INTEGER_DIGITS = 19 };
 
 /* Appends the digits to `value`, which wraps around if they are too many. */
 static place take_digits(place at, uint64_t *value) {
@@ -59,7 +59,7 @@ place read_number(parser *self, place at) {
     /* Both numbers are exact as doubles, so their quotient is rounded correctly. */
     double number = (double)value / powers_of_ten[at - point - 1];
     lua_pushnumber(self->L, negative ? -number : number);
-  } else if (at - digits <= MOST_INTEGER_DIGITS && value <= (uint64_t)INT64_MAX + negative) {
+  } else if (at - digits <= MAX_INTEGER_DIGITS && value <= (uint64_t)INT64_MAX + negative) {
     lua_pushinteger(self->L, (lua_Integer)(negative ? 0 - value : value));
   } else {
     return fail(self, start, "the integer does not fit in 64 bits");

@@ -32,9 +32,9 @@ typedef struct step {
 static void put_word(writer *out, const char *word) { put(out, word, strlen(word)); }
 
 static int refuse(lua_State *L, const step *at, const char *what) {
-  enum { MOST_SHOWN = 8 };
+  enum { MAX_SHOWN = 8 };
   lua_pushliteral(L, "");
-  for (int shown = 0; at && shown < MOST_SHOWN; at = at->before, shown++) {
+  for (int shown = 0; at && shown < MAX_SHOWN; at = at->before, shown++) {
     if (at->key.text) {
       lua_pushfstring(L, ".%s", at->key.text);
     } else {
@@ -179,7 +179,7 @@ static bool is_marked_as_array(lua_State *L) {
 static void put_table(encoder *self, const step *at) {
   lua_State *L = self->out.L;
   step inner = {.before = at, .table = lua_topointer(L, -1), .depth = at ? at->depth + 1 : 1};
-  if (inner.depth > DEEPEST_NESTING) {
+  if (inner.depth > MAX_NESTING) {
     bool is_cycle = false;
     for (const step *outer = at; outer; outer = outer->before)
       is_cycle |= outer->table == inner.table;

@@ -9,7 +9,7 @@
 #define NULL_VALUE lua_upvalueindex(1)
 #define ARRAY_METATABLE lua_upvalueindex(2)
 
-enum { DEEPEST_NESTING = 2048 };
+enum { MAX_NESTING = 2048 };
 
 /* (text) -> the value; or nil, the cause, the line and the column */
 int decode_text(lua_State *L);

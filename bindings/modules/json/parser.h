@@ -19,22 +19,26 @@ typedef struct parser {
   bool is_expectation; /* the cause is what should have been at that place */
 } parser;
 
+/* Notes where and why the text is bad, and returns NULL. */
 static inline place fail(parser *self, place at, const char *cause) {
   self->failed_at = at;
   self->cause = cause;
   return NULL;
 }
 
+/* Notes what should have been at this place, and returns NULL. */
 static inline place fail_expecting(parser *self, place at, const char *expected) {
   self->is_expectation = true;
   return fail(self, at, expected);
 }
 
+/* Unlike isdigit, it does not depend on the locale. */
 static inline bool is_digit(unsigned char byte) { return byte >= '0' && byte <= '9'; }
 
+/* Pushes an integer if the number is written as one and fits, and otherwise a float. */
 place read_number(parser *self, place at);
 
-/* It needs two free slots of the stack. */
+/* Pushes the string with its escapes decoded. It needs two free slots of the stack. */
 place read_string(parser *self, place at);
 
 #endif

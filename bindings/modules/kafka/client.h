@@ -33,15 +33,15 @@ typedef struct client {
   rd_kafka_topic_partition_list_t *listed; /* the argument of the latest call that took a list */
   rd_kafka_resp_err_t error;               /* of the latest work on the pool */
   char problem[512];                       /* why it did not start, or has stopped for good */
-  atomic_bool rung;
+  atomic_bool notified;
   _Atomic(weir_op *) waiter;
 } client;
 
-/* Raises if it is closed. */
+/* The client at index 1. Raises kind `closed` if it is closed. */
 client *client_check(lua_State *L);
 
-/* Any thread may end the client's wait, or else its next one. */
-void client_ring(client *self);
+/* Ends the client's wait, or else its next one. Any thread may call it. */
+void client_notify(client *self);
 
 /* Pushes the error's text and name, or nothing if it is none. Returns how many that is. */
 int push_kafka_error(lua_State *L, rd_kafka_resp_err_t error);
@@ -49,15 +49,34 @@ int push_kafka_error(lua_State *L, rd_kafka_resp_err_t error);
 /* Accepts the instance's rebalance. It blocks. */
 rd_kafka_resp_err_t instance_answer_rebalance(instance *self);
 
-/* The methods that are not in driver.c. */
+/* The methods that are not in driver.c. scripts/types/kafka_driver.lua has their arguments. One
+ * that fails returns what push_kafka_error pushes. */
+
+/* Returns the next event, or nothing. Never waits. */
 int client_poll(lua_State *L);
+
+/* Gives librdkafka a message, whose outcome comes as a "delivery" event. Never waits. */
 int client_produce(lua_State *L);
+
+/* Returns why nothing can be sent any more, or nothing. */
 int client_fatal_error(lua_State *L);
+
+/* Joins the consumer's group for these topics. It waits. */
 int client_subscribe(lua_State *L);
+
+/* Accepts the latest "assign" or "revoke" event. It waits. */
 int client_answer_rebalance(lua_State *L);
+
+/* Pauses or resumes one partition. It waits. */
 int client_set_paused(lua_State *L);
+
+/* Sets a partition's offset for the next commit. Never waits. */
 int client_store_offset(lua_State *L);
+
+/* Commits, leaves the group and destroys the instance. It waits, even in a cancelled task. */
 int client_close(lua_State *L);
+
+/* The finalizer: begins to close a client that is still open, and does not wait. */
 int client_collect(lua_State *L);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "client.h"
 
-enum { PATIENCE_SECONDS = 5 };
+enum { DESTROY_TIMEOUT_SECONDS = 5 };
 
 static void let_go(instance *self) {
   if (--self->closing.owners == 0) free(self);
@@ -31,10 +31,10 @@ static void *destroy(void *data) {
   return NULL;
 }
 
-static void destroy_patiently(uv_work_t *request) {
+static void destroy_with_timeout(uv_work_t *request) {
   struct timespec deadline;
   clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec += PATIENCE_SECONDS;
+  deadline.tv_sec += DESTROY_TIMEOUT_SECONDS;
   pthread_t thread;
   if (pthread_create(&thread, NULL, destroy, request->data) != 0) {
     destroy(request->data);
@@ -54,16 +54,16 @@ static void on_destroyed(uv_work_t *request, int status) {
 }
 
 static void begin_closing(lua_State *L, client *self, weir_op *op) {
-  instance *doomed = self->open;
+  instance *taken = self->open;
   self->open = NULL;
-  rd_kafka_queue_cb_event_enable(doomed->events, NULL, NULL);
-  client_ring(self);
-  doomed->closing = (closing){.request.data = doomed,
-                              .commit_error = RD_KAFKA_RESP_ERR__TIMED_OUT,
-                              .owners = 2,
-                              .op = op,
-                              .waiter = self};
-  uv_queue_work(weir_uv_loop(L), &doomed->closing.request, destroy_patiently, on_destroyed);
+  rd_kafka_queue_cb_event_enable(taken->events, NULL, NULL);
+  client_notify(self);
+  taken->closing = (closing){.request.data = taken,
+                             .commit_error = RD_KAFKA_RESP_ERR__TIMED_OUT,
+                             .owners = 2,
+                             .op = op,
+                             .waiter = self};
+  uv_queue_work(weir_uv_loop(L), &taken->closing.request, destroy_with_timeout, on_destroyed);
 }
 
 static int closed(lua_State *L) {

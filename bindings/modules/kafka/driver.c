@@ -28,27 +28,27 @@ static void end_wait(void *data) {
   if (waiter) weir_op_finish(waiter);
 }
 
-void client_ring(client *self) {
-  self->rung = true;
+void client_notify(client *self) {
+  self->notified = true;
   end_wait(self);
 }
 
-static int ring(lua_State *L) {
-  client_ring(lua_touserdata(L, 1));
+static int notify(lua_State *L) {
+  client_notify(lua_touserdata(L, 1));
   return 0;
 }
 
 static int waited(lua_State *L) {
   client *self = lua_touserdata(L, 1);
-  self->rung = false;
+  self->notified = false;
   return 0;
 }
 
-static int wait_for_ring(lua_State *L) {
+static int wait_for_notice(lua_State *L) {
   client *self = client_check(L);
   weir_op *op = weir_op_prepare(L);
   self->waiter = op;
-  if (self->rung) end_wait(self);
+  if (self->notified) end_wait(self);
   return weir_op_wait(L, op, "Kafka", end_wait, self, waited);
 }
 
@@ -66,10 +66,10 @@ static int set_property(lua_State *L) {
 /* librdkafka calls it from any thread, when the queue stops being empty. */
 static void on_event(rd_kafka_t *kafka, void *data) {
   (void)kafka;
-  client_ring(data);
+  client_notify(data);
 }
 
-/* It reads certificates and waits for its threads, so this runs on the pool. */
+/* Creating an instance reads certificates and waits for its threads, so this runs on the pool. */
 static void create(void *data) {
   client *self = data;
   instance *made = calloc(1, sizeof *made);
@@ -85,7 +85,7 @@ static void create(void *data) {
   made->events = (consumes ? rd_kafka_queue_get_consumer : rd_kafka_queue_get_main)(made->kafka);
   rd_kafka_set_log_queue(made->kafka, NULL);
   rd_kafka_queue_cb_event_enable(made->events, on_event, self);
-  self->rung = true; /* for what came before the callback was there */
+  self->notified = true; /* for what came before the callback was there */
   self->open = made;
 }
 
@@ -111,8 +111,8 @@ static int client_new(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"set", set_property},
       {"start", start},
-      {"wait", wait_for_ring},
-      {"ring", ring},
+      {"wait", wait_for_notice},
+      {"notify", notify},
       {"poll", client_poll},
       {"produce", client_produce},
       {"fatal_error", client_fatal_error},

@@ -1,4 +1,4 @@
-/* A consumer's dealings with its group. Most wait for an answer from librdkafka's own thread, and
+/* A consumer's calls to its group. Most wait for an answer from librdkafka's own thread, and
  * so run on the pool. */
 #include <string.h>
 

@@ -9,7 +9,7 @@
 #include "command.h"
 
 enum { PENDING_INPUT = 1, CLEANUP, COMMAND_VALUES = CLEANUP };
-enum { NURSERY = 1, METATABLE };
+enum { REAPER = 1, METATABLE };
 enum { READ_SIZE = 64 << 10 };
 
 static const char LABEL[] = "a child process";
@@ -24,17 +24,18 @@ static void close_pipes(command *self) {
   for (int i = 0; i < 3; i++) pipe_end_close(&self->pipes[i]);
 }
 
-/* Its outputs stay open, or a child that says goodbye would die of SIGPIPE halfway. */
+/* The command's outputs stay open, or a child that prints as it ends would die of SIGPIPE halfway.
+ */
 static void stop(void *data) {
   command *self = data;
   pipe_end_close(&self->pipes[STDIN_FILENO]);
-  family_stop(self->family);
+  process_group_stop(self->group);
   command_notify(self);
 }
 
 static int command_stop(lua_State *L) {
   command *self = lua_touserdata(L, 1);
-  bool is_running = self->family && !self->complete;
+  bool is_running = self->group && !self->complete;
   if (is_running) stop(self);
   lua_pushboolean(L, is_running);
   return 1;
@@ -44,7 +45,7 @@ static int command_stop(lua_State *L) {
 static bool read_output(lua_State *L, command *self, int stream) {
   pipe_end *end = self->pipes[stream];
   /* Whoever still holds the pipe then has left the group, and is not waited for. */
-  bool is_last_look = self->family->stopping && family_gone(self->family);
+  bool is_last_look = self->group->stopping && process_group_gone(self->group);
   if (!end || !(end->ready || is_last_look)) return false;
   end->ready = false;
   char chunk[READ_SIZE];
@@ -82,7 +83,8 @@ static int command_next(lua_State *L) {
   if (read_output(L, self, first) || read_output(L, self, STDOUT_FILENO + STDERR_FILENO - first)) {
     return 2;
   }
-  bool has_ended = self->family->stopping ? family_gone(self->family) : self->family->alive == 0;
+  bool has_ended =
+      self->group->stopping ? process_group_gone(self->group) : self->group->alive == 0;
   if (has_ended && !self->pipes[STDOUT_FILENO] && !self->pipes[STDERR_FILENO]) {
     self->complete = true;
     return 0;
@@ -111,7 +113,7 @@ static int command_feed(lua_State *L) {
 
 static int command_status(lua_State *L) {
   const command *self = lua_touserdata(L, 1);
-  int status = self->family->stages[lua_tointeger(L, 2) - 1].status;
+  int status = self->group->stages[lua_tointeger(L, 2) - 1].status;
   if (WIFSIGNALED(status)) lua_pushnil(L);
   lua_pushinteger(L, WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
   return WIFSIGNALED(status) ? 2 : 1;
@@ -119,18 +121,18 @@ static int command_status(lua_State *L) {
 
 static int command_collect(lua_State *L) {
   command *self = lua_touserdata(L, 1);
-  if (!self->family) return 0;
-  if (!self->complete) family_stop(self->family);
+  if (!self->group) return 0;
+  if (!self->complete) process_group_stop(self->group);
   close_pipes(self);
-  family_release(self->family);
-  self->family = NULL;
+  process_group_release(self->group);
+  self->group = NULL;
   return 0;
 }
 
 static int command_close(lua_State *L) {
   command *self = lua_touserdata(L, 1);
-  if (self->family && !self->complete && !family_gone(self->family)) {
-    family_stop(self->family);
+  if (self->group && !self->complete && !process_group_gone(self->group)) {
+    process_group_stop(self->group);
     close_pipes(self);
     self->op = weir_op_prepare_cleanup(L);
     if (!self->op) return 0; /* then the end of the attempt waits for it */
@@ -142,7 +144,7 @@ static int command_close(lua_State *L) {
 }
 
 static int start(lua_State *L) {
-  return command_start(L, *(nursery **)lua_touserdata(L, lua_upvalueindex(NURSERY)));
+  return command_start(L, *(reaper **)lua_touserdata(L, lua_upvalueindex(REAPER)));
 }
 
 /* (number of stages, seconds from SIGTERM to SIGKILL [, the children's limit on descriptors]) */
@@ -157,24 +159,24 @@ static int command_new(lua_State *L) {
   lua_setmetatable(L, -2);
   weir_defer(L, -1);
   lua_setiuservalue(L, -2, CLEANUP);
-  uint64_t patience_ms = kill_after_ms < (double)INT32_MAX ? (uint64_t)kill_after_ms : INT32_MAX;
-  self->family = family_new(weir_uv_loop(L), stage_count, patience_ms);
-  if (!self->family) return raise_out_of_memory(L);
-  self->family->on_change = command_notify;
-  self->family->owner = self;
+  uint64_t kill_delay_ms = kill_after_ms < (double)INT32_MAX ? (uint64_t)kill_after_ms : INT32_MAX;
+  self->group = process_group_new(weir_uv_loop(L), stage_count, kill_delay_ms);
+  if (!self->group) return raise_out_of_memory(L);
+  self->group->on_change = command_notify;
+  self->group->owner = self;
   return 1;
 }
 
-static int nursery_collect(lua_State *L) {
-  nursery **home = lua_touserdata(L, 1);
-  if (*home) nursery_close(*home);
+static int reaper_collect(lua_State *L) {
+  reaper **children = lua_touserdata(L, 1);
+  if (*children) reaper_close(*children);
   return 0;
 }
 
-static void push_nursery(lua_State *L) {
-  nursery **home = push_box(L, nursery_collect);
-  *home = nursery_open(weir_uv_loop(L));
-  if (!*home) raise_out_of_memory(L);
+static void push_reaper(lua_State *L) {
+  reaper **children = push_box(L, reaper_collect);
+  *children = reaper_open(weir_uv_loop(L));
+  if (!*children) raise_out_of_memory(L);
 }
 
 WEIR_API int luaopen_weir_driver_process(lua_State *L) {
@@ -185,7 +187,7 @@ WEIR_API int luaopen_weir_driver_process(lua_State *L) {
       {"__gc", command_collect},  {NULL, NULL},
   };
   lua_newtable(L);
-  push_nursery(L);
+  push_reaper(L);
   lua_newtable(L);
   lua_pushvalue(L, -2);
   luaL_setfuncs(L, methods, 1);
@@ -193,7 +195,7 @@ WEIR_API int luaopen_weir_driver_process(lua_State *L) {
   lua_setfield(L, -2, "__index");
   lua_pushcclosure(L, command_new, 2);
   lua_setfield(L, -2, "command");
-  lua_pushinteger(L, MOST_STAGES);
+  lua_pushinteger(L, MAX_STAGES);
   lua_setfield(L, -2, "max_stages");
   return 1;
 }

@@ -12,26 +12,28 @@
 /* A zeroed guardian has not been started. */
 typedef struct guardian {
   pid_t pid;
-  int lifeline, roster; /* descriptors */
-  bool *taken;          /* by line of the roster */
+  int lifeline, group_file; /* descriptors */
+  bool *taken;              /* by line of the file of groups */
   size_t lines;
 } guardian;
 
-/* A line of the roster. */
-typedef struct ward {
+/* A line of the file of groups. */
+typedef struct guardian_entry {
   guardian *guardian; /* NULL while it has none */
   size_t line;
-} ward;
+} guardian_entry;
 
 /* Starts the guardian if need be, and sets a line aside. Returns 0 or an errno. */
-int guardian_admit(guardian *self, ward *admitted);
+int guardian_reserve(guardian *self, guardian_entry *entry);
 
-/* Fills in the line; fits `launch.announce`. */
-void guardian_announce(void *admitted, pid_t group);
+/* Writes the group's id in the entry's line. It is safe between vfork and exec, as a
+ * `launch.announce` must be. */
+void guardian_announce(void *entry, pid_t group);
 
-/* Does nothing if it has no line. */
-void guardian_discharge(ward *admitted);
+/* Blanks the entry's line and frees it for reuse. Does nothing if the entry has no line. */
+void guardian_release(guardian_entry *entry);
 
-void guardian_dismiss(guardian *self);
+/* Ends the shell without its killing anything. Does nothing if it has not been started. */
+void guardian_stop(guardian *self);
 
 #endif

@@ -83,7 +83,8 @@ static int prepare_and_execute(launch *self) {
   return execute(self);
 }
 
-/* Its own frame, so that the child writes to none of the parent's variables. */
+/* This function has a frame of its own, so that the child writes to none of the parent's variables.
+ */
 __attribute__((noinline, noreturn)) static void be_child(launch *self) {
   self->error = prepare_and_execute(self);
   _exit(CANNOT_RUN);

@@ -24,7 +24,7 @@ typedef struct launch {
   volatile bool bad_directory; /* and whether the directory was its cause */
 } launch;
 
-/* The child's id, or -1 with no child left behind. */
+/* Returns once the program runs, with the child's id; or -1 with no child left behind. */
 pid_t launch_start(launch *self);
 
 #endif

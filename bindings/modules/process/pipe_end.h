@@ -17,9 +17,10 @@ typedef struct pipe_end {
 /* Takes over the descriptor, which stays open if the result is NULL. */
 pipe_end *pipe_end_open(uv_loop_t *loop, int descriptor, int event);
 
+/* Has `ready` set, and `on_ready` called, whenever the pipe can be used. */
 void pipe_end_watch(pipe_end *self);
 
-/* Sets `*self` to NULL, which it may be already. */
+/* Closes the pipe and sets `*self` to NULL. Does nothing if that is NULL already. */
 void pipe_end_close(pipe_end **self);
 
 #endif

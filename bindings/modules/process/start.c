@@ -15,8 +15,8 @@ enum { COMMAND = 1, STAGES, DIRECTORY, VARIABLES, STDIO };
  * them leaves nothing half done. */
 typedef struct plumbing {
   int stdio[3];
-  int between[MOST_STAGES][2];
-  int opened[2 * MOST_STAGES + 3];
+  int between[MAX_STAGES][2];
+  int opened[2 * MAX_STAGES + 3];
   int opened_count;
   const char *failed_path;
 } plumbing;
@@ -122,13 +122,13 @@ static int plumb(lua_State *L, command *self, plumbing *pipes, int stage_count) 
 
 /* Returns nothing; or an error's code, its text, the path that caused it, and how many stages
  * have started all the same. */
-int command_start(lua_State *L, nursery *home) {
+int command_start(lua_State *L, reaper *children) {
   command *self = lua_touserdata(L, COMMAND);
   int stage_count = (int)lua_rawlen(L, STAGES);
-  luaL_argcheck(L, self->family && stage_count <= MOST_STAGES, STAGES, "cannot be started");
+  luaL_argcheck(L, self->group && stage_count <= MAX_STAGES, STAGES, "cannot be started");
   lua_settop(L, STDIO + 2);
   const char *const *environment = push_environment(L);
-  const char **argvs[MOST_STAGES];
+  const char **argvs[MAX_STAGES];
   lua_createtable(L, stage_count, 0);
   for (int i = 0; i < stage_count; i++) {
     lua_rawgeti(L, STAGES, i + 1);
@@ -146,7 +146,7 @@ int command_start(lua_State *L, nursery *home) {
     launch next = {argvs[i], environment, lua_tostring(L, DIRECTORY),
                    .stdio = {input, output, pipes.stdio[STDERR_FILENO]},
                    .descriptors = self->descriptor_limit};
-    error = family_start(self->family, home, &next);
+    error = process_group_start(self->group, children, &next);
     if (error) pipes.failed_path = next.bad_directory ? next.directory : next.argv[0];
   }
   while (pipes.opened_count > 0) close(pipes.opened[--pipes.opened_count]);
@@ -155,6 +155,6 @@ int command_start(lua_State *L, nursery *home) {
   for (int target = 0; target < 3; target++) pipe_end_close(&self->pipes[target]);
   push_error_code(L, error);
   lua_pushstring(L, pipes.failed_path);
-  lua_pushinteger(L, self->family->started);
+  lua_pushinteger(L, self->group->started);
   return 4;
 }

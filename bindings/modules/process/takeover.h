@@ -5,8 +5,10 @@
 
 #include <uv.h>
 
-/* Starts and stops the handle for SIGCHLD. */
+/* Starts the initialized handle for SIGCHLD, and has the process adopt orphans. */
 void takeover_begin(uv_signal_t *handle, uv_signal_cb on_signal);
+
+/* Stops the handle. The last call in the process restores what the host program had. */
 void takeover_end(uv_signal_t *handle);
 
 #endif

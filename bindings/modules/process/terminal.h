@@ -9,6 +9,7 @@
 /* Makes the stopped `group` the foreground and continues it. False unless we are the foreground. */
 bool terminal_lend(pid_t group);
 
+/* Makes weir's own process group the foreground again. */
 void terminal_reclaim(void);
 
 #endif

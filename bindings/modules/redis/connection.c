@@ -93,7 +93,8 @@ static int connection_receive(lua_State *L) {
   int written = 0;
   drop_reply(self);
   if (redisBufferWrite(context, &written) != REDIS_OK) return connection_fail(L, context->errstr);
-  if (!written) return readiness_wait(L, WAIT_LABEL, context->fd, WEIR_WRITABLE, connection_receive);
+  if (!written)
+    return readiness_wait(L, WAIT_LABEL, context->fd, WEIR_WRITABLE, connection_receive);
   for (;;) {
     if (redisGetReplyFromReader(context, (void **)&self->reply) != REDIS_OK) break;
     if (self->reply) return deliver(L, self);

@@ -17,12 +17,14 @@ typedef struct connection {
   void *tls;         /* an SSL that the context owns */
 } connection;
 
+/* Returns a connection that is not connected yet, so that its socket will have an owner. */
 int connection_new(lua_State *L);
 
-/* Returns nil and the text. */
+/* Pushes nil and the text, as the results of a method that has failed, and returns 2. */
 int connection_fail(lua_State *L, const char *why);
 
-/* (connection, host); only where hiredis has TLS. */
+/* (connection, host): waits for the handshake, and checks that the certificate is for that host.
+ * It is defined only where hiredis has TLS. */
 int tls_start(lua_State *L);
 
 #endif

@@ -4,13 +4,13 @@
 #include "connection.h"
 #include "messages.h"
 
-enum { MOST_ADDRESSES = 4, ADDRESS_SIZE = 64 };
+enum { MAX_ADDRESSES = 4, ADDRESS_SIZE = 64 };
 
 /* hiredis would look a name up by itself, but on the loop. */
 typedef struct look_up {
   const char *host;
   int flags, status, count;
-  char addresses[MOST_ADDRESSES][ADDRESS_SIZE];
+  char addresses[MAX_ADDRESSES][ADDRESS_SIZE];
 } look_up;
 
 static void find_addresses(void *data) {
@@ -19,7 +19,7 @@ static void find_addresses(void *data) {
   const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = self->flags};
   self->status = getaddrinfo(self->host, NULL, &hints, &found);
   if (self->status != 0) return;
-  for (struct addrinfo *each = found; each && self->count < MOST_ADDRESSES; each = each->ai_next) {
+  for (struct addrinfo *each = found; each && self->count < MAX_ADDRESSES; each = each->ai_next) {
     char *text = self->addresses[self->count];
     self->count += getnameinfo(each->ai_addr, each->ai_addrlen, text, ADDRESS_SIZE, NULL, 0,
                                NI_NUMERICHOST) == 0;

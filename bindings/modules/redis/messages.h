@@ -4,7 +4,10 @@
 
 #include <lua.h>
 
-int messages_pack(lua_State *L);   /* driver.pack(value) */
-int messages_unpack(lua_State *L); /* driver.unpack(bytes) */
+/* driver.pack(value) -> its bytes */
+int messages_pack(lua_State *L);
+
+/* driver.unpack(bytes) -> the value */
+int messages_unpack(lua_State *L);
 
 #endif

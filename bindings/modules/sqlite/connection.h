@@ -6,7 +6,7 @@
 
 #include "database.h"
 
-/* (settings) */
+/* driver.connect(settings) -> a weir.Connection. Raises if the file cannot be opened. */
 int connection_open(lua_State *L);
 
 /* Moves the open database out of the connection at `index`, which is closed from then on. Its

@@ -8,7 +8,7 @@
 #include "private_file.h"
 
 /* A process that has just been killed needs a moment to let go. */
-enum { OWNER_PATIENCE_MS = 300, OPEN_PATIENCE_MS = 3000, WRITE_PATIENCE_MS = 100 };
+enum { OWNER_TIMEOUT_MS = 300, OPEN_TIMEOUT_MS = 3000, WRITE_TIMEOUT_MS = 100 };
 
 /* Of SQLite's file header. */
 enum { HEADER_SIZE = 100, PAGE_SIZE_AT = 16, PAGES_AT = 28, VERSION_AT = 60, APPLICATION_AT = 68 };
@@ -102,8 +102,8 @@ static int on_busy(void *data, int count) {
   if (count == 0) self->busy_since_ns = uv_hrtime();
   uv_sleep(1);
   bool may_try_later = self->is_sound && !self->settings.exclusive;
-  uint64_t patience_ms = may_try_later ? WRITE_PATIENCE_MS : OPEN_PATIENCE_MS;
-  return (uv_hrtime() - self->busy_since_ns) / 1000000 < patience_ms;
+  uint64_t timeout_ms = may_try_later ? WRITE_TIMEOUT_MS : OPEN_TIMEOUT_MS;
+  return (uv_hrtime() - self->busy_since_ns) / 1000000 < timeout_ms;
 }
 
 void database_watch_locks(database *self) { sqlite3_busy_handler(self->handle, on_busy, self); }
@@ -209,8 +209,8 @@ static bool check_length(database *self) {
          database_fail(self, 0, "it is truncated: %lld of its %lld bytes are left", size, whole);
 }
 
-static bool take_lock(database *self, int patience_ms) {
-  int error = lock_take(&self->lock, patience_ms);
+static bool take_lock(database *self, int timeout_ms) {
+  int error = lock_take(&self->lock, timeout_ms);
   if (error != EBUSY) {
     return !error ||
            database_fail(self, error, "cannot make a lock file beside it: %s", strerror(error));
@@ -259,7 +259,7 @@ static bool open_for_writing(database *self) {
   const database_settings *settings = &self->settings;
   if (sqlite3_db_readonly(self->handle, "main"))
     return database_fail(self, EACCES, "it is read-only");
-  if (!take_lock(self, settings->exclusive ? OWNER_PATIENCE_MS : OPEN_PATIENCE_MS)) return false;
+  if (!take_lock(self, settings->exclusive ? OWNER_TIMEOUT_MS : OPEN_TIMEOUT_MS)) return false;
   if (settings->exclusive) lock_sign(&self->lock);
   if (!check_length(self) || !check_or_create(self)) return false;
   const char *sync =
@@ -293,7 +293,7 @@ bool database_open(database *self) {
 void database_close(database *self) {
   if (!self->handle) return;
   if (self->is_sound &&
-      lock_take(&self->lock, self->settings.read_only ? 0 : WRITE_PATIENCE_MS) == 0) {
+      lock_take(&self->lock, self->settings.read_only ? 0 : WRITE_TIMEOUT_MS) == 0) {
     sqlite3_db_config(self->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
   }
   for (sqlite3_stmt *each; (each = sqlite3_next_stmt(self->handle, NULL));) sqlite3_finalize(each);
@@ -320,7 +320,7 @@ void database_roll_back(database *self) {
 }
 
 bool database_begin(database *self) {
-  if (!take_lock(self, WRITE_PATIENCE_MS)) return false;
+  if (!take_lock(self, WRITE_TIMEOUT_MS)) return false;
   if (execute_prepared(self, &self->begin, "BEGIN IMMEDIATE")) return true;
   database_roll_back(self);
   return false;

@@ -7,9 +7,9 @@
 #include <sqlite3.h>
 #include <stdint.h>
 
+#include "guard.h"
 #include "lock.h"
 #include "weir.h"
-#include "guard.h"
 
 enum { MAX_FORMATS = 8 };
 
@@ -40,24 +40,34 @@ typedef struct database {
 /* Takes the table at `index`, and keeps it as the first user value of the userdata on top. */
 void database_init(database *self, lua_State *L, int index);
 
-/* Of a kept value. SQL has it as checksum(identity, value). */
+/* The checksum of a kept value. SQL has it as checksum(identity, value). */
 int64_t database_checksum(const unsigned char *identity, const void *value, size_t length);
 
-/* Migrates a file of an earlier format, unless it is opened for reading only. */
+/* Opens and checks the file. It migrates one of an earlier format, unless that is opened for
+ * reading only. False on a failure, which `problem` describes. */
 bool database_open(database *self);
+
+/* Closes the file and releases its locks. It is safe after a failed open, and a second time. */
 void database_close(database *self);
 
-/* Call it again if an open database has moved in memory. */
+/* Installs the handler that waits for SQLite's locks. The handler has the address of `self`, so
+ * call this again if an open database has moved in memory. */
 void database_watch_locks(database *self);
 
-/* Begins a write. EBUSY means that it may work later. Nothing is kept if ending it fails. */
+/* Takes the lock and begins a write. After a failure with EBUSY it may work later. */
 bool database_begin(database *self);
+
+/* Ends the write as database_roll_back does, but keeps it. False if nothing has been kept. */
 bool database_commit(database *self);
+
+/* Undoes the write, if one is open. Releases the lock, unless the file is opened exclusively. */
 void database_roll_back(database *self);
 
-/* Both note the problem, and return false. The second takes SQLite's last error. */
+/* Sets `problem` to this errno and text, and returns false. */
 __attribute__((format(printf, 3, 4))) bool database_fail(database *self, int error,
                                                          const char *format, ...);
+
+/* Sets `problem` to SQLite's last error, and returns false. */
 bool database_blame_sqlite(database *self);
 
 /* Raises kind `io` or `parse`: "cannot VERB 'path': ...". */

@@ -12,11 +12,14 @@ typedef struct guard {
 
 #define GUARD_NONE ((guard){-1, -1})
 
-/* The database is in WAL mode and has been read. Returns 0 or an errno. */
+/* Takes the locks, once the database is in WAL mode and has been read. Returns 0 or an errno. */
 int guard_take(guard *self, const char *path);
 
-/* Call the first before SQLite closes the database, and the second after that. */
+/* Gives up the locks. Call it before SQLite closes the database. */
 void guard_release(const guard *self);
+
+/* Closes the descriptors. Call it after SQLite has closed the database, or SQLite would lose its
+ * own locks. */
 void guard_close(guard *self);
 
 #endif

@@ -18,12 +18,12 @@ static uint32_t after(const index_shard *shard, uint32_t at) {
 }
 
 int index_find(const row_index *self, const unsigned char *identity,
-               uint32_t rows[MOST_CANDIDATES]) {
+               uint32_t rows[MAX_CANDIDATES]) {
   const index_shard *shard = &self->shards[identity[0]];
   if (shard->count == 0) return 0;
   uint32_t bits = bits_of(identity);
   int found = 0;
-  for (uint32_t at = home_of(shard, bits); shard->entries[at].row && found < MOST_CANDIDATES;
+  for (uint32_t at = home_of(shard, bits); shard->entries[at].row && found < MAX_CANDIDATES;
        at = after(shard, at)) {
     if (shard->entries[at].bits == bits) rows[found++] = shard->entries[at].row;
   }
@@ -52,8 +52,8 @@ static bool grow(row_index *self, index_shard *shard) {
 
 bool index_add(row_index *self, const unsigned char *identity, uint32_t row) {
   /* Equal tasks that ran side by side each leave a row, and would make one long run of entries. */
-  uint32_t rows[MOST_CANDIDATES];
-  if (index_find(self, identity, rows) == MOST_CANDIDATES) return true;
+  uint32_t rows[MAX_CANDIDATES];
+  if (index_find(self, identity, rows) == MAX_CANDIDATES) return true;
   index_shard *shard = &self->shards[identity[0]];
   if (shard->count >= shard->capacity / 5 * 4 && !grow(self, shard)) return false;
   place(shard, (index_entry){bits_of(identity), row});

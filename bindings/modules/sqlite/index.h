@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { IDENTITY_SIZE = 32, MOST_CANDIDATES = 4, SHARDS = 256 };
+enum { IDENTITY_SIZE = 32, MAX_CANDIDATES = 4, SHARDS = 256 };
 
 typedef struct index_entry {
   uint32_t bits;
@@ -29,12 +29,12 @@ typedef struct row_index {
 } row_index;
 
 /* Returns how many rows it has put in `rows`. With none, the identity is certainly not kept. */
-int index_find(const row_index *self, const unsigned char *identity,
-               uint32_t rows[MOST_CANDIDATES]);
+int index_find(const row_index *self, const unsigned char *identity, uint32_t rows[MAX_CANDIDATES]);
 
-/* False if there is no memory. */
+/* Notes that the row, from 1 on, holds this identity. False if there is no memory. */
 bool index_add(row_index *self, const unsigned char *identity, uint32_t row);
 
+/* Frees the entries, and leaves the index empty. */
 void index_free(row_index *self);
 
 #endif

@@ -7,10 +7,10 @@
 #include "../common/object.h"
 #include "../common/out_of_memory.h"
 #include "connection.h"
-#include "scribe.h"
+#include "writer_thread.h"
 
 typedef struct journal {
-  scribe scribe;
+  writer_thread thread;
   row_index index;
   size_t charged;
   long long reused, damaged;
@@ -36,7 +36,7 @@ static void charge_index(lua_State *L, journal *self) {
 }
 
 static int raise_failure(lua_State *L, const journal *self, const char *verb) {
-  return database_raise(L, &self->scribe.file, &self->scribe.failure, verb);
+  return database_raise(L, &self->thread.file, &self->thread.failure, verb);
 }
 
 static int journal_identify(lua_State *L) {
@@ -54,27 +54,27 @@ static int journal_identify(lua_State *L) {
   unsigned char identity[IDENTITY_SIZE];
   crypto_generichash_blake2b(identity, sizeof identity, (unsigned char *)out.text, out.length, NULL,
                              0);
-  uint32_t rows[MOST_CANDIDATES];
+  uint32_t rows[MAX_CANDIDATES];
   bool may_be_kept = index_find(&self->index, identity, rows) > 0;
   /* Once a result could not be kept, no more work is to be paid for. */
-  if (self->scribe.has_failed && !may_be_kept) return raise_failure(L, self, "write");
+  if (self->thread.has_failed && !may_be_kept) return raise_failure(L, self, "write");
   lua_pushlstring(L, (const char *)identity, sizeof identity);
   lua_pushinteger(L, may_be_kept ? rows[0] : 0);
   return 2;
 }
 
 /* The wait is brief, and is never interrupted: what is on disk must get into the index. */
-static int ask(lua_State *L, journal *self, errand *asked, lua_CFunction then) {
+static int ask(lua_State *L, journal *self, request *asked, lua_CFunction then) {
   asked->identity = identity_of(L);
   asked->op = weir_op_prepare_cleanup(L);
   luaL_argcheck(L, asked->op, SELF, "cannot wait here");
-  scribe_ask(&self->scribe, asked);
+  writer_thread_submit(&self->thread, asked);
   return weir_op_wait(L, asked->op, WAIT_LABEL, NULL, NULL, then);
 }
 
-/* (errand) -> whether it is sound, and its values */
+/* (request) -> whether it is sound, and its values */
 static int decode(lua_State *L) {
-  const errand *loaded = lua_touserdata(L, 1);
+  const request *loaded = lua_touserdata(L, 1);
   lua_pushboolean(L, true);
   int count = codec_read(L, loaded->value, loaded->length);
   if (count < 0) lua_pushboolean(L, false);
@@ -83,7 +83,7 @@ static int decode(lua_State *L) {
 
 static int loaded(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
-  errand *asked = lua_touserdata(L, VALUES);
+  request *asked = lua_touserdata(L, VALUES);
   if (asked->failed) return raise_failure(L, self, "read");
   self->damaged += asked->was_damaged;
   if (!asked->value) return 0;
@@ -96,7 +96,7 @@ static int loaded(lua_State *L) {
     problem damage = {0};
     snprintf(damage.text, sizeof damage.text,
              "a result kept as '%.80s' is damaged; see weir state --help", lua_tostring(L, LABEL));
-    return database_raise(L, &self->scribe.file, &damage, "read");
+    return database_raise(L, &self->thread.file, &damage, "read");
   }
   self->reused++;
   luaL_checkstack(L, 1, NULL);
@@ -108,18 +108,18 @@ static int loaded(lua_State *L) {
 
 static int journal_load(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
-  errand wanted = {.kind = ERRAND_LOAD};
+  request wanted = {.kind = REQUEST_LOAD};
   if (index_find(&self->index, identity_of(L), wanted.rows) == 0) {
-    return self->scribe.has_failed ? raise_failure(L, self, "write") : 0;
+    return self->thread.has_failed ? raise_failure(L, self, "write") : 0;
   }
-  errand *asked = lua_newuserdatauv(L, sizeof *asked, 0);
+  request *asked = lua_newuserdatauv(L, sizeof *asked, 0);
   *asked = wanted;
   return ask(L, self, asked, loaded);
 }
 
 static int kept(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
-  const errand *asked = lua_touserdata(L, -1);
+  const request *asked = lua_touserdata(L, -1);
   if (asked->failed) return raise_failure(L, self, "write");
   if (!index_add(&self->index, asked->identity, asked->rows[0])) return raise_out_of_memory(L);
   charge_index(L, self);
@@ -137,8 +137,8 @@ static int journal_keep(lua_State *L) {
   writer_open(&out, L);
   codec_write(&out, VALUES, CODEC_STORE, "result");
   bool is_short = out.text == out.first; /* and so on the C stack */
-  errand *asked = lua_newuserdatauv(L, sizeof *asked + (is_short ? out.length : 0), 0);
-  *asked = (errand){.kind = ERRAND_KEEP, .value = out.text, .length = out.length};
+  request *asked = lua_newuserdatauv(L, sizeof *asked + (is_short ? out.length : 0), 0);
+  *asked = (request){.kind = REQUEST_KEEP, .value = out.text, .length = out.length};
   asked->record_id = record_id;
   asked->is_held = !lua_isnil(L, OUTER);
   asked->outer_id = lua_tointeger(L, OUTER);
@@ -147,10 +147,10 @@ static int journal_keep(lua_State *L) {
   return ask(L, lua_touserdata(L, SELF), asked, kept);
 }
 
-/* An errand that nobody waits for, with that much room after it. NULL if there is no memory. */
-static errand *new_posted(errand_kind kind, size_t length, size_t room) {
-  errand *posted = malloc(sizeof *posted + room);
-  if (posted) *posted = (errand){.kind = kind, .value = posted + 1, .length = length};
+/* A request that nobody waits for, with that much room after it. NULL if there is no memory. */
+static request *new_posted(request_kind kind, size_t length, size_t room) {
+  request *posted = malloc(sizeof *posted + room);
+  if (posted) *posted = (request){.kind = kind, .value = posted + 1, .length = length};
   return posted;
 }
 
@@ -158,10 +158,10 @@ static errand *new_posted(errand_kind kind, size_t length, size_t room) {
 static int journal_release(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
   size_t count = (size_t)lua_tointeger(L, 3);
-  errand *posted = new_posted(ERRAND_RELEASE, count, count * sizeof(uint32_t));
+  request *posted = new_posted(REQUEST_RELEASE, count, count * sizeof(uint32_t));
   if (!posted) return raise_out_of_memory(L);
   memcpy(posted->value, lua_touserdata(L, 2), count * sizeof(uint32_t));
-  scribe_ask(&self->scribe, posted);
+  writer_thread_submit(&self->thread, posted);
   return 0;
 }
 
@@ -179,7 +179,7 @@ static int journal_post(lua_State *L) {
   size_t count = (size_t)(lua_gettop(L) - SQL);
   size_t room = count * sizeof(parameter);
   for (int index = SQL; index <= lua_gettop(L); index++) room += lua_rawlen(L, index) + 1;
-  errand *posted = new_posted(ERRAND_STATEMENT, count, room);
+  request *posted = new_posted(REQUEST_STATEMENT, count, room);
   if (!posted) return raise_out_of_memory(L);
   parameter *each = posted->value;
   char *texts = (char *)(each + count);
@@ -193,25 +193,25 @@ static int journal_post(lua_State *L) {
       *each = (parameter){SQLITE_TEXT, .text = copy_text(L, index, &texts), lua_rawlen(L, index)};
     }
   }
-  scribe_ask(&self->scribe, posted);
+  writer_thread_submit(&self->thread, posted);
   return 0;
 }
 
 static int committed(lua_State *L) {
   const journal *self = lua_touserdata(L, SELF);
-  return self->scribe.has_failed ? raise_failure(L, self, "write") : 0;
+  return self->thread.has_failed ? raise_failure(L, self, "write") : 0;
 }
 
 static int journal_commit(lua_State *L) {
   lua_settop(L, IDENTITY);
-  errand *asked = lua_newuserdatauv(L, sizeof *asked, 0);
-  *asked = (errand){.kind = ERRAND_NOTHING};
+  request *asked = lua_newuserdatauv(L, sizeof *asked, 0);
+  *asked = (request){.kind = REQUEST_NOTHING};
   return ask(L, lua_touserdata(L, SELF), asked, committed);
 }
 
 static int journal_close(lua_State *L) {
   journal *self = lua_touserdata(L, SELF);
-  scribe_stop(&self->scribe);
+  writer_thread_stop(&self->thread);
   index_free(&self->index);
   weir_refund(L, self->charged);
   self->charged = 0;
@@ -222,13 +222,13 @@ static int journal_close(lua_State *L) {
 
 static void start(void *data) {
   journal *self = data;
-  scribe_start(&self->scribe, &self->index);
+  writer_thread_start(&self->thread, &self->index);
 }
 
 static int started(lua_State *L) {
   journal *self = lua_touserdata(L, -1);
-  const database *file = &self->scribe.file;
-  if (!self->scribe.started) return database_raise(L, file, &file->problem, "open");
+  const database *file = &self->thread.file;
+  if (!self->thread.started) return database_raise(L, file, &file->problem, "open");
   charge_index(L, self);
   return 1;
 }
@@ -243,6 +243,6 @@ int journal_open(lua_State *L) {
   journal *self = lua_newuserdatauv(L, sizeof *self, 1);
   memset(self, 0, sizeof *self);
   set_methods(L, methods);
-  connection_hand_over(L, 1, &self->scribe.file);
+  connection_hand_over(L, 1, &self->thread.file);
   return weir_work(L, WAIT_LABEL, start, self, started);
 }

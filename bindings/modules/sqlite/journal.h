@@ -1,10 +1,11 @@
-/* An open resume file, as bindings/task/record.c uses it. See weir.Journal. */
+/* An open resume file, as the runtime's recorded work uses it. See weir.Journal. */
 #ifndef SQLITE_JOURNAL_H
 #define SQLITE_JOURNAL_H
 
 #include <lua.h>
 
-/* (settings) */
+/* driver.journal(connection) -> a weir.Journal, which takes over the connection's file. It waits
+ * while the identities are read. */
 int journal_open(lua_State *L);
 
 #endif

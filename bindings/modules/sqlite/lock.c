@@ -18,7 +18,7 @@ void lock_init(side_lock *self, const char *database_path) {
   snprintf(self->path, sizeof self->path, "%s-lock", database_path);
 }
 
-/* Its last holder may have removed the file, and then another may hold its successor. */
+/* The lock's last holder may have removed the file, and then another may hold its successor. */
 static bool is_current(const side_lock *self) {
   struct stat status;
   return fstat(self->descriptor, &status) == 0 && status.st_nlink > 0;
@@ -54,8 +54,8 @@ static int try_once(side_lock *self) {
 }
 
 /* flock cannot time out, and a frozen holder must not keep a task from being cancelled. */
-int lock_take(side_lock *self, int patience_ms) {
-  uint64_t until_ns = uv_hrtime() + (uint64_t)patience_ms * 1000000;
+int lock_take(side_lock *self, int timeout_ms) {
+  uint64_t until_ns = uv_hrtime() + (uint64_t)timeout_ms * 1000000;
   int error = 0;
   while (!self->held && (error = try_once(self)) == EBUSY && uv_hrtime() < until_ns) {
     usleep(PAUSE_US);

@@ -13,18 +13,23 @@ typedef struct side_lock {
   char path[PATH_MAX];
 } side_lock;
 
-/* `database_path` must last as long as the lock is taken and released. */
+/* Opens nothing yet. `database_path` must last as long as the lock is taken and released. */
 void lock_init(side_lock *self, const char *database_path);
 
-/* Returns 0, EBUSY if another still has it after `patience_ms`, or another errno. */
-int lock_take(side_lock *self, int patience_ms);
+/* Blocks until it has the lock. Returns 0, EBUSY if another still has it after `timeout_ms`, or
+ * another errno. */
+int lock_take(side_lock *self, int timeout_ms);
+
+/* Does nothing if the lock is not held. */
 void lock_release(side_lock *self);
 
-/* Notes this process as the holder; gives the one noted, or 0. */
+/* Writes this process's id in the file, for the messages of those that find it locked. */
 void lock_sign(const side_lock *self);
+
+/* The process id that lock_sign has written, or 0. */
 long lock_holder(const side_lock *self);
 
-/* Also removes the file, if the lock is held. */
+/* Closes the lock's file, and removes it if the lock is held. */
 void lock_close(side_lock *self);
 
 #endif

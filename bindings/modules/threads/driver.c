@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "../common/out_of_memory.h"
-#include "private.h"
 #include "pool.h"
+#include "private.h"
 
 static const char LABEL[] = "a thread";
 
@@ -13,7 +13,7 @@ static void cancel_call(void *data) {
   pthread_mutex_lock(&self->pool->lock);
   self->cancelled = true;
   if (self->list) {
-    call_delist(self);
+    call_dequeue(self);
     weir_op_finish(self->op);
   } else if (self->server && self->server->current == self && self->server->remote) {
     weir_remote_cancel(self->server->remote);
@@ -30,10 +30,10 @@ static int call_release(lua_State *L) {
 
 static int refuse(lua_State *L, pool *home) {
   pthread_mutex_lock(&home->lock);
-  bool stillborn = home->stillborn;
+  bool failed_to_start = home->failed_to_start;
   pthread_mutex_unlock(&home->lock);
   lua_pushnil(L);
-  lua_pushboolean(L, stillborn);
+  lua_pushboolean(L, failed_to_start);
   return 2;
 }
 
@@ -58,7 +58,7 @@ static int pool_call(lua_State *L) {
   self->op = weir_op_prepare(L);
   pthread_mutex_lock(&home->lock);
   bool refused = home->closing;
-  if (!refused) call_enlist(self, chosen ? &home->servers[chosen - 1].keyed : &home->shared);
+  if (!refused) call_enqueue(self, chosen ? &home->servers[chosen - 1].keyed : &home->shared);
   /* All idle ones look: one that is woken for this call may find a keyed one first. */
   for (int i = 0; i < home->started && !refused; i++) {
     if (!chosen || i == chosen - 1) server_wake(&home->servers[i]);

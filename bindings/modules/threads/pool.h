@@ -47,20 +47,26 @@ struct pool {
   char memory[32]; /* of each thread, as an option */
   size_t charged;
   bool closing;
-  bool has_unseen; /* a failure in a thread, which the exit status is still to tell of */
-  bool stillborn;  /* a thread has ended before it could serve */
+  bool has_unseen;      /* a failure in a thread, which the exit status is still to tell of */
+  bool failed_to_start; /* a thread has ended before it could serve */
   int started, running, joined;
   weir_op *closer; /* waits for the last thread to end */
   server servers[];
 };
 
-/* The thread's function. */
+/* The function of a pool's thread. `data` is its server. */
 void *server_main(void *data);
 
-/* These need the lock. */
-void call_enlist(call *self, call_list *list);
-void call_delist(call *self);
+/* Adds the call to the end of the list. The caller holds the pool's lock. */
+void call_enqueue(call *self, call_list *list);
+
+/* Takes the call out of the list that it is in. The caller holds the pool's lock. */
+void call_dequeue(call *self);
+
+/* Ends each call in the list with no reply. The caller holds the pool's lock. */
 void calls_fail(call_list *list);
+
+/* Ends the server's wait for a call, if it is idle. The caller holds the pool's lock. */
 void server_wake(server *self);
 
 #endif

@@ -4,17 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "private.h"
 #include "pool.h"
+#include "private.h"
 
-void call_enlist(call *self, call_list *list) {
+void call_enqueue(call *self, call_list *list) {
   self->list = list;
   self->prev = list->last;
   *(list->last ? &list->last->next : &list->first) = self;
   list->last = self;
 }
 
-void call_delist(call *self) {
+void call_dequeue(call *self) {
   assert(self->list);
   *(self->prev ? &self->prev->next : &self->list->first) = self->next;
   *(self->next ? &self->next->prev : &self->list->last) = self->prev;
@@ -46,7 +46,7 @@ static int port_take(lua_State *L) {
   call *taken = self->current = self->keyed.first ? self->keyed.first : home->shared.first;
   bool idles = !taken && !home->closing;
   if (taken) {
-    call_delist(taken);
+    call_dequeue(taken);
     taken->server = self;
   }
   if (idles) self->idle = op;
@@ -121,7 +121,7 @@ static int load(lua_State *L) {
 
 void calls_fail(call_list *list) {
   for (call *each; (each = list->first);) {
-    call_delist(each);
+    call_dequeue(each);
     weir_op_finish(each->op);
   }
 }
@@ -139,7 +139,7 @@ void *server_main(void *data) {
   self->current = NULL;
   calls_fail(&self->keyed);
   home->closing = true;
-  home->stillborn |= !self->serves;
+  home->failed_to_start |= !self->serves;
   for (int i = 0; i < home->started; i++) server_wake(&home->servers[i]);
   if (--home->running == 0) calls_fail(&home->shared);
   if (home->running == 0 && home->closer) weir_op_finish(home->closer);

@@ -133,7 +133,8 @@ end
 local function script_function(value)
   if type(value) == "table" then value = rawget(getmetatable(value) or {}, "__call") end
   local about = type(value) == "function" and getinfo(value, "S")
-  return about and about.what ~= "C" and not about.source:find "^=weir:" and value or nil
+  if not about or about.what == "C" or about.source:find "^=weir:" then return nil end
+  return value
 end
 
 ---Functions are followed by their values too, since any expression may have chosen them.

@@ -174,7 +174,12 @@ end
 function Pass:use_table(name, a, b, c, k, extra)
   local constants = self.prototype.constants
   local function stored() return k and Source.literal(constants[c]) or self:get(c) end
-  local key_register = name == "SETTABLE" and b or (name == "GETTABLE" or name == "SELF" and not k) and c
+  local key_register
+  if name == "SETTABLE" then
+    key_register = b
+  elseif name == "GETTABLE" or (name == "SELF" and not k) then
+    key_register = c
+  end
   local key = key_register and self:get(key_register).value
   if name == "NEWTABLE" then
     self:set(a, self:declare())

@@ -7,7 +7,7 @@ local library = { globals = Source.new {}, modules = Source.new {} }
 
 local LIBRARIES = { io = io, math = math, os = os, string = string, table = table, utf8 = utf8, weir = weir }
 
----Such as "string.rep" or "weir.json.encode".
+---The name of a global or of a module's field, such as "string.rep" or "weir.json.encode".
 ---@param source weir.ValueSource
 ---@return string?
 function library.name_of(source)
@@ -20,7 +20,7 @@ function library.name_of(source)
   return table.concat(path, ".")
 end
 
----The same, for a variable or a field that may stand for one.
+---The name of the global, or of the module's field, that a variable or a field may stand for.
 ---@param source weir.ValueSource
 ---@return string?
 function library.name_by_alias(source)

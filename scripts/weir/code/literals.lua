@@ -6,7 +6,7 @@ local library = require "weir.code.library"
 local literals = {}
 
 -- Bounds on the values that are worked out for one expression, and on how deep tables are looked into.
-local MOST_COMBINATIONS, DEEPEST = 256, 4
+local MAX_COMBINATIONS, MAX_DEPTH = 256, 4
 
 local function concatenate(...) return table.concat { ... } end
 
@@ -17,7 +17,8 @@ local TEXT_FUNCTIONS = { format = true, gsub = true, lower = true, match = true,
 local function operation_of(source)
   if source.text == "CONCAT" then return concatenate end
   local callee = source.callee
-  return callee and TEXT_FUNCTIONS[callee.key] and string[callee.key] or nil
+  if callee and TEXT_FUNCTIONS[callee.key] then return string[callee.key] end
+  return nil
 end
 
 ---The values that it may have, as far as literals alone make them.
@@ -39,7 +40,7 @@ local function values_of(source, known)
           longer[#longer + 1] = table.move(arguments, 1, position - 1, 1, { [position] = value })
         end
       end
-      calls = #longer <= MOST_COMBINATIONS and longer or {}
+      calls = #longer <= MAX_COMBINATIONS and longer or {}
     end
     for _, arguments in ipairs(calls) do
       local ok, value = pcall(operation --[[@as function]], table.unpack(arguments))
@@ -90,7 +91,7 @@ local function describer(source, depth)
   local described = setmetatable({}, { __mode = "k" }) -- so that a table counts as it was when first met
   return function(value)
     if type(value) ~= "table" then return values[value] and ("%q"):format(value) or "" end
-    if depth == DEEPEST or described[value] then return described[value] or "" end
+    if depth == MAX_DEPTH or described[value] then return described[value] or "" end
     if not fields then
       fields = {}
       for _, key in ipairs(assigned_keys(source)) do

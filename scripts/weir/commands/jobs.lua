@@ -107,7 +107,7 @@ function run.stats(call)
   io.write(present.columns(rows))
 end
 
----It prints as it goes, so columns line up within each page.
+---The list is printed page by page, so columns line up within each page.
 ---@async
 function run.list(call)
   local rows, count = { { "id", "queue", "state", "attempts", "name", "arguments", "error" } }, 0
@@ -129,7 +129,11 @@ function run.list(call)
     end
     return false
   end)
-  io.write(call.json and (count == 0 and "[]\n" or "]\n") or present.columns(rows)):flush()
+  if call.json then
+    io.write(count == 0 and "[]\n" or "]\n"):flush()
+  else
+    io.write(present.columns(rows)):flush()
+  end
   if count > call.limit then io.stderr:write "weir: there are more; see --limit\n" end
 end
 
@@ -137,13 +141,10 @@ end
 function run.show(call)
   local jobs = {}
   ---@async
-  each_named(
-    call,
-    function(queue, record)
-      local whole = call.client:complete(queue, record)
-      table.insert(jobs, view(queue, type(whole) == "table" and whole or record))
-    end
-  )
+  each_named(call, function(queue, record)
+    local whole = call.client:complete(queue, record)
+    table.insert(jobs, view(queue, type(whole) == "table" and whole or record))
+  end)
   if call.json then return common.print_json(jobs[2] and jobs or jobs[1]) end
   for i, job in ipairs(jobs) do
     io.write(i > 1 and "\n" or "")

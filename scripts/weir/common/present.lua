@@ -5,7 +5,7 @@ local weir = require "weir"
 
 local present = {}
 
-local DEEPEST_NESTING = 20
+local MAX_NESTING = 20
 
 present.MASK = "***"
 
@@ -15,7 +15,7 @@ local function escape(bytes)
   return (bytes:gsub(".", function(byte) return ("\\x%02x"):format(byte:byte()) end))
 end
 
----Bytes that are not UTF-8 become `\xff`.
+---Escapes the bytes that are not UTF-8, as in `\xff`.
 ---@param text string
 ---@return string
 function present.unicode(text)
@@ -27,26 +27,26 @@ function present.unicode(text)
   end
 end
 
----So do control characters, but for line breaks and tabs.
+---Masks the text, and escapes bytes that are not UTF-8 and control characters other than line breaks and tabs.
 ---@param text string
 ---@return string
 function present.lines(text)
   return (present.unicode(support.mask(text)):gsub("[\0-\8\11-\31\127]", escape):gsub("\xC2[\x80-\x9F]", escape))
 end
 
----And those too.
+---As `present.lines`, but line breaks and tabs are escaped too.
 ---@param text string
 ---@return string
 function present.line(text) return (present.lines(text):gsub("[\t\n]", escape)) end
 
----At most about so many bytes, with no character cut in two.
+---The masked text, cut to about `max_size` bytes with no character cut in two.
 ---@param text string
----@param most integer
+---@param max_size integer
 ---@return string
-function present.abridged(text, most)
-  text = support.mask(text, most + 1)
-  if #text <= most then return text end
-  return text:sub(1, most):gsub("[\xC0-\xFF][\x80-\xBF]*$", "") .. "..."
+function present.abridged(text, max_size)
+  text = support.mask(text, max_size + 1)
+  if #text <= max_size then return text end
+  return text:sub(1, max_size):gsub("[\xC0-\xFF][\x80-\xBF]*$", "") .. "..."
 end
 
 ---@param list table
@@ -83,7 +83,7 @@ local function plain(value, masks_entries, outer, depth)
   if value == nil or value == weir.json.null then return weir.json.null end
   if kind == "boolean" or kind == "number" and value - value == 0 then return value end
   if kind ~= "table" or rawget(debug.getmetatable(value) or {}, "__tostring") then return plain_text(value) end
-  if outer[value] or depth > DEEPEST_NESTING then return "..." end
+  if outer[value] or depth > MAX_NESTING then return "..." end
   local listed = is_list(value)
   local copy = listed and weir.json.array() or {}
   outer[value] = true
@@ -101,12 +101,12 @@ end
 ---@return any
 function present.value(value) return plain(value, true, {}, 1) end
 
----Likewise for a table of weir's own, in which a field called `key` is a job's key and no secret.
+---As `present.value`, for a table of weir's own, in which a field called `key` is a job's key and no secret.
 ---@param value any
 ---@return any
 function present.plain(value) return plain(value, false, {}, 1) end
 
----As `value`, for several values of which some may be nil.
+---As `present.value`, for several values of which some may be nil.
 ---@return any[]
 function present.values(...)
   local values, list = table.pack(...), weir.json.array()
@@ -132,7 +132,12 @@ function present.columns(rows)
     for column, cell in ipairs(row) do
       local text = present.line(tostring(cell))
       local padding = (" "):rep(widths[column] - utf8.len(text))
-      cells[column] = numeric[column] and padding .. text or column < #row and text .. padding or text
+      if numeric[column] then
+        text = padding .. text
+      elseif column < #row then
+        text = text .. padding
+      end
+      cells[column] = text
     end
     lines[i] = table.concat(cells, "  ") .. "\n"
   end

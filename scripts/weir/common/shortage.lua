@@ -116,7 +116,12 @@ end
 ---@return any ...
 local function retry_in_turn(codes, attempt, ...)
   local own = holds[current()] or 0
-  local line = own > 1 and inner or codes == shortage.DESCRIPTORS and others or commands
+  local line = commands
+  if own > 1 then
+    line = inner
+  elseif codes == shortage.DESCRIPTORS then
+    line = others
+  end
   local _ <close> = await_turn(line, own)
   while true do
     local releases_before = releases

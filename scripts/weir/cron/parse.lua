@@ -53,7 +53,8 @@ local function read_value(field, word)
     if word == name or word == name:sub(1, 3) then return field.first + position - 1 end
   end
   local value = word:find "^%d%d?$" and tonumber(word)
-  return value and value >= field.first and value <= field.last and value or nil
+  if not value or value < field.first or value > field.last then return nil end
+  return value
 end
 
 ---Adds the values of one part of a list, such as "5", "mon-fri" or "*/15". Returns what is wrong with it, if anything.
@@ -64,13 +65,17 @@ end
 local function add_part(field, part, values)
   local range, step_text = part:match "^(.-)/(.*)$"
   range = range or part
-  local step = not step_text and 1 or step_text:find "^%d%d?$" and tonumber(step_text)
+  local step = tonumber((step_text or "1"):match "^%d%d?$" or "")
   if not step or step < 1 or step > field.last + 1 then return ("needs a step from 1 to %d"):format(field.last + 1) end
   local low, high = field.first, field.last ---@type integer?, integer?
   if range ~= "*" then
     local from, to = range:match "^(.-)%-(.*)$"
     low = read_value(field, from or range)
-    high = to and read_value(field, to) or not to and (step_text and field.last or low) or nil
+    if to then
+      high = read_value(field, to)
+    elseif not step_text then
+      high = low
+    end
   end
   if not low or not high then return ("is not among %d-%d"):format(field.first, field.last) end
   if high == 0 and low > 0 and field.last == 7 then high = 7 end -- "fri-sun"

@@ -9,16 +9,16 @@ local calendar = require "weir.cron.calendar"
 local Rule = {}
 Rule.__index = Rule
 
-local LARGEST_OFFSET_HOUR, LATEST_CHANGE_HOUR = 24, 167
+local MAX_OFFSET_HOUR, LATEST_CHANGE_HOUR = 24, 167
 
 ---@param text string such as "-3:30"
----@param most_hours integer
+---@param max_hours integer
 ---@return integer? seconds
-local function read_time(text, most_hours)
+local function read_time(text, max_hours)
   local sign, hours, rest = text:match "^([+-]?)(%d%d?%d?)(.*)$"
   if not hours then return nil end
   local minutes, seconds = (rest .. (":00"):rep(2 - #rest // 3)):match "^:([0-5]%d):([0-5]%d)$"
-  if not minutes or tonumber(hours) > most_hours then return nil end
+  if not minutes or tonumber(hours) > max_hours then return nil end
   return (sign == "-" and -1 or 1) * (tonumber(hours) * 3600 + tonumber(minutes) * 60 + tonumber(seconds))
 end
 
@@ -64,12 +64,12 @@ end
 ---@return weir.ZoneRule?
 function Rule.parse(text)
   local offset, rest = read_name(text)
-  local west = offset and read_time(offset, LARGEST_OFFSET_HOUR)
+  local west = offset and read_time(offset, MAX_OFFSET_HOUR)
   if not west or not rest then return nil end
   if rest == "" then return setmetatable({ standard = -west }, Rule) end
   local summer_offset, changes = read_name(rest)
   if not summer_offset or not changes then return nil end
-  local summer_west = summer_offset == "" and west - 3600 or read_time(summer_offset, LARGEST_OFFSET_HOUR)
+  local summer_west = summer_offset == "" and west - 3600 or read_time(summer_offset, MAX_OFFSET_HOUR)
   local from, to = changes:match "^,([^,]*),([^,]*)$"
   local starts, ends = from and read_change(from), to and read_change(to)
   if not (summer_west and starts and ends) then return nil end

@@ -11,8 +11,8 @@ Zone.__index = Zone
 
 local HEADER = ">c4 B xxxxxxxxxxxxxxx I4 I4 I4 I4 I4 I4"
 local TYPE_SIZE = 6
-local LARGEST_FILE = 1 << 20
-local LARGEST_OFFSET = 26 * 3600
+local MAX_FILE = 1 << 20
+local MAX_OFFSET = 26 * 3600
 local EARLIEST_CHANGE = -(1 << 59)
 
 -- Failures that do not say that a file is missing. To fall back on UTC after one would shift every tick.
@@ -36,7 +36,7 @@ local function read_block(data, at, time_size)
 
   local function offset_of(kind)
     local offset = (">i4"):unpack(data, types_at + kind * TYPE_SIZE)
-    assert(kind < type_count and math.abs(offset) <= LARGEST_OFFSET)
+    assert(kind < type_count and math.abs(offset) <= MAX_OFFSET)
     return offset
   end
   local changes, offsets = {}, { [0] = offset_of(0) }
@@ -66,7 +66,7 @@ end
 ---@return integer? errno
 local function read_file(path)
   local file <close>, problem, number = io.open(path, "rb")
-  if file then return file:read(LARGEST_FILE) end
+  if file then return file:read(MAX_FILE) end
   return nil, problem and problem:sub(#path + #": " + 1), number
 end
 

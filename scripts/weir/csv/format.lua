@@ -19,13 +19,14 @@ end
 local function cell_text(value, name, raw)
   if value == nil then return "" end
   if type(value) == "number" or type(value) == "boolean" then
-    return math.type(value) == "float" and tonumber(tostring(value)) ~= value and ("%.17g"):format(value)
-      or tostring(value)
+    if math.type(value) == "float" and tonumber(tostring(value)) ~= value then return ("%.17g"):format(value) end
+    return tostring(value)
   end
   local text = type(value) == "string" and value
     or own_text(value)
     or support.bad(value, "cell " .. name, "a string, a number or a boolean")
-  return not raw and driver.needs_guard(text) and "'" .. text or text
+  if not raw and driver.needs_guard(text) then return "'" .. text end
+  return text
 end
 
 ---@param list table

@@ -121,7 +121,8 @@ end
 ---@return weir.DriverCsvParser
 local function open(stream, options, has_header)
   local may_have_title = has_header and not options.skip
-  local start = read_start(stream, options.skip or 0, options.separator and not may_have_title and 1 or SAMPLE_LINES)
+  local needs_sample = may_have_title or not options.separator
+  local start = read_start(stream, options.skip or 0, needs_sample and SAMPLE_LINES or 1)
   local reading = best_reading(stream, start, options, may_have_title)
   if reading.doubtful then
     local problem = "this line could be a title or the header; give `skip = %d` if the header is on line %d, "

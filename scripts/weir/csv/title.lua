@@ -2,7 +2,7 @@
 local Columns = require "weir.csv.columns"
 
 -- No more rows than this are taken for a title.
-local MOST_TITLE_ROWS = 5
+local MAX_TITLE_ROWS = 5
 
 ---The position of the last cell that is not blank; 0 if all are.
 ---@param row weir.CsvRow
@@ -86,7 +86,7 @@ end
 ---@return boolean doubtful
 local function find_header(rows)
   local position = 1
-  while position <= MOST_TITLE_ROWS and rows[position] and extent(rows[position]) <= 1 do
+  while position <= MAX_TITLE_ROWS and rows[position] and extent(rows[position]) <= 1 do
     position = position + 1
   end
   local header, agreeing = rows[position], 0

@@ -2,7 +2,7 @@
 
 local CHART_LIBRARY = "/usr/share/javascript/dygraphs/dygraph.min.js"
 
--- They share one global scope, and `main` starts the page.
+-- The page's scripts share one global scope, and `main` starts the page.
 local SCRIPTS = {
   "dom",
   "format",

@@ -3,15 +3,15 @@ local hub = require "weir.observe.hub"
 local present = require "weir.common.present"
 local weir = require "weir"
 
-local MOST_SAMPLES, MOST_SPANS, MOST_FAILURES, LONGEST_TEXT = 600, 600, 50, 4000
+local MAX_SAMPLES, MAX_SPANS, MAX_FAILURES, MAX_TEXT = 600, 600, 50, 4000
 
 -- Between two ticks. Beyond it events are not even made, so that a flood of tasks pays nothing.
-local MOST_EVENTS = 20
+local MAX_EVENTS = 20
 
 local FAILURES, ENDS = hub.events { "failed", "error" }, hub.events { "failed", "error", "done", "cancelled", "retry" }
 
 local history = { samples = {}, spans = {}, failures = {}, sampled_until = 0 }
-local ends_left, failures_left, next_sample = MOST_EVENTS, MOST_EVENTS, 0
+local ends_left, failures_left, next_sample = MAX_EVENTS, MAX_EVENTS, 0
 
 ---@param list table[]
 ---@param most integer
@@ -28,10 +28,10 @@ function watcher.deliver(event)
   if event.ran then
     local span = { id = event.id, name = event.name, queue = event.queue, outcome = event.event }
     span.from, span.to = event.now - event.ran, event.now
-    append(history.spans, MOST_SPANS, span)
+    append(history.spans, MAX_SPANS, span)
   end
   if FAILURES[event.event] then
-    append(history.failures, MOST_FAILURES, {
+    append(history.failures, MAX_FAILURES, {
       id = event.id,
       name = (event.event == "error" and "a cleanup or listener of " or "")
         .. event.name
@@ -39,7 +39,7 @@ function watcher.deliver(event)
       queue = event.queue,
       time = event.time,
       attempts = event.attempt or 0,
-      error = present.abridged(event.error, LONGEST_TEXT),
+      error = present.abridged(event.error, MAX_TEXT),
       traceback = event.traceback,
     })
     failures_left = failures_left - 1
@@ -59,12 +59,12 @@ local function take_sample()
       sample[name] = sample[name] + (total.name ~= "(spawned)" and total[name] or 0)
     end
   end
-  append(history.samples, MOST_SAMPLES, sample)
+  append(history.samples, MAX_SAMPLES, sample)
 end
 
 ---@param real_time number
 function watcher.tick(real_time)
-  ends_left, failures_left = MOST_EVENTS, MOST_EVENTS
+  ends_left, failures_left = MAX_EVENTS, MAX_EVENTS
   if watcher.events ~= ENDS then
     watcher.events = ENDS
     hub.refresh()

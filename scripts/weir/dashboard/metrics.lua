@@ -1,7 +1,7 @@
 -- /metrics, in Prometheus's text format. Queues count by name, and the names are bounded.
 local present = require "weir.common.present"
 
-local MOST_STORED_QUEUES = 50
+local MAX_STORED_QUEUES = 50
 local OUTCOMES = { "done", "failed", "cancelled" }
 local HOLDS = { "limit", "rate", "memory", "producer", "pause", "other" }
 
@@ -34,15 +34,15 @@ function Exposition:sample(labels, value, suffix)
 end
 
 ---@param queue? string its label
----@param spread weir.Spread
+---@param histogram weir.Histogram
 ---@param bounds number[]
-function Exposition:histogram(queue, spread, bounds)
+function Exposition:histogram(queue, histogram, bounds)
   for i = 1, #bounds + 1 do
     local bound = ('le="%s"'):format(bounds[i] and ("%g"):format(bounds[i]):gsub(",", ".") or "+Inf")
-    self:sample(queue and { queue, bound } or { bound }, spread.buckets[i] or spread.count, "_bucket")
+    self:sample(queue and { queue, bound } or { bound }, histogram.buckets[i] or histogram.count, "_bucket")
   end
-  self:sample({ queue }, spread.sum, "_sum")
-  self:sample({ queue }, spread.count, "_count")
+  self:sample({ queue }, histogram.sum, "_sum")
+  self:sample({ queue }, histogram.count, "_count")
 end
 
 -- Each is a name, a type, a description and a field of the totals.
@@ -97,9 +97,10 @@ local function add_stores(out, stores)
   seen = {}
   out:family("weir_stored_jobs", "gauge", "Jobs in a store, for all of its workers.")
   for _, store in ipairs(stores) do
-    for _, queue in ipairs(store.is_up and not seen[store.address] and store.queues or {}) do
+    local is_shown = store.is_up and not seen[store.address]
+    for _, queue in ipairs(is_shown and store.queues or {}) do
       count = count + 1
-      if count > MOST_STORED_QUEUES then return end
+      if count > MAX_STORED_QUEUES then return end
       for _, state in ipairs { "waiting", "running", table.unpack(OUTCOMES) } do
         out:sample({ label("store", store.address), label("queue", queue.name), label("state", state) }, queue[state])
       end

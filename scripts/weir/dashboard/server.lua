@@ -12,13 +12,13 @@ local weir = require "weir"
 local server = { title = _G.arg and _G.arg[0] or "weir", store_only = false, is_started = false }
 
 -- Of the loop's time, however many requests come; and the seconds of it that may be saved up.
-local SHARE, MOST_SAVED = 0.1, 0.25
+local SHARE, MAX_SAVED = 0.1, 0.25
 
 local TEXT = "text/plain; charset=utf-8"
 local POLICY = "default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; connect-src 'self'; img-src data:; "
   .. "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
-local token, audience_until = "", 0
+local token, viewed_until = "", 0
 
 ---@param status integer
 ---@param body? string
@@ -33,7 +33,7 @@ local function answer(status, body, content_type)
   return status, body and body .. (content_type and "" or "\n") or "", headers
 end
 
----It takes as long wherever the two differ.
+---Compares two texts in a time that does not tell where they differ.
 ---@param given? string
 ---@return boolean
 local function is_token(given)
@@ -61,7 +61,7 @@ PAGES["/metrics"] = function()
 end
 
 PAGES["/api/state"] = function()
-  audience_until = core.real_clock() + 5
+  viewed_until = core.real_clock() + 5
   return answer(200, api.state(server.title, server.store_only), "application/json")
 end
 
@@ -95,9 +95,9 @@ end
 ---@param descriptor integer
 ---@return weir.Watcher
 local function watcher_of(listener, descriptor)
-  local saved, last_tick, began = MOST_SAVED, core.real_clock(), 0
+  local saved, last_tick, began = MAX_SAVED, core.real_clock(), 0
   local function handle(...)
-    if core.real_clock() - began > saved + MOST_SAVED then return answer(503, "too many requests") end
+    if core.real_clock() - began > saved + MAX_SAVED then return answer(503, "too many requests") end
     local ok, status, body, headers = pcall(route, ...)
     if ok then return status, body, headers end
     return answer(500, core.error_text(status))
@@ -112,8 +112,8 @@ local function watcher_of(listener, descriptor)
     what = "the dashboard",
     serve = serve,
     tick = function(real_time)
-      saved, last_tick = math.min(saved + (real_time - last_tick) * SHARE, MOST_SAVED), real_time
-      stores.tick(real_time, real_time < audience_until)
+      saved, last_tick = math.min(saved + (real_time - last_tick) * SHARE, MAX_SAVED), real_time
+      stores.tick(real_time, real_time < viewed_until)
       serve()
     end,
     finish = function()

@@ -6,8 +6,8 @@ local weir = require "weir"
 
 local stores = {}
 
-local MOST_QUEUES, MOST_FAILURES, MOST_CHANGES, LONGEST_TEXT = 50, 20, 16, 2000
-local PATIENCE = 2 -- seconds
+local MAX_QUEUES, MAX_FAILURES, MAX_CHANGES, MAX_TEXT = 50, 20, 16, 2000
+local TIMEOUT = 2 -- seconds
 
 ---@class weir.StoreView
 ---@field id integer
@@ -28,7 +28,7 @@ local complaint
 
 ---@param text any
 ---@return string?
-local function abridged(text) return type(text) == "string" and present.abridged(text, LONGEST_TEXT) or nil end
+local function abridged(text) return type(text) == "string" and present.abridged(text, MAX_TEXT) or nil end
 
 ---@async
 ---@param client weir.StoreClient
@@ -39,7 +39,7 @@ local function look_at_queue(client, name, with_failures)
   local queue = client:call("stats", name)
   queue.name, queue.limit, queue.failures = name, queue.limit < math.huge and queue.limit or nil, weir.json.array()
   if not with_failures or queue.failed == 0 then return queue end
-  for i, record in ipairs(client:call("list", name, { state = "failed", most = MOST_FAILURES }).jobs) do
+  for i, record in ipairs(client:call("list", name, { state = "failed", most = MAX_FAILURES }).jobs) do
     local job = require "weir.jobs.view"(name, record)
     job.arguments, job.error, job.traceback =
       abridged(weir.json.encode(job.arguments)), abridged(job.error), abridged(job.traceback)
@@ -55,7 +55,7 @@ end
 local function look_at(client, with_failures)
   local queues = weir.json.array()
   for i, name in ipairs(client:call "queues") do
-    if i <= MOST_QUEUES then queues[i] = look_at_queue(client, name, with_failures) end
+    if i <= MAX_QUEUES then queues[i] = look_at_queue(client, name, with_failures) end
   end
   return queues
 end
@@ -68,8 +68,9 @@ local function look_at_all(with_failures)
     table.insert(clients, client)
   end
   for _, client in ipairs(clients) do
-    local ok, result = pcall(weir.timeout, PATIENCE, look_at, client, with_failures)
-    local queues = ok and result or views[client] and views[client].queues or weir.json.array()
+    local ok, result = pcall(weir.timeout, TIMEOUT, look_at, client, with_failures)
+    local queues = result
+    if not ok then queues = views[client] and views[client].queues or weir.json.array() end
     views[client] = {
       id = open_clients[client],
       address = client.address,
@@ -81,11 +82,11 @@ local function look_at_all(with_failures)
 end
 
 ---@param real_time number
----@param has_audience boolean
-function stores.tick(real_time, has_audience)
+---@param is_viewed boolean
+function stores.tick(real_time, is_viewed)
   local is_looking = looking and not core.ending(looking)
-  if is_looking or real_time < next_look - (has_audience and 1.6 or 0) or not next(open_clients) then return end
-  next_look, looking = real_time + 2, core.spawn_unwatched({ look_at_all, name = "the dashboard" }, has_audience)
+  if is_looking or real_time < next_look - (is_viewed and 1.6 or 0) or not next(open_clients) then return end
+  next_look, looking = real_time + 2, core.spawn_unwatched({ look_at_all, name = "the dashboard" }, is_viewed)
 end
 
 ---@return weir.StoreView[]
@@ -107,7 +108,7 @@ local function apply(client, ...)
   weir.defer(function()
     changes, next_look = changes - 1, 0
   end)
-  local ok, result = pcall(weir.timeout, PATIENCE, client.call, client, ...)
+  local ok, result = pcall(weir.timeout, TIMEOUT, client.call, client, ...)
   if ok and result then return end
   complaint =
     { text = ok and "that job has changed meanwhile" or core.error_text(result), ends = core.real_clock() + 5 }
@@ -128,7 +129,7 @@ function stores.change(id, action, query)
     cancel = job and { "cancel", { id = job, even_failed = true } },
   })[action]
   if not arguments then return 400, "expected pause, resume, or retry or cancel with a job" end
-  if changes >= MOST_CHANGES then return 503, "the store is busy" end
+  if changes >= MAX_CHANGES then return 503, "the store is busy" end
   for client, view in pairs(views) do
     for _, queue in ipairs(view.id == id and view.queues or {}) do
       if present.unicode(queue.name) == wanted then

@@ -8,17 +8,17 @@ local ROUND_PAUSE = 0.1
 local ENDPOINT_FAULTS = { io = true, timeout = true, parse = true }
 
 ---How long to go round: twice at most; for as long as the members may need to elect a leader; or until cancelled.
----@alias weir.EtcdPatience "briefly"|"awhile"|"forever"
+---@alias weir.EtcdPersistence "briefly"|"awhile"|"forever"
 
----@class weir.EtcdRing
+---@class weir.EtcdRotation
 ---@field endpoints weir.EtcdEndpoint[]
 ---@field current integer
 ---@field away boolean the user has been told
 
 ---@class weir.EtcdClient
 ---@field timeout number seconds that one endpoint has to answer
----@field private patience weir.EtcdPatience
----@field private ring weir.EtcdRing
+---@field private persistence weir.EtcdPersistence
+---@field private rotation weir.EtcdRotation
 local Client = {}
 Client.__index = Client
 
@@ -26,17 +26,17 @@ Client.__index = Client
 ---@param timeout number
 ---@return weir.EtcdClient
 function Client.new(endpoints, timeout)
-  local ring = { endpoints = endpoints, current = 1, away = false }
-  return setmetatable({ ring = ring, patience = "awhile", timeout = timeout }, Client)
+  local rotation = { endpoints = endpoints, current = 1, away = false }
+  return setmetatable({ rotation = rotation, persistence = "awhile", timeout = timeout }, Client)
 end
 
----The same cluster on other terms.
----@param patience weir.EtcdPatience
+---A client of the same cluster, with other settings.
+---@param persistence weir.EtcdPersistence
 ---@param timeout? number if that is shorter
 ---@return weir.EtcdClient
-function Client:with(patience, timeout)
+function Client:with(persistence, timeout)
   timeout = math.min(self.timeout, timeout or math.huge)
-  return setmetatable({ ring = self.ring, patience = patience, timeout = timeout }, Client)
+  return setmetatable({ rotation = self.rotation, persistence = persistence, timeout = timeout }, Client)
 end
 
 ---Raises, unless the failures of this round call for another.
@@ -45,19 +45,25 @@ end
 ---@param round integer
 ---@param elapsed number seconds
 function Client:judge(failures, round, elapsed)
-  local reasons, hopeless = {}, true
+  local reasons, is_permanent = {}, true
   for i, failure in ipairs(failures) do
-    reasons[i], hopeless = failure.message, hopeless and failure.retryable == false
+    reasons[i], is_permanent = failure.message, is_permanent and failure.retryable == false
   end
-  if hopeless then error(failures[1], 0) end
+  if is_permanent then error(failures[1], 0) end
   local summary = table.concat(reasons, "; ")
   local is_late = elapsed >= self.timeout
   local overdue = round > 1 and is_late
   -- A first round that fails quickly may only have met a kept connection that has died.
-  if self.patience == "briefly" and (round > 1 or is_late) or self.patience == "awhile" and overdue then
+  local gives_up = false
+  if self.persistence == "briefly" then
+    gives_up = round > 1 or is_late
+  elseif self.persistence == "awhile" then
+    gives_up = overdue
+  end
+  if gives_up then
     support.raise("io", "no etcd endpoint answers: " .. summary, { retryable = true })
-  elseif overdue and not self.ring.away then
-    self.ring.away = true
+  elseif overdue and not self.rotation.away then
+    self.rotation.away = true
     io.stderr:write(("weir: waiting for etcd: %s\n"):format(summary))
   end
 end
@@ -67,20 +73,20 @@ end
 ---@param try async fun(endpoint: weir.EtcdEndpoint): any
 ---@return any
 function Client:fail_over(try)
-  local ring, began = self.ring, weir.now()
+  local rotation, began = self.rotation, weir.now()
   for round = 1, math.maxinteger do
-    local failures, index = {}, ring.current
-    for _ = 1, #ring.endpoints do
-      local ok, result = pcall(try, ring.endpoints[index])
+    local failures, index = {}, rotation.current
+    for _ = 1, #rotation.endpoints do
+      local ok, result = pcall(try, rotation.endpoints[index])
       if ok then
-        ring.current = index
+        rotation.current = index
         return result
       end
       support.check_cancelled() -- the timeout may be the caller's
       if not ENDPOINT_FAULTS[result.kind] then error(result, 0) end
       table.insert(failures, result)
-      local following = index % #ring.endpoints + 1
-      if ring.current == index then ring.current = following end
+      local following = index % #rotation.endpoints + 1
+      if rotation.current == index then rotation.current = following end
       index = following
     end
     self:judge(failures, round, weir.now() - began)
@@ -101,7 +107,7 @@ function Client:ask(endpoint, path, request)
     if result.kind == "timeout" then endpoint:fail("timeout", ("no reply in %gs"):format(self.timeout), {}) end
     error(result, 0)
   end
-  self.ring.away = false
+  self.rotation.away = false
   return result
 end
 

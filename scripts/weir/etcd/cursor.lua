@@ -26,10 +26,10 @@ function Cursor:pass(revision)
   self.after, self.given, self.repeated = revision, 0, 0
 end
 
----Those of a reply's changes that have not been given.
+---The changes of a reply that have not been handed out yet.
 ---@param changes weir.EtcdChange[]
 ---@return weir.EtcdChange[]
-function Cursor:sift(changes)
+function Cursor:unseen(changes)
   local new = {}
   for _, change in ipairs(changes) do
     if change.revision == self.after + 1 and self.repeated > 0 then
@@ -42,7 +42,7 @@ function Cursor:sift(changes)
 end
 
 ---Call once the changes have been handed on, since a connection can be given up while that waits.
----@param changes weir.EtcdChange[] from `sift`
+---@param changes weir.EtcdChange[] from `unseen`
 ---@param is_fragment? boolean their last revision may go on in the next reply
 function Cursor:advance(changes, is_fragment)
   for _, change in ipairs(changes) do

@@ -6,7 +6,8 @@ local weir = require "weir"
 -- The gRPC codes that another member or a later try may not give: cancelled, unknown, deadline, internal, unavailable.
 local PASSING_CODES = { [1] = true, [2] = true, [4] = true, [13] = true, [14] = true }
 
--- Likewise, whatever their code, which differs between versions of etcd.
+-- Reasons that another member or a later try may not give. They are matched by their text, since their code
+-- differs between versions of etcd.
 local PASSING_REASONS = { ["too many requests"] = true, ["rpc not supported for learner"] = true }
 
 local NEEDS_LOGIN = {
@@ -17,7 +18,7 @@ local NEEDS_LOGIN = {
 }
 
 -- etcd reports progress on a quiet watch every 10 to 11 minutes.
-local LONGEST_SILENCE = "12m"
+local MAX_SILENCE = "12m"
 
 ---What the latest login gave. It has neither field if the cluster asks for no login.
 ---@class weir.EtcdSession
@@ -106,7 +107,7 @@ function Endpoint:post(path, request, token, on_data)
     headers = token and { authorization = token } or nil,
     on_data = on_data,
     ca_file = self.ca_file,
-    idle_timeout = LONGEST_SILENCE,
+    idle_timeout = MAX_SILENCE,
     redirects = 0,
     check = false,
   })

@@ -6,7 +6,8 @@ local weir = require "weir"
 -- Seconds before a holder begins to watch its own key, so that a short job does not pay for a connection.
 local WATCH_DELAY = 0.1
 
-local holds = setmetatable({}, { __mode = "k" }) ---@type table<weir.TaskTree, { name: string, ticket: weir.EtcdTicket }>
+---@type table<weir.TaskTree, { name: string, ticket: weir.EtcdTicket }>
+local holds = setmetatable({}, { __mode = "k" })
 
 ---As support.retry_on_no_memory, but also for a lack of memory that a request or a task has reported.
 ---@async

@@ -47,7 +47,7 @@ local function follow(client, range, after, take)
     endpoint:stream("watch", { create_request = request }, function(reply)
       if reply.canceled then raise_ended(endpoint, reply) end
       if reply.events then
-        local changes = cursor:sift(to_changes(reply.events))
+        local changes = cursor:unseen(to_changes(reply.events))
         if not changes[1] then return end
         take(changes)
         cursor:advance(changes, reply.fragment)

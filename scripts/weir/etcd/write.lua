@@ -24,8 +24,8 @@ local function write(client, key, value)
     })
     if reply.succeeded then return wire.revision(reply) end
     -- If an earlier try got through, it was the next change to the key.
-    local rival = tries.count > 1 and watch.first(client, range, wire.revision(seen))
-    if rival and rival.value == value then return rival.revision end
+    local next_change = tries.count > 1 and watch.first(client, range, wire.revision(seen))
+    if next_change and next_change.value == value then return next_change.revision end
     seen = { header = reply.header, kvs = reply.responses[1].response_range.kvs }
   end
   return nil

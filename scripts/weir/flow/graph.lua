@@ -17,16 +17,16 @@ local function by_name(a, b) return a.name < b.name end
 ---@field collector weir.Collector
 ---@field due weir.Node[] to be pushed
 ---@field is_watched boolean
----@field spoilers table<weir.Node, weir.Task> for a node that will not run, the need that did not succeed
+---@field failed_needs table<weir.Node, weir.Task> for a node that will not run, the need that did not succeed
 
 ---@async
 ---@param run weir.GraphRun
 ---@param node weir.Node
 local function push(run, node)
-  local spoiler = run.spoilers[node]
+  local failed_need = run.failed_needs[node]
   local task
-  if spoiler then
-    task = run.group:push(node.position, { never_runs, name = node.name, needs = { spoiler } })
+  if failed_need then
+    task = run.group:push(node.position, { never_runs, name = node.name, needs = { failed_need } })
   else
     local arguments = {}
     for i, name in ipairs(node.needs) do
@@ -63,9 +63,9 @@ local function note_end(run, task, position, state)
   local node = run.nodes[position]
   run.collector:add(task, node.name, state)
   for _, dependent in ipairs(node.dependents) do
-    if not run.spoilers[dependent] then
+    if not run.failed_needs[dependent] then
       dependent.unmet = dependent.unmet - 1
-      if state ~= "done" then run.spoilers[dependent] = task end
+      if state ~= "done" then run.failed_needs[dependent] = task end
       if state ~= "done" or dependent.unmet == 0 then table.insert(run.due, dependent) end
     end
   end
@@ -81,7 +81,7 @@ local function graph(queue, jobs, options)
   local nodes = plan(jobs, support.options(options, { "targets" }).targets)
   local picture <close> = core.is_watched() and require("weir.observe.graphs").add(queue, nodes) or nil
   group:promise(#nodes)
-  local run = { group = group, nodes = nodes, collector = Collector.new(queue), due = {}, spoilers = {} }
+  local run = { group = group, nodes = nodes, collector = Collector.new(queue), due = {}, failed_needs = {} }
   run.is_watched = picture ~= nil or core.is_watched()
   for _, node in ipairs(nodes) do
     if node.unmet == 0 then table.insert(run.due, node) end

@@ -12,7 +12,7 @@ local weir = require "weir"
 ---@field need_ids? integer[]
 ---@field unmet integer needs that have not succeeded yet
 
-local MOST_NAMES_SHOWN = 30
+local MAX_NAMES_SHOWN = 30
 local NAMES = "a list of node names"
 
 ---@param names any
@@ -61,7 +61,7 @@ local function raise_cycle(path, first)
   end
   -- From its first name on, so that the message is the same in every run.
   local names = table.move(cycle, 1, least - 1, #cycle - least + 2, table.move(cycle, least, #cycle, 1, {}))
-  local shown = math.min(#names, MOST_NAMES_SHOWN)
+  local shown = math.min(#names, MAX_NAMES_SHOWN)
   local rest = #names > shown and (" -> (%d more)"):format(#names - shown) or ""
   support.misuse(("the graph has a cycle: %s%s -> %s"):format(table.concat(names, " -> ", 1, shown), rest, names[1]))
 end

@@ -73,7 +73,7 @@ local function decide(tasks, decisive)
   return first or drained
 end
 
-local SPOILS_ALL = { failed = true, cancelled = true }
+local ENDS_ALL = { failed = true, cancelled = true }
 local WINS_RACE = { failed = true, cancelled = true, done = true }
 
 ---@async
@@ -81,8 +81,8 @@ local WINS_RACE = { failed = true, cancelled = true, done = true }
 ---@return any[]
 function parallel.all(list)
   local tasks = run(list, "until failure")
-  local spoiler = decide(tasks, SPOILS_ALL)
-  if spoiler then spoiler:await() end
+  local unsuccessful = decide(tasks, ENDS_ALL)
+  if unsuccessful then unsuccessful:await() end
   local results = {}
   for index, task in ipairs(tasks) do
     results[index] = task:await()

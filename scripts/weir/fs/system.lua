@@ -5,7 +5,7 @@ local support = require "weir.support"
 
 local system = {}
 
-local SMALLEST_READ, LARGEST_READ = 4 << 10, 1 << 20
+local MIN_READ, MAX_READ = 4 << 10, 1 << 20
 
 ---Codes that say that a path leads nowhere.
 system.MISSING = { ENOENT = true, ENOTDIR = true, ELOOP = true }
@@ -57,7 +57,7 @@ function system.chunks(file, path, status, largest)
   local expected = status.size
   ---@async
   return function()
-    local size = math.max(math.min(expected, largest or LARGEST_READ), SMALLEST_READ)
+    local size = math.max(math.min(expected, largest or MAX_READ), MIN_READ)
     local chunk = system.must("read", path, system.call(file, "read", size))
     expected = #chunk > expected and 2 * size or expected - #chunk -- it may have grown, or have no size
     return chunk ~= "" and chunk or nil

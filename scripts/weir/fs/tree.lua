@@ -25,7 +25,11 @@ end
 local function stack_entries(stack, directory, entries)
   local names = {}
   for name, kind in pairs(entries) do
-    names[#names + 1] = kind == "file" and name or kind == "directory" and name .. "/" or nil
+    if kind == "file" then
+      names[#names + 1] = name
+    elseif kind == "directory" then
+      names[#names + 1] = name .. "/"
+    end
   end
   table.sort(names)
   for i = #names, 1, -1 do
@@ -119,7 +123,8 @@ end
 ---@return string
 function tree.tempdir()
   local home = os.getenv "TMPDIR"
-  local path = system.join(home and home ~= "" and home or "/tmp", "weir-" .. driver.unique_word())
+  if not home or home == "" then home = "/tmp" end
+  local path = system.join(home, "weir-" .. driver.unique_word())
   ---@async
   weir.defer(function()
     support.wait_for_begun_tasks(nil)

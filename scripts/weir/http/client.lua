@@ -68,9 +68,11 @@ local function send(self, method, address, given)
   for _, name in ipairs(options.SHARED) do
     if merged[name] == nil then merged[name] = defaults[name] end
   end
-  merged.query = is_home and defaults.query and merge_query(defaults.query, given.query, parts.query) or given.query
+  merged.query = given.query
+  if is_home and defaults.query then merged.query = merge_query(defaults.query, given.query, parts.query) end
   merged.headers = headers.check(given.headers)
-  local login = is_home and not merged.headers.authorization and self.login or nil
+  local login
+  if is_home and not merged.headers.authorization then login = self.login or nil end
   for name, value in pairs(defaults.headers) do
     if is_home or headers.is_harmless(name) then merged.headers[name] = merged.headers[name] or value end
   end

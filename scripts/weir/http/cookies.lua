@@ -14,7 +14,7 @@ function Jars:__close()
   end
 end
 
----They may be closed, or left to the collector.
+---An empty set of cookie jars. It may be closed, or left to the collector.
 ---@return weir.Cookies
 function cookies.new() return setmetatable({}, Jars) end
 

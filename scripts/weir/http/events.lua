@@ -59,7 +59,8 @@ end
 ---@param chunk string not empty
 ---@return boolean
 function Parser:feed(chunk)
-  local at = self.after_cr and chunk:byte() == LF and 2 or 1
+  local at = 1
+  if self.after_cr and chunk:byte() == LF then at = 2 end
   self.after_cr = chunk:byte(-1) == CR
   while at <= #chunk do
     local text, stop = chunk:match("^([^\r\n]*)()", at)
@@ -74,7 +75,8 @@ function Parser:feed(chunk)
     end
     self.line_size = 0
     self:take_line(text)
-    at = stop + (chunk:byte(stop) == CR and chunk:byte(stop + 1) == LF and 2 or 1)
+    at = stop + 1
+    if chunk:byte(stop) == CR and chunk:byte(at) == LF then at = at + 1 end
   end
   return true
 end

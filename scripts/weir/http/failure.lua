@@ -7,8 +7,8 @@ local weir = require "weir"
 
 local failure = {}
 
-local LONGEST_EXCERPT, LONGEST_RETRY_AFTER = 200, 24 * 60 * 60
-local SHORTEST_MASKED_COOKIE, SEARCHED_FOR_COOKIES = 4, 64 << 10
+local MAX_EXCERPT, MAX_RETRY_AFTER = 200, 24 * 60 * 60
+local MIN_MASKED_COOKIE, SEARCHED_FOR_COOKIES = 4, 64 << 10
 local KINDS = { timeout = "timeout", ["too long"] = "memory", ["no memory"] = "memory" }
 
 ---@param sent weir.Request
@@ -49,7 +49,7 @@ local function retry_after(headers)
     -- By the server's own clock, if it tells it.
     seconds = time and time - (driver.parse_date(headers.date or "") or weir.time())
   end
-  return seconds and math.min(math.max(seconds, 0), LONGEST_RETRY_AFTER) or nil
+  return seconds and math.min(math.max(seconds, 0), MAX_RETRY_AFTER) or nil
 end
 
 ---A server may quote the cookies that it refuses. They change too often to be given to weir.secret.
@@ -60,7 +60,7 @@ local function without_cookies(text, jar)
   local values = jar and jar:values() or {}
   table.sort(values, function(a, b) return #a > #b end)
   for _, value in ipairs(values) do
-    if #value >= SHORTEST_MASKED_COOKIE then text = text:gsub((value:gsub("%p", "%%%0")), present.MASK) end
+    if #value >= MIN_MASKED_COOKIE then text = text:gsub((value:gsub("%p", "%%%0")), present.MASK) end
   end
   return text
 end
@@ -72,8 +72,9 @@ end
 local function excerpt(sent, response)
   if (response.headers["content-type"] or ""):find "html" then return "" end
   local text = without_cookies(support.mask(response.body, SEARCHED_FOR_COOKIES), sent.cookie_jar)
-  text = present.abridged(text, LONGEST_EXCERPT):gsub("%s+", " "):match "^ ?(.*%S)"
-  return text and utf8.len(text) and not text:find "%c" and ": " .. text or ""
+  text = present.abridged(text, MAX_EXCERPT):gsub("%s+", " "):match "^ ?(.*%S)"
+  if not text or not utf8.len(text) or text:find "%c" then return "" end
+  return ": " .. text
 end
 
 ---@param sent weir.Request

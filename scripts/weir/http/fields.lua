@@ -17,7 +17,7 @@ function fields.text(value)
   return (text:gsub(",", ".")) -- of a locale that the script has set
 end
 
----Likewise for a value that has not been checked.
+---As `fields.text`, but raises unless the value is a string, a number or a boolean.
 ---@param value any
 ---@param option string
 ---@return string
@@ -42,7 +42,8 @@ function fields.each(given, option, visit)
   table.sort(names)
   for _, name in ipairs(names) do
     local value = given[name]
-    for _, entry in ipairs(type(value) == "table" and (value[1] ~= nil or not next(value)) and value or { value }) do
+    local is_list = type(value) == "table" and (value[1] ~= nil or not next(value))
+    for _, entry in ipairs(is_list and value or { value }) do
       visit(name, entry)
     end
   end

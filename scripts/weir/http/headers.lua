@@ -8,7 +8,7 @@ headers.TOKEN = "^[%w!#$%%&'*+.^_`|~-]+$"
 
 local OF_THE_BODY = { "content-type", "content-encoding", "content-language", "content-length" }
 
--- These say what is asked for or sent, and not who asks.
+-- Headers that say what is asked for or sent, and not who asks.
 local HARMLESS = { ["user-agent"] = true, ["range"] = true, ["cache-control"] = true }
 for _, name in ipairs(OF_THE_BODY) do
   HARMLESS[name] = true

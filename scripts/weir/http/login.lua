@@ -3,7 +3,7 @@ local support = require "weir.support"
 local weir = require "weir"
 
 -- Masking a shorter word would hide innocent text.
-local SHORTEST_MASKED_TOKEN = 4
+local MIN_MASKED_TOKEN = 4
 
 ---One result of `auth`. It is a table, so that the same text from a later call counts as new.
 ---@alias weir.Credential { value: string }
@@ -32,7 +32,8 @@ local function call(auth)
   end
   -- A server that refuses a token may quote it without its scheme.
   local token = value:match "^%S+ +(.*)"
-  weir.secret(token and #token >= SHORTEST_MASKED_TOKEN and token or value)
+  if not token or #token < MIN_MASKED_TOKEN then token = value end
+  weir.secret(token)
   return { value = value }
 end
 

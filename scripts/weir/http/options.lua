@@ -5,7 +5,7 @@ local options = {}
 
 options.METHODS = { "get", "post", "put", "patch", "delete", "head" }
 
--- Those that a client has defaults for.
+-- The options that a client has defaults for.
 options.SHARED = { "headers", "query", "max_body", "redirects", "connect_timeout", "idle_timeout", "ca_file", "check" }
 options.OF_A_CLIENT = { "base", "auth", "cookies", table.unpack(options.SHARED) }
 options.OF_A_METHOD =

@@ -50,7 +50,7 @@ return function(method, address, options, login, kept_cookies)
     end
     request.redirect(sent, status, target)
     followed = followed + 1
-    -- Not even on the way back, since the other origin would have chosen the request.
+    -- The login is not used again even if a redirect leads back, since the other origin would have chosen that request.
     if sent.origin ~= origin then login = nil end
   end
 end

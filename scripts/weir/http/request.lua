@@ -111,7 +111,13 @@ end
 ---@param status integer
 ---@param target weir.Url
 function request.redirect(self, status, target)
-  if status == 303 and self.method ~= "HEAD" or status <= 302 and self.method == "POST" then
+  local becomes_get = false
+  if status == 303 then
+    becomes_get = self.method ~= "HEAD"
+  elseif status <= 302 then
+    becomes_get = self.method == "POST"
+  end
+  if becomes_get then
     self.method, self.body = "GET", nil
     headers.drop_those_of_the_body(self.headers)
   end

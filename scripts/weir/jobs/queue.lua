@@ -56,7 +56,9 @@ function Queue.push_all(state, items, job)
   -- A request is held several times over on its way.
   local max_bytes = math.min(limits.MAX_BYTES, select(2, weir.memory()) // 32)
   local pending, bytes, count, ended = {}, 0, 0, false
-  local function has_room(size) return ended or not pending[1] or #pending < limits.MAX_JOBS and bytes + size <= max_bytes end
+  local function has_room(size)
+    return ended or not pending[1] or #pending < limits.MAX_JOBS and bytes + size <= max_bytes
+  end
   local reader = Waitlist.new("its job store", has_room)
   local sender = Waitlist.new("its source", function() return ended or pending[1] end)
   local function finish()

@@ -106,7 +106,7 @@ end
 ---@param tag integer
 ---@param entry weir.KafkaEntry
 ---@param err any
-function Consumer:bury(tag, entry, err)
+function Consumer:send_dead_letter(tag, entry, err)
   local topic, reason = self.settings.dead_letter, support.error_text(err)
   ---@async
   local function send()
@@ -114,7 +114,7 @@ function Consumer:bury(tag, entry, err)
     self.notices:say(("%s failed and went to '%s'%s: %s"):format(describe(entry), topic, remark, reason))
   end
   self.active[tag] = entry
-  entry.partition:bury(entry, self.group:spawn(tag, { send, name = "a dead letter" }))
+  entry.partition:hold_dead_letter(entry, self.group:spawn(tag, { send, name = "a dead letter" }))
 end
 
 ---@private
@@ -122,9 +122,9 @@ end
 ---@param entry weir.KafkaEntry
 ---@param err any
 function Consumer:fail(tag, entry, err)
-  if entry.burying then return self:stop_for_failure(entry, "failed, and so did its dead letter", err) end
+  if entry.is_dead_letter then return self:stop_for_failure(entry, "failed, and so did its dead letter", err) end
   if not self.dead_letters then return self:stop_for_failure(entry, "failed", err) end
-  self:bury(tag, entry, err)
+  self:send_dead_letter(tag, entry, err)
 end
 
 ---@private

@@ -2,7 +2,7 @@
 local producer = require "weir.kafka.producer"
 
 -- Bytes of an error in a header.
-local LONGEST_ERROR = 1024
+local MAX_ERROR = 1024
 
 -- The most that librdkafka allows. What could be read must not be refused here: the size is the broker's to judge,
 -- and the consumer bounds how much is on its way.
@@ -50,7 +50,7 @@ local function headers_of(entry, reason)
   add("weir-topic", entry.partition.topic)
   add("weir-partition", tostring(entry.partition.number))
   add("weir-offset", tostring(entry.offset))
-  add("weir-error", reason:sub(1, LONGEST_ERROR))
+  add("weir-error", reason:sub(1, MAX_ERROR))
   return headers
 end
 

@@ -34,7 +34,7 @@ function Notices:say(text)
   io.stderr:write(("weir: %s\n"):format(present.line(text)))
 end
 
----A broker has answered, so its next absence is news.
+---A broker has answered, so its next absence is worth saying again.
 function Notices:contact()
   if self.away then
     self.said, self.said_count = {}, 0
@@ -50,7 +50,7 @@ function Notices:log(text, facility, level)
   local is_for_other_role = facility == "CONFWARN" and text:find "will be ignored by this" -- one config serves both
   local matters = level <= WARNING and not (self.away or is_repeated_as_error or is_for_other_role)
   if not (matters or self.settings.properties.debug) then return end
-  -- The rest of that text is offsets, which would make each one news.
+  -- The rest of that text is offsets, which would make each one differ.
   local commit_problem = facility == "COMMITFAIL" and text:match "join%-state [%w-]+: (%a+: [^:]*)"
   self:say("Kafka: " .. (commit_problem and "cannot commit: " .. commit_problem or text:gsub("^%[thrd:.-%]: ", "")))
 end

@@ -16,7 +16,7 @@
 ---@field state weir.KafkaEntryState
 ---@field task? weir.Task
 ---@field given_up? boolean its task was cancelled by `give_up`
----@field burying? boolean its task is the one that sends it as a dead letter
+---@field is_dead_letter? boolean its task is the one that sends it as a dead letter
 ---@field follower? weir.KafkaEntry the next of its key
 ---@field prev? weir.KafkaEntry
 ---@field next? weir.KafkaEntry
@@ -27,7 +27,7 @@
 ---@field held integer messages outside the queue: those that wait for it, and dead letters on their way
 ---@field held_bytes integer
 ---@field active integer
----@field crowded? boolean it has filled its share of memory, and is not yet back at half
+---@field is_full? boolean it has filled its share of memory, and is not yet back at half
 ---@field paused? boolean
 ---@field leaving_since? number it takes no more messages
 ---@field private first? weir.KafkaEntry
@@ -84,7 +84,7 @@ end
 ---@param entry weir.KafkaEntry
 ---@param state weir.KafkaEntryState
 function Partition:move(entry, state)
-  if entry.state == "held" or entry.state == "active" and entry.burying then
+  if entry.state == "held" or entry.state == "active" and entry.is_dead_letter then
     self.held, self.held_bytes = self.held - 1, self.held_bytes - entry.size
   end
   if entry.state == "active" then self.active = self.active - 1 end
@@ -96,10 +96,10 @@ end
 ---that is slow would let them pile up.
 ---@param entry weir.KafkaEntry
 ---@param task weir.Task
-function Partition:bury(entry, task)
+function Partition:hold_dead_letter(entry, task)
   entry.task = task
   self:move(entry, "active")
-  entry.burying = true
+  entry.is_dead_letter = true
   self.held, self.held_bytes = self.held + 1, self.held_bytes + entry.size
 end
 
@@ -129,7 +129,7 @@ end
 
 ---@param entry weir.KafkaEntry
 ---@return boolean
-local function has_begun(entry) return entry.burying or entry.task ~= nil and entry.task.attempts > 0 end
+local function has_begun(entry) return entry.is_dead_letter or entry.task ~= nil and entry.task.attempts > 0 end
 
 ---Leaves messages to the next reader: those after the last that has begun, all that have not begun, or all.
 ---@param which "tail"|"unbegun"|"all"

@@ -5,7 +5,7 @@ local config = require "weir.kafka.config"
 local support = require "weir.support"
 local weir = require "weir"
 
--- The same message would meet these again.
+-- Errors that the same message would meet again.
 local LASTING_ERRORS = {
   _INVALID_ARG = true,
   _QUEUE_FULL = true,

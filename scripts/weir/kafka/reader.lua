@@ -4,7 +4,7 @@ local support = require "weir.support"
 local weir = require "weir"
 
 -- What may be held outside the queue. The assigned partitions have equal shares of it.
-local MOST_HELD, MOST_HELD_BYTES = 4096, 8 << 20
+local MAX_HELD, MAX_HELD_BYTES = 4096, 8 << 20
 
 -- Seconds that a full partition gets to become half empty. A pause costs more, since it drops what was prefetched.
 local PAUSE_AFTER = 0.25
@@ -18,7 +18,7 @@ local LEAVING_TICK = 0.5
 
 local DEFAULT_POLL_INTERVAL_MS = 300000
 
--- Waiting does not mend these.
+-- Errors that do not go away with time.
 local LASTING_ERRORS =
   { _AUTO_OFFSET_RESET = true, GROUP_AUTHORIZATION_FAILED = true, TOPIC_AUTHORIZATION_FAILED = true }
 
@@ -61,17 +61,17 @@ end
 ---@param partition weir.KafkaPartition
 ---@return number used of its share
 function Reader:fullness(partition)
-  return math.max(partition.held / MOST_HELD, partition.held_bytes / MOST_HELD_BYTES) * self.count
+  return math.max(partition.held / MAX_HELD, partition.held_bytes / MAX_HELD_BYTES) * self.count
 end
 
 ---Call when a partition's message has moved on.
 ---@param partition weir.KafkaPartition
 function Reader:nudge(partition)
   if partition.leaving_since then
-    if partition:is_idle() then self.client:ring() end
-  elseif partition.crowded and self:fullness(partition) <= 0.5 then
-    partition.crowded = false
-    self.client:ring()
+    if partition:is_idle() then self.client:notify() end
+  elseif partition.is_full and self:fullness(partition) <= 0.5 then
+    partition.is_full = false
+    self.client:notify()
   end
 end
 
@@ -101,7 +101,7 @@ function Reader:stop(which)
   for partition in pairs(self.partitions) do
     leave(partition, which)
   end
-  self.client:ring()
+  self.client:notify()
 end
 
 ---@private
@@ -127,11 +127,11 @@ end
 ---@param partition weir.KafkaPartition
 function Reader:await_room_or_pause(partition)
   local deadline = weir.now() + PAUSE_AFTER
-  partition.crowded = true
-  while partition.crowded and not partition.leaving_since do
-    local patience = deadline - weir.now()
-    if patience <= 0 then return self:set_paused(partition, true) end
-    self:wait(patience)
+  partition.is_full = true
+  while partition.is_full and not partition.leaving_since do
+    local time_left = deadline - weir.now()
+    if time_left <= 0 then return self:set_paused(partition, true) end
+    self:wait(time_left)
   end
 end
 
@@ -148,7 +148,7 @@ function Reader:take(message, header_list, size)
   self.on_entry(partition:add(message, header_list, size))
   if self:fullness(partition) < 1 then return end
   self:await_room_or_pause(partition)
-  self:tend()
+  self:housekeep()
 end
 
 ---@private
@@ -217,14 +217,14 @@ function Reader:handle(kind, ...)
   return kind ~= nil
 end
 
----Resumes the partitions that have room again, and hurries those that are being left.
+---Resumes the partitions that have room again, and gives up messages of those that are slow to be left.
 ---@private
 ---@async
-function Reader:tend()
+function Reader:housekeep()
   for partition in pairs(self.partitions) do
     local leaving_for = partition.leaving_since and weir.now() - partition.leaving_since
     if not leaving_for then
-      if partition.paused and not partition.crowded then self:set_paused(partition, false) end
+      if partition.paused and not partition.is_full then self:set_paused(partition, false) end
     elseif self.revoked and leaving_for >= self.poll_interval then
       partition:give_up "all"
     elseif leaving_for >= CATCH_UP_TIME then
@@ -250,15 +250,17 @@ function Reader:run(topics)
   self:check(self.client:subscribe(topics))
   while true do
     local handled = 0
-    while handled < MOST_HELD and self:handle(self.client:poll()) do
+    while handled < MAX_HELD and self:handle(self.client:poll()) do
       handled = handled + 1
     end
-    self:tend()
+    self:housekeep()
     if self:is_finished() then return end
-    if handled == MOST_HELD then -- a busy partition must not keep a paused one from resuming
+    if handled == MAX_HELD then -- a busy partition must not keep a paused one from resuming
       weir.yield()
+    elseif self.stopping or self.revoked then
+      self:wait(LEAVING_TICK)
     else
-      self:wait((self.stopping or self.revoked) and LEAVING_TICK or self.poll_interval / 3)
+      self:wait(self.poll_interval / 3)
     end
   end
 end

@@ -3,7 +3,7 @@ local support = require "weir.support"
 
 local graphs = {}
 
-local MOST_GRAPHS, MOST_NODES = 6, 200
+local MAX_GRAPHS, MAX_NODES = 6, 200
 
 ---@class weir.WatchedGraph
 ---@field id integer
@@ -24,7 +24,7 @@ local function choose(all)
   local chosen, unmet = {}, {}
   local function add_sorted(nodes)
     table.sort(nodes, function(a, b) return a.name < b.name end)
-    table.move(nodes, 1, math.min(#nodes, MOST_NODES - #chosen), #chosen + 1, chosen)
+    table.move(nodes, 1, math.min(#nodes, MAX_NODES - #chosen), #chosen + 1, chosen)
   end
   local roots = {}
   for _, node in ipairs(all) do
@@ -83,13 +83,13 @@ end
 ---@param nodes weir.Node[]
 ---@return weir.WatchedGraph?
 function graphs.add(queue, nodes)
-  for position, graph in ipairs(#shown == MOST_GRAPHS and shown or {}) do
+  for position, graph in ipairs(#shown == MAX_GRAPHS and shown or {}) do
     if graph.ended then
       table.remove(shown, position)
       break
     end
   end
-  if #shown == MOST_GRAPHS then return nil end
+  if #shown == MAX_GRAPHS then return nil end
   last_id = last_id + 1
   local name = tostring(queue):match "'(.*)'"
   table.insert(

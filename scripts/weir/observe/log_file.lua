@@ -24,7 +24,8 @@ local function open(path)
   function watcher.deliver(event)
     local entry = {}
     for name, value in pairs(event) do
-      entry[name] = (name == "time" or TIMES[name] and event.event ~= "log") and rounded(value) or value
+      local is_time = name == "time" or (TIMES[name] and event.event ~= "log")
+      entry[name] = is_time and rounded(value) or value
     end
     entry.now = nil
     local encoded, line = pcall(encode, entry)

@@ -3,7 +3,7 @@ local core = require "weir.core"
 local format = require "weir.observe.format"
 local present = require "weir.common.present"
 
-local MOST_LINES, WIDEST_NAME, WIDEST_BAR, NARROWEST_BAR = 8, 28, 30, 8
+local MAX_LINES, WIDEST_NAME, WIDEST_BAR, NARROWEST_BAR = 8, 28, 30, 8
 
 -- Seconds: over which the rate is taken, and for which a queue that has run dry keeps its line.
 local RATE_WINDOW, LINGER = 10, 0.5
@@ -48,7 +48,10 @@ end
 ---@param colour? integer
 ---@param text string
 ---@return string
-local function paint(colour, text) return has_colour and colour and ("\27[%dm%s\27[0m"):format(colour, text) or text end
+local function paint(colour, text)
+  if not (has_colour and colour) then return text end
+  return ("\27[%dm%s\27[0m"):format(colour, text)
+end
 
 ---@param queue weir.QueueView
 ---@return integer
@@ -140,7 +143,7 @@ end
 local function draw(real_time)
   local columns, rows = core.screen_size()
   local shown, text, name_width = update(real_time), {}, 1
-  local most = math.max(math.min(MOST_LINES, rows - 1), 1)
+  local most = math.max(math.min(MAX_LINES, rows - 1), 1)
   local count = #shown > most and math.max(most - 1, 1) or #shown
   for i = 1, count do
     name_width = math.max(name_width, math.min(width_of(present.line(shown[i].queue.name)), WIDEST_NAME, columns // 4))

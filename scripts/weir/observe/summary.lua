@@ -6,13 +6,13 @@ local weir = require "weir"
 local COUNTS = { "done", "failed", "cancelled", "retried" }
 local HOLDS = { "limit", "rate", "memory", "producer", "pause", "other" }
 
----@param spread weir.Spread
+---@param histogram weir.Histogram
 ---@return string
-local function describe_spread(spread)
-  if spread.count == 0 then return "-" end
+local function describe_histogram(histogram)
+  if histogram.count == 0 then return "-" end
   local times = {}
   for i, name in ipairs { "p50", "p90", "p99", "max" } do
-    times[i] = ("%s %s"):format(name, format.duration(spread[name]))
+    times[i] = ("%s %s"):format(name, format.duration(histogram[name]))
   end
   return table.concat(times, ", ")
 end
@@ -47,8 +47,8 @@ local function describe(total)
   if total.name == "(spawned)" then return text end
   return ("%s  wait          %s\n  run           %s\n  held back by  %s\n"):format(
     text,
-    describe_spread(total.wait),
-    describe_spread(total.run),
+    describe_histogram(total.wait),
+    describe_histogram(total.run),
     describe_holds(total.held)
   )
 end

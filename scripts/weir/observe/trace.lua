@@ -5,10 +5,10 @@ local hub = require "weir.observe.hub"
 local present = require "weir.common.present"
 local weir = require "weir"
 
-local MOST_QUEUES = 200
+local MAX_QUEUES = 200
 
 -- An arrow can begin at one of the last this many tasks, at least.
-local MOST_REMEMBERED = 10000
+local MAX_REMEMBERED = 10000
 
 ---@class weir.TraceQueue
 ---@field pid integer
@@ -63,7 +63,7 @@ end
 ---@param name string
 ---@return weir.TraceQueue
 function Tracer:queue_called(name)
-  if not self.queues[name] and self.queue_count >= MOST_QUEUES then name = "(other)" end
+  if not self.queues[name] and self.queue_count >= MAX_QUEUES then name = "(other)" end
   if not self.queues[name] then
     self.queue_count = self.queue_count + 1
     self.queues[name] = { pid = self.queue_count, lanes = 0, free = {} }
@@ -106,7 +106,7 @@ function Tracer:finish(event, slice)
   self:emit("E", slice, event.now, ('"args":{"outcome":"%s"%s}'):format(event.event, problem))
   self.running[event.id] = nil
   table.insert(slice.queue.free, slice.lane)
-  if self.ended_count == MOST_REMEMBERED then
+  if self.ended_count == MAX_REMEMBERED then
     self.ended, self.ended_count = { {}, self.ended[1] }, 0
   end
   slice.began = (slice.began + event.now) / 2 -- where an arrow is sure to be inside it

@@ -1,4 +1,4 @@
--- Checks what weir.run is given, and puts it in the driver's terms.
+-- Checks what weir.run is given, and puts it in the form that the driver takes.
 local driver = require "weir.driver.process"
 local support = require "weir.support"
 local weir = require "weir"
@@ -99,7 +99,7 @@ function command.redirect(stages, stream, target, moves)
   return "/dev/null"
 end
 
-local LONGEST_SHOWN = 200
+local MAX_SHOWN = 200
 
 ---A stage, for messages.
 ---@param given string|table the command as the script gave it
@@ -109,9 +109,9 @@ function command.show(given, words)
   local present, shown = require "weir.common.present", {}
   -- Words are masked one by one, since a secret may have a space in it.
   for i, word in ipairs(type(given) == "string" and { given } or words) do
-    shown[i] = present.is_secret_entry(words, i) and present.MASK or support.mask(word, LONGEST_SHOWN + 1)
+    shown[i] = present.is_secret_entry(words, i) and present.MASK or support.mask(word, MAX_SHOWN + 1)
   end
-  return (present.abridged(table.concat(shown, " "), LONGEST_SHOWN):gsub("%c", " "))
+  return (present.abridged(table.concat(shown, " "), MAX_SHOWN):gsub("%c", " "))
 end
 
 return command

@@ -39,7 +39,8 @@ end
 function Input:feed(child)
   local piece = self.next()
   if piece ~= nil and type(piece) ~= "string" then support.bad(piece, "piece of stdin", "a string") end
-  child:feed(piece and self.by_line and piece .. "\n" or piece)
+  if piece and self.by_line then piece = piece .. "\n" end
+  child:feed(piece)
 end
 
 ---Gives the child its next piece, now or when that has come.

@@ -12,7 +12,7 @@ local TAIL_SIZE = 2048
 ---@field private name "stdout"|"stderr"
 ---@field private held string[] all of a capture or a group; else the beginning of a line
 ---@field private size integer of those
----@field private most number
+---@field private max_size number
 ---@field private whole? boolean nothing is delivered before the end
 ---@field passes_on? boolean to weir's own
 ---@field private deliver? async fun(lines: string) gets whole lines; a last one that is passed on may lack its end
@@ -51,14 +51,15 @@ local DISCARDED = setmetatable({ target = "/dev/null" }, Output)
 ---@param name "stdout"|"stderr"
 ---@param option any
 ---@param tag? string
----@param most number bytes
+---@param max_size number bytes
 ---@return weir.Output
-function Output.new(name, option, tag, most)
+function Output.new(name, option, tag, max_size)
   if option == "inherit" then return INHERITED end
   if option == "discard" then return DISCARDED end
   local path = command.file_of(option, name)
   if path then return setmetatable({ target = path }, Output) end
-  local self = { target = true, name = name, held = {}, size = 0, most = most, tail = name == "stderr" and "" or nil }
+  local self =
+    { target = true, name = name, held = {}, size = 0, max_size = max_size, tail = name == "stderr" and "" or nil }
   self.whole = option == "capture" or option == "group"
   if option == nil or option == "group" then
     self.deliver, self.passes_on = passing_on(name, tag, self.whole), true
@@ -81,10 +82,10 @@ end
 ---@private
 ---@param text string
 function Output:hold(text)
-  if self.size + #text > self.most then
+  if self.size + #text > self.max_size then
     local what = self.whole and self.name or "a line of " .. self.name
     if not self.whole then self:release() end
-    support.raise("memory", ("%s is longer than max_output, %.0f bytes"):format(what, self.most))
+    support.raise("memory", ("%s is longer than max_output, %.0f bytes"):format(what, self.max_size))
   end
   self.held[#self.held + 1], self.size = text, self.size + #text
 end
@@ -108,7 +109,7 @@ function Output:take(chunk)
     if not line_end then break end
     self:hold(chunk:sub(from, line_end - 1))
     -- Lines inside a chunk that is itself within the limit need no measuring.
-    local last_end = #chunk <= self.most and chunk:match("^.*()\n", line_end) or line_end
+    local last_end = #chunk <= self.max_size and chunk:match("^.*()\n", line_end) or line_end
     self.deliver(self:release() .. chunk:sub(line_end, last_end))
     from = last_end + 1
   end

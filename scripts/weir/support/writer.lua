@@ -90,7 +90,7 @@ function Writer:__close(err)
   core.wait_for_begun_tasks(err)
   if err == nil and not (closer and closer.what ~= "C") then return discard(self) end
   if err == nil and pcall(core.check_cancelled) then return Writer.close(self) end
-  local is_cut_short = core.acts_for_main() and (err == nil or type(err) == "table" and err.kind == "cancelled")
+  local is_cut_short = core.acts_for_main() and (err == nil or (type(err) == "table" and err.kind == "cancelled"))
   discard(self, is_cut_short and "the run was stopped before its writer was closed" or nil)
 end
 

@@ -6,43 +6,45 @@ local weir = require "weir"
 
 local stderr = io.stderr
 
+-- A batch here is one list of items; `weir.BatchState` is the object that a script adds to.
+--
 -- Fields are false and never nil, so that setting one needs no memory once a task has been started.
 
----@class weir.Load
+---@class weir.PendingBatch
 ---@field items any[]
 ---@field due number on weir.now()
 ---@field task weir.Task|false
 ---@field wake function|false ends its gathering
----@field unattended integer its items whose results nobody waits for
+---@field unawaited integer its items whose results nobody waits for
 ---@field is_left boolean its task has ended before calling the function
 
 ---@class weir.BatchState
 ---@field fn async fun(items: any[]): any[]?
 ---@field size number
 ---@field wait number seconds
----@field open weir.Load|false the one that takes items
----@field last weir.Task|false of the latest load
----@field failed weir.Task|false the first unattended load that failed
+---@field open weir.PendingBatch|false the one that takes items
+---@field last weir.Task|false of the latest batch
+---@field failed weir.Task|false the first unawaited batch that failed
 ---@field closed boolean
 ---@field adders weir.Waitlist
 local Batch = { __name = "weir.batch" }
 
 ---@async
 ---@param self weir.BatchState
----@param load weir.Load
-local function gather(self, load)
-  local left = load.due - weir.now()
-  if self.closed or #load.items >= self.size or left <= 0 then return end
-  core.suspend(function(wake) load.wake = wake end, "more items for its batch", "linger", left)
+---@param batch weir.PendingBatch
+local function gather(self, batch)
+  local left = batch.due - weir.now()
+  if self.closed or #batch.items >= self.size or left <= 0 then return end
+  core.suspend(function(wake) batch.wake = wake end, "more items for its batch", "linger", left)
 end
 
 ---@param self weir.BatchState
----@param load weir.Load
-local function start(self, load)
+---@param batch weir.PendingBatch
+local function start(self, batch)
   local previous = self.last
   local leaving = setmetatable({}, {
     __close = function()
-      load.is_left = self.open == load
+      batch.is_left = self.open == batch
       self.adders:nudge()
     end,
   })
@@ -52,60 +54,60 @@ local function start(self, load)
       local _ <close> = leaving
       if previous then core.join(previous) end
       previous = false -- or the latest batch would keep all earlier ones alive
-      gather(self, load)
+      gather(self, batch)
       self.open = false
     end
-    if #load.items == 0 then return end -- there was no memory for its first
-    if load.unattended == 0 then return self.fn(load.items) end
+    if #batch.items == 0 then return end -- there was no memory for its first
+    if batch.unawaited == 0 then return self.fn(batch.items) end
     local blamed = not self.failed
-    if blamed then self.failed = load.task end
+    if blamed then self.failed = batch.task end
     -- Nobody would know which items a call that was cut short had saved.
-    local results = weir.shield(self.fn, load.items)
+    local results = weir.shield(self.fn, batch.items)
     if blamed then self.failed = false end
     return results
   end
-  load.task = core.spawn_service { run, name = "batch" }
-  self.open, self.last, load.is_left = load, load.task, false
+  batch.task = core.spawn_service { run, name = "batch" }
+  self.open, self.last, batch.is_left = batch, batch.task, false
 end
 
----A halt or a lack of memory may have ended the task of the open load. Its items then get another.
+---A cancellation or a lack of memory may have ended the task of the open batch. Its items then get another.
 ---@param self weir.BatchState
-local function revive(self)
-  local load = self.open
-  if load and (load.is_left or core.ending(load.task)) then start(self, load) end
+local function restart_if_ended(self)
+  local batch = self.open
+  if batch and (batch.is_left or core.ending(batch.task)) then start(self, batch) end
 end
 
 ---@async
 ---@param self weir.BatchState
 ---@return boolean
 local function await_room(self)
-  local load = self.open
+  local batch = self.open
   -- A task that fails to start wakes nobody.
-  if load and #load.items >= self.size and load.task.state == "waiting" then weir.yield() end
-  revive(self)
+  if batch and #batch.items >= self.size and batch.task.state == "waiting" then weir.yield() end
+  restart_if_ended(self)
   self.adders:wait()
   if self.closed then support.raise("closed", "the batch is closed") end
-  revive(self)
+  restart_if_ended(self)
   return not self.open or #self.open.items < self.size
 end
 
 ---@async
 ---@param self weir.BatchState
 ---@param item any
----@param is_unattended boolean
----@return weir.Load
-local function put(self, item, is_unattended)
+---@param is_unawaited boolean
+---@return weir.PendingBatch
+local function put(self, item, is_unawaited)
   if item == nil then support.misuse "cannot add nil to a batch" end
   repeat
   until await_room(self)
-  local load = self.open
-    or { items = {}, due = weir.now() + self.wait, unattended = 0, is_left = false, task = false, wake = false }
-  if not self.open then start(self, load) end
-  core.rely_on(load.task, is_unattended)
-  table.insert(load.items, item)
-  if is_unattended then load.unattended = load.unattended + 1 end
-  if #load.items >= self.size and load.wake then load.wake() end
-  return load
+  local batch = self.open
+    or { items = {}, due = weir.now() + self.wait, unawaited = 0, is_left = false, task = false, wake = false }
+  if not self.open then start(self, batch) end
+  core.rely_on(batch.task, is_unawaited)
+  table.insert(batch.items, item)
+  if is_unawaited then batch.unawaited = batch.unawaited + 1 end
+  if #batch.items >= self.size and batch.wake then batch.wake() end
+  return batch
 end
 
 ---@async
@@ -116,9 +118,9 @@ function Batch:add(item) put(self, item, true) end
 ---@param item any
 ---@return any
 function Batch:__call(item)
-  local load = put(self, item, false)
-  local position = #load.items
-  local results = load.task:await()
+  local batch = put(self, item, false)
+  local position = #batch.items
+  local results = batch.task:await()
   if results == nil then return nil end
   if type(results) ~= "table" then support.bad(results, "result of a batch's function", "a list") end
   return results[position]
@@ -154,7 +156,7 @@ end
 local DROPS = {
   ---@param self weir.BatchState
   __gc = function(self)
-    local count = self.open and self.open.unattended or 0
+    local count = self.open and self.open.unawaited or 0
     if count == 0 then return end
     core.note_loss()
     local message = "weir: a batch dropped %d item%s; as a <close> variable it saves them when a run is cut short\n"
@@ -181,8 +183,8 @@ local function new(fn, options)
     failed = false,
   }
   local function has_room()
-    local load = self.open
-    return self.closed or not load or load.is_left or #load.items < self.size
+    local batch = self.open
+    return self.closed or not batch or batch.is_left or #batch.items < self.size
   end
   self.adders = Waitlist.new("room in a batch", has_room)
   return handle(setmetatable(self, DROPS))

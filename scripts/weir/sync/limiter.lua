@@ -23,7 +23,7 @@ end
 ---@param cost? number
 function Limiter:take(cost)
   local turn = self.turn:acquire()
-  -- Not <close>, which a script's coroutine skips when it dies.
+  -- This uses pcall because a script's coroutine skips <close> when it dies.
   local ok, err = pcall(spend, self.try_spend, cost == nil and 1 or cost)
   turn:release()
   if not ok then error(err, 0) end

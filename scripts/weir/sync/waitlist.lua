@@ -82,7 +82,7 @@ function Waitlist:wait(argument)
     self.first = waiter
   end
   self.last, self.count = waiter, self.count + 1
-  -- Not <close>, which a script's coroutine skips when it dies.
+  -- This uses pcall because a script's coroutine skips <close> when it dies.
   local ok, err = pcall(self.stand, self, waiter)
   self:leave(waiter)
   if not ok then error(err, 0) end

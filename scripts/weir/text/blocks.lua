@@ -1,7 +1,7 @@
 -- Cuts text into blocks of whole lines. Only the last line of all may lack its ending.
 local driver = require "weir.driver.fs"
 
-local LONGEST_LINE = 64 << 20
+local MAX_LINE = 64 << 20
 
 local HAS_NUL = "a NUL byte: this is no text, or unmarked UTF-16; give its `encoding`, or a `separator`"
 
@@ -34,11 +34,11 @@ local function blocks(read, separator)
   ---@param text string
   ---@return string? problem
   local function check(text)
-    if not in_first_line and length + #text <= LONGEST_LINE then return nil end
+    if not in_first_line and length + #text <= MAX_LINE then return nil end
     local line = driver.line(text, 0, separator) or ""
     if in_first_line and line:find("\0", 1, true) then return HAS_NUL end
     in_first_line = in_first_line and #line == #text
-    return length + #line > LONGEST_LINE and "the line is longer than 64 MiB" or nil
+    return length + #line > MAX_LINE and "the line is longer than 64 MiB" or nil
   end
 
   ---@async
@@ -50,7 +50,8 @@ local function blocks(read, separator)
     if not text then
       ended = true
       -- What comes before a problem is no whole line, unless it has its ending.
-      return (not problem or returns ~= "") and release(returns) or ""
+      if problem and returns == "" then return "" end
+      return release(returns)
     end
     text = returns .. text
     local refusal = check(text)

@@ -40,7 +40,8 @@ function source.decoded(options, open, ...)
   local given = options.encoding ~= nil and encoding.open(options.encoding) or nil
   local stream = open(...)
   local read = gunzip(stream.read)
-  stream.read = blocks((given or not separator) and encoding.decoder(read, given) or read, separator)
+  if given or not separator then read = encoding.decoder(read, given) end
+  stream.read = blocks(read, separator)
   return stream
 end
 

@@ -35,8 +35,8 @@ end
 ---@param method string
 ---@return any ...
 function pool.call(threads, thread, method, ...)
-  local reply, is_stillborn = threads:call(thread, codec.copy(method, ...))
-  if is_stillborn then raise_unstarted() end
+  local reply, failed_to_start = threads:call(thread, codec.copy(method, ...))
+  if failed_to_start then raise_unstarted() end
   return deliver(codec.decode(reply or support.raise("closed", "the pool is closed, or a thread of it has ended")))
 end
 

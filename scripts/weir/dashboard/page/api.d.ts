@@ -27,7 +27,7 @@ interface Queue extends Counts {
   held_by?: Hold;
 }
 
-interface Spread {
+interface Histogram {
   count: number;
   p50: number;
   p90: number;
@@ -38,8 +38,8 @@ interface Spread {
 /** Of all queues that have had one name, gone ones too. "(spawned)" has the tasks that are in no queue. */
 interface Total extends Counts {
   name: string;
-  wait: Spread;
-  run: Spread;
+  wait: Histogram;
+  run: Histogram;
   held: Record<Hold, number>;
 }
 

@@ -40,13 +40,13 @@ const CHARTS = [
   },
 ];
 
-const SHORTEST_CHART_SECONDS = 30;
+const MIN_CHART_SECONDS = 30;
 const TICK_SECONDS = [10, 20, 30, 60, 120, 180];
-const MOST_TICKS = 4;
+const MAX_TICKS = 4;
 
 const hasChartLibrary = typeof Dygraph !== "undefined";
 
-// Its legend sets a style attribute, which the Content-Security-Policy forbids.
+// dygraphs' legend sets a style attribute, which the Content-Security-Policy forbids.
 if (hasChartLibrary) Dygraph.PLUGINS = Dygraph.PLUGINS.filter((plugin) => plugin !== Dygraph.Plugins.Legend);
 
 /** @param {string} name */
@@ -69,8 +69,8 @@ function chartRows({ series }, history) {
 
 /** @param {number} seconds */
 function timeTicks(seconds) {
-  const step = TICK_SECONDS.find((step) => step * MOST_TICKS >= seconds) ?? seconds / MOST_TICKS;
-  const agos = Array.from({ length: MOST_TICKS }, (_, index) => index * step);
+  const step = TICK_SECONDS.find((step) => step * MAX_TICKS >= seconds) ?? seconds / MAX_TICKS;
+  const agos = Array.from({ length: MAX_TICKS }, (_, index) => index * step);
   const clearOfCorner = agos.filter((ago) => ago < seconds * 0.93);
   return clearOfCorner.map((ago) => ({ v: -ago, label: formatAgo(ago) }));
 }
@@ -80,7 +80,7 @@ function timeTicks(seconds) {
  * @param {number[][]} rows
  */
 function plotOptions(chart, rows) {
-  const seconds = Math.max(-rows[0][0], SHORTEST_CHART_SECONDS);
+  const seconds = Math.max(-rows[0][0], MIN_CHART_SECONDS);
   const highest = Math.max(1, ...rows.flatMap((row) => row.slice(1)));
   return {
     labels: ["time", ...chart.series.map(({ label }) => label)],

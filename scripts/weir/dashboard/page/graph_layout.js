@@ -12,7 +12,7 @@ const NODE_WIDTH = 148;
 const NODE_HEIGHT = 30;
 const COLUMN_GAP = 52;
 const ROW_GAP = 10;
-const DEEPEST_START = 160; // columns are centred, but begin in view even if the graph is tall
+const MAX_START_DEPTH = 160; // columns are centred, but begin in view even if the graph is tall
 
 /** @param {GraphNode[]} nodes */
 function depthFinder(nodes) {
@@ -69,7 +69,7 @@ function layOutGraph(nodes) {
     /** @param {Slot} slot */
     const levelOfNeeds = ({ needs }) => needs.reduce((sum, need) => sum + placeOf(need, depth - 1).y / needs.length, 0);
     column.sort((a, b) => levelOfNeeds(a) - levelOfNeeds(b)); // so that few edges cross
-    let top = Math.min((height - columnHeight(column)) / 2, DEEPEST_START);
+    let top = Math.min((height - columnHeight(column)) / 2, MAX_START_DEPTH);
     for (const slot of column) {
       levels[depth].set(slot.name, top + (slot.height + ROW_GAP) / 2);
       top += slot.height + ROW_GAP;

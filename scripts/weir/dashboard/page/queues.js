@@ -26,13 +26,13 @@ function queueRemark({ total, rate, bytes, done, failed, cancelled }) {
 
 /**
  * @param {string} label
- * @param {Spread} [spread]
+ * @param {Histogram} [histogram]
  */
-function spreadCell(label, spread) {
-  if (!spread?.count) return cell(label, note("–"));
+function histogramCell(label, histogram) {
+  if (!histogram?.count) return cell(label, note("–"));
   const percentiles = /** @type {const} */ (["p50", "p90", "p99", "max"]);
-  const title = joinFacts(...percentiles.map((name) => `${name} ${formatDuration(spread[name])}`));
-  return cell(label, h("span", { title }, formatDuration(spread.p50)));
+  const title = joinFacts(...percentiles.map((name) => `${name} ${formatDuration(histogram[name])}`));
+  return cell(label, h("span", { title }, formatDuration(histogram.p50)));
 }
 
 /** @param {Queue} queue */
@@ -68,8 +68,8 @@ function queueRow(queue, total) {
     { key: queue.id },
     queueHeading(queue.name, queueStatus(queue), queueRemark(queue), progressBar(queue, queue.total)),
     countCells(queue),
-    spreadCell("Wait p50", total?.wait),
-    spreadCell("Run p50", total?.run),
+    histogramCell("Wait p50", total?.wait),
+    histogramCell("Run p50", total?.run),
     cell("Limit", limitForm(queue)),
     h("td", {}, h("div", { class: "controls" }, pauseButton(queue, perform), cancel)),
   );

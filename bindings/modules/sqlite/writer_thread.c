@@ -1,4 +1,4 @@
-#include "scribe.h"
+#include "writer_thread.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -8,16 +8,16 @@
 /* Starting a statement costs more than a row does. */
 enum { ROWS_AT_ONCE = 8 };
 
-static bool prepare(scribe *self, sqlite3_stmt **statement, const char *sql) {
+static bool prepare(writer_thread *self, sqlite3_stmt **statement, const char *sql) {
   return sqlite3_prepare_v2(self->file.handle, sql, -1, statement, NULL) == SQLITE_OK ||
          database_blame_sqlite(&self->file);
 }
 
-static bool fail_for_memory(scribe *self) {
+static bool fail_for_memory(writer_thread *self) {
   return database_fail(&self->file, ENOMEM, "not enough memory");
 }
 
-static bool read_identities(scribe *self, row_index *index) {
+static bool read_identities(writer_thread *self, row_index *index) {
   sqlite3_stmt *scan = NULL;
   if (!prepare(self, &scan, "SELECT id, identity FROM records")) return false;
   int status = 0;
@@ -33,7 +33,7 @@ static bool read_identities(scribe *self, row_index *index) {
   return status == SQLITE_DONE || database_blame_sqlite(&self->file);
 }
 
-static bool prepare_all(scribe *self) {
+static bool prepare_all(writer_thread *self) {
   char sql[96 + ROWS_AT_ONCE * 12] =
       "INSERT INTO records (label, identity, value, checksum, record_id) VALUES (?,?,?,?,?)";
   if (!prepare(self, &self->insert_one, sql)) return false;
@@ -50,23 +50,23 @@ static bool prepare_all(scribe *self) {
          prepare(self, &self->drop, "UPDATE records SET identity = zeroblob(32) WHERE id = ?");
 }
 
-static bool run_statement(scribe *self, sqlite3_stmt *statement) {
+static bool run_statement(writer_thread *self, sqlite3_stmt *statement) {
   errno = 0;
   bool done = sqlite3_step(statement) == SQLITE_DONE || database_blame_sqlite(&self->file);
   sqlite3_reset(statement);
   return done;
 }
 
-static bool run_for_row(scribe *self, sqlite3_stmt *statement, uint32_t row) {
+static bool run_for_row(writer_thread *self, sqlite3_stmt *statement, uint32_t row) {
   sqlite3_bind_int64(statement, 1, row);
   return run_statement(self, statement);
 }
 
 /* Either one or ROWS_AT_ONCE. Their ids count up from the largest that there is. */
-static bool keep(scribe *self, errand **asked, int count) {
+static bool keep(writer_thread *self, request **asked, int count) {
   sqlite3_stmt *insert = count == 1 ? self->insert_one : self->insert_many;
   for (int i = 0; i < count; i++) {
-    const errand *each = asked[i];
+    const request *each = asked[i];
     sqlite3_bind_text64(insert, 5 * i + 1, each->label, each->label_length, SQLITE_STATIC,
                         SQLITE_UTF8);
     sqlite3_bind_blob(insert, 5 * i + 2, each->identity, IDENTITY_SIZE, SQLITE_STATIC);
@@ -87,11 +87,11 @@ static bool keep(scribe *self, errand **asked, int count) {
   return true;
 }
 
-static bool keep_all(scribe *self, errand *batch) {
-  errand *gathered[ROWS_AT_ONCE];
+static bool keep_all(writer_thread *self, request *batch) {
+  request *gathered[ROWS_AT_ONCE];
   int count = 0;
-  for (errand *each = batch; each; each = each->next) {
-    if (each->kind == ERRAND_KEEP) gathered[count++] = each;
+  for (request *each = batch; each; each = each->next) {
+    if (each->kind == REQUEST_KEEP) gathered[count++] = each;
     if (count < ROWS_AT_ONCE) continue;
     if (!keep(self, gathered, count)) return false;
     count = 0;
@@ -102,7 +102,7 @@ static bool keep_all(scribe *self, errand *batch) {
   return true;
 }
 
-static bool release(scribe *self, const errand *asked) {
+static bool release(writer_thread *self, const request *asked) {
   const uint32_t *rows = asked->value;
   for (size_t i = 0; i < asked->length; i++) {
     if (!run_for_row(self, self->release, rows[i])) return false;
@@ -111,7 +111,7 @@ static bool release(scribe *self, const errand *asked) {
 }
 
 /* Each text is prepared once. There are only a few. */
-static bool execute(scribe *self, const errand *asked) {
+static bool execute(writer_thread *self, const request *asked) {
   sqlite3_stmt *statement = NULL;
   do {
     statement = sqlite3_next_stmt(self->file.handle, statement);
@@ -131,15 +131,15 @@ static bool execute(scribe *self, const errand *asked) {
   return run_statement(self, statement);
 }
 
-static bool write_all(scribe *self, errand *batch) {
-  for (const errand *each = batch; each; each = each->next) {
-    if (each->kind == ERRAND_RELEASE && !release(self, each)) return false;
-    if (each->kind == ERRAND_STATEMENT && !execute(self, each)) return false;
+static bool write_all(writer_thread *self, request *batch) {
+  for (const request *each = batch; each; each = each->next) {
+    if (each->kind == REQUEST_RELEASE && !release(self, each)) return false;
+    if (each->kind == REQUEST_STATEMENT && !execute(self, each)) return false;
   }
   return keep_all(self, batch);
 }
 
-static bool load_row(scribe *self, errand *asked, uint32_t row) {
+static bool load_row(writer_thread *self, request *asked, uint32_t row) {
   sqlite3_stmt *select = self->select;
   sqlite3_bind_int64(select, 1, row);
   sqlite3_bind_blob(select, 2, asked->identity, IDENTITY_SIZE, SQLITE_STATIC);
@@ -163,34 +163,34 @@ static bool load_row(scribe *self, errand *asked, uint32_t row) {
   return true;
 }
 
-static bool load(scribe *self, errand *asked) {
+static bool load(writer_thread *self, request *asked) {
   bool read = true;
-  for (int i = 0; read && !asked->value && i < MOST_CANDIDATES && asked->rows[i]; i++) {
+  for (int i = 0; read && !asked->value && i < MAX_CANDIDATES && asked->rows[i]; i++) {
     read = load_row(self, asked, asked->rows[i]);
     sqlite3_reset(self->select);
   }
   return read;
 }
 
-static void note_failure(scribe *self, errand *failed) {
+static void note_failure(writer_thread *self, request *failed) {
   if (!self->has_failed) self->failure = self->file.problem;
   self->has_failed = failed->failed = true;
 }
 
 /* Loads go inside the transaction too, where they need no locks of their own. */
-static void serve(scribe *self, errand *batch) {
+static void serve(writer_thread *self, request *batch) {
   bool writing = database_begin(&self->file);
-  for (errand *each = batch; each; each = each->next) {
-    if (each->kind != ERRAND_LOAD || load(self, each)) continue;
+  for (request *each = batch; each; each = each->next) {
+    if (each->kind != REQUEST_LOAD || load(self, each)) continue;
     note_failure(self, each);
     writing = false; /* SQLite may have ended the transaction */
   }
   /* What comes after a failure may rest on what was lost in it. */
   writing = writing && !self->has_failed && write_all(self, batch) && database_commit(&self->file);
   if (!writing) database_roll_back(&self->file);
-  for (errand *next = batch, *each; (each = next);) {
+  for (request *next = batch, *each; (each = next);) {
     next = each->next;
-    if (each->kind != ERRAND_LOAD && !writing) note_failure(self, each);
+    if (each->kind != REQUEST_LOAD && !writing) note_failure(self, each);
     if (each->op) {
       weir_op_finish(each->op);
     } else {
@@ -200,11 +200,11 @@ static void serve(scribe *self, errand *batch) {
 }
 
 static void *run(void *data) {
-  scribe *self = data;
+  writer_thread *self = data;
   for (;;) {
     pthread_mutex_lock(&self->lock);
-    while (!self->first && !self->stopping) pthread_cond_wait(&self->stirred, &self->lock);
-    errand *batch = self->first;
+    while (!self->first && !self->stopping) pthread_cond_wait(&self->has_work, &self->lock);
+    request *batch = self->first;
     self->first = NULL;
     self->end = &self->first;
     pthread_mutex_unlock(&self->lock);
@@ -213,9 +213,9 @@ static void *run(void *data) {
   }
 }
 
-bool scribe_start(scribe *self, row_index *index) {
+bool writer_thread_start(writer_thread *self, row_index *index) {
   self->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  self->stirred = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+  self->has_work = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
   self->end = &self->first;
   bool ready = read_identities(self, index) && prepare_all(self);
   self->started = ready && (pthread_create(&self->thread, NULL, run, self) == 0 ||
@@ -224,16 +224,16 @@ bool scribe_start(scribe *self, row_index *index) {
   return self->started;
 }
 
-void scribe_ask(scribe *self, errand *asked) {
+void writer_thread_submit(writer_thread *self, request *asked) {
   pthread_mutex_lock(&self->lock);
   bool was_idle = !self->first;
   *self->end = asked;
   self->end = &asked->next;
   pthread_mutex_unlock(&self->lock);
-  if (was_idle) pthread_cond_signal(&self->stirred);
+  if (was_idle) pthread_cond_signal(&self->has_work);
 }
 
-void scribe_stop(scribe *self) {
+void writer_thread_stop(writer_thread *self) {
   if (!self->started) {
     database_close(&self->file);
     return;
@@ -241,7 +241,7 @@ void scribe_stop(scribe *self) {
   pthread_mutex_lock(&self->lock);
   self->stopping = true;
   pthread_mutex_unlock(&self->lock);
-  pthread_cond_signal(&self->stirred);
+  pthread_cond_signal(&self->has_work);
   pthread_join(self->thread, NULL);
   self->started = false;
   database_close(&self->file);
