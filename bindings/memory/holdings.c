@@ -262,14 +262,14 @@ static void add_samples(holdings *found, const samples *taken) {
 }
 
 holdings holdings_measure(runtime *rt) {
+  memory_floor *state = memory_floor_of(rt);
   walk self = {0};
-  memory_floor_of(rt)->measuring = true;
+  state->measuring = true;
   lua_pushlightuserdata(rt->main, &self);
   runtime_try(rt->main, walk_heap, 1, 0);
-  memory_floor_of(rt)->measuring = false;
+  state->measuring = false;
   for (size_t i = 0; i < self.range_capacity; i++) free(self.ranges[i].marks);
   free(self.ranges);
-  if (memory_floor_of(rt)->samples && self.found.list)
-    add_samples(&self.found, memory_floor_of(rt)->samples);
+  if (state->samples && self.found.list) add_samples(&self.found, state->samples);
   return self.found;
 }

@@ -28,12 +28,13 @@ static void *allocate(void *data, void *block, size_t old_size, size_t size) {
  * still be able to call the closers that release its locks and wake their waiters, so it may take a
  * few such blocks from the reserve. Lua marks a new object by giving its type as the old size. */
 static void *allocate_for_call(runtime *rt, void *block, size_t old_size, size_t size) {
+  memory_floor *state = memory_floor_of(rt);
   if (!block && old_size != 0) {
-    memory_floor_of(rt)->call_allowance = CALL_ALLOWANCE;
+    state->call_allowance = CALL_ALLOWANCE;
     return NULL;
   }
-  if (size > MAX_BLOCK_FOR_CALL || size > memory_floor_of(rt)->call_allowance) return NULL;
-  memory_floor_of(rt)->call_allowance -= size;
+  if (size > MAX_BLOCK_FOR_CALL || size > state->call_allowance) return NULL;
+  state->call_allowance -= size;
   weir_budget_open_reserve(&rt->loop.budget);
   void *given = allocate(&rt->loop.budget, block, old_size, size);
   weir_budget_close_reserve(&rt->loop.budget);
@@ -43,23 +44,25 @@ static void *allocate_for_call(runtime *rt, void *block, size_t old_size, size_t
 /* Takes the place of `allocate` from an alarm until half of the cap is free again. */
 static void *allocate_near_cap(void *data, void *block, size_t old_size, size_t size) {
   runtime *rt = runtime_behind(data);
+  memory_floor *state = memory_floor_of(rt);
   void *given = allocate(data, block, old_size, size);
   if (size > 0 && !given) given = allocate_for_call(rt, block, old_size, size);
   if (size > 0 && !given) return NULL;
-  if (block) samples_forget(memory_floor_of(rt)->samples, block);
-  if (given && rt->current && !memory_floor_of(rt)->measuring) {
+  if (block) samples_forget(state->samples, block);
+  if (given && rt->current && !state->measuring) {
     const weir_task *asker = rt->current->fiber.task;
-    if (asker) samples_note(memory_floor_of(rt)->samples, given, size, asker->id);
+    if (asker) samples_note(state->samples, given, size, asker->id);
   }
   if (overdraft_is_repaid(rt)) weir_budget_raise_alarm(data, false);
   return given;
 }
 
 static void start_sampling(runtime *rt) {
-  if (memory_floor_of(rt)->samples || !rt->main) return;
-  memory_floor_of(rt)->samples = samples_new(rt->loop.budget.cap);
-  memory_floor_of(rt)->call_allowance = CALL_ALLOWANCE;
-  if (memory_floor_of(rt)->samples) lua_setallocf(rt->main, allocate_near_cap, &rt->loop.budget);
+  memory_floor *state = memory_floor_of(rt);
+  if (state->samples || !rt->main) return;
+  state->samples = samples_new(rt->loop.budget.cap);
+  state->call_allowance = CALL_ALLOWANCE;
+  if (state->samples) lua_setallocf(rt->main, allocate_near_cap, &rt->loop.budget);
 }
 
 static void stop_sampling(runtime *rt) {

@@ -25,14 +25,14 @@ static bool would_hold_most(const runtime *rt, const weir_task *asker, size_t si
 }
 
 bool overdraft_allows(const runtime *rt, size_t size) {
+  const memory_floor *state = memory_floor_of(rt);
   const weir_budget *budget = &rt->loop.budget;
-  if (memory_floor_of(rt)->measuring) return true;
+  if (state->measuring) return true;
   if (rt->loop.last_id <= 1) return false; /* main is the only task that there has been */
   if (would_hold_most(rt, running_task(rt), size)) return false;
-  if (!memory_floor_of(rt)->overdraft.refuses_all && !is_refused(rt, running_task(rt))) return true;
+  if (!state->overdraft.refuses_all && !is_refused(rt, running_task(rt))) return true;
   /* An overdraft may have used up the reserve, and cleanups still need one. */
-  return budget->reserve_users > 0 &&
-         budget->used < memory_floor_of(rt)->overdraft.reviewed + budget->cap / 16;
+  return budget->reserve_users > 0 && budget->used < state->overdraft.reviewed + budget->cap / 16;
 }
 
 /* The growth that is let pass when no task can be blamed, as after one has filled a global table

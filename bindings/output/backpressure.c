@@ -101,12 +101,13 @@ static uint64_t finish_stream(runtime *rt, standard_stream *stream) {
 }
 
 void backpressure_finish(runtime *rt) {
-  if (!standard_is_first(&output_floor_of(rt)->backpressure.user)) {
+  output_floor *state = output_floor_of(rt);
+  if (!standard_is_first(&state->backpressure.user)) {
     standard_flush(standard_of(stdout));
     return;
   }
-  if (finish_stream(rt, standard_of(stdout)) > 0 && !output_floor_of(rt)->backpressure.has_failed) {
-    output_floor_of(rt)->backpressure.has_failed = true;
+  if (finish_stream(rt, standard_of(stdout)) > 0 && !state->backpressure.has_failed) {
+    state->backpressure.has_failed = true;
     failure_of_run(rt, "io", "cannot write all of stdout: its reader has stalled");
     rt->lost_output = true;
   }

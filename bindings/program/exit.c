@@ -1,7 +1,5 @@
 #include "exit.h"
 
-#include <unistd.h>
-
 #include "bindings/base/errors.h"
 #include "bindings/base/stop.h"
 #include "engine/lend.h"

@@ -69,17 +69,17 @@ static int on_panic(lua_State *L) {
 
 /* As in the stand-alone interpreter, "@on" and "@off" switch the script's warnings. */
 static void on_warning(void *data, const char *piece, int continues) {
-  runtime *rt = data;
-  if (!program_floor_of(rt)->warning_open && !continues && piece[0] == '@') {
-    if (strcmp(piece, "@on") == 0) program_floor_of(rt)->warnings_on = true;
-    if (strcmp(piece, "@off") == 0) program_floor_of(rt)->warnings_on = false;
-  } else if (program_floor_of(rt)->warnings_on) {
+  program_floor *state = program_floor_of(data);
+  if (!state->warning_open && !continues && piece[0] == '@') {
+    if (strcmp(piece, "@on") == 0) state->warnings_on = true;
+    if (strcmp(piece, "@off") == 0) state->warnings_on = false;
+  } else if (state->warnings_on) {
     screen_clear();
-    if (!program_floor_of(rt)->warning_open) fputs("Lua warning: ", standard_messages());
+    if (!state->warning_open) fputs("Lua warning: ", standard_messages());
     print_masked(standard_messages(), piece);
     if (!continues) fputs("\n", standard_messages());
   }
-  program_floor_of(rt)->warning_open = continues;
+  state->warning_open = continues;
 }
 
 static void seed(lua_State *L, runtime *rt) {

@@ -26,7 +26,10 @@ void hold_begin(lua_State *L, const char *name) {
   runtime *rt = runtime_of(L);
   record *outer = hold_current(rt);
   record *self = record_create(rt);
-  if (!self) memory_raise(L);
+  if (!self) {
+    memory_raise(L);
+    return;
+  }
   self->label = name;
   self->outer = outer;
   self->linked_depth = self->depth = outer ? outer->depth + 1 : 1;

@@ -55,14 +55,15 @@ void hub_housekeeping(runtime *rt) {
 }
 
 void hub_finish(runtime *rt) {
+  report_floor *state = report_floor_of(rt);
   events_deliver(rt);
-  report_floor_of(rt)->watch.wanted = 0;
+  state->watch.wanted = 0;
   if (rt->loop.watched) notify_hub(rt, "finish", 0);
-  if (report_floor_of(rt)->watch.dropped > 0) {
+  if (state->watch.dropped > 0) {
     task_floor_of(rt)->unseen++;
     label message = {0};
     label_add(&message, "%lld events were dropped for lack of memory",
-              (long long)report_floor_of(rt)->watch.dropped);
+              (long long)state->watch.dropped);
     failure_of_run(rt, "memory", message.text);
   }
 }

@@ -177,20 +177,19 @@ static void add_total(lua_State *L, const meter *totals, load present) {
 }
 
 static void set_totals(lua_State *L, runtime *rt, int64_t now_ns) {
+  report_floor *state = report_floor_of(rt);
   load loads[MAX_METERS] = {0};
   weir_list_each (link, &rt->loop.queues) {
     weir_queue *core = queue_at(link);
-    metering *own =
-        queue_of(core) ? &queue_of(core)->metering : &report_floor_of(rt)->watch.spawned;
+    metering *own = queue_of(core) ? &queue_of(core)->metering : &state->watch.spawned;
     if (!own->meter) continue;
     metering_change(own, (bottleneck)own->held_by, now_ns);
-    load *sum = &loads[(meter *)own->meter - report_floor_of(rt)->watch.meters->list];
+    load *sum = &loads[(meter *)own->meter - state->watch.meters->list];
     *sum = (load){sum->waiting + weir_queue_waiting(core), sum->running + core->running,
                   sum->bytes + core->bytes};
   }
   lua_newtable(L);
-  for (int i = 0; i < count_meters(rt); i++)
-    add_total(L, &report_floor_of(rt)->watch.meters->list[i], loads[i]);
+  for (int i = 0; i < count_meters(rt); i++) add_total(L, &state->watch.meters->list[i], loads[i]);
   lua_setfield(L, -2, "totals");
 }
 

@@ -94,15 +94,15 @@ int failure_print_now(lua_State *L) {
 
 void failure_print_later(lua_State *L, failure *self) {
   runtime *rt = runtime_of(L);
+  task_floor *state = task_floor_of(rt);
   anchors_reserve(&rt->anchors, L);
   self->anchor = anchor_new(&rt->anchors, L, -1);
   self->seen = false;
   self->print_at_ns = weir_clock_after(&rt->loop.clock, WEIR_SECOND);
-  weir_list_append(&task_floor_of(rt)->unprinted, &self->unprinted);
-  task_floor_of(rt)->unprinted_count++;
-  if (!weir_timer_running(&task_floor_of(rt)->print_timer)) {
-    weir_timer_start_background(&rt->loop.clock, &task_floor_of(rt)->print_timer, self->print_at_ns,
-                                print_due);
+  weir_list_append(&state->unprinted, &self->unprinted);
+  state->unprinted_count++;
+  if (!weir_timer_running(&state->print_timer)) {
+    weir_timer_start_background(&rt->loop.clock, &state->print_timer, self->print_at_ns, print_due);
   }
 }
 

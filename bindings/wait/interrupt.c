@@ -90,10 +90,11 @@ static bool is_overdue(const runtime *rt, const weir_scope *cancelled) {
 
 /* The scope whose error the running code is to get, if any. */
 static weir_scope *handle_interrupt(lua_State *L, runtime *rt) {
+  wait_floor *state = wait_floor_of(rt);
   if (L != rt->running) return NULL; /* a new coroutine has inherited the hook */
   bool out_of_instructions = lua_gethookcount(L) == LAST_INSTRUCTIONS;
-  if (rt->loop.budget.alarmed) wait_floor_of(rt)->hooks.collect_garbage(L);
-  bool is_long = turn_length(&wait_floor_of(rt)->watchdog) >= LONG_TURN;
+  if (rt->loop.budget.alarmed) state->hooks.collect_garbage(L);
+  bool is_long = turn_length(&state->watchdog) >= LONG_TURN;
   if (is_long) handle_ticks(L, rt, rt->current);
   weir_scope *cancelled = rt->current->fiber.scope->cancelled;
   if (!cancelled) return NULL;
@@ -101,7 +102,7 @@ static weir_scope *handle_interrupt(lua_State *L, runtime *rt) {
   /* Code that has had the error may be tidying up. */
   if (!cancelled->forced && (is_long || out_of_instructions) && is_overdue(rt, cancelled)) {
     cancelled->forced = true;
-    arm(&wait_floor_of(rt)->watchdog, L);
+    arm(&state->watchdog, L);
   }
   return cancelled->forced ? cancelled : NULL;
 }
