@@ -3,13 +3,17 @@
  * Every run must end with status 0, or with 1 and a word about memory. The scenario calls
  * `stop_failing()` before it checks that no slot or task has been lost. The sanitizers and the
  * engine's own assertions see to crashes and leaks. */
+#include <lauxlib.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "bindings/program/host.h"
+#include "engine/clock.h"
 #include "refusing.h"
 #include "server.h"
 
