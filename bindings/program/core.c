@@ -31,6 +31,7 @@
 #include "exit.h"
 #include "floor.h"
 #include "listen.h"
+#include "bindings/record/workflow.h"
 
 int core_count_cores(lua_State *L) {
   lua_pushinteger(L, weir_platform_cores());
@@ -151,6 +152,13 @@ static int core_rate(lua_State *L) {
   return 1;
 }
 
+static int core_window(lua_State *L) {
+  double period_seconds = 0;
+  lua_pushnumber(L, check_window(L, 1, "quota", &period_seconds));
+  lua_pushnumber(L, period_seconds);
+  return 2;
+}
+
 static int core_is_inside(lua_State *L) {
   lua_pushboolean(L, queue_is_own(L, queue_check(L)));
   return 1;
@@ -193,6 +201,7 @@ int core_open(lua_State *L) {
       {"suspend", suspend_as},
       {"retry_on_no_memory", retry_on_no_memory},
       {"until_stop", scope_until_stop},
+      {"with_mark", scope_with_mark},
       {"movable_timeout", scope_movable_timeout},
       {"listen", listen_for_signal},
       {"count_failure", exit_count_failure},
@@ -221,6 +230,7 @@ int core_open(lua_State *L) {
       {"join", task_join},
       {"count", core_count},
       {"rate", core_rate},
+      {"window", core_window},
       {"error_text", core_error_text},
       {"is_inside", core_is_inside},
       {"record_in", journal_attach},
@@ -243,6 +253,7 @@ int core_open(lua_State *L) {
   };
   luaL_newlib(L, functions);
   hub_register(L);
+  workflow_register(L);
   lua_pushboolean(L, runtime_of(L)->loop.clock.is_virtual);
   lua_setfield(L, -2, "virtual_time");
   lua_pushboolean(L, runtime_of(L)->settings.sync == SYNC_FULL);

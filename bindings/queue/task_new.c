@@ -8,6 +8,7 @@
 #include "cost.h"
 #include "floor.h"
 #include "stored_quota.h"
+#include "bindings/record/workflow.h"
 
 /* Tables with more entries than this are not looked into for the default of `bytes`. */
 enum { MAX_ENTRIES_MEASURED = 32 };
@@ -150,9 +151,15 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ta
   return self;
 }
 
-static task *create_recorded(lua_State *L, job *wanted, const queue *target, int first, int count) {
-  bool may_be_kept = identity_push(L, wanted, first, count);
+static task *create_recorded(lua_State *L, job *wanted, const queue *target, task_role role,
+                             int first, int count) {
+  bool may_be_kept = journal_is_open(L) && identity_push(L, wanted, first, count);
   int identity = lua_gettop(L);
+  if (workflow_is_hooked(L)) workflow_bind_task(L, wanted, role != TASK_ALONE);
+  if (!journal_is_open(L)) {
+    wanted->at[JOB_RECORD] = 0;
+    return create_with_extras(L, wanted, target, first, count);
+  }
   if (may_be_kept) wanted->delay_ns = 0;
   task *self = create_with_extras(L, wanted, target, first, count);
   task_extras_of(self)->recorded = true;
@@ -238,10 +245,7 @@ WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count
   if (wanted.computed) job_compute(L, &wanted, index + 1, count);
   if (target) apply_defaults(L, &wanted, target);
   if (target && target->core.quota_count > 0 && journal_is_open(L)) quota_restore(L, 1);
-  if (wanted.at[JOB_RECORD]) {
-    if (journal_is_open(L)) return create_recorded(L, &wanted, target, index + 1, count);
-    wanted.at[JOB_RECORD] = 0;
-  }
+  if (wanted.at[JOB_RECORD]) return create_recorded(L, &wanted, target, role, index + 1, count);
   return create_with_extras(L, &wanted, target, index + 1, count);
 }
 

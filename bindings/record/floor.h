@@ -10,6 +10,7 @@ enum {
   LAST_LABEL,                /* the label of the job whose code was checked last */
   LAST_BODY,                 /* the body of that job */
   ROWS_WRITTEN,              /* see identity_note_rows_written */
+  WORKFLOW_HOOKS,            /* see workflow.h */
   RECORD_VALUES_END
 };
 

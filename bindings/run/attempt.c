@@ -119,7 +119,8 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
       lua_pushvalue(L, error);
       lua_pushinteger(L, state->made);
       lua_pushboolean(L, queue_of(weir_task_owner(self->fiber.task)->queue) != NULL);
-      lua_callk(L, 4, 2, DECIDED, proceed);
+      lua_pushinteger(L, state->around.claims_before_first);
+      lua_callk(L, 5, 2, DECIDED, proceed);
       /* fall through */
     case DECIDED:
       state->is_asked_to_pause = lua_toboolean(L, -1);

@@ -8,6 +8,7 @@
 #include "bindings/task/job_read.h"
 #include "bindings/task/task.h"
 #include "recorded.h"
+#include "bindings/record/workflow.h"
 
 int chain_new(lua_State *L) {
   job checked;
@@ -49,7 +50,7 @@ static int call_unrecorded(lua_State *L) {
 }
 
 /* (chain, ...) */
-static int chain_call(lua_State *L) {
+static int call_with_resume_file(lua_State *L) {
   const job *self = lua_touserdata(L, 1);
   if (!self->at[JOB_RECORD] || !journal_is_open(L)) return call_unrecorded(L);
   job_check_inner(L, self);
@@ -64,6 +65,22 @@ static int chain_call(lua_State *L) {
   lua_pushcfunction(L, call_unrecorded);
   lua_rotate(L, 1, 3);
   return recorded_run_step(L);
+}
+
+/* (chain, ...) In a handler of a stored job, the job is asked for a result before the file is. */
+static int chain_call(lua_State *L) {
+  const job *self = lua_touserdata(L, 1);
+  if (!self->at[JOB_RECORD] || !workflow_is_hooked(L)) return call_with_resume_file(L);
+  int top = lua_gettop(L);
+  job recorded = JOB_DEFAULTS;
+  stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
+  chain_load(L, 1, &recorded);
+  workflow_push_hook(L, "step", &recorded);
+  lua_pushcfunction(L, call_with_resume_file);
+  lua_rotate(L, 1, 4);
+  lua_settop(L, top + 4);
+  lua_callk(L, top + 3, LUA_MULTRET, 0, return_all);
+  return lua_gettop(L);
 }
 
 int chain_step(lua_State *L) {

@@ -17,6 +17,7 @@ typedef struct frame {
   const lua_State *thread; /* which must not yield to its resumer while the frame is open */
   const char *name;        /* of the step, or NULL */
   int64_t timeout_ns;      /* or WEIR_NEVER */
+  lua_Integer mark;        /* from core.with_mark, or 0 */
   frame_kind kind;
 } frame;
 

@@ -69,3 +69,9 @@ int scope_shield(lua_State *L) {
 int scope_until_stop(lua_State *L) {
   return call_in(L, (frame){.scope.ends_on_drain = true, .timeout_ns = WEIR_NEVER});
 }
+
+int scope_with_mark(lua_State *L) {
+  lua_Integer mark = luaL_checkinteger(L, 1);
+  lua_remove(L, 1);
+  return call_in(L, (frame){.mark = mark, .timeout_ns = WEIR_NEVER});
+}

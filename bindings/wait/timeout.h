@@ -17,4 +17,7 @@ int scope_shield(lua_State *L);
 /* core.until_stop(fn, ...): a drain cancels the call. */
 int scope_until_stop(lua_State *L);
 
+/* core.with_mark(mark, fn, ...) calls `fn` in a scope that core.locate knows by that number. */
+int scope_with_mark(lua_State *L);
+
 #endif

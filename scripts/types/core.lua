@@ -48,6 +48,10 @@
 ---@field retry_on_no_memory async fun(fn: async fun(), in_background?: boolean) until it has enough
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
 ---@field movable_timeout async fun(seconds: number, fn: async fun(set_time_left: fun(seconds: number))): ...
+---@field with_mark async fun(mark: integer, fn: function, ...): ... calls it in a scope that `locate` can find
+---@field hook_workflows fun(hooks: { step: function, bind: function }) see jobs/workflow/steps.lua
+---@field next_claim fun(): integer a number above all that a retry has been given so far as its beginning
+---@field window fun(value: any): number, number the amount and the period of a quota, or raises
 ---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal
 ---@field bucket fun(rate: weir.Rate, burst?: number): fun(cost: number): number spends and gives 0, or the wait
 ---@field result_bytes fun(task: weir.Task): integer the bytes of its results, counted as those of arguments are
@@ -101,5 +105,19 @@ local core = {}
 ---@param longest? number seconds
 ---@return any ...
 function core.suspend(start, label, kind, longest) end
+
+---Where the running code is; or, given a member of a group, where that group was opened.
+---@param member? weir.Task
+---@return weir.Task? task none between tasks
+---@return integer mark of the innermost `with_mark` in that task, or 0
+---@return boolean is_timed there is a timeout inside that mark
+---@return integer? tag if that task is a member too
+function core.locate(member) end
+
+---@param task weir.Task
+---@return weir.Task[] members of its open groups, that have started and not finished
+---@return boolean waits_for_them it is parked, and nothing else can wake it
+---@return boolean may_start_more another member may start before one of those has finished
+function core.running_members(task) end
 
 return core

@@ -2,6 +2,7 @@
 --
 -- weir.core trusts its callers, so each function here checks its arguments before it passes them on.
 local core = require "weir.core"
+local hooks = require "weir.flow.workflow_hooks"
 local marks = require "weir.support.marks"
 local native = require "weir.support.native"
 local weir = require "weir"
@@ -79,6 +80,13 @@ function support.storable(metatable)
     bad(metatable, "metatable", "a table with a __name")
   end
   return marks.add(metatable)
+end
+
+---Says that the running code is about to change something outside, which a workflow must do inside a step.
+---@param what string as in "a command"
+function support.note_effect(what)
+  if type(what) ~= "string" then bad(what, "effect", "a string") end
+  if hooks.note_effect then hooks.note_effect(what) end
 end
 
 ---Waits until the task has ended. Its failure does not count as seen.

@@ -36,6 +36,20 @@ static int seal(lua_State *L) {
   return 1;
 }
 
+/* Two sums and no secret: it tells an accidental change, which is all that it is for. */
+static int fingerprint(lua_State *L) {
+  const char *noun = luaL_checkstring(L, 1);
+  writer out;
+  writer_open(&out, L);
+  codec_write(&out, 2, CODEC_IDENTITY, noun);
+  const Bytef *bytes = (const Bytef *)out.text;
+  uint64_t sums = (uint64_t)crc32_z(0, bytes, out.length) << 32 | adler32_z(1, bytes, out.length);
+  char text[sizeof sums];
+  for (size_t i = 0; i < sizeof text; i++, sums >>= 8) text[i] = (char)sums;
+  lua_pushlstring(L, text, sizeof text);
+  return 1;
+}
+
 static int read_sealed(lua_State *L, const char *bytes, size_t length) {
   unsigned char expected[SEAL_SIZE];
   write_seal(expected, bytes, length);
@@ -57,7 +71,7 @@ static int decode(lua_State *L) {
 
 WEIR_API int luaopen_weir_driver_codec(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"store", store}, {"seal", seal}, {"copy", copy}, {"decode", decode}, {NULL, NULL}};
+      {"store", store}, {"seal", seal}, {"fingerprint", fingerprint}, {"copy", copy}, {"decode", decode}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

@@ -1,6 +1,7 @@
 -- q:graph. A node is pushed when its needs have ended, since their results are its arguments.
 local Collector = require "weir.flow.collector"
 local core = require "weir.core"
+local hooks = require "weir.flow.workflow_hooks"
 local plan = require "weir.flow.graph_plan"
 local support = require "weir.support"
 
@@ -34,6 +35,7 @@ local function push(run, node)
     end
     task = run.group:push(node.position, node.job, table.unpack(arguments, 1, #node.needs))
   end
+  if hooks.name_member then hooks.name_member(task, node.name) end
   if not run.is_watched then return end
   node.task = task
   core.note_needs(task, node.need_ids or {})

@@ -1,5 +1,6 @@
 -- weir.all and weir.race.
 local core = require "weir.core"
+local hooks = require "weir.flow.workflow_hooks"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -29,8 +30,9 @@ end
 ---@async
 ---@param list table
 ---@param policy "until failure"|"until first"
----@return weir.Task[]
-local function run(list, policy)
+---@param only? integer the position of the one entry to run
+---@return table<integer, weir.Task>
+local function run(list, policy, only)
   if type(list) ~= "table" then support.bad(list, "list", "a list of jobs") end
   local entries = {}
   for _ in pairs(list) do
@@ -40,7 +42,12 @@ local function run(list, policy)
     entries[#entries + 1] = core.is_task(entry) and entry or weir.chain(entry --[[@as weir.Job]])
   end
   local group <close> = core.group(nil, policy)
-  for index, entry in ipairs(entries) do
+  local first, last = 1, #entries
+  if only and entries[only] then
+    entries, first, last = { [only] = entries[only] }, only, only
+  end
+  for index = first, last do
+    local entry = entries[index]
     if core.is_task(entry) then
       group:spawn(index, STAND_IN, entry)
     else
@@ -55,12 +62,12 @@ end
 
 ---The task that was the first to end in one of the `decisive` ways, or else one that a drain cut off. Other
 ---failures are printed.
----@param tasks weir.Task[]
+---@param tasks table<integer, weir.Task>
 ---@param decisive table<string, boolean>
 ---@return weir.Task?
 local function decide(tasks, decisive)
   local first, earliest, drained = nil, math.maxinteger, nil
-  for _, task in ipairs(tasks) do
+  for _, task in pairs(tasks) do
     local ending, order = core.ending(task)
     if ending == "drained" then drained = task end
     if decisive[ending] and order < earliest then
@@ -79,7 +86,7 @@ local WINS_RACE = { failed = true, cancelled = true, done = true }
 ---@async
 ---@param list (weir.Job|weir.Task)[]
 ---@return any[]
-function parallel.all(list)
+local function all(list)
   local tasks = run(list, "until failure")
   local unsuccessful = decide(tasks, ENDS_ALL)
   if unsuccessful then unsuccessful:await() end
@@ -92,10 +99,32 @@ end
 
 ---@async
 ---@param list (weir.Job|weir.Task)[]
+---@return any[]
+function parallel.all(list)
+  if hooks.all then return hooks.all(all, list) end
+  return all(list)
+end
+
+---@async
+---@param list (weir.Job|weir.Task)[]
+---@param only? integer
+---@return weir.Task
+---@return integer? position
+local function find_winner(list, only)
+  local tasks = run(list, "until first", only)
+  local winner = decide(tasks, WINS_RACE) or support.misuse "bad list: a race needs at least one job"
+  for position, task in pairs(tasks) do
+    if task == winner then return winner, position end
+  end
+  return winner
+end
+
+---@async
+---@param list (weir.Job|weir.Task)[]
 ---@return any ...
 function parallel.race(list)
-  local winner = decide(run(list, "until first"), WINS_RACE) or support.misuse "bad list: a race needs at least one job"
-  return winner:await()
+  if hooks.race then return hooks.race(find_winner, list):await() end
+  return find_winner(list):await()
 end
 
 return parallel

@@ -1,5 +1,6 @@
 -- Decides whether a failed attempt is made again, and after how long.
 local core = require "weir.core"
+local hooks = require "weir.flow.workflow_hooks"
 local support = require "weir.support"
 
 local retry = {}
@@ -79,14 +80,16 @@ end
 ---@param err any
 ---@param attempt integer the one that has failed, from 1
 ---@param is_queued? boolean the hold on its queue has been announced
+---@param first_claim? integer see core.next_claim
 ---@return number?
 ---@return boolean? is_asked_for by the error
-function retry.pause(policy, err, attempt, is_queued)
+function retry.pause(policy, err, attempt, is_queued, first_claim)
   if attempt > (type(policy) == "number" and policy or policy.retries) then return nil end
   if type(policy) == "number" then policy = DEFAULTS end
   local fields = type(err) == "table" and err or DEFAULTS --[[@as table]]
   if fields.retryable == false or FINAL_KINDS[fields.kind] then return nil end
   if policy.when and not policy.when(err, attempt) then return nil end
+  if first_claim and hooks.rewind then hooks.rewind(first_claim) end
   if type(fields.retry_after) == "number" then
     if is_queued == false and fields.retry_after > QUIET_PAUSE then retry.announce(err, fields.retry_after) end
     return fields.retry_after > 0 and fields.retry_after or 0, true

@@ -1,0 +1,112 @@
+#include "workflow.h"
+
+#include "bindings/base/runner.h"
+#include "bindings/task/task.h"
+#include "bindings/wait/frame.h"
+#include "engine/group.h"
+
+void workflow_push_hook(lua_State *L, const char *name, const job *recorded) {
+  stack_reserve(L, LUA_MINSTACK);
+  shared_push(L, WORKFLOW_HOOKS);
+  lua_getfield(L, -1, name);
+  lua_replace(L, -2);
+  lua_pushvalue(L, recorded->at[JOB_RECORD]);
+  if (recorded->at[JOB_VERSION]) {
+    lua_pushvalue(L, recorded->at[JOB_VERSION]);
+  } else {
+    lua_pushnil(L);
+  }
+}
+
+void workflow_bind_task(lua_State *L, job *recorded, bool is_member) {
+  workflow_push_hook(L, "bind", recorded);
+  lua_pushvalue(L, recorded->body);
+  lua_pushboolean(L, is_member);
+  lua_call(L, 4, 1);
+  recorded->body = lua_gettop(L);
+}
+
+static int hook_workflows(lua_State *L) {
+  lua_settop(L, 1);
+  shared_set(L, WORKFLOW_HOOKS);
+  return 0;
+}
+
+static void push_handle(lua_State *L, weir_task *core) {
+  anchor_push(&runtime_of(L)->anchors, L, task_of(core)->anchor);
+}
+
+static int locate(lua_State *L) {
+  const task *member = task_test(L, 1);
+  const runner *running = runtime_of(L)->current;
+  if (!running || !running->fiber.task) return 0;
+  const weir_group *group = member ? weir_task_group(&member->core) : NULL;
+  const weir_fiber *fiber = group ? group->opener : &running->fiber;
+  lua_Integer mark = 0;
+  bool is_timed = false;
+  for (weir_scope *at = group ? group->scope : fiber->scope; frame_of(at); at = at->outer) {
+    mark = frame_of(at)->mark;
+    if (mark) break;
+    is_timed |= frame_of(at)->timeout_ns != WEIR_NEVER;
+  }
+  push_handle(L, fiber->task);
+  lua_pushinteger(L, mark);
+  lua_pushboolean(L, is_timed);
+  if (!weir_task_group(fiber->task)) return 3;
+  lua_pushinteger(L, task_extras_of(task_of(fiber->task))->tag);
+  return 4;
+}
+
+typedef struct member_count {
+  int64_t slots; /* that the members hold */
+  bool has_unstarted;
+} member_count;
+
+/* Adds those that have started to the list on top. */
+static void list_members(lua_State *L, const weir_list *members, member_count *count) {
+  for (weir_list *link = members->next; link != members; link = link->next) {
+    weir_task *member = weir_container_of(link, weir_task_options, member)->task;
+    count->slots += member->running ? weir_task_slots(member) : 0;
+    count->has_unstarted |= !member->fiber;
+    if (!member->fiber) continue;
+    push_handle(L, member);
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+  }
+}
+
+static int running_members(lua_State *L) {
+  weir_fiber *fiber = task_test(L, 1)->core.fiber;
+  lua_newtable(L);
+  if (!fiber) return 1;
+  const weir_wait *wait = &fiber->wait;
+  bool waits_for_them = wait->kind == WEIR_WAIT_GROUP || wait->kind == WEIR_WAIT_BACKGROUND;
+  bool may_start_more = false;
+  for (weir_list *link = fiber->groups.next; link != &fiber->groups; link = link->next) {
+    const weir_group *group = weir_container_of(link, weir_group, link);
+    member_count count = {0};
+    list_members(L, &group->promoted, &count);
+    list_members(L, &group->unpromoted, &count);
+    bool has_all_slots = group->queue && count.slots >= group->queue->bounds.limit;
+    may_start_more |= count.has_unstarted && !has_all_slots;
+    waits_for_them |= has_all_slots && wait->kind == WEIR_WAIT_QUEUE && wait->subject == group->queue;
+  }
+  lua_pushboolean(L, waits_for_them);
+  lua_pushboolean(L, may_start_more);
+  return 3;
+}
+
+static int next_claim(lua_State *L) {
+  lua_pushinteger(L, ++record_floor_of(runtime_of(L))->claim_count);
+  return 1;
+}
+
+void workflow_register(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"hook_workflows", hook_workflows},
+      {"locate", locate},
+      {"running_members", running_members},
+      {"next_claim", next_claim},
+      {NULL, NULL},
+  };
+  luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,9 @@
+-- Where the workflows of stored jobs take part in control flow. It is empty until a worker of stored jobs starts.
+
+---@class weir.WorkflowHooks
+---@field all? async fun(all: async fun(list: table): any[], list: table): any[]
+---@field race? async fun(find_winner: async fun(list: table, only?: integer): weir.Task, integer, list: table): weir.Task
+---@field name_member? fun(member: weir.Task, name: string) its branch goes by that name, not by its position
+---@field rewind? fun(claim: integer) a retry is about to pass the steps since then again
+---@field note_effect? fun(what: string)
+return {}
