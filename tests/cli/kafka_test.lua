@@ -286,10 +286,9 @@ end
 function scenarios.dead_letters_that_wait_count_against_the_partitions_share(cluster)
   local producer <close> = kafka.producer(cluster:config { partitioner = "consistent" }) -- no key, yet one partition
   weir.queue({ limit = 500 }):map({ ("x"):rep(6000):byte(1, -1) }, function() producer:send("events", "x") end)
-  cluster:refuse "NOT_ENOUGH_REPLICAS"
+  cluster:order "stall"
   local failures, has_marker = 0, false
-  local stalled = { dead_letter = "dead", ["retry.backoff.ms"] = 300000, partitioner = "consistent" }
-  cluster:consume(stalled, "events", weir.queue { limit = 4, capacity = 4 }, function(message)
+  cluster:consume({ dead_letter = "dead" }, "events", weir.queue { limit = 4, capacity = 4 }, function(message)
     has_marker, failures = has_marker or message.key ~= nil, failures + 1
     assert(message.key, "poison")
   end)

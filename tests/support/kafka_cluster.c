@@ -2,6 +2,7 @@
  * made with four partitions when it is first used. It obeys these lines, and answers "ok":
  *   down, up    take the broker away, and bring it back
  *   refuse N    answer the next send with Kafka's error code N; repeat it for the sends after that
+ *   stall       make "dead" a topic that takes no message
  *   odd         send a message to "events" that has a repeated header and a null one
  *   headers     first print the headers of the first message in "dead", all on one line */
 #include <librdkafka/rdkafka.h>
@@ -47,11 +48,18 @@ static void print_dead_headers(rd_kafka_t *consumer) {
   rd_kafka_destroy(consumer);
 }
 
+/* Sends to the topic "dead" then wait, since its one partition has no leader. */
+static void stall_dead_letters(rd_kafka_mock_cluster_t *cluster) {
+  rd_kafka_mock_topic_create(cluster, "dead", 1, 1);
+  rd_kafka_mock_partition_set_leader(cluster, "dead", 0, -1);
+}
+
 static void obey(rd_kafka_mock_cluster_t *cluster, const char *line) {
   if (strcmp(line, "down\n") == 0) rd_kafka_mock_broker_set_down(cluster, BROKER);
   if (strcmp(line, "up\n") == 0) rd_kafka_mock_broker_set_up(cluster, BROKER);
   if (strcmp(line, "odd\n") == 0) send_odd_headers(connect_to(cluster, RD_KAFKA_PRODUCER));
   if (strcmp(line, "headers\n") == 0) print_dead_headers(connect_to(cluster, RD_KAFKA_CONSUMER));
+  if (strcmp(line, "stall\n") == 0) stall_dead_letters(cluster);
   if (strncmp(line, "refuse ", 7) == 0) {
     rd_kafka_resp_err_t error = (rd_kafka_resp_err_t)strtol(line + 7, NULL, 10);
     rd_kafka_mock_push_request_errors(cluster, PRODUCE_REQUEST, 1, error);
