@@ -55,6 +55,19 @@ void weir_check_options(lua_State *L, int index, const char *const names[]) {
 
 int file_new(lua_State *L) { return luaL_error(L, "no I/O here"); }
 
+bool weir_charge(lua_State *L, size_t size) {
+  (void)L, (void)size;
+  return true;
+}
+
+void weir_refund(lua_State *L, size_t size) { (void)L, (void)size; }
+
+int weir_work(lua_State *L, const char *label, void (*work)(void *data), void *data,
+              lua_CFunction continuation) {
+  (void)label, (void)work, (void)data, (void)continuation;
+  return file_new(L);
+}
+
 int request_run(lua_State *L, const request *settings, size_t buffer_size) {
   (void)settings, (void)buffer_size;
   return file_new(L);
