@@ -121,7 +121,7 @@ function bytecode.read(fn)
     self.captures = take_list(take_capture)
     self.key, self.captures_text = dump:sub(key_from, at - 1), dump:sub(captures_from, at - 1)
     local inner, inner_count = take_list(take_prototype)
-    -- Where its own upvalues come from depends on the code around it, so only that of inner functions counts.
+    -- Where a function's own upvalues come from depends on the code around it, so only that of inner functions counts.
     for index = 0, inner_count - 1 do
       table.insert(texts, inner[index].captures_text .. inner[index].text)
     end

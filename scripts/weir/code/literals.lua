@@ -21,7 +21,7 @@ local function operation_of(source)
   return nil
 end
 
----The values that it may have, as far as literals alone make them.
+---The values that a source may have, as far as literals alone make them.
 ---@param source weir.ValueSource
 ---@param known table<weir.ValueSource, table<any, true>>
 ---@return table<any, true>

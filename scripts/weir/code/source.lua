@@ -53,7 +53,7 @@ function Source:assign(value)
   end
 end
 
----Whether it is made by an expression, so that its parts have no sources of their own.
+---Whether the value is made by an expression, so that its parts have no sources of their own.
 ---@return boolean
 function Source:is_computed() return (self.text or self.callee) ~= nil end
 

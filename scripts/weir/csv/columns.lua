@@ -26,7 +26,7 @@ Columns.Row = support.storable {
   __index = function(row, key) return type(key) == "string" and rawget(row, normal(key)) or nil end,
 }
 
----Nil and the problem if two have the same name.
+---Returns nil and the problem if two columns have the same name.
 ---@param header string[]
 ---@return weir.CsvColumns?
 ---@return string? problem

@@ -82,7 +82,7 @@ local function quoted(text) return '"' .. text:gsub('"', '""') .. '"' end
 local function join(texts, separator)
   local cells, is_blank = {}, #texts > 0
   for position, text in ipairs(texts) do
-    -- The other separators and a byte order mark too, so that neither is taken to describe the file.
+    -- Other separators and a byte order mark are quoted too, so that neither is taken to describe the file.
     local needs_quotes = text:find '[",;\t\r\n]' or text:find(separator, 1, true) or text:find "^\u{FEFF}"
     cells[position], is_blank = needs_quotes and quoted(text) or text, is_blank and not text:find "%S"
   end

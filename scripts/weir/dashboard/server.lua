@@ -11,7 +11,7 @@ local weir = require "weir"
 
 local server = { title = _G.arg and _G.arg[0] or "weir", store_only = false, is_started = false }
 
--- Of the loop's time, however many requests come; and the seconds of it that may be saved up.
+-- The share of the loop's time that requests get, however many come; and the seconds of it that may be saved up.
 local SHARE, MAX_SAVED = 0.1, 0.25
 
 local TEXT = "text/plain; charset=utf-8"

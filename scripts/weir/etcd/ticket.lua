@@ -60,7 +60,7 @@ function Ticket:renew()
   return true
 end
 
----Waits until its key has gone.
+---Waits until the ticket's key has gone.
 ---@async
 function Ticket:await_loss()
   while true do
@@ -70,13 +70,13 @@ function Ticket:await_loss()
   end
 end
 
----Whether it is in line in that client's cluster. Neither addresses nor a cluster's id would tell for sure.
+---Whether the ticket is in line in that client's cluster. Neither addresses nor a cluster's id would tell for sure.
 ---@async
 ---@param client weir.EtcdClient
 ---@return boolean
 function Ticket:is_in(client) return wire.first(client:with("forever"):call("kv/range", self.key)) ~= nil end
 
----Waits until it is the first in line.
+---Waits until the ticket is the first in line.
 ---@async
 ---@return integer? fence nil if the ticket has gone
 function Ticket:await_turn()

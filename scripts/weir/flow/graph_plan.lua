@@ -59,7 +59,7 @@ local function raise_cycle(path, first)
     if node == first or #cycle > 0 then cycle[#cycle + 1] = node.name end
     if #cycle > 0 and node.name < cycle[least] then least = #cycle end
   end
-  -- From its first name on, so that the message is the same in every run.
+  -- The cycle is shown from its first name on, so that the message is the same in every run.
   local names = table.move(cycle, 1, least - 1, #cycle - least + 2, table.move(cycle, least, #cycle, 1, {}))
   local shown = math.min(#names, MAX_NAMES_SHOWN)
   local rest = #names > shown and (" -> (%d more)"):format(#names - shown) or ""

@@ -31,14 +31,14 @@ function TaskTree:run(job, ...)
   for _, set_time_left in pairs(self.waits) do
     set_time_left(0)
   end
-  -- One by one, so that the caller steps aside for those in its own queue.
+  -- Join them one by one, so that the caller lends its slot to those in its own queue.
   while group:oldest_descendant() do
     core.join(group:oldest_descendant() --[[@as weir.Task]])
   end
   self.has_ended = true
 end
 
----A schedule's wait for its next turn, which now also gives false once the job has returned.
+---Wraps a schedule's wait for its next turn, so that it also gives false once the job has returned.
 ---@param await_turn async fun(): boolean
 ---@return async fun(): boolean
 function TaskTree:until_return(await_turn)

@@ -46,7 +46,7 @@ local function retry_after(headers)
   local seconds = text:find "^%d+%.?%d*$" and tonumber(text)
   if not seconds then
     local time = driver.parse_date(text)
-    -- By the server's own clock, if it tells it.
+    -- The wait is measured by the server's own clock, if the response has a date.
     seconds = time and time - (driver.parse_date(headers.date or "") or weir.time())
   end
   return seconds and math.min(math.max(seconds, 0), MAX_RETRY_AFTER) or nil

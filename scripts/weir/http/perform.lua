@@ -7,7 +7,7 @@ local url = require "weir.http.url"
 
 local REDIRECTS = { [301] = true, [302] = true, [303] = true, [307] = true, [308] = true }
 
----After a 401 it is sent once more. Only this exchange is, and not one that has redirected to it.
+---After a 401 the request is sent once more: only this one, and not one that has redirected to it.
 ---@async
 ---@param sent weir.Request
 ---@param options weir.HttpOptions

@@ -106,7 +106,7 @@ function request.new(method, address, options)
   return self
 end
 
----Turns it into the request that a redirect with this status to `target` asks for.
+---Changes the request into the one that a redirect with this status to `target` asks for.
 ---@param self weir.Request
 ---@param status integer
 ---@param target weir.Url

@@ -9,7 +9,7 @@ local encode = weir.json.encode
 
 local TIMES = { waited = true, ran = true, pause = true }
 
----To the microsecond, which also keeps the numbers short.
+---Rounds to the microsecond, which also keeps the numbers short.
 ---@param seconds number
 ---@return number
 local function rounded(seconds) return (seconds * 1e6 + 0.5) // 1 / 1e6 end

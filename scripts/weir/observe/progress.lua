@@ -101,7 +101,7 @@ local function render(line, name_width, room)
       end
     end
   end
-  -- In steps, or it would change its length whenever a number does.
+  -- The bar's width goes in steps, or it would change whenever a number does.
   local bar = math.min(WIDEST_BAR, (room - 2) // NARROWEST_BAR * NARROWEST_BAR)
   if queue.total and bar > 0 then
     local filled = count_ended(queue) * bar // queue.total
