@@ -23,11 +23,18 @@ typedef enum tag {
 /* Replaces the name or the tag on top of the stack by its mark, a table that marks.lua describes.
  * Returns false, with the key popped, if there is no such mark. */
 static inline bool find_mark(lua_State *L, bool is_reading) {
-  if (lua_getfield(L, LUA_REGISTRYINDEX, "weir.find_mark") == LUA_TNIL) {
+  if (lua_getfield(L, LUA_REGISTRYINDEX, "weir.marks") == LUA_TNIL) {
     lua_pop(L, 2);
     return false;
   }
   lua_insert(L, -2);
+  lua_pushvalue(L, -1);
+  if (lua_rawget(L, -3) != LUA_TNIL) {
+    lua_replace(L, -3);
+    lua_pop(L, 1);
+    return true;
+  }
+  lua_pop(L, 1);
   lua_pushboolean(L, is_reading);
   lua_call(L, 2, 1);
   if (lua_istable(L, -1)) return true;

@@ -20,6 +20,7 @@ local function reserve(name, mark, load)
     mark.value = load()
     return mark.value
   end
+  mark.is_constant = mark.is_constant or false -- the codec reads it for each value, so spare it the __index
   by_key[name], by_key[mark.tag] = setmetatable(mark, { __index = load_value }), mark
 end
 
@@ -52,11 +53,12 @@ function marks.add(fields)
   return metatable
 end
 
+---The codec calls this for a key that is not in the table.
 ---@param key string|integer
 ---@param is_reading boolean
 ---@return weir.Mark?
-local function find(key, is_reading)
-  if by_key[key] or type(key) ~= "string" then return by_key[key] end
+local function find_stand_in(_, key, is_reading)
+  if type(key) ~= "string" then return nil end
   local stand_in = stand_ins[key]
   if is_reading and not stand_in then
     stand_in = { __name = key }
@@ -65,6 +67,6 @@ local function find(key, is_reading)
   return stand_in and { value = stand_in }
 end
 
-debug.getregistry()["weir.find_mark"] = find
+debug.getregistry()["weir.marks"] = setmetatable(by_key, { __call = find_stand_in })
 
 return marks
