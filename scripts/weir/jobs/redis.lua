@@ -132,7 +132,7 @@ end
 ---@param err any
 function Store:check_size(err)
   local size = self.sent_size or 0
-  if size <= 2 * limits.MAX_BYTES or err.kind == "timeout" or err.is_reply then return end
+  if size <= 2 * limits.MAX_BYTES or err.kind == "timeout" or Session.is_reply(err) then return end
   self.drops = self.drops + 1
   if self.drops < MAX_DROPS then return end
   self.drops = 0
@@ -162,7 +162,7 @@ function Store:apply(batch)
     return nil, away
   end
   -- A server may close a connection that is idle, and one try with a new one tells that from an outage.
-  return nil, (answer.is_reply or not was_connected and self.drops == 0) and away or nil
+  return nil, (Session.is_reply(answer) or not was_connected and self.drops == 0) and away or nil
 end
 
 return Store

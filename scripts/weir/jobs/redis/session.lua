@@ -17,6 +17,9 @@ local PASSING = {
 local Session = {}
 Session.__index = Session
 
+-- The errors that Redis itself has sent. Scripts see these errors, so the mark is not one of their fields.
+local replies = setmetatable({}, { __mode = "k" })
+
 ---@param address weir.RedisAddress
 ---@param problem string
 ---@param is_refusal? boolean
@@ -31,7 +34,9 @@ local function fail(address, problem, is_refusal)
   if problem:find "^MOVED" then problem = "it is a Redis Cluster, and weir needs a single server" end
   if problem:find "^NOAUTH" then problem = "it needs a password in its URL" end
   local message = ("cannot use '%s': %s"):format(address.shown, problem)
-  return support.raise("io", message, { away = not is_refusal and problem or nil, is_reply = is_reply })
+  local _, err = pcall(support.raise, "io", message, { away = not is_refusal and problem or nil })
+  replies[err] = is_reply
+  error(err, 0)
 end
 
 ---@param words (string|integer)[]
@@ -81,6 +86,11 @@ function Session.away(err)
   if type(err) ~= "table" then return nil end
   return err.away or err.kind == "timeout" and "it does not answer" or nil
 end
+
+---Whether the server has sent this error, as opposed to the connection having failed.
+---@param err any
+---@return boolean
+function Session.is_reply(err) return replies[err] or false end
 
 ---@async
 ---@param address weir.RedisAddress
