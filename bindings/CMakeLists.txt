@@ -76,6 +76,7 @@ weir_optional_driver(http "libcurl>=7.80;zlib" "libcurl4-openssl-dev and zlib1g-
 weir_optional_driver(httpd libmicrohttpd>=0.9.75 libmicrohttpd-dev)
 weir_optional_driver(inflate zlib zlib1g-dev)
 weir_optional_driver(kafka rdkafka>=2.0 librdkafka-dev)
+weir_optional_driver(postgres "libpq>=14;libssl" "libpq-dev and libssl-dev")
 weir_optional_driver(sodium libsodium libsodium-dev)
 weir_optional_driver(sqlite "sqlite3>=3.35;libsodium" "libsqlite3-dev and libsodium-dev" modules/codec/read.c
                      modules/codec/write.c)

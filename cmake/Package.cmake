@@ -27,7 +27,7 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # What is linked is depended on, what is read at run time recommended, and what only some users need suggested.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libjs-dygraphs, tzdata")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, liblua5.4-dev, libuv1-dev, pkg-config, redis-server")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, liblua5.4-dev, libuv1-dev, pkg-config, postgresql, redis-server")
 
 # Lua and libuv ask that their notices go with each copy, and linking them statically makes one.
 function(weir_install_notice prefix name debian_package)

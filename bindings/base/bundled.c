@@ -68,6 +68,7 @@ static const char *advice_for(lua_State *L, const char *driver) {
       {"csv", "libcsv", "libcsv-dev"},
       {"inflate", "zlib", "zlib1g-dev"},
       {"kafka", "librdkafka", "librdkafka-dev"},
+      {"postgres", "libpq and OpenSSL", "libpq-dev and libssl-dev"},
       {"sodium", "libsodium", "libsodium-dev"},
       {"sqlite", "SQLite and libsodium", "libsqlite3-dev and libsodium-dev"},
   };

@@ -46,6 +46,8 @@ need_build_packages() {
     "librdkafka-dev=pkg-config --exists rdkafka" \
     "libsqlite3-dev=pkg-config --exists sqlite3" \
     "libhiredis-dev=pkg-config --exists hiredis" \
+    "libpq-dev=pkg-config --exists libpq" \
+    "libssl-dev=pkg-config --exists libssl" \
     "libmsgpack-dev=pkg-config --exists msgpack" \
     "libsodium-dev=pkg-config --exists libsodium" \
     "libcsv-dev=echo '#include <csv.h>' | ${CC:-cc} -E -" \
@@ -70,6 +72,7 @@ need_test_packages() {
     "lua-lpeg=compgen -G '/usr/lib*/*/lua/5.4/lpeg.so' || lua -e 'require \"lpeg\"'" \
     "lua-cjson=compgen -G '/usr/lib*/*/lua/5.4/cjson.so' || lua -e 'require \"cjson\"'" \
     "redis-server=command -v redis-server && command -v redis-cli" \
+    "postgresql=command -v psql && { command -v initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb'; }" \
     "tmux=command -v tmux" \
     "prometheus=command -v prometheus && command -v promtool" \
     "sqlite3=command -v sqlite3" \

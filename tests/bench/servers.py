@@ -1,6 +1,8 @@
 """Private servers on 127.0.0.1. Each context gives a URL."""
 import contextlib
 import os
+import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -63,3 +65,27 @@ def redis():
     with running(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], stdout=subprocess.DEVNULL):
         await_port(port)
         yield f"redis://127.0.0.1:{port}"
+
+
+@contextlib.contextmanager
+def postgres():
+    """With synchronous_commit off, so that the disk is not what is measured."""
+    port = free_port()
+    # Debian keeps the server's programs off the path, and they refuse to run as root.
+    path = ":".join([*map(str, Path("/usr/lib/postgresql").glob("*/bin")), os.environ["PATH"]])
+    user = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as home:
+        if user:
+            shutil.chown(home, "nobody")
+        options = dict(user, cwd=home, env=dict(os.environ, PATH=path), stdout=subprocess.DEVNULL)
+        initdb = ["initdb", "-D", "data", "-U", "weir", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(initdb, check=True, **options)
+        server = ["postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "--synchronous_commit=off"]
+        with running(server, stderr=subprocess.DEVNULL, **options) as process:
+            is_ready = ["pg_isready", "-h", "127.0.0.1", "-p", str(port), "-U", "weir", "-d", "postgres"]
+            while process.poll() is None and subprocess.run(is_ready, check=False, **options).returncode != 0:
+                time.sleep(0.05)
+            try:
+                yield f"postgres://weir@127.0.0.1:{port}/postgres"
+            finally:
+                process.send_signal(signal.SIGQUIT)  # SIGTERM would wait for the clients

@@ -70,7 +70,8 @@ function TestPackages.test_the_deb_runs_and_asks_for_what_it_needs()
   expect(run { "dpkg-deb", "--extract", deb, "deb" }, 0)
   assert_works(root .. "/deb/usr")
   for field, names in pairs {
-    Depends = "libc6 libcsv zlib1g libcurl libsqlite3 libsodium libmicrohttpd libhiredis libmsgpackc librdkafka",
+    Depends = "libc6 libcsv zlib1g libcurl libsqlite3 libsodium libmicrohttpd libhiredis libmsgpackc librdkafka "
+      .. "libpq libssl",
     Recommends = "ca-certificates libjs-dygraphs tzdata",
     Suggests = "liblua5.4-dev libuv1-dev",
   } do

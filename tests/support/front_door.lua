@@ -1,12 +1,12 @@
 -- The modules that must use only what a third party's could, and the files that they are made of.
 local front_door = {}
 
-front_door.MODULES = { "base64", "csv", "etcd", "fs", "hash", "http", "json", "kafka", "process" }
+front_door.MODULES = { "base64", "csv", "etcd", "fs", "hash", "http", "json", "kafka", "process", "sql" }
 
 -- Helpers that those share with each other, or with the rest of weir. The same rule holds for them.
 local HELPERS = { "common", "text", "flow.feeder", "sync.waitlist" }
 
-front_door.DRIVERS = { "csv", "fs", "http", "inflate", "json", "kafka", "process", "sodium" }
+front_door.DRIVERS = { "csv", "fs", "http", "inflate", "json", "kafka", "postgres", "process", "sodium" }
 
 ---Whether a module of this name is one of them, a part of one, or a helper.
 function front_door.owns(name)
