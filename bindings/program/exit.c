@@ -2,6 +2,7 @@
 
 #include "bindings/base/errors.h"
 #include "bindings/base/stop.h"
+#include "bindings/console/failure_handler.h"
 #include "engine/lend.h"
 #include "engine/shutdown.h"
 #include "floor.h"
@@ -23,16 +24,32 @@ int exit_from_script(lua_State *L) {
   return lua_error(L);
 }
 
-int exit_count_failure(lua_State *L) {
-  runtime *rt = runtime_of(L);
+static void count_failure(runtime *rt) {
   task_floor_of(rt)->unseen++;
-  if (rt->loop.unfinished == 0 && rt->exit_status == 0 && !weir_loop_halted(&rt->loop))
+  if (rt->loop.unfinished == 0 && rt->exit_status == 0 && !weir_loop_halted(&rt->loop)) {
     rt->exit_status = 1;
+  }
+}
+
+int exit_report_failure(lua_State *L) {
+  count_failure(runtime_of(L));
+  failure_of_run(runtime_of(L), NULL, luaL_checkstring(L, 1));
   return 0;
 }
 
-int exit_note_loss(lua_State *L) {
+int exit_count_thread_failure(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  count_failure(rt);
+  if (failure_handler_is_set(rt)) {
+    failure_of_run(rt, NULL,
+                   "a task has failed unseen in a thread of a pool; stderr has its error");
+  }
+  return 0;
+}
+
+int exit_report_loss(lua_State *L) {
   runtime_of(L)->lost_output = true;
+  failure_of_run(runtime_of(L), "io", luaL_checkstring(L, 1));
   return 0;
 }
 

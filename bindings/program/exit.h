@@ -13,16 +13,20 @@ int exit_from_script(lua_State *L);
 /* weir.stop(): drains the run. */
 int exit_stop(lua_State *L);
 
-/* weir.stopping() */
+/* weir.stopping() -> whether the run is draining */
 int exit_is_stopping(lua_State *L);
 
-/* core.count_failure(), for one that no task has, even in a finalizer after the last task. */
-int exit_count_failure(lua_State *L);
+/* core.report_failure(message): reports a failure that no task has, which gives status 1. A
+ * finalizer may call it after the last task. */
+int exit_report_failure(lua_State *L);
 
-/* core.note_loss() */
-int exit_note_loss(lua_State *L);
+/* core.count_thread_failure(): counts a failure that a pool's thread has printed itself. */
+int exit_count_thread_failure(lua_State *L);
 
-/* core.has_unseen() */
+/* core.report_loss(message): reports lost output, which turns even os.exit(0) into status 1. */
+int exit_report_loss(lua_State *L);
+
+/* core.has_unseen() -> whether any failure is unseen */
 int exit_has_unseen(lua_State *L);
 
 #endif

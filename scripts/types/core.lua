@@ -82,10 +82,11 @@
 ---@field note_needs fun(task: weir.Task, ids: integer[]) adds them to the event of its push, which has just been made
 ---@field poll fun(descriptor: integer, wanted: boolean) one descriptor in a run
 ---@field real_clock fun(): number
----@field count_failure fun() the exit status is then 1
+---@field report_failure fun(message: string) one that no task has; the exit status is then 1
 ---@field note_print fun() another thread may write to stdout for the current record
 ---@field flush_all fun(): string?, string?, string? the name, code and message of a file with an unseen failure
----@field note_loss fun() output has been lost, so even `os.exit(0)` gives status 1
+---@field count_thread_failure fun() one that a pool's thread has printed itself
+---@field report_loss fun(message: string) output has been lost, so even `os.exit(0)` gives status 1
 ---@field has_unseen fun(): boolean
 ---@field spawn_unwatched fun(job: weir.Job, ...): weir.Task it has no events, and may be spawned between tasks
 ---@field snapshot fun(max_tasks: integer): weir.Snapshot without memory and graphs

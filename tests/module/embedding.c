@@ -258,6 +258,13 @@ TEST(the_handler_gets_failures_of_no_task_and_stderr_stays_empty) {
                       "-|io|0|cannot write to '/dev/full': No space left on device|-\n");
 }
 
+TEST(the_handler_gets_the_failure_of_an_observer) {
+  const char *source = "weir.observe(function() error('no', 0) end) weir.spawn(type, 1):await()";
+  assert_int_equal(run_controlled(NULL, source), 1);
+  assert_int_equal(failure_count, 1);
+  assert_non_null(strstr(collected, "has failed, and is off: no"));
+}
+
 #define CONTROLLED(test) cmocka_unit_test_setup_teardown(test, make_control, free_control)
 
 int main(void) {
@@ -277,6 +284,7 @@ int main(void) {
       CONTROLLED(the_handler_gets_unseen_failures_masked_and_none_that_were_seen),
       CONTROLLED(the_handler_gets_every_one_of_many_like_failures),
       CONTROLLED(the_handler_gets_failures_of_no_task_and_stderr_stays_empty),
+      CONTROLLED(the_handler_gets_the_failure_of_an_observer),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -285,7 +285,10 @@ local function run_to_end(model)
     weir.sleep(round == 1 and 1 / 1024 or 1) -- at an instant of its own
     pressure.release(model, round >= 9)
     if round < 10 then model:check_idle() end
-    if is_over() then return end
+    if is_over() then
+      model.is_over = true -- a finalizer may have spawned a task during that check, and none does from now on
+      if is_over() then return end
+    end
     if round >= 10 then await_any(model) end
     model:expect(round < 1000, "the program hangs")
   end
@@ -303,7 +306,6 @@ local function run(model)
     record.task = weir.spawn(job)
   end
   run_to_end(model)
-  model.is_over = true
   model:expect(pcall(weir.timeout, 1, model.semaphore.acquire, model.semaphore, PERMITS), "a permit is lost")
   model.channel:close()
   for _ in model.channel do

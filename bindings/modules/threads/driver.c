@@ -89,7 +89,7 @@ static int pool_collect(lua_State *L) {
   self->charged = 0;
   if (self->has_unseen) {
     self->has_unseen = false;
-    push_private(L, "weir.core", "count_failure");
+    push_private(L, "weir.core", "count_thread_failure");
     lua_call(L, 0, 0);
   }
   return 0;

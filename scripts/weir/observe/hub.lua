@@ -61,8 +61,7 @@ end
 local function switch_off(watcher, err)
   replace(watcher)
   if type(err) == "table" and rawget(err, "kind") == "cancelled" then return end -- os.exit
-  core.count_failure()
-  io.stderr:write(present.lines(("weir: %s has failed, and is off: %s\n"):format(watcher.what, core.error_text(err))))
+  core.report_failure(present.lines(("%s has failed, and is off: %s"):format(watcher.what, core.error_text(err))))
 end
 
 ---@param watcher weir.Watcher

@@ -5,7 +5,7 @@ local open_sink = require "weir.support.sink"
 local support = require "weir.support"
 local weir = require "weir"
 
-local getinfo, stderr = debug.getinfo, io.stderr
+local getinfo = debug.getinfo
 
 ---@class weir.WriterState
 ---@field path string
@@ -78,8 +78,7 @@ local function discard(self, reason)
   withdraw(self)
   self.sink:drop()
   if not reason or self.path == "-" then return end
-  core.note_loss()
-  stderr:write(support.mask(("weir: '%s' was not written, because %s\n"):format(self.path, reason)))
+  core.report_loss(("'%s' was not written, because %s"):format(self.path, reason))
 end
 
 ---@async

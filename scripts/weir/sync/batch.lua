@@ -4,7 +4,6 @@ local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
-local stderr = io.stderr
 
 -- A batch here is one list of items; `weir.BatchState` is the object that a script adds to.
 --
@@ -158,9 +157,8 @@ local DROPS = {
   __gc = function(self)
     local count = self.open and self.open.unawaited or 0
     if count == 0 then return end
-    core.note_loss()
-    local message = "weir: a batch dropped %d item%s; as a <close> variable it saves them when a run is cut short\n"
-    stderr:write(message:format(count, count == 1 and "" or "s"))
+    local message = "a batch dropped %d item%s; as a <close> variable it saves them when a run is cut short"
+    core.report_loss(message:format(count, count == 1 and "" or "s"))
   end,
 }
 
