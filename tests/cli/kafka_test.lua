@@ -308,12 +308,28 @@ end
 function scenarios.a_retry_keeps_the_order_without_idempotence(cluster)
   local producer <close> = kafka.producer(cluster:config { acks = 1, ["batch.num.messages"] = 1 })
   producer:send("events", "first", "k")
-  cluster:refuse "NOT_ENOUGH_REPLICAS"
-  local offsets = weir.queue({ limit = 4 }):map(
-    { "a", "b", "c", "d" },
-    function(value) return (select(2, producer:send("events", value, "k"))) end
-  )
-  lu.assertEquals(offsets, { 1, 2, 3, 4 })
+  local function send(value) return (select(2, producer:send("events", value, "k"))) end
+  for last = 0, 36, 4 do
+    cluster:refuse "NOT_ENOUGH_REPLICAS"
+    local offsets = weir.queue({ limit = 4 }):map({ "a", "b", "c", "d" }, send)
+    lu.assertEquals(offsets, { last + 1, last + 2, last + 3, last + 4 })
+  end
+end
+
+function scenarios.the_message_of_a_cancelled_send_is_not_overtaken_without_idempotence(cluster)
+  local producer <close> = kafka.producer(cluster:config { acks = 1, ["batch.num.messages"] = 1 })
+  producer:send("events", "first", "k")
+  for last = 0, 18, 2 do
+    cluster:refuse "NOT_ENOUGH_REPLICAS"
+    local begun = weir.channel(1)
+    local sender = weir.spawn(function()
+      begun:send(true)
+      producer:send("events", "given up", "k")
+    end)
+    begun:receive()
+    sender:cancel()
+    lu.assertEquals(select(2, producer:send("events", "next", "k")), last + 2)
+  end
 end
 
 function scenarios.no_error_is_retryable_after_a_fatal_one(cluster)

@@ -80,6 +80,17 @@ function config.check(given)
   return { properties = properties, servers = servers, dead_letter = dead_letter }
 end
 
+---Whether a producer numbers its messages, so that the broker keeps their order through retries.
+---@param settings weir.KafkaSettings
+---@return boolean
+function config.is_idempotent(settings)
+  local given = settings.properties
+  if given["enable.idempotence"] then return not FALSE[given["enable.idempotence"]:lower()] end
+  -- librdkafka would refuse idempotence with fewer acknowledgements.
+  local acks = given.acks or given["request.required.acks"] or "all"
+  return acks == "all" or acks == "-1"
+end
+
 ---@async
 ---@param settings weir.KafkaSettings
 ---@param role "producer"|"consumer"
@@ -92,13 +103,7 @@ function config.start(settings, role)
   for name, value in pairs(DEFAULTS[role]) do
     check(client:set(name, value))
   end
-  local acks = given.acks or given["request.required.acks"] or "all"
-  -- librdkafka would refuse idempotence with fewer acknowledgements.
-  local idempotence = given["enable.idempotence"] or tostring(acks == "all" or acks == "-1")
-  if role == "producer" and FALSE[idempotence:lower()] then
-    client:set("enable.idempotence", "false")
-    client:set("max.in.flight", "1") -- or a request that is retried would be overtaken
-  end
+  if role == "producer" and not config.is_idempotent(settings) then client:set("enable.idempotence", "false") end
   for name, value in pairs(given) do
     check(client:set(name, value))
   end

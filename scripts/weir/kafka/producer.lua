@@ -29,11 +29,20 @@ local LASTING_ERRORS = {
 ---@field problem? string
 ---@field code? string
 
+---The sends of one key to one topic, in a producer without idempotence.
+---@class weir.KafkaKeyLine
+---@field name string
+---@field turn weir.Semaphore
+---@field senders integer
+---@field tag integer|false of the message that librdkafka has, until its delivery is reported
+
 ---@class weir.KafkaProducerState
 ---@field package client weir.KafkaClient
 ---@field package notices weir.KafkaNotices
 ---@field package turn weir.Semaphore keeps sends in order while they wait for room
 ---@field package waiters table<integer|"room", weir.KafkaWaiter> by the tag of their message
+---@field package lines table<string|integer, weir.KafkaKeyLine> by their name, and by the tag of their message
+---@field package is_idempotent boolean
 ---@field package reader? weir.KafkaWaiter
 ---@field package last_tag integer
 ---@field package buffered integer messages, also those whose senders have given up
@@ -56,10 +65,26 @@ local function release(self, tag)
 end
 
 ---@param self weir.KafkaProducerState
+---@param line weir.KafkaKeyLine
+local function drop_if_idle(self, line)
+  if line.senders == 0 and not line.tag then self.lines[line.name] = nil end
+end
+
+---@param self weir.KafkaProducerState
+---@param tag integer
+local function free_key(self, tag)
+  local line = self.lines[tag]
+  if not line then return end
+  self.lines[tag], line.tag = nil, false
+  drop_if_idle(self, line)
+end
+
+---@param self weir.KafkaProducerState
 ---@param kind? string
 ---@return boolean handled
 local function take_event(self, kind, ...)
   if kind == "delivery" then
+    free_key(self, (...))
     local waiter = release(self, (...))
     waiter.partition, waiter.offset, waiter.problem, waiter.code = select(2, ...)
     self.buffered = self.buffered - 1
@@ -144,8 +169,37 @@ end
 
 ---@async
 ---@param self weir.KafkaProducerState
+---@param line weir.KafkaKeyLine
 ---@return weir.KafkaWaiter
-local function deliver(self, ...) return await(self, hand_over(self, ...)) end
+local function deliver_in_turn(self, line, ...)
+  local _ <close> = line.turn:acquire()
+  if line.tag then await(self, line.tag) end -- its sender has given up, but it may still be retried
+  support.check_cancelled()
+  line.tag = hand_over(self, ...)
+  self.lines[line.tag] = line
+  return await(self, line.tag)
+end
+
+---Without idempotence, librdkafka gets one message of a key at a time. `max.in.flight = 1` would not keep their order:
+---librdkafka builds the next request while one is in flight, and sends that before it retries the first.
+---@async
+---@param self weir.KafkaProducerState
+---@param topic string
+---@param value? string
+---@param key? string
+---@return weir.KafkaWaiter
+local function deliver(self, topic, value, key, ...)
+  if self.is_idempotent or not key then return await(self, hand_over(self, topic, value, key, ...)) end
+  local name = topic .. " " .. key
+  local line = self.lines[name] or { name = name, turn = weir.semaphore(1), senders = 0, tag = false }
+  self.lines[name] = line
+  line.senders = line.senders + 1
+  local ok, delivery = pcall(deliver_in_turn, self, line, topic, value, key, ...)
+  line.senders = line.senders - 1
+  drop_if_idle(self, line)
+  if not ok then error(delivery, 0) end
+  return delivery
+end
 
 ---@param headers any
 ---@return weir.KafkaHeaderList?
@@ -227,6 +281,8 @@ local function open(settings)
     notices = Notices.new(settings),
     turn = weir.semaphore(1),
     waiters = {},
+    lines = {},
+    is_idempotent = config.is_idempotent(settings),
     last_tag = 0,
     buffered = 0,
     sending = 0,
