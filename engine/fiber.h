@@ -61,6 +61,10 @@ struct weir_fiber {
   weir_timer timer; /* ends the wait */
   weir_list by_key; /* among the producers that wait for room with the same key, or with none */
 
+  /* See waitlist.h. */
+  weir_list in_waitlist;
+  int64_t wanted_permits;
+
   /* See cost.c. */
   int64_t corrected_id;
   double corrected_cost;

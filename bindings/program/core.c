@@ -18,6 +18,7 @@
 #include "bindings/record/hold_tasks.h"
 #include "bindings/record/hold_writes.h"
 #include "bindings/record/journal.h"
+#include "bindings/record/workflow.h"
 #include "bindings/report/hub.h"
 #include "bindings/report/watch.h"
 #include "bindings/run/task_methods.h"
@@ -31,7 +32,6 @@
 #include "exit.h"
 #include "floor.h"
 #include "listen.h"
-#include "bindings/record/workflow.h"
 
 int core_count_cores(lua_State *L) {
   lua_pushinteger(L, weir_platform_cores());
@@ -237,7 +237,6 @@ int core_open(lua_State *L) {
       {"record_in", journal_attach},
       {"record_id", hold_push_id},
       {"rely_on", hold_rely_on},
-      {"note_send", hold_note_send},
       {"note_print", hold_note_print},
       {"flush_all", file_flush_all},
       {"note_write", draft_note_path},

@@ -15,6 +15,8 @@
 #include "bindings/report/dump.h"
 #include "bindings/run/steps.h"
 #include "bindings/run/task_methods.h"
+#include "bindings/sync/channel.h"
+#include "bindings/sync/semaphore.h"
 #include "bindings/wait/coroutine.h"
 #include "bindings/wait/defer.h"
 #include "bindings/wait/suspend.h"
@@ -73,8 +75,8 @@ static void push_weir(lua_State *L) {
       {"every", "weir.schedule", "every"},
       {"cron", "weir.schedule", "cron"},
       {"signal", "weir.schedule", "signal"},
-      {"channel", "weir.sync.channel", "new"},
-      {"semaphore", "weir.sync.semaphore", "new"},
+      {"channel", "weir.channel", NULL},
+      {"semaphore", "weir.semaphore", NULL},
       {"limiter", "weir.sync.limiter", "new"},
       {"batch", "weir.sync.batch", "new"},
       {"run", "weir.process", "run"},
@@ -118,10 +120,9 @@ void library_open(lua_State *L) {
       {NULL, NULL},
   };
   static const luaL_Reg built_in[] = {
-      {"weir.core", core_open},
-      {"weir.cores", core_count_cores},
-      {"weir.support.native", support_open},
-      {NULL, NULL},
+      {"weir.channel", channel_open},        {"weir.core", core_open},
+      {"weir.cores", core_count_cores},      {"weir.semaphore", semaphore_open},
+      {"weir.support.native", support_open}, {NULL, NULL},
   };
   coroutine_adapt(L);
   lua_getglobal(L, LUA_OSLIBNAME);

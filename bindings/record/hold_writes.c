@@ -76,8 +76,3 @@ int hold_note_print(lua_State *L) {
   hold_for_stdout(runtime_of(L));
   return 0;
 }
-
-int hold_note_send(lua_State *L) {
-  hold_refuse(L, lua_tointeger(L, 1), HOLD_CHANNEL, "");
-  return 0;
-}

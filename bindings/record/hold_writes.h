@@ -28,7 +28,4 @@ void hold_refuse(lua_State *L, int64_t maker_id, hold_reason why, const char *na
 /* core.note_print(): another thread may write to stdout for the current record. */
 int hold_note_print(lua_State *L);
 
-/* core.note_send(id of the record that made the channel) */
-int hold_note_send(lua_State *L);
-
 #endif

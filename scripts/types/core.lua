@@ -28,7 +28,6 @@
 ---@field record_in fun(journal: weir.Journal, last_record_id: integer)
 ---@field record_id fun(): integer of the recorded work that is running, or 0
 ---@field rely_on fun(service: weir.Task, is_unseen: boolean) that work is kept only once the service's task is safe
----@field note_send fun(record_id: integer) to a channel that was made in that work
 ---@field note_write fun(path: any) it may lead to a draft
 ---@field draft fun(word: string, path: string): weir.DraftHandle for the file with that word in its name
 ---@field expect_rows fun(draft: weir.DraftHandle) it is that of a writer

@@ -113,7 +113,7 @@ function Task:cancel() end
 ---@class weir.Channel
 ---@field send async fun(self: weir.Channel, value: any)
 ---@field receive async fun(self: weir.Channel): any
----@field close fun(self: weir.Channel)
+---@field close fun(self: weir.Channel, err?: any) with `err`, receivers raise that once it is empty
 ---@overload fun(): any
 
 ---@class weir.Guard

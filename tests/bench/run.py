@@ -43,6 +43,7 @@ WORKLOADS = {
     "flood": (10_000_000, POOLS, POOLS, 0.6, []),
     "spawn": (5_000, STARTERS, STARTERS, 1.0, ["spawn_with_heap"]),
     "http": (50_000, ["undici", "curl", "go-pool"], ["undici", "curl"], 0.9, []),
+    "channel": (1_000_000, ["go"], ["go"], 2.5, []),
     "csv": (300_000, ["python", "go"], ["python"], 0.5, []),
     "jsonl": (300_000, ["node", "python", "go"], ["node"], 0.8, []),
     "start": (50, ["lua5.4"], ["lua5.4"], 0.9, []),

@@ -60,6 +60,97 @@ function TestChannel.test_it_holds_nothing_by_default_and_what_it_holds_outlasts
   lu.assertEquals({ roomy:receive(), roomy:receive(), (roomy:receive()) }, { 1 })
 end
 
+function TestChannel.test_receivers_get_the_error_of_its_closing_once_it_is_empty()
+  local channel, failure = weir.channel(2), { reason = "the producer has failed" }
+  channel:send(1)
+  channel:close(failure)
+  channel:close "too late"
+  raises("closed", channel.send, channel, 2)
+  lu.assertEquals(channel:receive(), 1)
+  for _ = 1, 2 do
+    lu.assertIs(select(2, pcall(channel)), failure)
+  end
+end
+
+function TestChannel.test_closing_with_an_error_fails_those_that_wait_and_a_map_of_it()
+  local channel = weir.channel()
+  local receiver = weir.spawn(pcall, channel)
+  weir.spawn { function() channel:close "broken" end, delay = 1 }
+  lu.assertEquals({ pcall(weir.map, channel, tostring) }, { false, "broken" })
+  lu.assertEquals({ receiver:await() }, { false, "broken" })
+end
+
+function TestChannel.test_only_an_error_given_to_the_first_close_counts()
+  local clean, with_false, variable = weir.channel(), weir.channel(), weir.channel()
+  clean:close()
+  clean:close "too late"
+  with_false:close(false)
+  pcall(function()
+    local _ <close> = variable
+    error "of the block"
+  end)
+  lu.assertEquals({ clean(), with_false(), (variable()) }, {})
+end
+
+function TestChannel.test_values_keep_their_order_while_its_buffer_grows_and_shrinks()
+  local channel, sent, received = weir.channel(math.huge), 0, 0
+  for _, burst in ipairs { { 10, 7 }, { 30, 20 }, { 100000, 100013 }, { 40, 40 } } do
+    for _ = 1, burst[1] do
+      sent = sent + 1
+      channel:send(sent)
+    end
+    for _ = 1, burst[2] do
+      received = received + 1
+      assert(channel:receive() == received)
+    end
+  end
+end
+
+function TestChannel.test_each_waiting_receiver_makes_room_and_they_are_served_in_order()
+  local channel, receivers = weir.channel(), {}
+  for i = 1, 5 do
+    receivers[i] = weir.spawn(channel)
+  end
+  weir.yield()
+  for i = 1, 5 do
+    channel:send(i)
+  end
+  raises("timeout", weir.timeout, 1, channel)
+  for i, receiver in ipairs(receivers) do
+    lu.assertEquals(receiver:await(), i)
+  end
+end
+
+function TestChannel.test_calls_that_need_not_wait_allocate_nothing_and_keep_no_value()
+  local channel, weak = weir.channel(64), setmetatable({ {} }, { __mode = "v" })
+  channel:send(weak[1] or true)
+  channel:receive()
+  collectgarbage()
+  lu.assertNil(weak[1])
+  local function fill_and_empty(count)
+    local before = collectgarbage "count"
+    for i = 1, count do
+      channel:send(i)
+    end
+    for _ = 1, count do
+      channel:receive()
+    end
+    return collectgarbage "count" - before
+  end
+  fill_and_empty(1) -- the collection has taken the spare call frames
+  lu.assertEquals(fill_and_empty(64), 0)
+end
+
+function TestChannel.test_where_lua_cannot_yield_only_a_call_that_must_wait_is_refused()
+  local channel = weir.channel(1)
+  local function send(text) channel:send(text) end
+  refuses("cannot wait here", string.gsub, "ab", ".", send)
+  lu.assertEquals(channel:receive(), "a")
+  channel:send "c"
+  refuses("call its methods with ':'", channel.send, weir.semaphore(1), 1)
+  refuses("call its methods with ':'", channel.receive)
+end
+
 TestSemaphore = {}
 
 function TestSemaphore.test_first_come_first_served_and_a_cancelled_waiter_makes_way()

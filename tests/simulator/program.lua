@@ -107,6 +107,29 @@ local ACTIONS = {
     model.sent = model.sent + 1
   end,
   function(model)
+    -- Whatever is cancelled, the values come in order, and the end never looks clean.
+    local channel, failure, last = weir.channel(random(0, 2)), {}, 0
+    local function produce()
+      for number = 1, 4 do
+        weir.sleep(short_delay())
+        channel:send(number)
+      end
+      channel:close(failure)
+    end
+    local function consume()
+      local _, err = pcall(function()
+        for number in channel do
+          model:verify(number == last + 1, "a channel's values are out of order")
+          last = number
+        end
+        model:verify(false, "a failed channel has ended cleanly")
+      end)
+      if err ~= failure then error(err, 0) end
+      model:verify(last == 4, "a channel has failed before it was empty")
+    end
+    weir.all { produce, consume, consume }
+  end,
+  function(model)
     weir.timeout(short_delay(), model.channel.receive, model.channel)
     model.received = model.received + 1
   end,

@@ -13,10 +13,8 @@ local weir = require "weir"
 ---@field next weir.Waiter|false
 
 ---@class weir.Waitlist
----@field count integer
 ---@field private label string
 ---@field private ready fun(argument: any): any
----@field private on_join? fun()
 ---@field private first weir.Waiter|false
 ---@field private last weir.Waiter|false
 local Waitlist = {}
@@ -24,13 +22,9 @@ Waitlist.__index = Waitlist
 
 ---@param label string what they wait for, in dumps
 ---@param ready fun(argument: any): any the condition
----@param on_join? fun() called when a task has to wait
 ---@return weir.Waitlist
-function Waitlist.new(label, ready, on_join)
-  return setmetatable(
-    { label = label, ready = ready, on_join = on_join, count = 0, first = false, last = false },
-    Waitlist
-  )
+function Waitlist.new(label, ready)
+  return setmetatable({ label = label, ready = ready, first = false, last = false }, Waitlist)
 end
 
 ---Call whenever the condition may have come to hold.
@@ -53,7 +47,6 @@ function Waitlist:leave(waiter)
   else
     self.last = before
   end
-  self.count = self.count - 1
   self:nudge()
 end
 
@@ -62,7 +55,6 @@ end
 ---@param waiter weir.Waiter
 function Waitlist:stand(waiter)
   local function note_wake(wake) waiter.wake = wake end
-  if self.on_join then self.on_join() end
   repeat
     weir.suspend(note_wake, self.label)
     support.check_cancelled()
@@ -81,7 +73,7 @@ function Waitlist:wait(argument)
   else
     self.first = waiter
   end
-  self.last, self.count = waiter, self.count + 1
+  self.last = waiter
   -- This uses pcall because a script's coroutine skips <close> when it dies.
   local ok, err = pcall(self.stand, self, waiter)
   self:leave(waiter)
