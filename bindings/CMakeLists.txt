@@ -15,7 +15,7 @@ foreach(script IN LISTS scripts)
   file(RELATIVE_PATH module ${PROJECT_SOURCE_DIR}/scripts ${script})
   string(REPLACE "/" "." module ${module})
   # Redis runs these, so it needs their text, which is the module with the file's ending.
-  if(module MATCHES "^weir\\.jobs\\.(rules|redis\\.server)\\.")
+  if(module MATCHES "^weir\\.jobs\\.(rules|redis\\.server|redis\\.names)\\.")
     list(APPEND modules_and_scripts ${module} ${script})
   endif()
   if(NOT module MATCHES "^weir\\.jobs\\.redis\\.server\\.")

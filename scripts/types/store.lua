@@ -31,6 +31,8 @@
 ---@class weir.QueueChange
 ---@field work? true a worker that has found nothing may find something now
 ---@field stop? true a worker may have jobs to stop
+---@field signal? true an event or a child's end has come for a job that is running
+---@field chores? true some are left, which any further request does
 ---@field room? true
 ---@field empty? true
 ---@field ended? integer[]
@@ -48,6 +50,11 @@
 ---@field key_limit? number
 ---@field capacity? number
 ---@field keep? number
+---@field key_rate? number per second
+---@field quota? weir.QuotaWindow[]|false
+---@field retry? string the default policy, as bytes
+---@field timeout? number the default
+---@field fair? boolean
 
 ---A job to push. One with no options and the request's `head` is given as just its arguments.
 ---@class weir.NewJob
@@ -58,8 +65,12 @@
 ---@field delay? number
 ---@field key? string
 ---@field unique? string
+---@field replace? true
+---@field cost? table<string, number> see weir.JobDetails
+---@field token? integer of an undo job
 
----@alias weir.JobState "ready"|"parked"|"delayed"|"running"|"cancelling"|"done"|"failed"|"cancelled"
+---A job is parked behind its key, blocked by its needs, and suspended in a durable wait.
+---@alias weir.JobState "ready"|"parked"|"delayed"|"blocked"|"suspended"|"running"|"cancelling"|"done"|"failed"|"cancelled"
 
 ---A job as the rules see it. `head`, `arguments` and outcomes are only bytes to them.
 ---@class weir.JobRow
@@ -83,10 +94,28 @@
 ---@field unique? string
 ---@field lane? string while it waits, if not every worker may take it; see rules/lanes.lua
 ---@field holds_key? true it counts against its key's limit
+---@field key_rank? number in place of `rank` in the line of its key; see rules/keys.lua
+---@field fair_turn? integer in place of `turn` among the ready jobs
+---@field continues? true its next start goes on with the same attempt
+---@field has_details? true see rules/details.lua
+---@field was_there? true a push has found it by its `unique`; this is not stored
+
+---@class weir.JobInspection
+---@field steps weir.HistoryEntry[]
+---@field children { queue: string, id: integer, state: weir.StoredState }[]
+---@field child_count integer
+---@field open_children integer
+---@field waits_for? string
+---@field unmet integer needs
+---@field errors? { attempt: integer, at: number, outcome: string? }[]
+---@field parent? weir.JobLink
+---@field undos integer
 
 ---@class weir.JobRecord: weir.JobRow as `get` and `list` give it
 ---@field state weir.StoredState
 ---@field outcome? string of the last attempt; none for a job that has failed by losing its workers
+---@field waits? "suspended"|"blocked"
+---@field progress? string
 
 ---@class weir.ClaimedJob
 ---@field id integer
@@ -97,15 +126,28 @@
 ---@field attempts? integer with this one, unless it is the first
 ---@field failures? integer
 ---@field since number
+---@field unique? string
+---@field steps? integer in its history, if it may have one
+---@field ran? number
+---@field restarts? integer
+---@field mark? string of its last suspension, if nothing has run it since
 
 ---@class weir.JobReport
 ---@field id integer
 ---@field token integer
----@field state? "failed"|"cancelled"|"returned"|"lost" none if it is done
+---@field state? "failed"|"cancelled"|"returned"|"lost"|"suspended"|"restarted" none if it is done
 ---@field outcome? string
 ---@field pause? number a failed job is tried again after this long
 ---@field hold? number its key, or else its queue, starts nothing for this long
 ---@field handlers? string that a returned job needs
+---@field halts? true it has failed in a way that a rollback of its code would mend
+---@field entries? weir.HistoryEntry[]
+---@field progress? string
+---@field suspension? weir.Suspension
+---@field steps? integer of a suspended job: how many entries of each list its worker has seen
+---@field ends? integer
+---@field ran? number
+---@field mark? string
 
 ---@class weir.Claim
 ---@field lost? true the worker's lease is gone: the reports are refused, and nothing else is set
@@ -117,6 +159,10 @@
 ---@field unhandled? string[] the handlers that jobs are waiting for, and that it lacks
 ---@field is_stuck? true only such jobs are left
 ---@field given_up? { id: integer, head: string }[] jobs that have failed by losses, for it to print
+---@field schedules? { name: string, calendar: string, tick: number, is_running: true? }[] that are due
+---@field next_tick? number
+---@field retry? string
+---@field timeout? number
 
 ---@class weir.QueueRow: weir.StoredSettings
 ---@field [string] any the fields of `new_state` in rules/batch.lua
@@ -155,16 +201,27 @@
 ---@field by_unique fun(name: string): weir.JobRow?
 ---@field by_time fun(state: string, by: number, most: integer): weir.JobRow[] delayed or ended by then, earliest first
 ---@field first_time fun(state: string): number
+---@field first_since fun(): number of the jobs that are ready or parked
 ---@field list fun(state: weir.StoredState, most: integer, after?: { id: integer, at: number? }): weir.JobRow[]
 ---@field timer fun(kind: string, name: string): number?
 ---@field set_timer fun(kind: string, name: string, at: number?)
 ---@field due fun(kind: string, by: number, most: number): string[] earliest first
 ---@field first_timer fun(kind: string): number
 ---@field entry fun(kind: string, name: string): table?
+---@field entries fun(kind: string, names: string[]): (table|false)[]
+---@field clear fun(kind: string) removes all its entries
 ---@field set_entry fun(kind: string, name: string, value: table?)
 
 ---What the rules work with during one batch.
+---@class weir.BatchContext
+---@field open fun(name: string): weir.QueueContext
+---@field queues weir.QueueContext[] that are open
+---@field do_chores fun()
+---@field chores_left number
+
 ---@class weir.QueueContext
+---@field name string
+---@field batch weir.BatchContext
 ---@field tx weir.Transaction
 ---@field state weir.QueueRow
 ---@field now number

@@ -1,6 +1,7 @@
 -- weir.jobs: opens a store, and names its queues.
 local Client = require "weir.jobs.store.client"
 local State = require "weir.jobs.queue_state"
+local check_settings = require "weir.jobs.settings"
 local core = require "weir.core"
 local queue_handle = require "weir.jobs.queue"
 local support = require "weir.support"
@@ -12,20 +13,6 @@ local weir = require "weir"
 local Store = { __name = "weir.store" }
 Store.__index = Store
 
----@param value any
----@param name string
----@return number
-local function check_bound(value, name) return core.count(value, name, 1) end
-
-local CHECKS =
-  { limit = check_bound, rate = core.rate, key_limit = check_bound, capacity = check_bound, keep = support.duration }
-
--- stylua: ignore
-local LOCAL_ONLY = {
-  burst = true, quota = true, key_rate = true, max_bytes = true, on_error = true,
-  retry = true, timeout = true, deadline = true,
-}
-
 ---@async
 ---@param name string
 ---@param options? weir.StoredQueueOptions
@@ -34,16 +21,9 @@ function Store:queue(name, options)
   if type(name) ~= "string" or not name:find "^[^%c]+$" or #name > 200 then
     support.bad(name, "queue name", "a string of 1 to 200 bytes, with no control character")
   end
-  for option in pairs(type(options) == "table" and options or {}) do
-    if LOCAL_ONLY[option] then support.misuse(("option '%s' is not for stored queues"):format(option)) end
-  end
-  local settings = {}
-  for option, value in pairs(support.options(options, { "limit", "rate", "key_limit", "capacity", "keep" })) do
-    settings[option] = CHECKS[option](value, option)
-  end
-  self.client:call("define", name, { settings = settings })
+  self.client:call("define", name, { settings = check_settings(options) })
   local queue = self.queues[name] or State.new(self.client, name)
-  self.queues[name], queue.handle = queue, queue.handle or queue_handle(queue)
+  self.queues[name], queue.handle = queue, queue.handle or queue:expose(queue_handle(queue))
   return queue.handle
 end
 
@@ -86,4 +66,7 @@ local handle = support.facade(Store, "a job store", { "queue", "close" })
 ---@return weir.Store
 local function open(address) return handle(setmetatable({ client = Client.open(address, true), queues = {} }, Store)) end
 
-return { open = open }
+---@return weir.CurrentJob?
+local function current() return require "weir.jobs.workflow.handle"() end
+
+return { open = open, current = current }

@@ -24,12 +24,22 @@ local function sorted_keys(map, is_before)
 end
 
 local function by_id(a, b) return a.id < b.id end
-local function by_place(a, b) return a.rank < b.rank or a.rank == b.rank and a.turn < b.turn end
+
+local function by_place(a, b)
+  if a.rank ~= b.rank then return a.rank < b.rank end
+  return (a.fair_turn or a.turn) < (b.fair_turn or b.turn)
+end
+
+local function by_place_in_key(a, b)
+  if (a.key_rank or a.rank) ~= (b.key_rank or b.rank) then return (a.key_rank or a.rank) < (b.key_rank or b.rank) end
+  return a.turn < b.turn
+end
+
 local function by_time(a, b) return a.at < b.at or a.at == b.at and a.id < b.id end
 local function latest_first(a, b) return by_time(b, a) end
 
 local IN_LINE = { ready = true, parked = true }
-local LISTED = { waiting = { ready = true, parked = true, delayed = true }, running = { running = true, cancelling = true } }
+local LISTED = { waiting = { ready = true, parked = true, delayed = true, blocked = true, suspended = true }, running = { running = true, cancelling = true } }
 
 local function open_queue(data)
   local tx, jobs = {}, data.jobs
@@ -105,7 +115,7 @@ local function open_queue(data)
   end
 
   function tx.first_of_key(key)
-    return find(function(job) return job.key == key and IN_LINE[job.state] end, by_place, 1)[1]
+    return find(function(job) return job.key == key and IN_LINE[job.state] end, by_place_in_key, 1)[1]
   end
 
   function tx.count_holders(key)
@@ -131,12 +141,17 @@ local function open_queue(data)
   end
 
   function tx.by_time(state, by, most)
-    return find(function(job) return job.state == state and job.at <= by end, by_time, most)
+    return find(function(job) return job.state == state and job.at and job.at <= by end, by_time, most)
   end
 
   function tx.first_time(state)
     local first = tx.by_time(state, math.huge, 1)[1]
     return first and first.at or math.huge
+  end
+
+  function tx.first_since()
+    local first = find(function(job) return IN_LINE[job.state] end, function(a, b) return a.since < b.since end, 1)[1]
+    return first and first.since or math.huge
   end
 
   function tx.list(state, most, after)
@@ -163,7 +178,16 @@ local function open_queue(data)
     return name and tx.timer(kind, name) or math.huge
   end
 
-  function tx.entry(kind, name) return copy(section("entries", kind)[name]) end
+  function tx.entries(kind, names)
+    local values = {}
+    for position, name in ipairs(names) do
+      values[position] = tx.entry(kind, name) or false
+    end
+    return values
+  end
+
+  function tx.clear(kind) data.entries[kind] = nil end
+  function tx.entry(kind, name) return copy((data.entries[kind] or {})[name]) end
   function tx.set_entry(kind, name, value) section("entries", kind)[name] = copy(value) end
 
   return tx

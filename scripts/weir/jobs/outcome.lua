@@ -54,12 +54,17 @@ function outcome.lost_too_often()
   return outcome.error("failed", ("its worker died or froze %d times while running it"):format(limits.MAX_LOSSES))
 end
 
----@param record weir.JobRecord that has failed, now or in an earlier attempt
+---@param record { outcome: string? } of a job that has failed, now or in an earlier attempt
 ---@return any err
 ---@return string? traceback
 function outcome.decode_failure(record)
-  if record.outcome then return codec.decode(record.outcome) end
-  return outcome.lost_too_often(), nil
+  local bytes = record.outcome or ""
+  if bytes == "" then return outcome.lost_too_often(), nil end
+  if bytes:sub(1, #limits.SKIPPED) ~= limits.SKIPPED then return codec.decode(bytes) end
+  local cause = outcome.decode_failure { outcome = bytes:sub(#limits.SKIPPED + 1) }
+  local err = outcome.error("skipped", "skipped, since a job that it needs has failed: " .. core.error_text(cause))
+  err.cause = cause
+  return err, nil
 end
 
 return outcome

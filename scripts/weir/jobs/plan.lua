@@ -9,10 +9,10 @@ local weir = require "weir"
 local plan = {}
 
 local STEP_OPTIONS = { "name", "timeout", "retry" }
-local JOB_OPTIONS = { "name", "timeout", "retry", "priority", "key", "delay", "unique" }
-local WHOLE_ONLY = { priority = true, key = true, delay = true, unique = true }
-local LOCAL_ONLY =
-  { record = true, version = true, deadline = true, needs = true, cost = true, slots = true, bytes = true }
+local JOB_OPTIONS = { "name", "timeout", "retry", "priority", "key", "delay", "unique", "replace", "needs", "cost" }
+local WHOLE_ONLY = { priority = true, key = true, delay = true, unique = true, replace = true, needs = true, cost = true }
+local LOCAL_ONLY = { record = true, version = true, deadline = true, slots = true, bytes = true }
+local MAX_NEEDS = 10000
 local DEEPEST_NESTING = 40
 
 ---A step with its options. The top one's `name` is stored beside it, since it may differ from job to job.
@@ -29,6 +29,7 @@ local function check_retry(value)
   if value.when then support.misuse "bad retry.when: a function cannot be stored; raise with `retryable = false`" end
   return retry.policy(value)
 end
+plan.check_retry = check_retry
 
 ---@param value any
 ---@param name string
@@ -37,6 +38,7 @@ local function check_text(value, name)
   if type(value) == "number" then return tostring(math.tointeger(value) or value) end
   return type(value) == "string" and value or support.bad(value, name, "a string")
 end
+plan.check_text = check_text
 
 ---@param job any
 ---@param options string[]
@@ -91,11 +93,46 @@ local function compute(option, name, checker, ...)
   if option ~= nil then return checker(option, name) end
 end
 
----Checks a job once. The function that it returns makes one to store from the arguments, and gives its size.
+---@param value any
+---@return table<string, number>
+local function check_cost(value)
+  local cost = {}
+  for key, amount in pairs(type(value) == "table" and value or { value }) do
+    local is_amount = type(amount) == "number" and amount >= 0 and amount < math.huge
+    if not is_amount or key ~= 1 and type(key) ~= "string" then support.bad(value, "cost", "a number, or amounts by quota name") end
+    cost[key == 1 and "" or key] = amount
+  end
+  return cost
+end
+
+---@param list any
+---@param client weir.StoreClient
+---@return weir.JobLink[]?
+local function check_needs(list, client)
+  if type(list) ~= "table" or getmetatable(list) then support.bad(list, "needs", "a list of stored tasks") end
+  local links = {}
+  for _ in pairs(list) do
+    local link, queue = require("weir.jobs.task").link_to(list[#links + 1])
+    if not link then support.bad(list[#links + 1], "needs", "only stored tasks in the list") end
+    if not queue.client:is_same_store(client) then support.misuse "bad needs: they must be jobs of the same store" end
+    if #links == MAX_NEEDS then support.misuse "bad needs: a stored job may have at most 10000; use job:map in a workflow" end
+    links[#links + 1] = link
+  end
+  return links[1] and links
+end
+
+---@class weir.JobMaker
+---@field make fun(...): weir.NewJob|string, integer makes one to store from the arguments, and gives its size
+---@field head string of those that have none of their own
+---@field handler string the first
+---@field needs? weir.JobLink[]
+
+---Checks a job once.
 ---@param job weir.StoredJob
----@return fun(...): weir.NewJob|string, integer
----@return string head of those that have none of their own
-function plan.maker(job)
+---@param client weir.StoreClient
+---@param refused? table<string, string> options that it cannot have, and what it is
+---@return weir.JobMaker
+function plan.maker(job, client, refused)
   if type(job) == "string" then job = { job } end
   local checked = check(job, JOB_OPTIONS, 1)
   local bytes, first = codec.seal("job", checked), checked
@@ -103,7 +140,12 @@ function plan.maker(job)
     first = first[1].name or first[1] --[[@as any]]
   until type(first) == "string"
   local delay = job.delay ~= nil and support.duration(job.delay, "delay") or nil
-  local has_options = delay or job.name ~= nil or job.priority ~= nil or job.key ~= nil or job.unique ~= nil
+  for option, what in pairs(refused or {}) do
+    if job[option] ~= nil then support.misuse(("option '%s' is not for %s"):format(option, what)) end
+  end
+  local replace = support.flag(job.replace, "replace") or nil
+  if replace and job.unique == nil then support.misuse "option 'replace' needs a `unique`, which names the job to replace" end
+  local has_options = delay or job.name ~= nil or job.priority ~= nil or job.key ~= nil or job.unique ~= nil or job.cost ~= nil
   local function make(...)
     local arguments = codec.seal("argument", ...)
     if not has_options then return arguments, #arguments end
@@ -115,10 +157,22 @@ function plan.maker(job)
       priority = compute(job.priority, "priority", check_priority, ...),
       key = compute(job.key, "key", check_text, ...),
       unique = compute(job.unique, "unique", check_text, ...),
+      replace = replace,
+      cost = compute(job.cost, "cost", check_cost, ...),
     }
     return new, #arguments + #(new.head or "") + #(new.key or "") + #(new.unique or "")
   end
-  return make, head.pack(first, bytes, 1)
+  local needs = job.needs ~= nil and check_needs(job.needs, client) or nil
+  return { make = make, head = head.pack(first, bytes, 1), handler = first, needs = needs }
+end
+
+---@param maker weir.JobMaker
+---@param new weir.NewJob|string that it has made
+---@return weir.NewJob
+function plan.with_head(maker, new)
+  if type(new) == "string" then new = { arguments = new } end
+  new.head = new.head or maker.head
+  return new
 end
 
 ---A handler's name as the rules take it in a list: on one line.

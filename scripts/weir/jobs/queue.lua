@@ -5,9 +5,9 @@ local Worker = require "weir.jobs.worker"
 local feeder = require "weir.flow.feeder"
 local core = require "weir.core"
 local limits = require "weir.jobs.rules.limits"
-local new_task = require "weir.jobs.task"
 local plan = require "weir.jobs.plan"
 local source = require "weir.flow.source"
+local stored_task = require "weir.jobs.task"
 local support = require "weir.support"
 local weir = require "weir"
 
@@ -22,15 +22,16 @@ local Queue = { __name = "weir.stored_queue" }
 ---@param in_front boolean
 ---@return weir.StoredTask
 local function push_one(state, job, in_front, ...)
-  local make, head = plan.maker(job)
-  local new, size = make(...)
+  local maker = plan.maker(job, state.client)
+  local new, size = maker.make(...)
   if in_front then
-    new = type(new) == "string" and { arguments = new } or new --[[@as weir.NewJob]]
+    new = plan.with_head(maker, new)
     new.front = true
   end
+  support.note_effect "a push of a stored job"
   State.refuse_in_drain()
-  local stored = state:store { jobs = { new }, head = head, size = size, past_capacity = in_front or state:is_own() }
-  return new_task(state, stored.id, stored.token)
+  local stored = state:store { jobs = { new }, maker = maker, size = size, past_capacity = in_front or state:is_own() }
+  return stored_task.new(state, stored.id, stored.token)
 end
 
 ---@async
@@ -52,7 +53,8 @@ function Queue.unshift(state, job, ...) return push_one(state, job, true, ...) e
 ---@param job weir.StoredJob
 ---@return integer count
 function Queue.push_all(state, items, job)
-  local read, is_own, make, head = source.reader(items), state:is_own(), plan.maker(job)
+  local read, is_own, maker = source.reader(items), state:is_own(), plan.maker(job, state.client)
+  support.note_effect "a push of a stored job"
   -- A request is held several times over on its way.
   local max_bytes = math.min(limits.MAX_BYTES, select(2, weir.memory()) // 32)
   local pending, bytes, count, ended = {}, 0, 0, false
@@ -71,7 +73,7 @@ function Queue.push_all(state, items, job)
     weir.defer(finish)
     repeat
       sender:wait()
-      local push = { jobs = pending, head = head, size = bytes, past_capacity = is_own }
+      local push = { jobs = pending, maker = maker, size = bytes, past_capacity = is_own }
       pending, bytes, count = {}, 0, count + #pending
       reader:nudge()
       if push.jobs[1] then state:store(push) end
@@ -81,7 +83,7 @@ function Queue.push_all(state, items, job)
   local sending = group:spawn(0, { send, name = "push_all" })
   ---@async
   local function add(index, item)
-    local ok, made, size = xpcall(make, core.note_error, item)
+    local ok, made, size = xpcall(maker.make, core.note_error, item)
     if not ok then core.rethrow(type(made) == "string" and ("%s (in item %d)"):format(made, index) or made) end
     size = size + state.client.OVERHEAD
     reader:wait(size)
@@ -128,6 +130,7 @@ function Queue.work(state, handlers, options)
       max_bytes = math.huge,
     },
     handlers = check_handlers(handlers),
+    has_fixed_limit = type(given.limit) ~= "table",
     lease = lease,
     until_empty = support.flag(given.until_empty, "until_empty") or false,
   }
@@ -161,8 +164,21 @@ function Queue.resume(state) state.client:call("pause", state.name, { paused = f
 function Queue.get(state, id)
   local number = math.tointeger(tonumber(id)) or support.bad(id, "id", "an integer")
   local record = state.client:call("get", state.name, { id = number })
-  return record and new_task(state, number, record.token) or nil
+  return record and stored_task.new(state, number, record.token) or nil
 end
+
+---@async
+---@param state weir.StoredQueueState
+---@param unique string|number
+---@return weir.StoredTask?
+function Queue.find(state, unique)
+  local record = state.client:call("get", state.name, { unique = plan.check_text(unique, "unique") })
+  return record and stored_task.new(state, record.id, record.token) or nil
+end
+
+---@async
+---@param state weir.StoredQueueState
+function Queue.cron(state, ...) require("weir.jobs.schedule").declare(state, ...) end
 
 ---@async
 ---@param state weir.StoredQueueState
@@ -179,5 +195,5 @@ function Queue.__tostring(state) return ("stored queue '%s'"):format(state.name)
 return support.facade(
   Queue,
   "a stored queue",
-  { "push", "unshift", "push_all", "work", "stats", "pause", "resume", "get" }
+  { "push", "unshift", "push_all", "work", "stats", "pause", "resume", "get", "find", "cron" }
 )

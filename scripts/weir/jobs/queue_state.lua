@@ -3,6 +3,8 @@ local Awaited = require "weir.jobs.awaited"
 local Notifier = require "weir.jobs.store.notifier"
 local core = require "weir.core"
 local fs_driver = require "weir.driver.fs"
+local limits = require "weir.jobs.rules.limits"
+local support = require "weir.support"
 local weir = require "weir"
 
 ---@class weir.StoredQueueState
@@ -22,6 +24,26 @@ local all_workers = setmetatable({}, { __mode = "k" })
 
 -- Each push has the next one. They begin at random, within what Redis's numbers hold exactly.
 local last_token = tonumber(fs_driver.unique_word():sub(1, 13), 16)
+
+---@return integer
+function State.new_token()
+  last_token = last_token + 1
+  return last_token
+end
+
+---@type table<weir.StoredQueue, weir.StoredQueueState>
+local by_handle = setmetatable({}, { __mode = "k" })
+
+---@param handle weir.StoredQueue
+---@return weir.StoredQueue
+function State:expose(handle)
+  by_handle[handle] = self
+  return handle
+end
+
+---@param value any
+---@return weir.StoredQueueState? state if the value is a stored queue
+function State.of(value) return by_handle[value] end
 
 ---@param change? weir.QueueChange none if anything may have changed
 function State:hear(change)
@@ -79,7 +101,8 @@ end
 
 ---@class weir.Push
 ---@field jobs (weir.NewJob|string)[]
----@field head string of those that have none
+---@field maker weir.JobMaker
+---@field send? async fun(request: weir.PushRequest, size: integer, stored: integer): weir.PushReply for children
 ---@field size integer bytes
 ---@field past_capacity boolean
 
@@ -87,12 +110,18 @@ end
 ---@async
 ---@param push weir.Push
 ---@param jobs (weir.NewJob|string)[]
----@return { count: integer, id: integer, token: integer, is_full: true? }
-function State:offer(push, jobs)
-  last_token = last_token + 1
-  local request = { jobs = jobs, head = push.head, token = last_token, past_capacity = push.past_capacity or nil }
-  request.drains = is_handler_of(all_workers) or nil
-  return self.client:call("push", self.name, request, #push.head + push.size)
+---@param stored integer how many came before those
+---@return weir.PushReply
+function State:offer(push, jobs, stored)
+  local maker = push.maker
+  local request = { jobs = jobs, head = maker.head, token = State.new_token(), needs = maker.needs }
+  request.past_capacity, request.drains = push.past_capacity or nil, is_handler_of(all_workers) or nil
+  local size = #maker.head + push.size + self.client.OVERHEAD * #(maker.needs or "")
+  local reply = push.send and push.send(request, size, stored) or self.client:call("push", self.name, request, size)
+  if reply.bad_cost then support.misuse(("bad cost: %s in queue '%s'"):format(reply.bad_cost, self.name)) end
+  if not reply.gone_need then return reply end
+  local need = request.needs[reply.gone_need]
+  return support.raise("closed", ("job %d of '%s' is needed, but is no longer kept; see the queue's `keep`"):format(need.id, need.queue))
 end
 
 ---@private
@@ -110,7 +139,7 @@ function State:store_in_turn(push, stored)
     State.refuse_in_drain()
     local heard = self.room:count()
     local offer = table.move(jobs, stored + 1, math.min(stored + offered, #jobs), 1, {})
-    local reply = self:offer(push, offer)
+    local reply = self:offer(push, offer, stored)
     stored, offered, misses = stored + reply.count, 2 * reply.count + 1, reply.count > 0 and 0 or misses + 1
     if stored == #jobs then return reply end
     -- Nothing is published when Redis has memory again.
@@ -123,8 +152,16 @@ end
 ---@param push weir.Push
 ---@return { id: integer, token: integer }
 function State:store(push)
-  local reply = self:offer(push, push.jobs)
-  return reply.count == #push.jobs and reply or self:store_in_turn(push, reply.count)
+  -- Each job is linked to each need, and one request should not make many more links than it may have jobs.
+  local page_size, jobs = math.max(limits.MAX_JOBS // #(push.maker.needs or "1"), 1), push.jobs
+  local stored, reply = 0, nil
+  while stored < #jobs do
+    local page = #jobs <= page_size and jobs or table.move(jobs, stored + 1, math.min(stored + page_size, #jobs), 1, {})
+    reply = self:offer(push, page, stored)
+    stored = stored + reply.count
+    if reply.count < #page then return self:store_in_turn(push, stored) end
+  end
+  return reply
 end
 
 return State

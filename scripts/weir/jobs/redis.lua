@@ -3,7 +3,6 @@ local Session = require "weir.jobs.redis.session"
 local core = require "weir.core"
 local driver = require "weir.driver.redis"
 local limits = require "weir.jobs.rules.limits"
-local names = require "weir.jobs.redis.names"
 local script = require "weir.jobs.redis.script"
 local support = require "weir.support"
 local weir = require "weir"
@@ -22,7 +21,6 @@ local MAX_DROPS = 3
 ---@field private address weir.RedisAddress
 ---@field private may_create boolean
 ---@field private is_quiet boolean it gives no advice
----@field private prefixes table<string, string> by queue
 ---@field private warned table<string, true>
 ---@field private patience number
 ---@field private drops integer of a large request, in a row
@@ -40,7 +38,7 @@ Store.__index = Store
 ---@return weir.RedisStore
 function Store.open(address, options)
   local self = { address = address, may_create = options.create, is_quiet = options.is_quiet or not options.create }
-  self.prefixes, self.warned, self.patience, self.drops = {}, {}, SHORTEST_PATIENCE, 0
+  self.warned, self.patience, self.drops = {}, SHORTEST_PATIENCE, 0
   return setmetatable(self, Store)
 end
 
@@ -96,14 +94,9 @@ end
 ---@return weir.StoreAnswer?
 function Store:exchange(batch)
   local session = self.session or self:connect()
-  batch.prefixes, batch.database, batch.stall = {}, self.address.database, self.stall
+  batch.database, batch.stall = self.address.database, self.stall
   for _, request in ipairs(batch.requests) do
-    local queue = request.queue
-    if queue then
-      self.prefixes[queue] = self.prefixes[queue] or names.of(queue)
-      batch.prefixes[queue] = self.prefixes[queue]
-    end
-    batch.may_grow = batch.may_grow or request.op == "push" and not request.drains or nil
+    if request.op == "push" and not request.drains then batch.may_grow = true end
   end
   local sent_at = core.real_clock()
   batch.asked_at = self.clock_offset and (self.failing_since or sent_at) + self.clock_offset

@@ -12,8 +12,7 @@ local weir = require "weir"
 local LONG_LOCK = 1
 
 -- To lose one of these to a loss of power only makes a job run again, as the loss of its worker does anyway.
-local REPEATABLE = { claim = true, advance = true, register = true, renew = true, deregister = true }
-local READS = { queues = true, stats = true, get = true, list = true, poll = true }
+local REPEATABLE = { claim = true, advance = true, register = true, renew = true, deregister = true, progress = true }
 
 ---@class weir.StoreOptions
 ---@field create boolean
@@ -47,7 +46,7 @@ end
 function Store:choose_sync(batch)
   local must_sync = false
   for _, request in ipairs(batch.requests) do
-    must_sync = must_sync or not (REPEATABLE[request.op] or READS[request.op])
+    must_sync = must_sync or request.queue ~= nil and not (REPEATABLE[request.op] or rules.READS[request.op])
   end
   if self.sync ~= "pushes" or must_sync == self.is_syncing then return end
   self.db:change(must_sync and "PRAGMA synchronous = FULL" or "PRAGMA synchronous = NORMAL")

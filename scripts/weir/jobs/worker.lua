@@ -1,6 +1,7 @@
 -- sq:work. One task reports the jobs that have ended, and claims as many new ones as it has slots free. Each job is a
 -- task of an ordinary queue.
 local Notifier = require "weir.jobs.store.notifier"
+local Parked = require "weir.jobs.workflow.parked"
 local attempt = require "weir.jobs.attempt"
 local core = require "weir.core"
 local fs_driver = require "weir.driver.fs"
@@ -22,7 +23,16 @@ local MAX_TRIES = 20
 
 ---@class weir.HeldJob: weir.ClaimedJob
 ---@field worker string under whose lease
+---@field owner weir.Worker
+---@field claim weir.Claim|{ received: number }
 ---@field name string
+---@field step integer of its plan
+---@field run? weir.Run
+---@field is_parked? true see workflow/parked.lua
+---@field parked_at? number
+---@field timeout? number
+---@field began number
+---@field set_time_left? fun(seconds: number)
 ---@field task weir.Task
 ---@field retry? number|weir.RetryPolicy
 ---@field pause? number before its retry, once it has failed
@@ -37,7 +47,11 @@ local MAX_TRIES = 20
 ---@field until_empty boolean
 ---@field plans table<string, weir.BoundPlan>
 ---@field notify function
----@field private id? string
+---@field has_fixed_limit boolean
+---@field parked weir.ParkedJobs
+---@field id? string
+---@field private topic? weir.Topic
+---@field private complaints table<string, true> the schedules that it has failed to fire
 ---@field private news weir.Notifier
 ---@field private held table<integer, weir.HeldJob> by tag
 ---@field private holding integer those of `held` that are under the present lease
@@ -54,6 +68,7 @@ function Worker.new(settings)
   local self = setmetatable(settings, Worker)
   self.plans, self.held, self.reports, self.lacking = setmetatable({}, { __mode = "v" }), {}, {}, {}
   self.news, self.last_tag, self.holding, self.tries = Notifier.new(), 0, 0, 0
+  self.parked, self.complaints = Parked.new(self, self.has_fixed_limit), {}
   self.notify = function() self.news:notify() end
   self.slots:on("failed", function() return true end) -- the store keeps it
   return self
@@ -61,8 +76,27 @@ end
 
 ---@param change? weir.QueueChange
 function Worker:hear(change)
+  for _, job in pairs((not change or change.signal) and self.held or {}) do
+    if job.run then
+      job.run.is_signalled = true
+      job.run.news:notify()
+    end
+  end
   local is_wanted = not change or change.stop or change.empty and self.until_empty
   if is_wanted or change and change.work and #self.slots < self.slots:limit() then self.news:notify() end
+end
+
+---Whether it hears of changes without looking.
+---@return boolean
+function Worker:is_listening() return self.topic ~= nil and self.topic.live end
+
+---Reports a job whose task goes on.
+---@param job weir.HeldJob
+---@param report weir.JobReport
+function Worker:report_early(job, report)
+  table.insert(self.reports, attempt.complete_report(job, report))
+  job.worker, self.holding = "", self.holding - 1
+  self.news:notify()
 end
 
 ---@param id integer
@@ -83,6 +117,8 @@ function Worker:let_go(tag, state)
     table.insert(self.reports, attempt.report(self, job, state))
     self.holding = self.holding - 1
   end
+  self.parked:remove(job)
+  attempt.release(job)
   self.held[tag] = nil
 end
 
@@ -92,7 +128,10 @@ end
 function Worker:first_reports()
   local reports, size = {}, 0
   for position, report in ipairs(self.reports) do
-    local own = self.queue.client.OVERHEAD + #(report.outcome or report.handlers or "")
+    local own = self.queue.client.OVERHEAD + #(report.outcome or report.handlers or "") + #(report.progress or "")
+    for _, entry in ipairs(report.entries or {}) do
+      own = own + #entry.key + #(entry.value or "")
+    end
     if position > 1 and (size + own > limits.MAX_BYTES or position > limits.MAX_JOBS) then break end
     reports[position], size = report, size + own
   end
@@ -165,24 +204,69 @@ end
 ---@private
 ---@async
 ---@param group weir.Group
+---@param job weir.HeldJob
+---@param claim table
+function Worker:start(group, job, claim)
+  local tag = self.last_tag + 1
+  ---@async
+  local function body() return attempt.perform(self, job) end
+  -- The fields are made first, so that no task runs that is not in `held`.
+  job.owner, job.claim = self, claim
+  job.worker, job.name, job.task = self.id, head.unpack(job.head).name, false ---@diagnostic disable-line
+  self.held[tag] = job
+  self.last_tag, self.holding = tag, self.holding + 1
+  job.task = group:push(tag, { body, name = job.name, key = job.key }, job.id)
+  core.backdate(job.task, (job.attempts or 1) - 1, claim.now - job.since)
+end
+
+---@private
+---@param job weir.HeldJob that was parked
+---@param now number
+function Worker:resume(job, now)
+  job.worker, self.holding, job.run.is_signalled = self.id, self.holding + 1, true
+  job.run:set_clock(now)
+  job.run.news:notify()
+  attempt.start_clock(job)
+end
+
+---@private
+---@async
+---@param group weir.Group
 ---@param claim weir.Claim
 function Worker:take_on(group, claim)
   if claim.held then self:reconcile(claim.held) end
   for _, job in ipairs(claim.given_up or {}) do
     self:print_failure(job.id, head.unpack(job.head).name, ": " .. outcome.lost_too_often().message)
   end
+  local shared = { now = claim.now, received = weir.now(), retry = claim.retry, timeout = claim.timeout }
   for _, job in ipairs(claim.jobs) do
-    ---@cast job weir.HeldJob
-    local tag = self.last_tag + 1
-    ---@async
-    local function body() return attempt.perform(self, job) end
-    -- The fields are made first, so that no task runs that is not in `held`.
-    job.worker, job.name, job.task = self.id, head.unpack(job.head).name, false ---@diagnostic disable-line
-    self.held[tag] = job
-    self.last_tag, self.holding = tag, self.holding + 1
-    job.task = group:push(tag, { body, name = job.name, key = job.key }, job.id)
-    core.backdate(job.task, (job.attempts or 1) - 1, claim.now - job.since)
+    local parked = self.parked:take(job)
+    if parked then
+      self:resume(parked, claim.now)
+    else
+      self:start(group, job --[[@as weir.HeldJob]], shared)
+    end
   end
+end
+
+---Returns whether it has moved any schedule on.
+---@private
+---@async
+---@param claim weir.Claim
+---@return boolean
+function Worker:fire_schedules(claim)
+  local has_fired = false
+  for _, due in ipairs(claim.schedules) do
+    local ok, err = pcall(require("weir.jobs.schedule").fire, self.queue, due, claim.now)
+    core.check_cancelled()
+    has_fired = has_fired or ok
+    if not ok and not self.complaints[due.name] then
+      self.complaints[due.name] = true
+      local message = "weir: a worker of '%s' cannot run the schedule '%s', and leaves it to others: %s\n"
+      stderr:write(present.lines(message:format(self.queue.name, due.name, core.error_text(err))))
+    end
+  end
+  return has_fired
 end
 
 ---@private
@@ -201,11 +285,13 @@ end
 ---@private
 ---@async
 function Worker:leave()
-  if not self.id then return end
   for tag, job in pairs(self.held) do
-    local state = job.task and core.ending(job.task)
-    if state and (state ~= "cancelled" or core.has_exited(job.task)) then pcall(self.let_go, self, tag, state) end
+    local state = self.id and job.task and core.ending(job.task)
+    local has_own_end = state ~= "cancelled" or job.run and job.run.ending or core.has_exited(job.task)
+    if state and has_own_end then pcall(self.let_go, self, tag, state) end
+    attempt.release(job)
   end
+  if not self.id then return end
   local is_heard = true
   while is_heard and self.reports[1] do
     local claim
@@ -234,11 +320,22 @@ function Worker:register()
   self.id = id
 end
 
+---How long a worker may wait for news before it claims again.
+---@param claim weir.Claim
+---@param wanted integer
+---@param free number
+---@return number
+local function longest_wait(claim, wanted, free)
+  local until_tick = claim.next_tick and claim.next_tick > claim.now and claim.next_tick - claim.now or math.huge
+  if #claim.jobs < wanted then return math.min(claim.wait or math.huge, until_tick) end
+  if wanted < free then return 0 end -- one request cannot fill its slots
+  return until_tick
+end
+
 ---@private
 ---@async
 ---@param group weir.Group
----@param topic? weir.Topic
-function Worker:serve(group, topic)
+function Worker:serve(group)
   local misses = 0
   while true do
     core.check_cancelled() -- or the jobs that were cancelled with it would be reported as such
@@ -246,6 +343,7 @@ function Worker:serve(group, topic)
     for _, tag, state in group.poll, group do
       if self.held[tag] then self:let_go(tag, state) end
     end
+    self.parked:evict_old(weir.stopping())
     if weir.stopping() and not next(self.held) then return end
     if not self.id then self:register() end
     local free = weir.stopping() and 0 or self.slots:limit() - #self.slots
@@ -256,12 +354,12 @@ function Worker:serve(group, topic)
       self:give_up_lease()
     elseif claim then
       self:take_on(group, claim)
-      if self.until_empty and claim.unfinished == 0 then return end
+      local has_fired = claim.schedules and not weir.stopping() and self:fire_schedules(claim)
+      if self.until_empty and claim.unfinished == 0 and not has_fired then return end
       if claim.unhandled then self:mind_unhandled(claim) end
-      local count = #claim.jobs
-      local longest = count < wanted and claim.wait or count == wanted and wanted < free and 0 or nil
-      misses = count > 0 and 0 or misses
-      if longest ~= 0 and not self.reports[1] then self.news:wait(heard, Notifier.pause(misses, topic, longest)) end
+      local longest = has_fired and 0 or longest_wait(claim, wanted, free)
+      misses = claim.jobs[1] and 0 or misses
+      if longest > 0 and not self.reports[1] then self.news:wait(heard, Notifier.pause(misses, self.topic, longest)) end
     end
   end
 end
@@ -273,10 +371,11 @@ function Worker:run()
   group:promise(nil)
   local topic, interest = self.queue:follow "work"
   local _ <close> = interest
+  self.topic = topic
   ---@async
   local function serve()
     self:recover()
-    self:serve(group, topic)
+    self:serve(group)
   end
   core.retry_on_no_memory(serve)
 end

@@ -1,12 +1,12 @@
--- The names of a queue's keys and channels.
-local percent = require "weir.common.percent"
+-- The names of a queue's keys and channels. The server's script has this file too.
+local ESCAPES = { ["%"] = "%25", ["{"] = "%7B", ["}"] = "%7D" }
 
 local names = {}
 
 ---The braces end the name, so it must have none of its own.
 ---@param queue string
 ---@return string prefix
-function names.of(queue) return ("weir:{%s}:"):format(percent.encode(queue, "[%%{}]")) end
+function names.of(queue) return "weir:{" .. queue:gsub("[%%{}]", ESCAPES) .. "}:" end
 
 ---Channels know nothing of databases.
 ---@param queue string

@@ -9,11 +9,23 @@ local limits = require "weir.jobs.rules.limits"
 local HOMES = {
   push = "push", claim = "claim",
   register = "leases", renew = "leases", deregister = "leases", advance = "leases",
-  stats = "reads", get = "reads", list = "reads", poll = "reads",
+  stats = "reads", get = "reads", inspect = "reads", list = "reads", poll = "reads",
+  record = "history", receive = "history", progress = "history", history = "history", large_value = "history",
+  push_children = "children", send = "suspension", schedule = "schedules", tick = "schedules",
   define = "control", pause = "control", cancel = "control", retry = "control", purge = "control",
 }
 
+-- To repeat these is harmless, so their replies need not be remembered.
+local READS = { stats = true, get = true, inspect = true, list = true, poll = true, history = true, large_value = true }
+
 local NONE = math.huge
+
+-- A queue's state has these fields only once they have changed.
+-- stylua: ignore
+local DEFAULTS = { __index = {
+  key_rate = NONE, timeout = NONE, next_tick = NONE, last_cost = 1, delayed = 0, blocked = 0, suspended = 0,
+  last_chore = 0, done_chores = 0,
+} }
 
 ---@return weir.QueueRow
 local function new_state()
@@ -42,14 +54,19 @@ end
 
 ---@param storage weir.Storage
 ---@param batch weir.StoreBatch
+---@param shared weir.BatchContext
 ---@param name string
 ---@param stall? { from: number, to: number }
 ---@return weir.QueueContext
-local function open(storage, batch, name, stall)
+local function open(storage, batch, shared, name, stall)
   local tx = storage.open(name)
   local stored, memo = tx.load_queue(), batch.memos and batch.memos[name]
-  local q = { tx = tx, state = stored or new_state(), now = batch.now or storage.now, clock = 0, change = {} }
-  q.is_virtual, q.is_full, q.was_waiting = batch.now ~= nil, storage.is_full, q.state.waiting
+  local state = setmetatable(stored or new_state(), DEFAULTS)
+  -- stylua: ignore
+  local q = {
+    name = name, batch = shared, tx = tx, state = state, now = batch.now or storage.now, clock = 0, change = {},
+    is_virtual = batch.now ~= nil, is_full = storage.is_full, was_waiting = state.waiting - state.suspended,
+  }
   set_clock(q, storage.clock, stall)
   if memo and (not stored or memo.last_id > tx.last_id()) then
     require("weir.jobs.rules.control").restore(q, memo, not stored)
@@ -74,8 +91,35 @@ local function close(q)
   local is_open = state.waiting > 0 and state.running < state.limit and not state.paused
   if is_open and (q.has_news or change.ended and state.limit < NONE) then change.work = true end
   if change.ended and state.running == 0 and (state.waiting == 0 or next(state.lanes)) then change.empty = true end
-  if state.capacity < NONE and state.waiting < q.was_waiting then change.room = true end
+  if state.capacity < NONE and state.waiting - state.suspended < q.was_waiting then change.room = true end
+  if state.done_chores < state.last_chore then change.chores = true end
   return next(change) and change
+end
+
+---@param storage weir.Storage
+---@param batch weir.StoreBatch
+---@param stall? { from: number, to: number }
+---@return weir.BatchContext
+local function new_context(storage, batch, stall)
+  local by_name, queues = {}, {}
+  local shared = { queues = queues, chores_left = limits.MAX_JOBS }
+  function shared.open(name)
+    if not by_name[name] then
+      by_name[name] = open(storage, batch, shared, name, stall)
+      queues[#queues + 1] = by_name[name]
+    end
+    return by_name[name]
+  end
+  function shared.do_chores()
+    local position = 1
+    while queues[position] and shared.chores_left > 0 do
+      local q = queues[position]
+      local has_chores = q.state.done_chores < q.state.last_chore
+      if has_chores then require "weir.jobs.rules.chores"(q) end
+      position = has_chores and 1 or position + 1 -- they may have made others, in any queue
+    end
+  end
+  return shared
 end
 
 ---Nothing for a batch that has been overtaken.
@@ -90,16 +134,13 @@ local function apply(storage, batch)
     number, known = storage.recall(batch.client, batch.repeats)
     if number and number >= batch.number then return nil end
   end
-  local queues, names, replies, changes, to_remember = {}, {}, {}, {}, nil
+  local shared, replies, changes, to_remember = new_context(storage, batch, stall), {}, {}, nil
   -- All are opened first, since Redis cannot take back what it has written before an error.
   for _, request in ipairs(batch.requests) do
-    local name = request.queue
-    if name and not queues[name] then
-      queues[name], names[#names + 1] = open(storage, batch, name, stall), name
-    end
+    if request.queue then shared.open(request.queue) end
   end
   for position, request in ipairs(batch.requests) do
-    local op, q = request.op, queues[request.queue or false]
+    local op, q = request.op, request.queue and shared.open(request.queue)
     local reply = known and known[request.serial]
     if not q then
       reply = storage.names()
@@ -107,18 +148,19 @@ local function apply(storage, batch)
       -- A renewal is in time as long as nobody has acted on its absence, and new settings decide what is kept.
       if not q.is_tidy and op ~= "renew" and op ~= "define" then tidy(q) end
       reply = require("weir.jobs.rules." .. HOMES[op])[op](q, request)
+      shared.do_chores()
     end
-    if batch.client and q and HOMES[op] ~= "reads" then
+    if batch.client and q and not READS[op] then
       to_remember = to_remember or {}
       to_remember[request.serial] = reply
     end
     replies[position] = reply
   end
-  for _, name in ipairs(names) do
-    changes[name] = close(queues[name])
+  for _, q in ipairs(shared.queues) do
+    changes[q.name] = close(q)
   end
   if to_remember then storage.remember(batch.client, batch.number, to_remember) end
   return { replies = replies, changes = changes, clock = clock, stall = stall }
 end
 
-return { apply = apply }
+return { apply = apply, READS = READS }

@@ -2,6 +2,8 @@
 local limits = require "weir.jobs.rules.limits"
 local transitions = require "weir.jobs.rules.transitions"
 
+local MAX_ERRORS, MAX_ERROR = 10, 4096
+
 local finish, move = transitions.finish, transitions.move
 
 ---@param q weir.QueueContext
@@ -17,17 +19,36 @@ local function hold_back(q, key, ends)
   q.tx.set_timer("hold", key, math.max(q.tx.timer("hold", key) or 0, ends))
 end
 
+---Keeps the errors of the latest attempts for people to read.
+---@param q weir.QueueContext
+---@param job weir.JobRow
+---@param outcome? string
+local function note_failure(q, job, outcome)
+  local details = require "weir.jobs.rules.details"
+  local own = details.load(q, job)
+  own.errors, own.ran, own.mark, own.suspension = own.errors or {}, nil, nil, nil
+  table.insert(own.errors, { attempt = job.attempts, at = q.now, outcome = #(outcome or "") <= MAX_ERROR and outcome or nil })
+  if #own.errors > MAX_ERRORS then table.remove(own.errors, 1) end
+  job.has_details = true
+  details.save(q, job, own)
+end
+
 ---@param q weir.QueueContext
 ---@param job weir.JobRow
 ---@param report weir.JobReport
 local function take_report(q, job, report)
   local verdict = report.state or "done"
+  if report.entries or report.progress then require("weir.jobs.rules.history").take_report(q, job, report) end
   if verdict == "returned" or verdict == "lost" then
     return require("weir.jobs.rules.leases").take_back(q, job, verdict == "lost", report.handlers)
   end
   if report.hold then hold_back(q, job.key, q.now + report.hold) end
   if job.state == "cancelling" then return finish(q, job, "cancelled") end
-  if not report.pause then return finish(q, job, verdict, report.outcome) end
+  if verdict == "suspended" then return require("weir.jobs.rules.suspension").suspend(q, job, report) end
+  if verdict == "restarted" then return require("weir.jobs.rules.suspension").restart(q, job, report) end
+  if not report.pause then return finish(q, job, verdict, report.outcome, report.halts) end
+  note_failure(q, job, report.outcome)
+  job.continues = nil
   job.failures, job.since, q.state.retried = job.failures + 1, q.now + report.pause, q.state.retried + 1
   q.tx.set_outcome(job, report.outcome)
   local lane = require("weir.jobs.rules.lanes").of(job)
@@ -56,7 +77,10 @@ end
 ---@param a weir.JobRow
 ---@param b weir.JobRow
 ---@return boolean
-local function is_before(a, b) return a.rank < b.rank or a.rank == b.rank and a.turn < b.turn end
+local function is_before(a, b)
+  if a.rank ~= b.rank then return a.rank < b.rank end
+  return (a.fair_turn or a.turn) < (b.fair_turn or b.turn)
+end
 
 ---The first ready jobs that the worker may take.
 ---@param q weir.QueueContext
@@ -78,6 +102,44 @@ local function first_ready(q, worker, most)
   return jobs
 end
 
+---Spends what a start of the job costs, and returns nothing; or returns when that can be done. Waking costs nothing.
+---@param q weir.QueueContext
+---@param job weir.JobRow
+---@return number?
+local function spend(q, job)
+  local state, now = q.state, q.now
+  if state.held_until > now then return state.held_until end
+  if job.continues or state.rate == math.huge and state.key_rate == math.huge and not state.quota then return nil end
+  if state.next_start > now then return state.next_start end
+  local cost = job.has_details and require("weir.jobs.rules.details").load(q, job).cost or nil
+  local opens = state.quota and require("weir.jobs.rules.quotas").spend(q, cost)
+  if opens then return opens end
+  local amount = cost and cost[""] or 1
+  if state.rate < math.huge then
+    local was_idle = now - state.next_start > limits.CATCH_UP
+    state.next_start, state.last_cost = (was_idle and now or state.next_start) + amount / state.rate, amount
+  end
+  if job.key and state.key_rate < math.huge then
+    state.next_due = math.min(state.next_due, now + amount / state.key_rate)
+    q.tx.set_timer("rate", job.key, now + amount / state.key_rate)
+  end
+  return nil
+end
+
+---@param q weir.QueueContext
+---@param job weir.JobRow
+---@return weir.ClaimedJob
+local function describe(q, job)
+  local given = { id = job.id, token = job.token, head = job.head, arguments = job.arguments, since = job.since }
+  if job.key or job.unique or job.attempts > 1 or job.failures > 0 then
+    given.key, given.unique, given.attempts, given.failures = job.key, job.unique, job.attempts, job.failures
+  end
+  if not job.has_details then return given end
+  local own = require("weir.jobs.rules.details").load(q, job)
+  given.steps, given.ran, given.mark, given.restarts = own.steps, own.ran, job.continues and own.mark, own.restarts
+  return given
+end
+
 ---Returns whether the order of the ready jobs may have changed, for this worker, before `last`.
 ---@param q weir.QueueContext
 ---@param job weir.JobRow
@@ -85,14 +147,9 @@ end
 ---@param last weir.JobRow
 ---@return boolean
 local function hand_over(q, job, worker, last)
-  local state = q.state
   local is_apart = job.lane and require("weir.jobs.rules.lanes").is_apart(job.lane, worker) or false
-  job.worker, job.attempts, job.holds_key = worker.name, job.attempts + 1, job.key and true
+  job.worker, job.attempts, job.holds_key = worker.name, job.attempts + (job.continues and 0 or 1), job.key and true
   move(q, job, "running")
-  if state.rate < math.huge then
-    local was_idle = q.now - state.next_start > limits.CATCH_UP
-    state.next_start = (was_idle and q.now or state.next_start) + 1 / state.rate
-  end
   if is_apart then
     worker.suspect = { id = job.id, cleared_at = q.clock + limits.CLEARING_LEASES * worker.lease }
     q.tx.set_entry("worker", worker.name, worker)
@@ -118,17 +175,14 @@ local function claim_jobs(q, worker, most, max_bytes, claimed)
     local jobs = first_ready(q, worker, wanted)
     if not jobs[1] then return math.huge, true end
     for position, job in ipairs(jobs) do
-      local opens = state.next_start > state.held_until and state.next_start or state.held_until
-      if opens > now then return opens end
       looks, batch_size = looks + 1, 2 * position
-      if job.key and transitions.is_blocked(q, job.key) then
+      if job.key and transitions.is_blocked(q, job) then
         move(q, job, "parked", job.lane)
+        if transitions.unblock(q, job.key) then break end
       else
-        local is_stale = hand_over(q, job, worker, jobs[#jobs])
-        local given = { id = job.id, token = job.token, head = job.head, arguments = job.arguments, since = job.since }
-        if job.key or job.attempts > 1 then
-          given.key, given.attempts, given.failures = job.key, job.attempts, job.failures
-        end
+        local opens = spend(q, job)
+        if opens then return opens end
+        local is_stale, given = hand_over(q, job, worker, jobs[#jobs]), describe(q, job)
         claimed[#claimed + 1], bytes = given, bytes + #job.head + (job.arguments and job.size or 0)
         if bytes >= max_bytes then return now end
         if is_stale then break end
@@ -166,13 +220,15 @@ local function claim(q, request)
   local state, worker = q.state, q.tx.entry("worker", request.worker)
   if not worker then return { lost = true } end
   if request.reports then take_reports(q, worker.name, request.reports) end
+  q.batch.do_chores()
   if state.next_due <= q.now then require("weir.jobs.rules.timers").promote_due(q) end
   if worker.suspect and require("weir.jobs.rules.lanes").review_suspect(q, worker) then
     q.tx.set_entry("worker", worker.name, worker)
   end
   -- A clock that has been set back must not stall the rate.
-  if state.next_start > q.now + 1 / state.rate + limits.CATCH_UP then
-    state.next_start, q.is_changed = q.now + 1 / state.rate, true
+  local latest_start = q.now + state.last_cost / state.rate
+  if state.next_start > latest_start + limits.CATCH_UP then
+    state.next_start, q.is_changed = latest_start, true
   end
   local reply = { jobs = {}, now = q.now, held = list_held(q, worker, request.holding), given_up = state.given_up }
   if state.given_up then
@@ -181,7 +237,8 @@ local function claim(q, request)
   local due, is_dry = claim_jobs(q, worker, request.most, request.max_bytes or limits.MAX_BYTES, reply.jobs)
   if next(state.lanes) then
     require("weir.jobs.rules.lanes").list_unhandled(q, worker, reply)
-    reply.is_stuck = reply.unhandled and is_dry and state.running == 0 and q.tx.first_time "delayed" == math.huge or nil
+    local is_idle = is_dry and state.running + state.delayed == 0 and q.tx.first_time "suspended" == math.huge
+    reply.is_stuck = reply.unhandled and is_idle or nil
   elseif is_dry then
     q.has_news = nil
   end
@@ -190,6 +247,9 @@ local function claim(q, request)
     local lease_due = math.min(state.next_expiry, worker.suspect and worker.suspect.cleared_at or math.huge)
     wait = math.min(wait, math.max(lease_due - q.clock, 0) + limits.CATCH_UP)
   end
+  if state.next_tick <= q.now then require("weir.jobs.rules.schedules").list_due(q, reply) end
+  reply.next_tick = state.next_tick < math.huge and state.next_tick or nil
+  reply.retry, reply.timeout = state.retry, state.timeout < math.huge and state.timeout or nil
   reply.wait, reply.unfinished = wait < math.huge and wait or nil, state.waiting + state.running
   return reply
 end

@@ -8,7 +8,7 @@ local control = {}
 ---@param request { settings: weir.StoredSettings }
 ---@return true
 function control.define(q, request)
-  local state, former_key_limit = q.state, q.state.key_limit
+  local state, former_key_limit, former_key_rate = q.state, q.state.key_limit, q.state.key_rate
   for name, value in pairs(request.settings) do
     if state[name] ~= value then
       state[name], q.is_changed, q.change.work, q.change.room = value, true, true, true
@@ -16,6 +16,10 @@ function control.define(q, request)
   end
   for _, key in ipairs(state.key_limit > former_key_limit and q.tx.held_keys() or {}) do
     transitions.unblock(q, key)
+  end
+  for _, key in ipairs(state.key_rate > former_key_rate and q.tx.due("rate", math.huge, math.huge) or {}) do
+    q.tx.set_timer("rate", key, math.min(q.tx.timer("rate", key), q.now + 1 / state.key_rate))
+    state.next_due = 0
   end
   return true
 end
@@ -51,8 +55,14 @@ end
 ---@return boolean
 function control.cancel(q, request)
   local job, state = find(q, request)
-  if job and state == "failed" and request.even_failed then
+  local details = require "weir.jobs.rules.details"
+  local own = job and state == "failed" and details.load(q, job)
+  if job and own and (request.even_failed or own.is_halted) then
     transitions.move(q, job, "cancelled") -- it has ended when it failed
+    if own.is_halted then
+      require("weir.jobs.rules.links").undo(q, job, own)
+      details.save(q, job, own)
+    end
   elseif job and state == "waiting" then
     transitions.finish(q, job, "cancelled")
   elseif job and state == "running" then
@@ -69,15 +79,55 @@ function control.cancel(q, request)
   return true
 end
 
----Puts a failed or cancelled job back, at the step where it was.
+---Takes back the first undo job, unless it has begun or is gone.
+---@param q weir.QueueContext
+---@param id integer
+---@return boolean
+local function withdraw_undo(q, id)
+  local details, job = require "weir.jobs.rules.details", q.tx.load({ id })[1]
+  if not job or job.attempts > 0 or transitions.has_ended(job) then return false end
+  local own = details.load(q, job)
+  own.undoes = nil
+  details.save(q, job, own)
+  transitions.finish(q, job, "cancelled")
+  return true
+end
+
+---Has a job wait until its failed children, or its needs, have been retried. Returns whether there are any.
+---@param q weir.QueueContext
+---@param job weir.JobRow
+---@param own weir.JobDetails
+---@return boolean
+local function retry_linked(q, job, own)
+  local links, id, token = require "weir.jobs.rules.links", job.id, job.token
+  if own.unmet > 0 then
+    links.add_chore(q, { kind = "retry_needs", id = id, token = token, from = 1, to = own.needs })
+  elseif own.children >= own.first_child then
+    links.add_chore(q, { kind = "retry", id = id, token = token, from = own.first_child, to = own.children })
+    links.add_chore(q, { kind = "release", id = id, from = 1, to = 1 })
+  else
+    return false
+  end
+  job.at = nil
+  transitions.move(q, job, "blocked")
+  return true
+end
+
+---Puts a failed or cancelled job back, at the step where it was. "undone" if its undo jobs have begun.
 ---@param q weir.QueueContext
 ---@param request { id: integer, token: integer? }
----@return boolean
+---@return boolean|"undone"
 function control.retry(q, request)
   local job, state = find(q, request)
   if not job or state ~= "failed" and state ~= "cancelled" then return false end
+  local details = require "weir.jobs.rules.details"
+  local own = details.load(q, job)
+  if own.undo_job and not withdraw_undo(q, own.undo_job) then return "undone" end
   job.failures, job.losses, job.since, q.state.bytes = 0, 0, q.now, q.state.bytes + job.size
-  transitions.send_to_back(q, job)
+  own.undo_job, own.is_halted, own.due = nil, nil, nil
+  if job.has_details then details.save(q, job, own) end
+  if not retry_linked(q, job, own) then transitions.send_to_back(q, job) end
+  if own.parent then require("weir.jobs.rules.links").tell(q, own.parent, "waiting") end
   return true
 end
 

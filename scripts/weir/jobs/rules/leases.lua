@@ -50,8 +50,12 @@ end
 ---@param handlers? string that it has been found to need
 function leases.take_back(q, job, is_lost, handlers)
   local state = q.state
-  job.losses, job.attempts = job.losses + (is_lost and 1 or 0), job.attempts - (is_lost and 0 or 1)
-  if handlers and state.rate < math.huge then state.next_start = state.next_start - 1 / state.rate end
+  if is_lost then
+    job.losses, job.continues = job.losses + 1, nil
+  elseif not job.continues then
+    job.attempts = job.attempts - 1
+  end
+  if handlers and not job.continues and state.rate < math.huge then state.next_start = state.next_start - 1 / state.rate end
   if job.state == "cancelling" then return transitions.finish(q, job, "cancelled") end
   if job.losses < limits.MAX_LOSSES then return transitions.put_back(q, job, lanes.of(job, handlers)) end
   state.given_up, q.change.stop = state.given_up or {}, true

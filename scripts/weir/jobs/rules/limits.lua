@@ -19,6 +19,16 @@ return {
   -- memory.
   SMALL = 16384,
 
+  SMALL_STEP = 1024, -- likewise for the values in a workflow's history
+
+  -- Places in the line of a key, before those of all priorities: of a workflow that holds the key, and, less the id of
+  -- that workflow, of its descendants.
+  HOLDER_RANK = -2 ^ 52,
+  DESCENDANT_RANK = -2 ^ 50,
+
+  -- The outcome of a job that is skipped is this, and then the outcome of the need that has failed.
+  SKIPPED = "skipped:",
+
   -- In one request, which every other process has to wait for. Redis takes a megabyte however it is set up.
   MAX_JOBS = 1000,
   MAX_BYTES = 524288,

@@ -1,75 +1,199 @@
 -- New jobs.
 local transitions = require "weir.jobs.rules.transitions"
 
+---@class weir.PushRequest
+---@field jobs (weir.NewJob|string)[]
+---@field head string of those that have none
+---@field token integer
+---@field needs? weir.JobLink[] of each
+---@field past_capacity? true
+---@field drains? true it is part of finishing a job, which is how a full store gets room again
+
+---@class weir.PushReply
+---@field count integer how many of the jobs are stored
+---@field id? integer of the last
+---@field token? integer of the last
+---@field is_full? true
+---@field bad_cost? string why the next one is refused
+---@field gone_need? integer the position of one that is no longer kept
+---@field entry? weir.HistoryEntry
+---@field steps? integer
+
 -- Below that of any priority.
 local FRONT_RANK = -4294967296
 
-local is_plain = transitions.is_plain
+local push = {}
 
----The job that has this name. One that has been cancelled gives it up.
 ---@param q weir.QueueContext
----@param unique string
----@return weir.JobRow?
-local function find_unique(q, unique)
-  local job = q.tx.by_unique(unique)
-  if not job or job.state ~= "cancelled" and job.state ~= "cancelling" then return job end
-  job.unique = nil
-  q.tx.update(job)
-  return nil
+---@param head string
+---@param arguments string
+---@param token integer
+---@param id integer
+---@return weir.JobRow
+local function new_row(q, head, arguments, token, id)
+  local state, now = q.state, q.now
+  state.last_turn, state.waiting, state.bytes = state.last_turn + 1, state.waiting + 1, state.bytes + #arguments
+  q.is_changed = true
+  -- stylua: ignore
+  return {
+    id = id, token = token, state = "ready", head = head, arguments = arguments, size = #arguments, priority = 0, rank = 0,
+    turn = state.last_turn, pushed = now, since = now, attempts = 0, failures = 0, losses = 0,
+  }
 end
 
+---Gives a job that has not begun the new arguments and delay.
 ---@param q weir.QueueContext
 ---@param job weir.JobRow
 ---@param new weir.NewJob
-local function take_options(q, job, new)
-  job.head, job.priority, job.key, job.unique = new.head or job.head, new.priority or 0, new.key, new.unique
-  job.rank = new.front and FRONT_RANK - job.turn or 0 - job.priority
-  job.state = transitions.waiting_state(q, job, new.delay)
+local function replace(q, job, new)
+  q.state.bytes, job.since = q.state.bytes + #new.arguments - job.size, q.now
+  q.tx.set_step(job, new.head, new.arguments)
+  if job.state ~= "blocked" then return transitions.put_back(q, job, nil, new.delay) end
+  local details = require "weir.jobs.rules.details"
+  local own = details.load(q, job)
+  own.due = new.delay and q.now + new.delay
+  details.save(q, job, own)
+  transitions.move(q, job, "blocked")
 end
 
----Stores as many of the jobs as there is room for. Gives their count, and the id and token of the last.
+---The job that stands for the new one, since it has its `unique`. One that has been cancelled gives the name up.
 ---@param q weir.QueueContext
----@param request { jobs: (weir.NewJob|string)[], head: string, token: integer, past_capacity: true?, drains: true? }
----@return { count: integer, id: integer?, token: integer?, is_full: true? }
-local function push(q, request)
-  local state, tx, now, head, token = q.state, q.tx, q.now, request.head, request.token
-  -- What a handler pushes is part of finishing its own job, which is how a full store gets room again.
-  local is_full = q.is_full and not request.drains or nil
-  local room = is_full and 0 or request.past_capacity and math.huge or state.capacity - state.waiting
-  local first_id, turn, bytes, run, count, last = tx.last_id(), state.last_turn, 0, {}, 0, nil
-  local id = first_id
-  for _, new in ipairs(request.jobs) do
-    local has_options = type(new) == "table"
-    local job = has_options and new.unique and find_unique(q, new.unique)
-    if not job then
-      if id - first_id >= room then break end
-      local arguments = has_options and new.arguments or new --[[@as string]]
-      id, turn, bytes = id + 1, turn + 1, bytes + #arguments
-      -- stylua: ignore
-      job = {
-        id = id, token = token, state = "ready", head = head, arguments = arguments, size = #arguments, priority = 0,
-        rank = 0, turn = turn, pushed = now, since = now, attempts = 0, failures = 0, losses = 0,
-      }
-      if is_plain(new) then
-        run[#run + 1] = job
-      else
-        if run[1] then tx.insert(run, true) end
-        if has_options then take_options(q, job, new) end
-        run = {}
-        tx.insert { job }
-        if job.key then transitions.unblock(q, job.key) end
-      end
-      q.has_news = q.has_news or job.state == "ready"
-    end
-    count, last = count + 1, job
+---@param new weir.NewJob
+---@return weir.JobRow?
+local function find_unique(q, new)
+  local job = new.unique and q.tx.by_unique(new.unique)
+  if not job then return nil end
+  local is_replaceable = job.attempts == 0 and not transitions.has_ended(job)
+  if new.replace and is_replaceable then
+    replace(q, job, new)
+  elseif new.replace or job.state == "cancelled" or job.state == "cancelling" then
+    job.unique = nil
+    q.tx.update(job)
+    return nil
   end
-  if run[1] then tx.insert(run, true) end
-  if id > first_id then
-    tx.set_last_id(id)
-    state.last_turn, state.waiting, state.bytes = turn, state.waiting + (id - first_id), state.bytes + bytes
-    q.is_changed = true
-  end
-  return { count = count, id = last and last.id, token = last and last.token, is_full = is_full }
+  job.was_there = true
+  return job
 end
 
-return { push = push }
+---@param q weir.QueueContext
+---@param new weir.NewJob with its head
+---@param token integer
+---@param own? weir.JobDetails
+---@param needs? weir.JobLink[]
+---@return weir.JobRow
+local function insert(q, new, token, own, needs)
+  local tx = q.tx
+  local job = new_row(q, new.head, new.arguments, token, tx.last_id() + 1)
+  job.priority, job.key, job.unique = new.priority or 0, new.key, new.unique
+  job.rank = new.front and FRONT_RANK - job.turn or 0 - job.priority
+  job.state = needs and "blocked" or transitions.waiting_state(q, job, new.delay)
+  if own or needs or new.cost then
+    local details = require "weir.jobs.rules.details"
+    own = own or details.load(q, job)
+    own.cost, own.needs, own.unmet = new.cost, needs and #needs or 0, needs and #needs or 0
+    own.due, job.has_details = needs and new.delay and q.now + new.delay, true
+    job.key_rank = job.key and require("weir.jobs.rules.keys").rank_of_descendant(q, job.key, own.lineage)
+    details.save(q, job, own)
+  end
+  tx.set_last_id(job.id)
+  tx.insert { job }
+  transitions.count_new(q, job)
+  if job.key then transitions.unblock(q, job.key) end
+  return job
+end
+
+---Stores one job, whatever the capacity.
+---@param q weir.QueueContext
+---@param new weir.NewJob with its head
+---@param token integer
+---@param own? weir.JobDetails
+---@return weir.JobRow
+function push.add(q, new, token, own) return find_unique(q, new) or insert(q, new, token, own) end
+
+---@param q weir.QueueContext
+---@param request weir.PushRequest
+---@return number
+local function room_for(q, request)
+  if q.is_full and not request.drains then return 0 end
+  if request.past_capacity then return math.huge end
+  return q.state.capacity - transitions.count_against_capacity(q.state)
+end
+
+---Stores the plain jobs from that position on as one run, and returns their rows.
+---@param q weir.QueueContext
+---@param request weir.PushRequest
+---@param from integer
+---@param room number
+---@param rows weir.JobRow[] gets them
+local function add_run(q, request, from, room, rows)
+  local run, id, jobs, is_plain = {}, q.tx.last_id(), request.jobs, transitions.is_plain
+  while #run < room and is_plain(jobs[from + #run]) do
+    local position = from + #run
+    rows[position] = new_row(q, request.head, jobs[position] --[[@as string]], request.token, id + #run + 1)
+    run[#run + 1] = rows[position]
+  end
+  q.tx.set_last_id(id + #run)
+  q.tx.insert(run, true)
+  q.has_news = true
+end
+
+---Stores as many of the jobs as there is room for. Those with needs stay blocked until `watch_needs`.
+---@param q weir.QueueContext
+---@param request weir.PushRequest
+---@param details_of? fun(position: integer): weir.JobDetails
+---@return weir.PushReply
+---@return weir.JobRow[]
+function push.add_each(q, request, details_of)
+  local rows, reply, needs = {}, { count = 0 }, request.needs
+  for position, need in ipairs(needs or {}) do
+    if not select(2, require("weir.jobs.rules.details").follow(q, need)) then return { count = 0, gone_need = position }, rows end
+  end
+  while #rows < #request.jobs do
+    local position, room = #rows + 1, room_for(q, request)
+    local new = request.jobs[position]
+    if room > 0 and not (needs or details_of) and transitions.is_plain(new) then
+      add_run(q, request, position, room, rows)
+    else
+      new = type(new) == "string" and { arguments = new } or new --[[@as weir.NewJob]]
+      new.head = new.head or request.head
+      reply.bad_cost = new.cost and require("weir.jobs.rules.quotas").refuse(q, new.cost)
+      if reply.bad_cost then break end
+      rows[position] = find_unique(q, new)
+      if not rows[position] and room <= 0 then break end
+      rows[position] = rows[position] or insert(q, new, request.token, details_of and details_of(position), needs)
+    end
+  end
+  local last = rows[#rows]
+  reply.count, reply.id, reply.token = #rows, last and last.id, last and last.token
+  reply.is_full = q.is_full and not request.drains or nil
+  return reply, rows
+end
+
+---@param q weir.QueueContext
+---@param request weir.PushRequest
+---@param rows weir.JobRow[]
+function push.watch_needs(q, request, rows)
+  if not request.needs then return end
+  local details, links = require "weir.jobs.rules.details", require "weir.jobs.rules.links"
+  for _, job in ipairs(rows) do
+    local needs = job.was_there and {} or request.needs
+    for position, need in ipairs(needs) do
+      q.tx.set_entry(details.kind("job", job.id), details.name("need", position), need)
+    end
+    for position, need in ipairs(needs) do
+      local other, needed = details.follow(q, need)
+      if needed then links.watch(other, needed, { queue = q.name, id = job.id, token = job.token, need = position }) end
+    end
+  end
+end
+
+---@param q weir.QueueContext
+---@param request weir.PushRequest
+---@return weir.PushReply
+function push.push(q, request)
+  local reply, rows = push.add_each(q, request)
+  push.watch_needs(q, request, rows)
+  return reply
+end
+
+return push

@@ -12,6 +12,9 @@ function reads.stats(q)
   for _, name in ipairs { "waiting", "running", "done", "failed", "cancelled", "retried", "bytes" } do
     stats[name] = state[name]
   end
+  stats.delayed, stats.blocked, stats.suspended = state.delayed, state.blocked, state.suspended
+  local ready_since = math.min(q.tx.first_since(), q.tx.first_time "delayed", q.tx.first_time "suspended")
+  stats.oldest = math.max(q.now - ready_since, 0)
   return stats
 end
 
@@ -30,6 +33,7 @@ local function describe(q, job, is_whole)
   return {
     id = job.id, token = job.token, state = state, head = job.head, key = job.key, unique = job.unique,
     attempts = job.attempts, failures = job.failures, pushed = job.pushed, at = job.at,
+    waits = (job.state == "suspended" or job.state == "blocked") and job.state or nil,
     arguments = outcome ~= false and arguments or nil, outcome = outcome or nil,
   }
 end
@@ -46,12 +50,45 @@ end
 
 ---False if the job is not kept. With a token, "lost" if the store has lost it.
 ---@param q weir.QueueContext
----@param request { id: integer, token: integer?, is_whole: true? }
+---@param request { id: integer?, unique: string?, token: integer?, is_whole: true?, with_progress: true? }
 ---@return weir.JobRecord|false|"lost"
 function reads.get(q, request)
-  local job, token = q.tx.load({ request.id })[1], request.token
-  if job and job.token == (token or job.token) then return describe(q, job, request.is_whole) end
+  local job, token = request.id and q.tx.load({ request.id })[1], request.token
+  if request.unique then job = q.tx.by_unique(request.unique) end
+  if job and job.token == (token or job.token) then
+    local record = describe(q, job, request.is_whole)
+    local progress = request.with_progress and q.tx.entry(require("weir.jobs.rules.details").kind("job", job.id), "progress")
+    record.progress = progress and progress.value or nil
+    return record
+  end
   return token ~= nil and (job or was_lost(q, request.id)) and "lost" or false
+end
+
+local MAX_SHOWN = 200
+
+---What `get` leaves out: the latest steps, the wait, the first children that are not done, and earlier errors.
+---@param q weir.QueueContext
+---@param request { id: integer }
+---@return weir.JobInspection|false
+function reads.inspect(q, request)
+  local job, details = q.tx.load({ request.id })[1], require "weir.jobs.rules.details"
+  if not job or not job.has_details then return false end
+  local own, children = details.load(q, job), {}
+  local last_child = math.min(own.children, own.first_child + limits.MAX_JOBS - 1)
+  for _, child in ipairs(details.range(q, details.kind("children", job.id), "child", own.first_child, last_child)) do
+    local row = child and #children < MAX_SHOWN and select(2, details.follow(q, child))
+    if row then
+      children[#children + 1] = { queue = child.queue, id = row.id, state = transitions.PUBLIC_STATES[row.state] }
+    end
+  end
+  local history = require "weir.jobs.rules.history"
+  local steps = history.page(q, job.id, "steps", math.max(own.steps - MAX_SHOWN, 0), own.steps)
+  local waits_for = job.state == "suspended" and own.suspension.description or nil
+  -- stylua: ignore
+  return {
+    steps = steps, children = children, child_count = own.children - own.first_child + 1, open_children = own.open_children,
+    waits_for = waits_for, unmet = own.unmet, errors = own.errors, parent = own.parent, undos = own.undos,
+  }
 end
 
 ---Unfinished jobs come oldest first, and ended ones latest first.

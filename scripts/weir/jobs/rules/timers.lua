@@ -1,4 +1,4 @@
--- What time alone changes: delays and holds that end, leases that run out, and ended jobs that are no longer kept.
+-- What time alone changes: delays, waits and holds that end, leases that run out, and ended jobs that are no longer kept.
 --
 -- A queue's `next_due`, `next_expiry` and `first_end` are never later than the truth, and save looking until then.
 local limits = require "weir.jobs.rules.limits"
@@ -11,13 +11,22 @@ function timers.promote_due(q)
   local tx = q.tx
   for _, job in ipairs(tx.by_time("delayed", q.now, limits.MAX_JOBS)) do
     local go_back = job.holds_key and transitions.put_back or transitions.send_to_back
+    job.since = job.at
     go_back(q, job, job.lane)
   end
-  for _, key in ipairs(tx.due("hold", q.now, limits.MAX_JOBS)) do
-    tx.set_timer("hold", key, nil)
-    transitions.unblock(q, key)
+  for _, job in ipairs(q.state.suspended > 0 and tx.by_time("suspended", q.now, limits.MAX_JOBS) or {}) do
+    job.since = job.at
+    transitions.put_back(q, job)
   end
-  q.state.next_due, q.is_changed = math.min(tx.first_time "delayed", tx.first_timer "hold"), true
+  local next_due = math.min(tx.first_time "delayed", tx.first_time "suspended")
+  for _, kind in ipairs { "hold", "rate" } do
+    for _, key in ipairs(tx.due(kind, q.now, limits.MAX_JOBS)) do
+      tx.set_timer(kind, key, nil)
+      transitions.unblock(q, key)
+    end
+    next_due = math.min(next_due, tx.first_timer(kind))
+  end
+  q.state.next_due, q.is_changed = next_due, true
 end
 
 ---@param q weir.QueueContext
@@ -37,6 +46,7 @@ function timers.remove_ended(q, state, ended_by, most)
   local jobs = q.tx.by_time(state, ended_by, most)
   for _, job in ipairs(jobs) do
     q.tx.remove(job)
+    if job.has_details then require("weir.jobs.rules.links").clear(q, job, require("weir.jobs.rules.details").load(q, job)) end
   end
   return #jobs
 end

@@ -10,6 +10,8 @@ local PUBLIC_STATES = {
   ready = "waiting",
   parked = "waiting",
   delayed = "waiting",
+  blocked = "waiting",
+  suspended = "waiting",
   running = "running",
   cancelling = "running",
   done = "done",
@@ -18,12 +20,39 @@ local PUBLIC_STATES = {
 }
 transitions.PUBLIC_STATES = PUBLIC_STATES
 
+local ENDED = { done = true, failed = true, cancelled = true }
+
+-- The waiting jobs that have counts of their own as well.
+local COUNTED = { delayed = true, blocked = true, suspended = true }
+
+---@param job weir.JobRow
+---@return boolean
+function transitions.has_ended(job) return ENDED[job.state] or false end
+
+---@param state weir.QueueRow
+---@return integer
+function transitions.count_against_capacity(state) return state.waiting - state.suspended end
+
 ---@param q weir.QueueContext
----@param lane string
+---@param job weir.JobRow
 ---@param change integer
-local function count_lane(q, lane, change)
-  local count = (q.state.lanes[lane] or 0) + change
-  q.state.lanes[lane] = count > 0 and count or nil
+local function count(q, job, change)
+  local state, name = q.state, job.state
+  local public = PUBLIC_STATES[name]
+  state[public], q.is_changed = state[public] + change, true
+  if COUNTED[name] then state[name] = state[name] + change end
+  if name ~= "ready" then return end
+  if change > 0 then q.has_news = true end
+  if not job.lane then return end
+  local in_lane = (state.lanes[job.lane] or 0) + change
+  state.lanes[job.lane] = in_lane > 0 and in_lane or nil
+end
+
+---@param q weir.QueueContext
+---@param job weir.JobRow that is counted only as waiting so far
+function transitions.count_new(q, job)
+  q.state.waiting = q.state.waiting - 1
+  count(q, job, 1)
 end
 
 ---Stores the job in its new state. Its other fields are set already, but for its lane.
@@ -32,12 +61,9 @@ end
 ---@param to weir.JobState
 ---@param lane? string
 local function move(q, job, to, lane)
-  local state, left, entered = q.state, PUBLIC_STATES[job.state], PUBLIC_STATES[to]
-  if job.lane and job.state == "ready" then count_lane(q, job.lane, -1) end
-  if lane and to == "ready" then count_lane(q, lane, 1) end
-  state[left] = state[left] - 1
-  state[entered], job.state, job.lane, q.is_changed = state[entered] + 1, to, lane, true
-  if to == "ready" then q.has_news = true end
+  count(q, job, -1)
+  job.state, job.lane = to, lane
+  count(q, job, 1)
   q.tx.update(job)
 end
 transitions.move = move
@@ -47,22 +73,33 @@ transitions.move = move
 ---@return boolean
 function transitions.is_plain(new) return type(new) == "string" and #new <= limits.SMALL end
 
+---Whether the job's key keeps it from starting.
 ---@param q weir.QueueContext
----@param key string
+---@param job weir.JobRow
 ---@return boolean
-function transitions.is_blocked(q, key)
-  local state = q.state
-  if state.key_limit < math.huge and q.tx.count_holders(key) >= state.key_limit then return true end
-  return state.next_due < math.huge and q.tx.timer("hold", key) ~= nil
+function transitions.is_blocked(q, job)
+  local state, key = q.state, job.key
+  local holders = state.key_limit < math.huge and q.tx.count_holders(key) or 0
+  if holders >= state.key_limit and job.key_rank then
+    holders = require("weir.jobs.rules.keys").count_in_the_way(q, job, holders)
+  end
+  if holders >= state.key_limit then return true end
+  if state.next_due == math.huge then return false end
+  if q.tx.timer("hold", key) then return true end
+  return state.key_rate < math.huge and not job.continues and q.tx.timer("rate", key) ~= nil
 end
 
----Makes the first waiting job of the key ready, if the key may start one. Returns that job.
+---Makes the first waiting job of the key ready, if the key may start it. Returns that job.
 ---@param q weir.QueueContext
 ---@param key string
 ---@return weir.JobRow?
 local function unblock(q, key)
-  local first = not transitions.is_blocked(q, key) and q.tx.first_of_key(key)
-  if not first or first.state ~= "parked" then return nil end
+  local state, first = q.state, q.tx.first_of_key(key)
+  if not first or first.state ~= "parked" or transitions.is_blocked(q, first) then return nil end
+  if state.fair then
+    state.last_turn = state.last_turn + 1
+    first.fair_turn = state.last_turn
+  end
   move(q, first, "ready", first.lane)
   return first
 end
@@ -88,7 +125,8 @@ end
 ---@param keeps_key? boolean during the delay, no later job of its key may start
 local function put_back(q, job, lane, delay, keeps_key)
   local state = transitions.waiting_state(q, job, delay)
-  job.worker, job.holds_key = nil, keeps_key and state == "delayed" or nil
+  job.holds_key = job.key_rank == limits.HOLDER_RANK or keeps_key and state == "delayed" or nil
+  job.worker, job.fair_turn = nil, nil
   move(q, job, state, lane)
   if job.key then unblock(q, job.key) end
 end
@@ -113,7 +151,8 @@ function transitions.file(q, job, to)
   local state = q.state
   state.last_end = math.max(q.now, state.last_end + 1e-6)
   state.first_end = math.min(state.first_end, state.last_end)
-  job.at, job.worker, job.holds_key = state.last_end, nil, nil
+  job.at, job.worker, job.holds_key, job.continues = state.last_end, nil, nil, nil
+  if job.key_rank == limits.HOLDER_RANK then job.key_rank = nil end
   move(q, job, to)
 end
 
@@ -121,19 +160,20 @@ end
 ---@param job weir.JobRow
 ---@param to "done"|"failed"|"cancelled"
 ---@param outcome? string
-function transitions.finish(q, job, to, outcome)
+---@param halts? boolean it fails without cancelling its children or undoing anything
+function transitions.finish(q, job, to, outcome, halts)
   local state, ended = q.state, q.change.ended or {}
   if state.keep > 0 then
     transitions.file(q, job, to)
     q.tx.set_outcome(job, outcome)
   else
-    local left = PUBLIC_STATES[job.state]
-    if job.lane and job.state == "ready" then count_lane(q, job.lane, -1) end
-    state[left], state[to], q.is_changed = state[left] - 1, state[to] + 1, true
+    count(q, job, -1)
+    state[to] = state[to] + 1
     q.tx.remove(job)
   end
   state.bytes, state.ends, q.change.ended = state.bytes - job.size, state.ends + 1, ended
   ended[#ended + 1] = job.id
+  if job.has_details then require("weir.jobs.rules.links").note_end(q, job, to, outcome, halts) end
   if job.key then unblock(q, job.key) end
 end
 

@@ -7,38 +7,49 @@ local limits = require "weir.jobs.rules.limits"
 local NUMBERS = {
   "limit", "rate", "key_limit", "capacity", "keep", "next_start", "held_until", "last_turn", "waiting", "running", "done",
   "failed", "cancelled", "retried", "bytes", "ends", "last_end", "next_due", "next_expiry", "first_end", "lease_time",
-  "last_clock",
+  "last_clock", "delayed",
 }
+
+-- The other fields of a queue's state are one value, in the column `more`.
+local HAS_COLUMN = { id = true, paused = true, more = true }
+for _, field in ipairs(NUMBERS) do
+  HAS_COLUMN[field] = true
+end
+
 local COLUMNS = table.concat(NUMBERS, ", "):gsub("^limit", "slots")
-local LOAD_QUEUE = ('SELECT id, paused, tables, %s FROM queue_states WHERE name = ?'):format(
+local LOAD_QUEUE = ('SELECT id, paused, more, %s FROM queue_states WHERE name = ?'):format(
   (COLUMNS:gsub("^slots", 'slots AS "limit"'))
 )
-local SAVE_QUEUE = ("UPDATE queue_states SET (paused, tables, %s) = (?2, CAST(?3 AS BLOB)%s) WHERE id = ?1"):format(
+local SAVE_QUEUE = ("UPDATE queue_states SET (paused, more, %s) = (?2, CAST(?3 AS BLOB)%s) WHERE id = ?1"):format(
   COLUMNS,
   (", ?"):rep(#NUMBERS)
 )
 
 local JOBS = ([[SELECT id, token, state, priority, rank, turn, at, worker, key, uniq AS "unique", attempts, failures, losses,
-  pushed, ifnull(since, pushed) AS since, nullif(lane, '') AS lane, holds_key, name, plan, step,
+  pushed, since, nullif(lane, '') AS lane, holds_key, key_rank, fair_turn, continues, has_details, name, plan, step,
   length(arguments) AS size, iif(length(arguments) <= %d, arguments, NULL) AS arguments FROM jobs ]]):format(limits.SMALL)
 
 local INSERT = [[INSERT INTO jobs
-  (id, token, queue, state, priority, rank, turn, at, key, uniq, pushed, name, step, plan, arguments)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS BLOB), CAST(? AS BLOB))]]
+  (id, token, queue, state, priority, rank, turn, at, key, uniq, pushed, since, key_rank, has_details, name, step, plan,
+    arguments)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?11, ?11, ?, ?, ?, ?, CAST(? AS BLOB), CAST(? AS BLOB))]]
 
-local UPDATE = [[UPDATE jobs SET (state, rank, turn, at, worker, uniq, attempts, failures, losses, since, lane, holds_key)
-  = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ifnull(?, ''), ?) WHERE id = ?]]
+local UPDATE = [[UPDATE jobs SET
+  (state, rank, turn, at, worker, uniq, attempts, failures, losses, since, lane, holds_key, key_rank, fair_turn, continues,
+    has_details)
+  = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ifnull(?, ''), ?, ?, ?, ?, ?) WHERE id = ?]]
 
 local BY_ID = JOBS .. "WHERE id = ?2 AND queue = ?1"
-local READY = JOBS .. "INDEXED BY by_turn WHERE queue = ? AND state = 'ready' AND lane = ? ORDER BY rank, turn LIMIT ?"
-local FIRST_OF_KEY = JOBS
-  .. "INDEXED BY by_key WHERE queue = ? AND key = ? AND state IN ('ready', 'parked') ORDER BY rank, turn LIMIT 1"
+local READY = JOBS .. [[INDEXED BY by_turn WHERE queue = ? AND state = 'ready' AND lane = ?
+  ORDER BY rank, ifnull(fair_turn, turn) LIMIT ?]]
+local FIRST_OF_KEY = JOBS .. [[INDEXED BY by_key WHERE queue = ? AND key = ? AND state IN ('ready', 'parked')
+  ORDER BY ifnull(key_rank, rank), turn LIMIT 1]]
 local HELD_BY = JOBS .. "INDEXED BY by_worker WHERE worker = ?2 AND queue = ?1 ORDER BY id"
 local BY_UNIQUE = JOBS .. "WHERE queue = ? AND uniq = ?"
 local BY_TIME = JOBS .. "INDEXED BY by_time WHERE queue = ? AND state = ? AND at <= ? ORDER BY at, id LIMIT ?"
 local LISTS = {
-  waiting = JOBS .. [[NOT INDEXED WHERE queue = ?1 AND state IN ('ready', 'parked', 'delayed') AND id > ?3
-    ORDER BY id LIMIT ?2]],
+  waiting = JOBS .. [[NOT INDEXED WHERE queue = ?1 AND state IN ('ready', 'parked', 'delayed', 'blocked', 'suspended')
+    AND id > ?3 ORDER BY id LIMIT ?2]],
   running = JOBS .. "INDEXED BY by_worker WHERE queue = ?1 AND worker NOT NULL AND id > ?3 ORDER BY id LIMIT ?2",
   ended = JOBS .. [[INDEXED BY by_time WHERE queue = ?1 AND state = ?5 AND at <= ?4 AND (at < ?4 OR id < ?3)
     ORDER BY at DESC, id DESC LIMIT ?2]],
@@ -53,6 +64,7 @@ local function as_job(row)
     latest = head.unpack(head.pack(row.name, row.plan, row.step))
   end
   row.head, row.holds_key = latest.bytes, row.holds_key and true
+  row.continues, row.has_details = row.continues and true, row.has_details and true
   return row
 end
 
@@ -87,16 +99,18 @@ return function(db, name)
   function tx.load_queue()
     if not stored then return nil end
     stored.paused, stored.lanes = stored.paused == 1, {}
-    if stored.tables then
-      stored.lanes, stored.given_up, stored.lost_ids = codec.decode(stored.tables)
+    for field, value in pairs(stored.more and codec.decode(stored.more) or {}) do
+      stored[field] = value
     end
     return stored
   end
 
   function tx.save_queue(state)
-    local tables = (next(state.lanes) or state.given_up or state.lost_ids)
-      and codec.seal("queue", state.lanes, state.given_up, state.lost_ids)
-    local values = { queue, state.paused and 1 or 0, tables or false }
+    local more = {}
+    for field, value in pairs(state) do
+      if not HAS_COLUMN[field] and (field ~= "lanes" or next(value)) then more[field] = value end
+    end
+    local values = { queue, state.paused and 1 or 0, next(more) and codec.seal("queue", more) }
     for position, field in ipairs(NUMBERS) do
       values[position + 3] = state[field]
     end
@@ -117,7 +131,7 @@ return function(db, name)
       -- stylua: ignore
       db:change(
         INSERT, job.id, job.token, queue, job.state, job.priority, job.rank, job.turn, job.at, job.key, job.unique,
-        job.pushed, own.name, own.step, own.plan, job.arguments
+        job.pushed, job.key_rank, job.has_details and 1, own.name, own.step, own.plan, job.arguments
       )
     end
   end
@@ -134,14 +148,16 @@ return function(db, name)
     -- stylua: ignore
     db:change(
       UPDATE, job.state, job.rank, job.turn, job.at, job.worker, job.unique, job.attempts, job.failures, job.losses,
-      job.since, job.lane, job.holds_key and 1, job.id
+      job.since, job.lane, job.holds_key and 1, job.key_rank, job.fair_turn, job.continues and 1, job.has_details and 1,
+      job.id
     )
   end
 
   function tx.set_step(job, bytes, arguments)
     job.head, job.size, job.arguments = bytes, #arguments, #arguments <= limits.SMALL and arguments or nil
-    local sql = "UPDATE jobs SET step = ?, arguments = CAST(? AS BLOB) WHERE id = ?"
-    db:change(sql, head.unpack(bytes).step, arguments, job.id)
+    local sql = "UPDATE jobs SET (name, plan, step, arguments) = (?, CAST(? AS BLOB), ?, CAST(? AS BLOB)) WHERE id = ?"
+    local own = head.unpack(bytes)
+    db:change(sql, own.name, own.plan, own.step, arguments, job.id)
   end
 
   function tx.remove(job) db:change("DELETE FROM jobs WHERE id = ?", job.id) end
@@ -178,6 +194,11 @@ return function(db, name)
     return db:first("SELECT min(at) FROM jobs WHERE queue = ? AND state = ? AND at NOT NULL", queue, state) or math.huge
   end
 
+  function tx.first_since()
+    local sql = "SELECT min(since) FROM jobs INDEXED BY by_since WHERE queue = ? AND state IN ('ready', 'parked')"
+    return db:first(sql, queue) or math.huge
+  end
+
   function tx.list(state, most, after)
     return find(LISTS[state] or LISTS.ended, most, after and after.id or 0, after and after.at or math.huge, state)
   end
@@ -205,6 +226,16 @@ return function(db, name)
     local bytes = db:first("SELECT value FROM entries WHERE queue = ? AND kind = ? AND name = ?", queue, kind, key)
     return bytes and codec.decode(bytes)
   end
+
+  function tx.entries(kind, keys)
+    local values = {}
+    for position, key in ipairs(keys) do
+      values[position] = tx.entry(kind, key) or false
+    end
+    return values
+  end
+
+  function tx.clear(kind) db:change("DELETE FROM entries WHERE queue = ? AND kind = ?", queue, kind) end
 
   function tx.set_entry(kind, key, value)
     local sql = value and "REPLACE INTO entries VALUES (?, ?, ?, CAST(? AS BLOB))"

@@ -38,7 +38,10 @@ local FROM_FORMAT_1 = [[
   ALTER TABLE queue_states ADD COLUMN first_end NOT NULL DEFAULT 0;
   ALTER TABLE queue_states ADD COLUMN lease_time NOT NULL DEFAULT 0;
   ALTER TABLE queue_states ADD COLUMN last_clock;
-  ALTER TABLE queue_states ADD COLUMN tables BLOB;
+  ALTER TABLE queue_states ADD COLUMN delayed NOT NULL DEFAULT 0;
+  ALTER TABLE queue_states ADD COLUMN more BLOB;
+  UPDATE queue_states SET delayed = (
+    SELECT count(*) FROM jobs WHERE queue = queue_states.id AND state = 'delayed' AND at NOT NULL);
   CREATE TABLE timers (
     queue INTEGER, kind TEXT, name TEXT, at REAL NOT NULL, PRIMARY KEY (queue, kind, name)) WITHOUT ROWID;
   CREATE INDEX by_due ON timers (queue, kind, at);
@@ -52,11 +55,20 @@ local FROM_FORMAT_1 = [[
   ALTER TABLE jobs ADD COLUMN since REAL;
   ALTER TABLE jobs ADD COLUMN lane TEXT NOT NULL DEFAULT '';
   ALTER TABLE jobs ADD COLUMN holds_key INTEGER;
+  ALTER TABLE jobs ADD COLUMN key_rank;
+  ALTER TABLE jobs ADD COLUMN fair_turn INTEGER;
+  ALTER TABLE jobs ADD COLUMN continues INTEGER;
+  ALTER TABLE jobs ADD COLUMN has_details INTEGER;
+  UPDATE jobs SET token = random() >> 12 & 0xfffffffffffff, since = pushed;
   UPDATE jobs SET worker = 'w' || worker, holds_key = iif(key NOT NULL, 1, NULL) WHERE worker NOT NULL;
   DROP INDEX by_turn;
+  DROP INDEX by_key;
   DROP INDEX by_worker;
   DROP INDEX by_busy_key;
-  CREATE INDEX by_turn ON jobs (queue, lane, rank, turn) WHERE state = 'ready';
+  CREATE INDEX by_turn ON jobs (queue, lane, rank, ifnull(fair_turn, turn)) WHERE state = 'ready';
+  CREATE INDEX by_key ON jobs (queue, key, ifnull(key_rank, rank), turn)
+    WHERE key NOT NULL AND state IN ('ready', 'parked');
+  CREATE INDEX by_since ON jobs (queue, since) WHERE state IN ('ready', 'parked');
   CREATE INDEX by_worker ON jobs (worker) WHERE worker NOT NULL;
   CREATE INDEX by_held_key ON jobs (queue, key) WHERE holds_key;
 ]]

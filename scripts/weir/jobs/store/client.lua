@@ -15,6 +15,9 @@ local THREAD_CHARGE = 1 << 20
 local OVERHEAD = 128
 
 local WORKERS_OPS = { register = true, claim = true, advance = true, deregister = true }
+for op in ("record receive history large_value push_children progress tick"):gmatch "%S+" do
+  WORKERS_OPS[op] = true
+end
 
 ---@class weir.StoreClient
 ---@field address string for messages
@@ -28,6 +31,7 @@ local WORKERS_OPS = { register = true, claim = true, advance = true, deregister 
 ---@field private sender weir.Sender
 ---@field private backend? weir.RedisStore one that does not block runs here
 ---@field private thread? weir.DriverPool
+---@field private chores table<string, true> the queues that have some left
 ---@field private memos table<string, weir.QueueMemo>
 local Client = { OVERHEAD = OVERHEAD }
 Client.__index = Client
@@ -91,23 +95,47 @@ function Client:connect()
   if not core.virtual_time then self.subscriber = require("weir.jobs.redis.subscriber").new(self.place, self.id) end
 end
 
+---@param other weir.StoreClient
+---@return boolean
+function Client:is_same_store(other) return self.address == other.address end
+
+---Tells this process what a batch has changed. A client with a subscriber hears of other clients' changes from the store.
+---@package
+---@param changes table<string, weir.QueueChange>
+function Client:spread(changes)
+  for queue, change in pairs(changes) do
+    self.chores[queue] = change.chores or self.chores[queue]
+    for client in pairs(open_clients) do
+      local is_told = client == self or not client.subscriber and client:is_same_store(self)
+      if is_told and client.listeners[queue] then client.listeners[queue](change) end
+    end
+  end
+end
+
+---Any request to a queue does some of its chores. Whoever has caused them sees them through, since nobody else may come.
+---@private
+---@async
+function Client:finish_chores()
+  while next(self.chores) do
+    local queue = next(self.chores)
+    self.chores[queue] = nil
+    self.sender:call({ op = "poll", queue = queue }, OVERHEAD, false)
+  end
+end
+
 ---@async
 ---@param address string
 ---@param create boolean else a store that is not there, or is away, is an error
 ---@return weir.StoreClient
 function Client.open(address, create)
-  local self = setmetatable({ id = fs_driver.unique_word(), closed = false, listeners = {}, memos = {} }, Client)
+  local self = setmetatable({ id = fs_driver.unique_word(), closed = false, listeners = {}, memos = {}, chores = {} }, Client)
   self.module, self.place, self.address = choose_backend(address)
   self.options = { create = create, sync = core.full_sync and "full" or core.syncs_files and "pushes" or "normal" }
   self.sender = Sender.new {
     address = self.address,
     client = self.id,
     apply = function(batch) return self:apply(batch) end, ---@diagnostic disable-line: await-in-sync
-    on_answer = function(answer)
-      for queue, change in pairs(answer.changes) do
-        if self.listeners[queue] then self.listeners[queue](change) end
-      end
-    end,
+    on_answer = function(answer) self:spread(answer.changes) end,
   }
   local opened, err = pcall(self.connect, self)
   if not opened then
@@ -149,6 +177,7 @@ function Client:call(op, queue, request, size)
   request.op, request.queue = op, queue
   local reply = self.sender:call(request, OVERHEAD + (request.is_whole and math.huge or size or 0), WORKERS_OPS[op] or false)
   if op == "define" or op == "push" then self:remember(request, reply) end
+  if next(self.chores) then pcall(self.finish_chores, self) end
   return reply
 end
 

@@ -5,8 +5,8 @@ local weir = require "weir"
 
 local SHORTEST_PAUSE = 0.002
 
--- A virtual clock has no other process to wait for, and may have days to get through.
-local LONGEST_PAUSE = core.virtual_time and 60 or 0.1
+-- A virtual clock has no other process to wait for, and may have years to get through.
+local LONGEST_PAUSE = core.virtual_time and 86400 or 0.1
 
 -- Where changes are published, a look is only a safety net.
 local PAUSE_WHEN_LIVE = 10

@@ -65,6 +65,11 @@ return function(tx)
 
   function tx.first_time(state) return first_score("times:" .. state) end
 
+  function tx.first_since()
+    local plain = tx.load(tx.runs().after(0, 1))[1]
+    return math.min(first_score "since", plain and plain.since or math.huge)
+  end
+
   local function list_ended(state, most, after)
     local key = "times:" .. state
     local rank = after and call("ZREVRANK", key, format("%016d", after.id))
@@ -101,6 +106,16 @@ return function(tx)
   function tx.due(kind, by, most) return up_to("timers:" .. kind, by, most) end
 
   function tx.first_timer(kind) return first_score("timers:" .. kind) end
+
+  function tx.entries(kind, names)
+    local values = call("HMGET", "entries:" .. kind, unpack(names)) ---@diagnostic disable-line: deprecated
+    for position, bytes in ipairs(values) do
+      values[position] = bytes and cmsgpack.unpack(bytes)
+    end
+    return values
+  end
+
+  function tx.clear(kind) call("UNLINK", "entries:" .. kind) end
 
   function tx.set_entry(kind, name, value)
     write(value and "HSET" or "HDEL", "entries:" .. kind, name, value and cmsgpack.pack(value))

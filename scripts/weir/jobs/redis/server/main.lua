@@ -1,4 +1,5 @@
 -- One run of the script: a batch of requests, as one atomic change. Both it and the answer are MessagePack.
+local names = require "weir.jobs.redis.names"
 local open_queue = require "weir.jobs.redis.server.queue"
 local rules = require "weir.jobs.rules.batch"
 
@@ -6,9 +7,8 @@ local call = redis.call
 
 local REMEMBER_SECONDS = 86400
 
----@type weir.StoreBatch|{ prefixes: table<string, string>, database: integer, may_grow: true? }
+---@type weir.StoreBatch|{ database: integer, may_grow: true? }
 local batch = cmsgpack.unpack(ARGV[1])
-local prefixes = batch.prefixes
 
 local time = call "TIME"
 local clock = time[1] + time[2] / 1e6
@@ -21,19 +21,28 @@ if type(probe) == "table" and not probe.err:find "OOM" then return probe end
 storage.is_full = type(probe) == "table"
 if not probe or storage.is_full then call("DEL", "weir:") end
 
-local is_migrating = false
-for name, prefix in pairs(prefixes) do
-  local fields = redis.pcall("HMGET", prefix .. "queue", "state", "former")
-  if fields.err and not fields.err:find "WRONGTYPE" then return fields end
-  if fields.err or fields[2] then
-    is_migrating = true
-    require "weir.jobs.redis.server.migrate"(prefix, clock)
+-- A queue that is reached only through a link to one of its jobs has been migrated when that link was made.
+local prefixes, is_migrating = {}, false
+for _, request in ipairs(batch.requests) do
+  local name = request.queue
+  if name and not prefixes[name] then
+    prefixes[name] = names.of(name)
+    local fields = redis.pcall("HMGET", prefixes[name] .. "queue", "state", "former")
+    if fields.err and not fields.err:find "WRONGTYPE" then return fields end
+    if fields.err or fields[2] then
+      is_migrating = true
+      require "weir.jobs.redis.server.migrate"(prefixes[name], clock)
+    end
+    saved[name] = fields[1] or nil
   end
-  saved[name] = fields[1] or nil
 end
 if is_migrating then return false end
 
 function storage.open(name)
+  if not prefixes[name] then
+    prefixes[name] = names.of(name)
+    saved[name] = call("HGET", prefixes[name] .. "queue", "state") or nil
+  end
   if not saved[name] then call("SADD", "weir:queues", name) end
   opened[name] = open_queue(prefixes[name], saved[name])
   return opened[name]
@@ -59,8 +68,8 @@ end
 -- A user need not be allowed to publish. Its workers then poll.
 for name, change in pairs(answer and answer.changes or {}) do
   local channel, sender = prefixes[name] .. batch.database, batch.client or ""
-  if change.work or change.stop or change.empty then
-    local news = { work = change.work, stop = change.stop, empty = change.empty }
+  if change.work or change.stop or change.empty or change.signal then
+    local news = { work = change.work, stop = change.stop, empty = change.empty, signal = change.signal }
     redis.pcall("PUBLISH", channel .. ":work", cmsgpack.pack { sender, news })
   end
   if change.ended or change.room then

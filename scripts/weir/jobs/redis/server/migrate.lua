@@ -25,7 +25,7 @@ local function begin(prefix, clock)
   redis.call("DEL", prefix .. "queue")
   if bytes == "" then return end
   local former = cmsgpack.unpack(bytes)
-  local state = { paused = former.paused == 1, bytes = 0, ends = 0, lanes = {}, lease_time = 0, last_clock = clock }
+  local state = { paused = former.paused == 1, bytes = 0, ends = 0, lanes = {}, lease_time = 0, last_clock = clock, delayed = 0 }
   for _, name in ipairs(KEPT) do
     state[name] = former[name]
   end
@@ -65,7 +65,7 @@ local function convert(field, body, record, turn)
   local state = (record.state or "lined") ~= "lined" and record.state or record.key and "parked" or "ready"
   -- stylua: ignore
   return {
-    id = field + 0, token = 0, state = state, head = head, arguments = arguments, size = #arguments, priority = priority,
+    id = field + 0, token = math.floor(pushed * 1e6), state = state, head = head, arguments = arguments, size = #arguments, priority = priority,
     rank = record.rank or 0 - priority, turn = turn, pushed = pushed, since = pushed, at = record.at,
     attempts = record.attempts or 0, failures = record.failures or 0, losses = record.losses or 0, worker = record.worker,
     key = record.key, unique = record.unique, holds_key = record.key and record.worker and true,
@@ -88,6 +88,7 @@ local function move_some(prefix, saved, cursor)
     tx.insert { job }
     tx.set_outcome(job, call("HGET", "outcomes", field) or nil)
     if not job.at or job.state == "delayed" then state.bytes = state.bytes + job.size end
+    if job.state == "delayed" then state.delayed = state.delayed + 1 end
     -- A claim parks it again if its key is blocked.
     if job.state == "parked" then
       job.state = "ready"

@@ -5,9 +5,12 @@ local new_keys = require "weir.jobs.redis.server.keys"
 local records = require "weir.jobs.redis.server.records"
 
 ---@diagnostic disable-next-line: deprecated
-local unpack, format, pack, place_of = unpack, string.format, records.pack, records.place
+local unpack, format, pack = unpack, string.format, records.pack
 
-local WAITING = { ready = true, parked = true, delayed = true }
+local WAITING = { ready = true, parked = true, delayed = true, blocked = true, suspended = true }
+
+-- A place in a line sorts as its turn does, and ends with the id.
+local PLACE = "%013x%s"
 
 -- The `was` of a job that is in a run.
 local IN_RUN = "in a run"
@@ -54,9 +57,10 @@ return function(prefix, saved)
     if job.was_worker then
       write("SREM", "held:" .. job.was_worker, field)
     elseif was == "ready" or was == "parked" then
-      local place = format("%013x%s", job.was_turn, field)
-      if was == "ready" then write("ZREM", with.lane and "lane:" .. with.lane or "lane:", place) end
-      if with.key then write("ZREM", "line:" .. with.key, place) end
+      local lane = with.lane and "lane:" .. with.lane or "lane:"
+      if was == "ready" then write("ZREM", lane, format(PLACE, with.fair_turn or job.was_turn, field)) end
+      if with.key then write("ZREM", "line:" .. with.key, format(PLACE, job.was_turn, field)) end
+      write("ZREM", "since", field)
     else
       write("ZREM", "times:" .. was, format("%016d", job.id))
     end
@@ -70,18 +74,16 @@ return function(prefix, saved)
     if job.worker then
       write("SADD", "held:" .. job.worker, field)
     elseif now_is == "ready" or now_is == "parked" then
-      local place = place_of(job)
-      if now_is == "ready" then write("ZADD", job.lane and "lane:" .. job.lane or "lane:", job.rank, place) end
-      if job.key then write("ZADD", "line:" .. job.key, job.rank, place) end
+      local lane, key = job.lane and "lane:" .. job.lane or "lane:", job.key
+      if now_is == "ready" then write("ZADD", lane, job.rank, format(PLACE, job.fair_turn or job.turn, field)) end
+      if key then write("ZADD", "line:" .. key, format("%.17g", job.key_rank or job.rank), format(PLACE, job.turn, field)) end
+      write("ZADD", "since", format("%.17g", job.since), field)
     else
-      write("ZADD", "times:" .. now_is, format("%.17g", job.at), format("%016d", job.id))
+      write("ZADD", "times:" .. now_is, format("%.17g", job.at or math.huge), format("%016d", job.id))
     end
     if WAITING[now_is] and not was_waiting then write("ZADD", "waiting_ids", field, field) end
     if job.holds_key then call("HINCRBY", "holders", job.key, 1) end
-    job.was, job.was_turn, job.was_worker = now_is, job.turn, job.worker
-    if job.key or job.unique or job.lane or job.was_with then
-      job.was_with = { key = job.key, unique = job.unique, lane = job.lane, holds_key = job.holds_key }
-    end
+    job.was, job.was_turn, job.was_worker, job.was_with = now_is, job.turn, job.worker, records.rest_of(job)
   end
 
   function tx.insert(jobs, are_plain)

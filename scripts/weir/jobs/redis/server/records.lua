@@ -1,28 +1,39 @@
 -- A job as the bytes of its record. docs/formats.md has the layout.
 local limits = require "weir.jobs.rules.limits"
 
-local pack, unpack_fields, format = struct.pack, struct.unpack, string.format
+local pack, unpack_fields = struct.pack, struct.unpack
 
-local STATES = { "ready", "parked", "delayed", "running", "cancelling", "done", "failed", "cancelled" }
-local NUMBERS = { ready = 1, parked = 2, delayed = 3, running = 4, cancelling = 5, done = 6, failed = 7, cancelled = 8 }
+-- stylua: ignore
+local STATES = {
+  "ready", "parked", "delayed", "running", "cancelling", "done", "failed", "cancelled", "blocked", "suspended",
+}
+-- stylua: ignore
+local NUMBERS = {
+  ready = 1, parked = 2, delayed = 3, running = 4, cancelling = 5, done = 6, failed = 7, cancelled = 8, blocked = 9,
+  suspended = 10,
+}
 
 local LAYOUT = "<Bdddddddi4I4I4I2sI4c0I4c0I4c0"
 
 local records = {}
 
----A place sorts as its turn does, and ends with the id.
+---The fields that few jobs have, or nil if it has none.
 ---@param job weir.JobRow
----@return string
-function records.place(job) return format("%013x%d", job.turn, job.id) end
+---@return table?
+function records.rest_of(job)
+  if not (job.key or job.unique or job.lane or job.has_details) then return nil end
+  -- stylua: ignore
+  return {
+    key = job.key, unique = job.unique, lane = job.lane, holds_key = job.holds_key, key_rank = job.key_rank,
+    fair_turn = job.fair_turn, continues = job.continues, has_details = job.has_details,
+  }
+end
 
 ---@param job weir.JobRow
 ---@return string
 function records.pack(job)
-  local rest, head = "", job.head
-  local arguments = job.size <= limits.SMALL and job.arguments or ""
-  if job.key or job.unique or job.lane then
-    rest = cmsgpack.pack { key = job.key, unique = job.unique, lane = job.lane, holds_key = job.holds_key }
-  end
+  local fields, head = records.rest_of(job), job.head
+  local rest, arguments = fields and cmsgpack.pack(fields) or "", job.size <= limits.SMALL and job.arguments or ""
   -- stylua: ignore
   return pack(
     LAYOUT, NUMBERS[job.state], job.token, job.rank, job.turn, job.pushed, job.since, job.at or -1, job.size,
@@ -50,7 +61,10 @@ function records.unpack(field, id, bytes)
   }
   if rest == "" then return job end
   rest = cmsgpack.unpack(rest)
-  job.key, job.unique, job.lane, job.holds_key, job.was_with = rest.key, rest.unique, rest.lane, rest.holds_key, rest
+  for name, value in pairs(rest) do
+    job[name] = value
+  end
+  job.was_with = rest
   return job
 end
 
