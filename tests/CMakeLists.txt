@@ -58,10 +58,12 @@ endforeach()
 
 weir_test(simulator weir --virtual-time --memory 2M tests/simulator/main.lua 1 500)
 weir_test(simulator/stored_jobs weir --virtual-time tests/simulator/stored_jobs.lua 1 12)
+weir_test(simulator/workflows weir --virtual-time tests/simulator/workflows.lua 1 4)
 
 weir_test(crash/sqlite weir tests/crash/main.lua 12)
 weir_test(crash/fleet weir tests/crash/fleet.lua 5000)
 weir_test(crash/failover weir tests/crash/failover.lua 2)
+weir_test(crash/workflows weir tests/crash/workflows.lua 20)
 
 add_executable(sweep sweep/sweep.c sweep/refusing.c sweep/server.c)
 target_link_libraries(sweep PRIVATE bindings)

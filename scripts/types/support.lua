@@ -57,6 +57,8 @@
 ---@field writer async fun(path: string, format: weir.RowFormat): weir.Writer
 ---@field draft fun(path: string, name?: string): string, weir.DraftHandle a temporary path beside `path`
 ---@field flush_draft fun(draft: weir.DraftHandle): string?, string? why it is not whole, and the code
+---@field note_effect fun(what: string) a workflow must do that inside a step
+---@field without_effects async fun(fn: function, ...): ... its effects are harmless to repeat
 ---@field note_write fun(text: any) a path, or a word of a command, that may lead to a draft
 ---@field sync "normal"|"default"|"full"
 ---@field forwarder fun(stream: "stdout"|"stderr", is_binary?: boolean): async fun(text: string)

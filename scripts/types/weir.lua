@@ -323,6 +323,9 @@ function Task:cancel() end
 ---@field priority? integer|fun(...): integer
 ---@field key? string|number|function
 ---@field unique? string|number|function
+---@field replace? boolean
+---@field needs? weir.StoredTask[]
+---@field cost? number|table|function
 
 ---@class weir.StoredTask
 ---@field id integer
@@ -334,6 +337,23 @@ function Task:cancel() end
 ---@field await async fun(self: weir.StoredTask): ...
 ---@field result async fun(self: weir.StoredTask): boolean, ...
 ---@field cancel async fun(self: weir.StoredTask)
+---@field progress? any
+---@field send async fun(self: weir.StoredTask, name: string, value: any, options?: { unique: string|number? }): boolean
+
+---The stored job whose handler is running. `sleep`, `receive`, `map` and the awaiting of a child are durable waits.
+---@class weir.CurrentJob
+---@field id integer
+---@field queue string
+---@field unique? string
+---@field attempts integer
+---@field token string no other job has it
+---@field sleep async fun(self: weir.CurrentJob, duration: weir.Duration)
+---@field receive async fun(self: weir.CurrentJob, name: string, timeout?: weir.Duration): any
+---@field push async fun(self: weir.CurrentJob, queue: weir.StoredQueue, job: weir.StoredJob, ...): weir.StoredTask
+---@field map async fun(self: weir.CurrentJob, queue: weir.StoredQueue, source: weir.Source, job: weir.StoredJob): any[]
+---@field undo async fun(self: weir.CurrentJob, job: weir.StoredJob, ...)
+---@field progress async fun(self: weir.CurrentJob, value: any)
+---@field restart fun(self: weir.CurrentJob, ...)
 
 ---@class weir.StoredQueueOptions
 ---@field limit? number
@@ -341,6 +361,11 @@ function Task:cancel() end
 ---@field key_limit? number
 ---@field capacity? number
 ---@field keep? weir.Duration
+---@field key_rate? weir.Rate
+---@field quota? weir.Rate|table
+---@field retry? number|weir.RetryOptions
+---@field timeout? weir.Duration
+---@field fair? boolean
 
 ---@class weir.WorkOptions
 ---@field limit? number|{ min: integer?, max: number }
@@ -358,6 +383,10 @@ function Task:cancel() end
 ---@field limit number
 ---@field paused boolean
 ---@field held number seconds
+---@field delayed integer of those that are waiting
+---@field blocked integer by their needs
+---@field suspended integer
+---@field oldest number seconds
 
 ---@class weir.StoredQueue
 ---@field push async fun(self: weir.StoredQueue, job: weir.StoredJob, ...): weir.StoredTask
@@ -368,6 +397,8 @@ function Task:cancel() end
 ---@field pause async fun(self: weir.StoredQueue)
 ---@field resume async fun(self: weir.StoredQueue)
 ---@field get async fun(self: weir.StoredQueue, id: integer): weir.StoredTask?
+---@field find async fun(self: weir.StoredQueue, unique: string|number): weir.StoredTask?
+---@field cron async fun(self: weir.StoredQueue, name: string, expression: string|false, job?: weir.StoredJob, options?: table)
 
 ---@class weir.Store
 ---@field queue async fun(self: weir.Store, name: string, options?: weir.StoredQueueOptions): weir.StoredQueue
@@ -461,7 +492,7 @@ function Task:cancel() end
 ---@field observe fun(fn: fun(event: weir.Event), options?: { events: string[]? }): weir.Observer
 ---@field snapshot fun(options?: { tasks: number? }): weir.Snapshot
 ---@field log { debug: weir.Logger, info: weir.Logger, warn: weir.Logger, error: weir.Logger }
----@field jobs { open: async fun(address: string): weir.Store }
+---@field jobs { open: (async fun(address: string): weir.Store), current: fun(): weir.CurrentJob? }
 ---@field resume async fun(path: string)
 ---@field step async fun(label: string, job: weir.Job, ...): ...
 ---@field http weir.Http

@@ -98,6 +98,7 @@ end
 function fs.append(path, data)
   path, data = check_path(path), check_data(data)
   support.note_write(path)
+  support.note_effect "fs.append"
   local _ <close> = shortage.hold()
   local file <close> = driver.file()
   must("append to", path, system.call(file, "open", path, "append"))

@@ -55,6 +55,7 @@ end
 ---@param stages string[][]
 ---@param ... any paths
 local function note_writes(stages, ...)
+  support.note_effect "a command"
   for _, words in ipairs { { ... }, table.unpack(stages) } do
     for _, word in pairs(words) do
       support.note_write(word)

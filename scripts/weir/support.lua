@@ -89,6 +89,16 @@ function support.note_effect(what)
   if hooks.note_effect then hooks.note_effect(what) end
 end
 
+---Calls `fn`, whose effects are harmless to repeat, as a login or a query by POST is.
+---@async
+---@param fn function
+---@return any ...
+function support.without_effects(fn, ...)
+  check_function(fn, "function")
+  if hooks.without_effects then return hooks.without_effects(fn, ...) end
+  return fn(...)
+end
+
 ---Waits until the task has ended. Its failure does not count as seen.
 ---@async
 ---@param task weir.Task

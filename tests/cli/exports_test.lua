@@ -174,15 +174,15 @@ function TestModules.test_their_fields()
     },
     hash = { fields(weir.hash), "file hmac sha256" },
     http = { fields(weir.http), "client delete get head patch post put request url" },
-    jobs = { fields(weir.jobs), "open" },
+    jobs = { fields(weir.jobs), "current open" },
     json = { fields(weir.json), "array decode encode lines null writer" },
     kafka = { fields(weir.kafka), "consume producer" },
     support = {
       fields(weir.support),
       [[bad check_cancelled count defer descriptor_limits draft duration enclosing_trees error_text facade finally flag
         flush_draft flush_stdout forwarder group is_callable is_drain is_secret_name is_secret_option join lend_terminal
-        mask misuse movable_timeout note_write options path print_failure raise require retry_on_no_memory size spawn_service
-        storable sync task_tree undefer until_stop virtual_time wait_for_begun_tasks writer]],
+        mask misuse movable_timeout note_effect note_write options path print_failure raise require retry_on_no_memory size spawn_service
+        storable sync task_tree undefer until_stop virtual_time wait_for_begun_tasks without_effects writer]],
     },
     log = { fields(weir.log), "debug error info warn" },
   }
@@ -228,8 +228,8 @@ function TestObjects.test_those_of_the_modules()
     ["CSV rows"] = { fields(weir.csv.rows(path)), "columns" },
     pool = { fields(pool, pool:keyed(1)), "call close keyed" },
     store = { fields(store), "close queue" },
-    ["stored queue"] = { fields(queue), "get pause push push_all resume stats unshift work" },
-    ["stored task"] = { fields(task), "attempts await cancel id key name result state traceback" },
+    ["stored queue"] = { fields(queue), "cron find get pause push push_all resume stats unshift work" },
+    ["stored task"] = { fields(task), "attempts await cancel id key name result send state traceback" },
     cluster = { fields(unused_cluster()), "delete get lead lock put watch" },
     ["HTTP client"] = { fields(weir.http.client()), "delete get head patch post put request" },
     producer = { fields(open_producer()), "close send" },
@@ -244,7 +244,7 @@ function TestData.test_results()
   local counts = "bytes cancelled done failed limit retried running waiting"
   check {
     ["q:stats"] = { fields(weir.default:stats()), counts },
-    ["sq:stats"] = { fields(open_store():queue("q"):stats()), counts .. " held paused" },
+    ["sq:stats"] = { fields(open_store():queue("q"):stats()), counts .. " blocked delayed held oldest paused suspended" },
     run = { fields(weir.run("true", quiet), weir.run("kill $$", quiet)), "code signal stderr stdout" },
     stat = { fields(fs.stat "/"), "mode mtime size type" },
     response = { fields(weir.http.get(site .. "/echo")), "body headers json status url" },
@@ -400,10 +400,10 @@ function TestOptions.test_those_of_the_modules()
       "file filename type",
     },
     ["threads options"] = { options_after(weir.threads, "absent"), "size" },
-    ["stored queue options"] = { options_after(store.queue, store, "q"), "capacity keep key_limit limit rate" },
+    ["stored queue options"] = { options_after(store.queue, store, "q"), "capacity fair keep key_limit key_rate limit quota rate retry timeout" },
     ["stored job options"] = {
       options(function(given) queue:push(with_step(given, "a")) end),
-      "delay key name priority retry timeout unique",
+      "cost delay key name needs priority replace retry timeout unique",
     },
     ["stored step options"] = {
       options(function(given) queue:push { with_step(given, "a") } end),

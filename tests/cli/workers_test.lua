@@ -379,6 +379,23 @@ function TestCommand.test_a_damaged_queue_is_an_error_that_says_so()
   lu.assertStrContains(suite.raises("parse", q.push, q, "a").message, "jobs.db': it is damaged")
 end
 
+function TestCommand.test_the_shop_example_and_its_own_tests()
+  lu.assertStrContains(expect(run { "--virtual-time", "examples/shop_test.lua" }, 0).stdout, "2 successes")
+  local path = fs.tempdir() .. "/shop.db"
+  local function shop(...) return expect(run { "examples/shop.lua", path, ... }, 0).stdout end
+  local function await_shown(text)
+    return command.eventually(function()
+      local shown = run({ "jobs", path, "show", "1" }).stdout
+      return shown:find(text, 1, true) and shown
+    end)
+  end
+  lu.assertEquals(shop("order", "42", "1500"), "job 1 of 'orders'\n")
+  local _ <close> = command.launch { command.weir, "examples/shop.lua", path, "work" }
+  lu.assertStrMatches(await_shown "waits_for  the event 'approval', until ", '.*\nhistory:\n  step charge#1 +done +%["payment .*')
+  lu.assertEquals(shop("send", "42", "approval") .. shop("send", "42", "delivered"), "sent\nsent\n")
+  lu.assertStrContains(await_shown "state      done", "children   2, of which 0 unfinished")
+end
+
 function TestCommand.test_the_mailer_example()
   local directory = fs.tempdir()
   local function mailer(...) expect(run { "examples/mailer.lua", directory .. "/mail.db", ... }, 0, "", "") end

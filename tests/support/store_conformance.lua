@@ -452,8 +452,7 @@ return function(new_address)
     lu.assertEquals(neighbour.state, "done")
   end
 
-  function tests.test_jobs_that_were_kept_apart_run_together_once_one_has_outlived_a_few_leases()
-    lu.skipIf(is_virtual, "leases go by the real clock")
+  local function clear_suspects()
     local q, _, address = two_views()
     q:push_all({ 1, 2, 3 }, "meet")
     for _ = 1, 2 do
@@ -468,6 +467,9 @@ return function(new_address)
     weir.timeout("1m", q.work, q, { meet = meet }, { lease = 0.3, until_empty = true })
     lu.assertEquals(counts(q), "done=3")
   end
+
+  -- Leases go by the real clock.
+  tests.test_jobs_that_were_kept_apart_run_together_after_a_few_leases = not is_virtual and clear_suspects or nil
 
   function tests.test_list_retry_and_purge()
     local q, _, address = two_views()
@@ -544,7 +546,7 @@ return function(new_address)
     refuses("cannot store a function, at argument 2.f", q.push, q, "a", 1, { f = print })
     refuses("at argument 1 (in item 1)", q.push_all, q, { print }, "a")
     refuses("'deadline' is not for stored jobs", q.push, q, { "a", deadline = 1 })
-    refuses("'quota' is not for stored queues", store.queue, store, "q", { quota = "1/s" })
+    refuses("'burst' is not for stored queues", store.queue, store, "q", { burst = 2 })
     refuses("bad queue name", store.queue, store, "")
     refuses("bad limit", store.queue, store, "q", { limit = 0 })
     refuses("bad rate", store.queue, store, "q", { rate = "fast" })

@@ -28,7 +28,7 @@ A STATE is waiting, running, done, failed or cancelled.
 
 local STATES = { "running", "failed", "waiting", "cancelled", "done" }
 local COUNTS = { "waiting", "running", "done", "failed", "cancelled", "retried" }
-local DETAILS = "id queue name state key unique steps step arguments attempts pushed due ended results error"
+local DETAILS = "id queue name state key unique steps step arguments attempts pushed due ended parent progress waits_for results error"
 local PAGE, WIDEST_CELL = 100, 60
 
 ---@class weir.JobsCall
@@ -114,7 +114,7 @@ function run.list(call)
   each_listed(call, function(queue, record)
     count = count + 1
     if count > call.limit then return true end
-    local job = view(queue, record)
+    local job = view.of(queue, record)
     if call.json then
       io.write(count == 1 and "[" or ",\n", as_text(job))
       return false
@@ -137,13 +137,37 @@ function run.list(call)
   if count > call.limit then io.stderr:write "weir: there are more; see --limit\n" end
 end
 
+---@param title string
+---@param rows any[][]
+local function print_table(title, rows)
+  if rows[1] then io.write(title, ":\n", (present.columns(rows):gsub("[^\n]*\n", "  %0"))) end
+end
+
+---@param job table its view
+local function print_workflow(job)
+  local steps, children, errors = {}, {}, {}
+  for position, step in ipairs(job.history or {}) do
+    local note = step.results or step.error or step.due and "until " .. step.due or step.children and step.children .. " pushed"
+    steps[position] = { step.step, step.state, note and abridged(note) }
+  end
+  for position, child in ipairs(job.children and job.children.jobs or {}) do
+    children[position] = { child.queue, tostring(child.id), child.state }
+  end
+  for position, failure in ipairs(job.errors or {}) do
+    errors[position] = { "attempt " .. failure.attempt, failure.at, present.line(failure.error) }
+  end
+  print_table("history", steps)
+  if job.children then print(("%-10s %d, of which %d unfinished"):format("children", job.children.count, job.children.unfinished)) end
+  print_table("children that are not done", children)
+  print_table("earlier errors", errors)
+end
+
 ---@async
 function run.show(call)
   local jobs = {}
   ---@async
   each_named(call, function(queue, record)
-    local whole = call.client:complete(queue, record)
-    table.insert(jobs, view(queue, type(whole) == "table" and whole or record))
+    table.insert(jobs, view.whole(call.client, queue, record.id) or view.of(queue, record))
   end)
   if call.json then return common.print_json(jobs[2] and jobs or jobs[1]) end
   for i, job in ipairs(jobs) do
@@ -152,6 +176,7 @@ function run.show(call)
       if job[name] then print(("%-10s %s"):format(name, present.lines(as_text(job[name])))) end
     end
     if tostring(job.traceback):find "\n" then print(present.lines(tostring(job.traceback))) end
+    print_workflow(job)
   end
 end
 
@@ -173,7 +198,10 @@ local function change(call, operation, verb)
   ---@async
   (call.ids[1] and each_named or each_listed)(call, function(queue, record)
     changes:push(function()
-      if call.client:call(operation, queue, { id = record.id, token = record.token, even_failed = true }) then
+      local reply = call.client:call(operation, queue, { id = record.id, token = record.token, even_failed = true })
+      if reply == "undone" then
+        table.insert(refused, ("job %d cannot be retried: its undo jobs have begun; push a new one"):format(record.id))
+      elseif reply then
         count = count + 1
       elseif call.ids[1] then
         table.insert(refused, ("job %d cannot be %s: it is %s"):format(record.id, verb, record.state))

@@ -88,24 +88,33 @@ end
 ---@param out weir.Exposition
 ---@param stores weir.StoreView[]
 local function add_stores(out, stores)
-  local seen, count = {}, 0
+  local seen = {}
   out:family("weir_store_up", "gauge", "Whether a job store answered when it was last asked.")
   for _, store in ipairs(stores) do
     if not seen[store.address] then out:sample({ label("store", store.address) }, store.is_up and 1 or 0) end
     seen[store.address] = true
   end
+  local shown = {}
   seen = {}
-  out:family("weir_stored_jobs", "gauge", "Jobs in a store, for all of its workers.")
   for _, store in ipairs(stores) do
-    local is_shown = store.is_up and not seen[store.address]
-    for _, queue in ipairs(is_shown and store.queues or {}) do
-      count = count + 1
-      if count > MAX_STORED_QUEUES then return end
-      for _, state in ipairs { "waiting", "running", table.unpack(OUTCOMES) } do
-        out:sample({ label("store", store.address), label("queue", queue.name), label("state", state) }, queue[state])
-      end
+    for _, queue in ipairs(store.is_up and not seen[store.address] and store.queues or {}) do
+      if #shown == MAX_STORED_QUEUES then break end
+      table.insert(shown, { stats = queue, label("store", store.address), label("queue", queue.name) })
     end
     seen[store.address] = true
+  end
+  out:family("weir_stored_jobs", "gauge", "Jobs in a store, for all of its workers.")
+  for _, queue in ipairs(shown) do
+    local stats = queue.stats
+    local ready = stats.waiting - stats.delayed - stats.blocked - stats.suspended
+    out:sample({ queue[1], queue[2], label("state", "waiting") }, ready)
+    for _, state in ipairs { "delayed", "blocked", "suspended", "running", table.unpack(OUTCOMES) } do
+      out:sample({ queue[1], queue[2], label("state", state) }, stats[state])
+    end
+  end
+  out:family("weir_stored_oldest_seconds", "gauge", "How long the longest-waiting stored job has been ready to start.")
+  for _, queue in ipairs(shown) do
+    out:sample({ queue[1], queue[2] }, queue.stats.oldest)
   end
 end
 

@@ -40,7 +40,7 @@ local function look_at_queue(client, name, with_failures)
   queue.name, queue.limit, queue.failures = name, queue.limit < math.huge and queue.limit or nil, weir.json.array()
   if not with_failures or queue.failed == 0 then return queue end
   for i, record in ipairs(client:call("list", name, { state = "failed", most = MAX_FAILURES }).jobs) do
-    local job = require "weir.jobs.view"(name, record)
+    local job = require("weir.jobs.view").of(name, record)
     job.arguments, job.error, job.traceback =
       abridged(weir.json.encode(job.arguments)), abridged(job.error), abridged(job.traceback)
     queue.failures[i] = job

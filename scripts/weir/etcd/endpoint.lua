@@ -102,7 +102,7 @@ end
 ---@param on_data? async fun(chunk: string)
 ---@return weir.Response
 function Endpoint:post(path, request, token, on_data)
-  return weir.http.post(self.url .. "/v3/" .. path, {
+  return support.without_effects(weir.http.post, self.url .. "/v3/" .. path, {
     json = request,
     headers = token and { authorization = token } or nil,
     on_data = on_data,

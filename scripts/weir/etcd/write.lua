@@ -2,6 +2,7 @@
 -- after a lost reply, or that a hung member carries out late, does nothing.
 local base64 = require "weir.base64"
 local watch = require "weir.etcd.watch"
+local support = require "weir.support"
 local wire = require "weir.etcd.wire"
 
 ---@async
@@ -10,6 +11,7 @@ local wire = require "weir.etcd.wire"
 ---@param value? string nil deletes
 ---@return integer? revision of the change; nil if there was nothing to delete
 local function write(client, key, value)
+  support.note_effect "a write to etcd"
   local range = wire.key(key)
   local look = wire.about(range, { keys_only = true })
   local change = value and { request_put = wire.about(range, { value = base64.encode(value) }) }

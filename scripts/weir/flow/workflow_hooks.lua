@@ -6,5 +6,6 @@
 ---@field name_member? fun(member: weir.Task, name: string) its branch goes by that name, not by its position
 ---@field rewind? fun(claim: integer) a retry is about to pass the steps since then again
 ---@field note_effect? fun(what: string)
+---@field without_effects? async fun(fn: function, ...): ...
 ---@field send_once? async fun(name: string, send: async fun(unique?: string): boolean): boolean an event to a stored job
 return {}

@@ -25,7 +25,7 @@ function Login.new(auth) return setmetatable({ auth = auth, turn = weir.semaphor
 ---@param auth async fun(): any
 ---@return weir.Credential
 local function call(auth)
-  local result = auth()
+  local result = support.without_effects(auth)
   local value = type(result) == "string" and result:match "^.*%S" -- a file or a command ends it with a line break
   if not value or value:find "[\0\r\n]" then
     return support.misuse 'bad result of auth: expected one line of text, such as "Bearer ..."'

@@ -76,6 +76,7 @@ function request.new(method, address, options)
     local is_word = type(method) == "string" and method:find(headers.TOKEN)
     method = is_word and method:upper() or support.bad(method, "method", 'a word such as "GET"')
   end
+  if method ~= "GET" and method ~= "HEAD" then support.note_effect(("a %s request"):format(method)) end
   local parts, origin = request.parse_url(address)
   local query = options.query ~= nil and fields.encode(options.query, "query") or ""
   local max_body = options.max_body == nil and DEFAULT_MAX_BODY or support.size(options.max_body, "max_body")

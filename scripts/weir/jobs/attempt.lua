@@ -1,5 +1,6 @@
 -- One attempt at a stored job: running its steps, and the report of how that ended.
 local Branch = require "weir.jobs.workflow.branch"
+local Run = require "weir.jobs.workflow.run"
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
 local head = require "weir.jobs.head"
@@ -23,6 +24,10 @@ local function encode_results(job, ...)
   return bytes
 end
 
+---Stops a job that the store does not want to go on. The store knows best whether that is a cancellation.
+---@param job weir.HeldJob
+local function give_back(job) Run.of(job):stop { state = "returned" } end
+
 ---Nothing if it has come to a step that the worker has no handler for.
 ---@async
 ---@param worker weir.Worker
@@ -37,12 +42,12 @@ local function run_steps(worker, job, steps, own)
     if step > own.step then
       local request = { worker = job.worker, id = job.id, token = job.token, arguments = bytes }
       request.head = head.pack(own.name, own.plan, step)
-      if not client:call("advance", queue, request, #request.head + #bytes) then job.task:cancel() end
+      if not client:call("advance", queue, request, #request.head + #bytes) then give_back(job) end
     end
     job.step, job.handlers = step, steps.unhandled[step]
     if job.handlers then return nil end
     bytes = bytes or (client:complete(queue, job) or job).arguments
-    if not bytes then job.task:cancel() end -- the store no longer has it
+    if not bytes then give_back(job) end -- the store no longer has it
     core.check_cancelled()
     bytes = encode_results(job, steps[step](codec.decode(bytes)))
   end

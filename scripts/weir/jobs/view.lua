@@ -44,10 +44,64 @@ local function instant(time)
   return whole and whole < 1e11 and os.date("!%Y-%m-%dT%H:%M:%SZ", whole) --[[@as string]] or nil
 end
 
+local KINDS = { step = true, push = true, map = true, undo = true, send = true, sleep = true, receive = true }
+
+---@param entry weir.HistoryEntry
+---@return table
+local function describe_step(entry)
+  local step = { step = entry.key, state = entry.state or "done" }
+  if entry.due then
+    step.state, step.due = "begun", instant(entry.due)
+  elseif entry.child then
+    step.children = #entry.fingerprint // 8
+  elseif entry.is_large then
+    step[entry.state and "error" or "results"] = "(large)"
+  elseif entry.state == "failed" then
+    step.error = core.error_text(select(2, pcall(outcome.decode_failure, { outcome = entry.value })))
+  elseif entry.value then
+    step.results = values(entry.value)
+  end
+  return step
+end
+
+---A later entry replaces an earlier one with its key, and takes its place.
+---@param entries weir.HistoryEntry[]
+---@return table[]
+local function describe_steps(entries)
+  local latest, steps = {}, {}
+  for _, entry in ipairs(entries) do
+    latest[entry.key] = entry
+  end
+  for _, entry in ipairs(entries) do
+    local is_shown = KINDS[entry.key:match "(%a+)[^/]*$"] and entry.state ~= "forgotten"
+    if is_shown and latest[entry.key] == entry then table.insert(steps, describe_step(entry)) end
+  end
+  return steps
+end
+
+---@param shown table
+---@param more weir.JobInspection
+local function add_workflow(shown, more)
+  local steps = describe_steps(more.steps)
+  shown.history, shown.waits_for = steps[1] and steps, more.waits_for
+  if more.unmet > 0 and shown.state == "waiting" then shown.waits_for = ("%d of the jobs that it needs"):format(more.unmet) end
+  shown.parent = more.parent and { queue = more.parent.queue, id = more.parent.id }
+  if more.child_count > 0 then
+    shown.children = { count = more.child_count, unfinished = more.open_children, jobs = more.children }
+  end
+  for position, failure in ipairs(more.errors or {}) do
+    local _, err = pcall(outcome.decode_failure, failure)
+    shown.errors = shown.errors or {}
+    shown.errors[position] =
+      { attempt = failure.attempt, at = instant(failure.at), error = failure.outcome and core.error_text(err) or "(large)" }
+  end
+end
+
 ---@param queue string
 ---@param record weir.JobRecord
+---@param more? weir.JobInspection|false
 ---@return table
-local function view(queue, record)
+local function view(queue, record, more)
   local own = head.unpack(record.head)
   local shown = {
     id = record.id,
@@ -63,11 +117,14 @@ local function view(queue, record)
     pushed = instant(record.pushed),
     [record.state == "waiting" and "due" or "ended"] = instant(record.at),
   }
+  shown.suspended = record.waits == "suspended" or nil
+  if record.progress then shown.progress = values(record.progress)[1] end
+  if more then add_workflow(shown, more) end
   if not record.arguments then
     shown.arguments = "(large)"
   elseif record.state == "done" then
     shown.results = values(record.outcome)
-  elseif record.state == "failed" or record.outcome then
+  elseif record.state == "failed" or record.outcome and not record.waits then
     local _, err, traceback = pcall(outcome.decode_failure, record)
     shown.error, shown.traceback = core.error_text(err), traceback
     shown.kind = type(err) == "table" and rawget(err, "kind") or nil
@@ -75,4 +132,15 @@ local function view(queue, record)
   return present.plain(shown)
 end
 
-return view
+---The job with all that is known of it; or as `get` answers, if it is not there.
+---@async
+---@param client weir.StoreClient
+---@param queue string
+---@param id integer
+---@return table|false
+local function whole(client, queue, id)
+  local record = client:call("get", queue, { id = id, is_whole = true, with_progress = true })
+  return record and view(queue, record, client:call("inspect", queue, { id = id }))
+end
+
+return { of = view, whole = whole }

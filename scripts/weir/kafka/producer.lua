@@ -244,6 +244,7 @@ function Producer:send(topic, value, key, options)
   config.topic(topic, "topic")
   if key ~= nil and type(key) ~= "string" then support.bad(key, "key", "a string") end
   if value ~= nil and type(value) ~= "string" then support.bad(value, "value", "a string") end
+  support.note_effect "a send to Kafka"
   return self:send_checked(topic, value, key, check_headers(support.options(options, { "headers" }).headers))
 end
 

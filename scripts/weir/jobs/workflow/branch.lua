@@ -21,6 +21,7 @@ local support = require "weir.support"
 ---@field owner weir.Branch the innermost step, or the handler
 ---@field label? string of a step
 ---@field effect? string the first that it has had outside the steps in it, if it is an owner
+---@field effects_are_harmless? true
 ---@field forbids_waits? "race"|"timeout"|"task"
 ---@field pending weir.PendingEntry[] its own and those of the branches below it
 ---@field private own_pending weir.PendingEntry[]

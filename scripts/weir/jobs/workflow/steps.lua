@@ -174,9 +174,18 @@ end
 
 function hooks.note_effect(what)
   local branch = Branch.current()
-  if not branch or branch.owner.effect then return end
+  if not branch or branch.owner.effect or branch.owner.effects_are_harmless then return end
   local line = select(2, pcall(support.misuse, "")):match "^(.*): $"
   branch.owner.effect = line and ("%s at %s"):format(what, line) or what
+end
+
+---@async
+function hooks.without_effects(fn, ...)
+  local branch, is_timed = Branch.current()
+  if not branch then return fn(...) end
+  local inside = branch:fork("", is_timed and "timeout" or nil)
+  inside.path, inside.owner, inside.effects_are_harmless = branch.path, inside, true
+  return deliver(Branch.call_in(inside, fn, ...))
 end
 
 core.hook_workflows { step = step, bind = bind }
