@@ -24,11 +24,9 @@ local function place_order(amount, customer)
   return task.state, calls
 end
 
--- luacheck: globals TestShop
----@diagnostic disable-next-line: lowercase-global
-TestShop = {}
+local shop = {}
 
-function TestShop.test_a_large_order_waits_for_approval()
+function shop.test_a_large_order_waits_for_approval()
   local state, calls = place_order(1500, function(task)
     weir.sleep "2d"
     task:send("approval", true)
@@ -38,9 +36,9 @@ function TestShop.test_a_large_order_waits_for_approval()
   lu.assertEquals({ state, calls }, { "done", { charge = 0, print_label = 2, ship = 2, mail = 2 } })
 end
 
-function TestShop.test_an_order_that_never_arrives_is_refunded_after_a_month()
+function shop.test_an_order_that_never_arrives_is_refunded_after_a_month()
   local state, calls = place_order(20, function() end)
   lu.assertEquals({ state, calls }, { "failed", { charge = 0, print_label = 0, ship = 0, mail = 0, refund = 30 } })
 end
 
-os.exit(lu.LuaUnit.run())
+os.exit(lu.LuaUnit.new():runSuiteByInstances { { "shop", shop } } == 0)

@@ -4,11 +4,11 @@
 #include "bindings/record/hold.h"
 #include "bindings/record/identity.h"
 #include "bindings/record/journal.h"
+#include "bindings/record/workflow.h"
 #include "bindings/task/job_read.h"
 #include "cost.h"
 #include "floor.h"
 #include "stored_quota.h"
-#include "bindings/record/workflow.h"
 
 /* Tables with more entries than this are not looked into for the default of `bytes`. */
 enum { MAX_ENTRIES_MEASURED = 32 };

@@ -88,7 +88,8 @@ static int running_members(lua_State *L) {
     list_members(L, &group->unpromoted, &count);
     bool has_all_slots = group->queue && count.slots >= group->queue->bounds.limit;
     may_start_more |= count.has_unstarted && !has_all_slots;
-    waits_for_them |= has_all_slots && wait->kind == WEIR_WAIT_QUEUE && wait->subject == group->queue;
+    waits_for_them |=
+        has_all_slots && wait->kind == WEIR_WAIT_QUEUE && wait->subject == group->queue;
   }
   lua_pushboolean(L, waits_for_them);
   lua_pushboolean(L, may_start_more);
@@ -102,11 +103,8 @@ static int next_claim(lua_State *L) {
 
 void workflow_register(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"hook_workflows", hook_workflows},
-      {"locate", locate},
-      {"running_members", running_members},
-      {"next_claim", next_claim},
-      {NULL, NULL},
+      {"hook_workflows", hook_workflows}, {"locate", locate}, {"running_members", running_members},
+      {"next_claim", next_claim},         {NULL, NULL},
   };
   luaL_setfuncs(L, functions, 0);
 }

@@ -4,11 +4,11 @@
 #include "bindings/base/traceback.h"
 #include "bindings/record/identity.h"
 #include "bindings/record/journal.h"
+#include "bindings/record/workflow.h"
 #include "bindings/task/chain.h"
 #include "bindings/task/job_read.h"
 #include "bindings/task/task.h"
 #include "recorded.h"
-#include "bindings/record/workflow.h"
 
 int chain_new(lua_State *L) {
   job checked;

@@ -182,6 +182,7 @@
 ---@class weir.Transaction
 ---@field load_queue fun(): weir.QueueRow?
 ---@field save_queue fun(state: weir.QueueRow)
+---@field remove_queue fun() it has no jobs, timers or entries left
 ---@field last_id fun(): integer
 ---@field set_last_id fun(id: integer)
 ---@field insert fun(jobs: weir.JobRow[], are_plain?: boolean) see `transitions.is_plain`; ids and turns then count up
@@ -229,6 +230,7 @@
 ---@field is_virtual boolean
 ---@field is_full? boolean
 ---@field is_changed? boolean `state` is to be saved
+---@field is_dropped? boolean
 ---@field is_tidy? boolean
 ---@field has_news? boolean a job has become ready, and may not have been claimed
 ---@field was_waiting integer

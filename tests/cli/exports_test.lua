@@ -244,7 +244,10 @@ function TestData.test_results()
   local counts = "bytes cancelled done failed limit retried running waiting"
   check {
     ["q:stats"] = { fields(weir.default:stats()), counts },
-    ["sq:stats"] = { fields(open_store():queue("q"):stats()), counts .. " blocked delayed held oldest paused suspended" },
+    ["sq:stats"] = {
+      fields(open_store():queue("q"):stats()),
+      counts .. " blocked delayed held oldest paused suspended",
+    },
     run = { fields(weir.run("true", quiet), weir.run("kill $$", quiet)), "code signal stderr stdout" },
     stat = { fields(fs.stat "/"), "mode mtime size type" },
     response = { fields(weir.http.get(site .. "/echo")), "body headers json status url" },
@@ -400,7 +403,10 @@ function TestOptions.test_those_of_the_modules()
       "file filename type",
     },
     ["threads options"] = { options_after(weir.threads, "absent"), "size" },
-    ["stored queue options"] = { options_after(store.queue, store, "q"), "capacity fair keep key_limit key_rate limit quota rate retry timeout" },
+    ["stored queue options"] = {
+      options_after(store.queue, store, "q"),
+      "capacity fair keep key_limit key_rate limit quota rate retry timeout",
+    },
     ["stored job options"] = {
       options(function(given) queue:push(with_step(given, "a")) end),
       "cost delay key name needs priority replace retry timeout unique",

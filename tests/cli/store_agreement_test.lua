@@ -79,7 +79,8 @@ function Stores:claim(worker)
   for i = #worker.held, 1, -1 do
     if random(3) > 1 then table.insert(reports, self:new_report(table.remove(worker.held, i))) end
   end
-  local claim = self:ask("claim", { worker = worker.name, reports = reports, holding = #worker.held, most = random(0, 6) })
+  local claim =
+    self:ask("claim", { worker = worker.name, reports = reports, holding = #worker.held, most = random(0, 6) })
   table.move(claim.jobs, 1, #claim.jobs, #worker.held + 1, worker.held)
 end
 

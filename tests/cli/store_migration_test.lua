@@ -16,7 +16,9 @@ local function copy_fixtures()
   return stem
 end
 
-local function assert_whole(stem, url) expect(command.run { "tests/fixtures/format1.lua", "check", stem, url }, 0, "whole\n") end
+local function assert_whole(stem, url)
+  expect(command.run { "tests/fixtures/format1.lua", "check", stem, url }, 0, "whole\n")
+end
 
 TestSqlite = {}
 
@@ -54,7 +56,10 @@ TestRedis = {}
 
 local function restored_server()
   local server = start_redis()
-  weir.run({ "redis-cli", "-p", server.port }, { stdin = { file = "tests/fixtures/format1.redis" }, stdout = "discard" })
+  weir.run(
+    { "redis-cli", "-p", server.port },
+    { stdin = { file = "tests/fixtures/format1.redis" }, stdout = "discard" }
+  )
   return server
 end
 

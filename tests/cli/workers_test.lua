@@ -127,7 +127,8 @@ function TestHardship.test_a_worker_waits_out_a_full_disk()
     .. "q:work({ large = large }, { until_empty = true })"
   local errors = fs.tempdir() .. "/errors"
   local line = 'trap "" XFSZ; exec "$0" -e "$1" 2>"$2"'
-  local worker <close> = command.launch { "sh", "-c", line, command.weir, "local weir = require 'weir' " .. prelude .. source, errors }
+  local worker <close> =
+    command.launch { "sh", "-c", line, command.weir, "local weir = require 'weir' " .. prelude .. source, errors }
   worker:expect "began"
   weir.run { "prlimit", "--pid", worker.pid, "--fsize=500000:" }
   worker:send "go on"
@@ -156,7 +157,9 @@ end
 function TestHardship.test_pushes_are_synced_by_default_and_share_their_commits()
   local function count_syncs(limit, ...)
     local _, prelude = new_queue()
-    local source = "local weir = require 'weir' " .. prelude .. "io.stderr:write 'go ' "
+    local source = "local weir = require 'weir' "
+      .. prelude
+      .. "io.stderr:write 'go ' "
       .. ("weir.queue({ limit = %d }):map(('x'):rep(40):gmatch '.', function() q:push 'a' end)"):format(limit)
     local env = { LD_PRELOAD = command.build .. "/tests/libsyncs.so", ASAN_OPTIONS = "verify_asan_link_order=0" }
     local result = expect(run({ "-e" .. source, ... }, { env = env }), 0)
@@ -367,7 +370,8 @@ end
 function TestCommand.test_a_changed_byte_is_noticed()
   local q, _, path = new_queue()
   local task = q:push("work", "pay 100")
-  local hex = weir.capture({ "sqlite3", path, "SELECT replace(hex(arguments), '313030', '393030') FROM jobs" }):match "%x+"
+  local hex =
+    weir.capture({ "sqlite3", path, "SELECT replace(hex(arguments), '313030', '393030') FROM jobs" }):match "%x+"
   command.sql(path, ("UPDATE jobs SET arguments = x'%s'"):format(hex))
   q:work({ work = tostring }, { until_empty = true })
   lu.assertEquals(select(2, task:result()).kind, "parse")
@@ -391,7 +395,10 @@ function TestCommand.test_the_shop_example_and_its_own_tests()
   end
   lu.assertEquals(shop("order", "42", "1500"), "job 1 of 'orders'\n")
   local _ <close> = command.launch { command.weir, "examples/shop.lua", path, "work" }
-  lu.assertStrMatches(await_shown "waits_for  the event 'approval', until ", '.*\nhistory:\n  step charge#1 +done +%["payment .*')
+  lu.assertStrMatches(
+    await_shown "waits_for  the event 'approval', until ",
+    '.*\nhistory:\n  step charge#1 +done +%["payment .*'
+  )
   lu.assertEquals(shop("send", "42", "approval") .. shop("send", "42", "delivered"), "sent\nsent\n")
   lu.assertStrContains(await_shown "state      done", "children   2, of which 0 unfinished")
 end

@@ -19,7 +19,8 @@ local front, port = start_relay(primary.port)
 local url = "redis://127.0.0.1:" .. port
 
 for _ = 1, WORKERS do
-  local worker = command.launch { command.weir, "tests/crash/fleet_member.lua", url, "work", weir.fs.tempdir() .. "/log" }
+  local worker =
+    command.launch { command.weir, "tests/crash/fleet_member.lua", url, "work", weir.fs.tempdir() .. "/log" }
   weir.defer(function() worker:kill() end)
 end
 
@@ -78,4 +79,10 @@ end
 is_over = true
 customers:wait()
 assert(lost > 0, "no failover has lost anything")
-print(("failover: %d replicas promoted while they lagged; %d right results, %d jobs known to be lost"):format(FAILOVERS, answered, lost))
+print(
+  ("failover: %d replicas promoted while they lagged; %d right results, %d jobs known to be lost"):format(
+    FAILOVERS,
+    answered,
+    lost
+  )
+)

@@ -7,4 +7,9 @@ local notes = assert(io.open(arg[2], "a"))
 notes:setvbuf "no"
 
 local store <close> = weir.jobs.open(arg[1])
-orders.work(store, function(word, name) notes:write(word .. " " .. name .. "\n") end, { limit = 8, lease = "300ms" }, 0.05)
+orders.work(
+  store,
+  function(word, name) notes:write(word .. " " .. name .. "\n") end,
+  { limit = 8, lease = "300ms" },
+  0.05
+)

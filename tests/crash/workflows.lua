@@ -9,7 +9,8 @@ local function disturb(name, address)
   local store <close> = weir.jobs.open(address)
   local notes, workers, kills, placed = weir.fs.tempdir() .. "/notes", {}, 0, 0
   local function start_worker(position)
-    workers[position] = command.launch { command.weir, "--sync=normal", "tests/crash/workflow_worker.lua", address, notes }
+    workers[position] =
+      command.launch { command.weir, "--sync=normal", "tests/crash/workflow_worker.lua", address, notes }
   end
   for position = 1, WORKERS do
     start_worker(position)
@@ -34,7 +35,9 @@ local function disturb(name, address)
     until kills == KILLS
   end
   weir.all { kill_workers, place_orders }
-  print(("workflows on %s: %d through %d kills; all ended rightly, and no kept step ran again"):format(name, placed, kills))
+  print(
+    ("workflows on %s: %d through %d kills; all ended rightly, and no kept step ran again"):format(name, placed, kills)
+  )
 end
 
 weir.spawn(disturb, "SQLite", weir.fs.tempdir() .. "/jobs.db"):await()

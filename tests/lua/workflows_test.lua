@@ -22,7 +22,10 @@ function TestLimits.test_the_step_beyond_the_limit_is_refused_and_names_restart(
     weir.step("beyond", type, 1)
   end
   q:work({ main = main }, { until_empty = true })
-  lu.assertStrMatches(select(2, task:result()), ".*workflows_test.lua:%d+: a job may have 100000 steps; use job:restart.*")
+  lu.assertStrMatches(
+    select(2, task:result()),
+    ".*workflows_test.lua:%d+: a job may have 100000 steps; use job:restart.*"
+  )
   lu.assertEquals({ task.progress, task.attempts }, { "at the limit", 1 })
 end
 

@@ -111,7 +111,10 @@ local function simulate(seed)
   totals.jobs = totals.jobs + PRODUCERS * JOBS_EACH
   if run.has_rolled_back then return end
   local state = fleet.store.data.queues.q.state
-  lu.assertEquals({ state.waiting + state.running, state.done + state.failed + state.cancelled }, { 0, PRODUCERS * JOBS_EACH })
+  lu.assertEquals(
+    { state.waiting + state.running, state.done + state.failed + state.cancelled },
+    { 0, PRODUCERS * JOBS_EACH }
+  )
   -- A worker that is cut off runs on after its lease, beside the one that has taken over.
   if run.settings.key_limit == 1 and not run.may_cut_off then lu.assertNil(run.is_out_of_order) end
 end
@@ -120,4 +123,11 @@ for seed = tonumber(arg[1]), tonumber(arg[2]) do
   local ok, err = weir.spawn(simulate, seed):result()
   if not ok then error(("seed %d: %s"):format(seed, type(err) == "table" and err.message or err), 0) end
 end
-print(("%d jobs, %d kills, %d rollbacks; %d handles said that their job was lost"):format(totals.jobs, totals.kills, totals.rollbacks, totals.lost))
+print(
+  ("%d jobs, %d kills, %d rollbacks; %d handles said that their job was lost"):format(
+    totals.jobs,
+    totals.kills,
+    totals.rollbacks,
+    totals.lost
+  )
+)

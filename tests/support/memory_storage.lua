@@ -39,9 +39,13 @@ local function by_time(a, b) return a.at < b.at or a.at == b.at and a.id < b.id 
 local function latest_first(a, b) return by_time(b, a) end
 
 local IN_LINE = { ready = true, parked = true }
-local LISTED = { waiting = { ready = true, parked = true, delayed = true, blocked = true, suspended = true }, running = { running = true, cancelling = true } }
+local LISTED = {
+  waiting = { ready = true, parked = true, delayed = true, blocked = true, suspended = true },
+  running = { running = true, cancelling = true },
+}
 
-local function open_queue(data)
+local function open_queue(queues, queue_name)
+  local data = queues[queue_name]
   local tx, jobs = {}, data.jobs
 
   local function loaded(job)
@@ -69,6 +73,7 @@ local function open_queue(data)
 
   function tx.load_queue() return copy(data.state) end
   function tx.save_queue(state) data.state = copy(state) end
+  function tx.remove_queue() queues[queue_name] = nil end
   function tx.last_id() return data.last_id end
   function tx.set_last_id(id) data.last_id = id end
 
@@ -212,7 +217,7 @@ function Store:apply(batch)
 
   function storage.open(name)
     queues[name] = queues[name] or { last_id = 0, jobs = {}, outcomes = {}, timers = {}, entries = {} }
-    return open_queue(queues[name])
+    return open_queue(queues, name)
   end
 
   return copy(rules.apply(storage, copy(batch)))

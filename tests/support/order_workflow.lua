@@ -108,7 +108,10 @@ function orders.check(outcomes, notes)
   for number, outcome in pairs(outcomes) do
     local fate, ok, result = fate_of(number), table.unpack(outcome)
     if ok then
-      lu.assertEquals(result, { number, { number * 20 + 2, number * 20 + 4, number * 20 + 6 }, -2 * number, { 1, 2, 3 } })
+      lu.assertEquals(
+        result,
+        { number, { number * 20 + 2, number * 20 + 4, number * 20 + 6 }, -2 * number, { 1, 2, 3 } }
+      )
       lu.assertNil(kept[number .. "secondundo"])
     else
       lu.assertEquals(result.kind or result.message, fate == "failed" and "refused" or fate, number)

@@ -495,6 +495,21 @@ return function(new_address)
     lu.assertEquals(counts(q), "done=2")
   end
 
+  function tests.test_drop()
+    local q, _, address = two_views()
+    local dependent = open(address):queue("other"):push { "note", needs = { q:push { "note", delay = 60 } } }
+    q:push("note"):cancel()
+    q:cron("nightly", "@daily", "note")
+    local client <close>, worker, removed = Client.open(address, false), puppet(address), 0
+    lu.assertTrue(client:call("drop", "q").has_workers)
+    worker.call("deregister", {})
+    repeat
+      local reply = client:call("drop", "q")
+      removed = removed + reply.removed
+    until reply.is_gone
+    lu.assertEquals({ removed, client:call "queues", dependent.state }, { 2, { "other" }, "cancelled" })
+  end
+
   function tests.test_push_all_in_batches()
     local q, i, sum = open():queue("q", { keep = 0 }), 0, 0
     local function source()

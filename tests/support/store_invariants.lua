@@ -10,7 +10,8 @@ end
 local function add(counts, name, amount) counts[name] = (counts[name] or 0) + (amount or 1) end
 
 local function check_counts(queue)
-  local state, counts, lanes = queue.state, { waiting = 0, running = 0, bytes = 0, delayed = 0, blocked = 0, suspended = 0 }, {}
+  local state, counts, lanes =
+    queue.state, { waiting = 0, running = 0, bytes = 0, delayed = 0, blocked = 0, suspended = 0 }, {}
   for _, job in pairs(queue.jobs) do
     local public = PUBLIC_STATES[job.state]
     if counts[public] then
@@ -35,7 +36,11 @@ local function check_job(queue, job)
   local state, leases = queue.state, queue.timers.lease or {}
   check((job.worker ~= nil) == (PUBLIC_STATES[job.state] == "running"), "job %d is %s", job.id, job.state)
   check(not job.worker or leases[job.worker] >= state.next_expiry, "job %d has no lease that can run out", job.id)
-  check(PUBLIC_STATES[job.state] ~= "waiting" or not job.at or job.at >= state.next_due, "job %d would be due unnoticed", job.id)
+  check(
+    PUBLIC_STATES[job.state] ~= "waiting" or not job.at or job.at >= state.next_due,
+    "job %d would be due unnoticed",
+    job.id
+  )
   check(job.id <= queue.last_id, "the id of job %d would be given out again", job.id)
 end
 

@@ -66,7 +66,10 @@ return function(new_address)
     local q = open()
     local task = run(q, function()
       local job = current()
-      lu.assertEquals({ weir.all({ current })[1], weir.race { current }, weir.map({ 1 }, current)[1] }, { job, job, job })
+      lu.assertEquals(
+        { weir.all({ current })[1], weir.race { current }, weir.map({ 1 }, current)[1] },
+        { job, job, job }
+      )
       lu.assertIs(weir.graph({ node = current }).node, job)
       lu.assertNil(weir.spawn(current):await())
       return job.id, job.queue, job.unique, job.attempts, job.token
@@ -118,7 +121,8 @@ return function(new_address)
         weir.sleep((position + runs) % 2) -- they come in another order each time
         return step("same", slow, 0.1) .. step("same", function() return step("same", slow, 0.1) end, 0.1)
       end
-      local nodes = { b = function() return branch(1) end, c = function() return branch(2) end, a = runs > 1 and os.clock or nil }
+      local nodes =
+        { b = function() return branch(1) end, c = function() return branch(2) end, a = runs > 1 and os.clock or nil }
       local all = weir.all { nodes.b, nodes.c }
       local graph = weir.graph(nodes)
       results[runs] = { all, weir.map({ 1, 2 }, branch), graph.b, graph.c, step("same", slow, 0) }
@@ -146,7 +150,9 @@ return function(new_address)
     local q = open()
     local task = run(q, function()
       local attempts = current().attempts
-      return assert(weir.race { function() return weir.sleep(3 - attempts) or "fetched" end, function() weir.sleep(1.5) end })
+      return assert(
+        weir.race { function() return weir.sleep(3 - attempts) or "fetched" end, function() weir.sleep(1.5) end }
+      )
     end, { retry = NO_PAUSE })
     lu.assertEquals(task:await(), "fetched")
   end
@@ -208,11 +214,16 @@ return function(new_address)
     for name, effect in pairs(effects) do
       local careless = run(q, function() current():sleep(effect() or 1) end, { retry = 3 })
       local line = debug.getinfo(effect, "S").linedefined
-      lu.assertStrMatches(failure_of(careless), ".*" .. name .. " at .*workflow_conformance.lua:" .. line .. " outside any step.*")
+      lu.assertStrMatches(
+        failure_of(careless),
+        ".*" .. name .. " at .*workflow_conformance.lua:" .. line .. " outside any step.*"
+      )
       lu.assertEquals(careless.attempts, 1)
       run(q, function() current():sleep(step("careful", effect) or 1) end):await()
       run(q, function() effect(current():sleep(1)) end):await()
-      local inside = run(q, function() step("outer", function() current():sleep(effect() or 1) end) end)
+      local inside = run(q, function()
+        step("outer", function() current():sleep(effect() or 1) end)
+      end)
       lu.assertStrContains(failure_of(inside), "directly in the step 'outer'")
     end
     run(q, function() current():sleep(pcall(weir.http.get, "http://127.0.0.1:1") and 1 or 1) end):await()
@@ -236,7 +247,9 @@ return function(new_address)
       local function try(name, fails)
         return pcall(weir.all, {
           function() step("work", log:job(name, 2)) end,
-          function() step("slip", function() assert(weir.sleep(1) or not fails, "slipped") end) end,
+          function()
+            step("slip", function() assert(weir.sleep(1) or not fails, "slipped") end)
+          end,
         })
       end
       local _, err = try("first", true)
@@ -278,7 +291,9 @@ return function(new_address)
     q:push "main"
     q:push "note"
     local function main()
-      weir.queue({ limit = 2, capacity = 1 }):map(count_to(5), function(i) step("s", log:job(i), current():sleep(10)) end)
+      weir
+        .queue({ limit = 2, capacity = 1 })
+        :map(count_to(5), function(i) step("s", log:job(i), current():sleep(10)) end)
     end
     drain(q, { main = main, note = log:job "other" })
     assert_times(log, "other@0 1@10 2@10 3@20 4@20 5@30")
@@ -327,7 +342,10 @@ return function(new_address)
   function tests.test_events_wait_in_order_and_a_timeout_is_kept()
     local q, log = open()
     local task = q:push { "main", unique = 42 }
-    lu.assertEquals({ task:send("a", 1, { unique = "e" }), task:send("a", 2, { unique = "e" }), task:send("a", false) }, { true, false, true })
+    lu.assertEquals(
+      { task:send("a", 1, { unique = "e" }), task:send("a", 2, { unique = "e" }), task:send("a", false) },
+      { true, false, true }
+    )
     refuses("nil is what `receive` gives", task.send, task, "a", nil)
     local large = ("x"):rep(5000)
     local function main()
@@ -353,7 +371,9 @@ return function(new_address)
   function tests.test_an_event_reaches_a_branch_while_another_is_busy()
     local q, log = open()
     local task = q:push "main"
-    local function main() weir.all { function() log(current():receive "e") end, log:job("busy", 100) } end
+    local function main()
+      weir.all { function() log(current():receive "e") end, log:job("busy", 100) }
+    end
     weir.all { function() drain(q, { main = main }) end, function() task:send("e", weir.sleep(7) or "got") end }
     assert_times(log, "busy@0 got@7")
   end
@@ -394,7 +414,11 @@ return function(new_address)
       local own, far = job:push(q, "upper", "a"), job:push(other, "upper", large)
       local _, err = job:push(other, "error", { code = 7 }):result()
       local mixed = weir.all { own, function() return job:sleep(1) or "slept" end }
-      return weir.all { far, own }, mixed, err.code, job:map(other, { "b", "c", "d", "e", "f" }, "upper"), job:map(q, {}, "upper")
+      return weir.all { far, own },
+        mixed,
+        err.code,
+        job:map(other, { "b", "c", "d", "e", "f" }, "upper"),
+        job:map(q, {}, "upper")
     end
     weir.race { function() other:work(handlers) end, function() drain(q, handlers, 1) end }
     lu.assertEquals({ task:await() }, { { large:upper(), "A" }, { "A", "slept" }, 7, { "B", "C", "D", "E", "F" }, {} })
@@ -405,7 +429,9 @@ return function(new_address)
     local q = open()
     local task = q:push "main"
     drain(q, {
-      main = function() return select(2, pcall(current().map, current(), q, count_to(4), { "odd", retry = { retries = 1, delay = 0 } })) end,
+      main = function()
+        return select(2, pcall(current().map, current(), q, count_to(4), { "odd", retry = { retries = 1, delay = 0 } }))
+      end,
       odd = function(n) return n % 2 == 1 and n or error { n = n } end,
     })
     local err = task:await()
@@ -458,7 +484,8 @@ return function(new_address)
 
   function tests.test_a_child_with_the_unique_of_another_job_shares_it()
     local q = open()
-    local ended, waiting = run(q, function() return "ended" end, { unique = "a" }), q:push({ "echo", unique = "b", delay = 5 }, "b")
+    local ended, waiting =
+      run(q, function() return "ended" end, { unique = "a" }), q:push({ "echo", unique = "b", delay = 5 }, "b")
     local task = run(q, function()
       local first, second = current():push(q, { "error", unique = "a" }), current():push(q, { "error", unique = "b" })
       return first == ended and second == waiting and weir.all { first, second }
@@ -469,7 +496,9 @@ return function(new_address)
   function tests.test_cancelling_reaches_every_descendant()
     local q = open()
     local task = q:push("main", 0)
-    local function main(depth) current():map(q, depth == 0 and count_to(3) or count_to(400), { "main", delay = depth > 0 and "1d" or nil }) end
+    local function main(depth)
+      current():map(q, depth == 0 and count_to(3) or count_to(400), { "main", delay = depth > 0 and "1d" or nil })
+    end
     raises("timeout", weir.timeout, 1, drain, q, { main = main })
     task:cancel()
     lu.assertEquals({ #q, q:stats().cancelled }, { 0, 1204 })
@@ -478,7 +507,8 @@ return function(new_address)
   function tests.test_retrying_a_parent_retries_the_children_that_failed_or_were_stopped()
     local q, log = open()
     local is_mended = false
-    local handlers = { work = function(name, seconds) return log(name), weir.sleep(seconds), assert(is_mended or name ~= "bad") end }
+    local handlers =
+      { work = function(name, seconds) return log(name), weir.sleep(seconds), assert(is_mended or name ~= "bad") end }
     function handlers.main()
       local job = current()
       weir.all { job:push(q, "work", "good", 0), job:push(q, "work", "bad", 1), job:push(q, "work", "slow", 5) }
@@ -614,16 +644,21 @@ return function(new_address)
     local q, log, store = open()
     local other = store:queue "other"
     local handlers = { note = function(name) log:job(name, 1)() end, error = error }
-    local good, bad, dropped = other:push("note", "need"), other:push("error", { code = 7 }), other:push { "note", delay = 9 }
+    local good, bad, dropped =
+      other:push("note", "need"), other:push("error", { code = 7 }), other:push { "note", delay = 9 }
     q:push({ "note", needs = { good, q:push("note", "own") } }, "after")
     q:push({ "note", needs = { good }, delay = 5 }, "delayed")
-    local skipped, cancelled = q:push({ "note", needs = { good, bad } }, "mended"), q:push { "note", needs = { dropped } }
+    local skipped, cancelled =
+      q:push({ "note", needs = { good, bad } }, "mended"), q:push { "note", needs = { dropped } }
     local further = q:push({ "note", needs = { skipped } }, "further")
     dropped:cancel()
     lu.assertEquals(q:stats().blocked, 4)
     weir.all { function() drain(q, handlers) end, function() drain(other, handlers) end }
     local err = failure_of(further)
-    lu.assertEquals({ err.kind, err.cause, failure_of(skipped).kind, cancelled.state }, { "skipped", { code = 7 }, "skipped", "cancelled" })
+    lu.assertEquals(
+      { err.kind, err.cause, failure_of(skipped).kind, cancelled.state },
+      { "skipped", { code = 7 }, "skipped", "cancelled" }
+    )
     lu.assertEquals(failure_of(q:push { "note", needs = { bad } }).kind, "skipped")
     handlers.error = type
     operate("retry", further)
@@ -638,7 +673,9 @@ return function(new_address)
     local q, log = open()
     local function push(version) return q:push({ "note", unique = "doc", replace = true, delay = 5 }, version) end
     weir.race {
-      function() q:work { note = function(version) log:job(version, 2)() end } end,
+      function()
+        q:work { note = function(version) log:job(version, 2)() end }
+      end,
       function()
         local first = push "a"
         weir.sleep(3)
@@ -659,7 +696,13 @@ return function(new_address)
       local handlers = { tick = function(time) table.insert(hours, math.floor((time - began) / 3600 + 0.5)) end }
       local function work_for(duration)
         q:cron("hourly", "0 * * * *", "tick", { missed = missed, tz = "UTC" })
-        raises("timeout", weir.timeout, duration, weir.all, { function() q:work(handlers) end, function() q:work(handlers) end })
+        raises(
+          "timeout",
+          weir.timeout,
+          duration,
+          weir.all,
+          { function() q:work(handlers) end, function() q:work(handlers) end }
+        )
       end
       work_for "2h30m"
       weir.sleep "3h"
@@ -728,7 +771,10 @@ return function(new_address)
     raises("timeout", weir.timeout, 1, drain, q, { main = main })
     local shown = operate("show", task)
     lu.assertEquals(shown.history[1], { step = "step charge#1", state = "done", results = { "PAID" } })
-    lu.assertEquals({ shown.waits_for, shown.progress, shown.children.jobs[1].state }, { "the event 'approval'", 0.5, "waiting" })
+    lu.assertEquals(
+      { shown.waits_for, shown.progress, shown.children.jobs[1].state },
+      { "the event 'approval'", 0.5, "waiting" }
+    )
     lu.assertStrContains(shown.errors[1].error, "slipped")
   end
 

@@ -71,7 +71,8 @@ static int decode(lua_State *L) {
 
 WEIR_API int luaopen_weir_driver_codec(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"store", store}, {"seal", seal}, {"fingerprint", fingerprint}, {"copy", copy}, {"decode", decode}, {NULL, NULL}};
+      {"store", store}, {"seal", seal},     {"fingerprint", fingerprint},
+      {"copy", copy},   {"decode", decode}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

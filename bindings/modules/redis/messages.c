@@ -40,7 +40,9 @@ static void pack(lua_State *L, msgpack_packer *packer, int index) {
     case LUA_TSTRING:
       msgpack_pack_str_with_body(packer, lua_tostring(L, index), lua_rawlen(L, index));
       break;
-    case LUA_TBOOLEAN: (lua_toboolean(L, index) ? msgpack_pack_true : msgpack_pack_false)(packer); break;
+    case LUA_TBOOLEAN:
+      (lua_toboolean(L, index) ? msgpack_pack_true : msgpack_pack_false)(packer);
+      break;
     default:
       if (lua_isinteger(L, index)) {
         msgpack_pack_int64(packer, lua_tointeger(L, index));

@@ -28,7 +28,8 @@ A STATE is waiting, running, done, failed or cancelled.
 
 local STATES = { "running", "failed", "waiting", "cancelled", "done" }
 local COUNTS = { "waiting", "running", "done", "failed", "cancelled", "retried" }
-local DETAILS = "id queue name state key unique steps step arguments attempts pushed due ended parent progress waits_for results error"
+local DETAILS =
+  "id queue name state key unique steps step arguments attempts pushed due ended parent progress waits_for results error"
 local PAGE, WIDEST_CELL = 100, 60
 
 ---@class weir.JobsCall
@@ -147,7 +148,10 @@ end
 local function print_workflow(job)
   local steps, children, errors = {}, {}, {}
   for position, step in ipairs(job.history or {}) do
-    local note = step.results or step.error or step.due and "until " .. step.due or step.children and step.children .. " pushed"
+    local note = step.results
+      or step.error
+      or step.due and "until " .. step.due
+      or step.children and step.children .. " pushed"
     steps[position] = { step.step, step.state, note and abridged(note) }
   end
   for position, child in ipairs(job.children and job.children.jobs or {}) do
@@ -157,7 +161,9 @@ local function print_workflow(job)
     errors[position] = { "attempt " .. failure.attempt, failure.at, present.line(failure.error) }
   end
   print_table("history", steps)
-  if job.children then print(("%-10s %d, of which %d unfinished"):format("children", job.children.count, job.children.unfinished)) end
+  if job.children then
+    print(("%-10s %d, of which %d unfinished"):format("children", job.children.count, job.children.unfinished))
+  end
   print_table("children that are not done", children)
   print_table("earlier errors", errors)
 end
@@ -166,9 +172,10 @@ end
 function run.show(call)
   local jobs = {}
   ---@async
-  each_named(call, function(queue, record)
-    table.insert(jobs, view.whole(call.client, queue, record.id) or view.of(queue, record))
-  end)
+  each_named(
+    call,
+    function(queue, record) table.insert(jobs, view.whole(call.client, queue, record.id) or view.of(queue, record)) end
+  )
   if call.json then return common.print_json(jobs[2] and jobs or jobs[1]) end
   for i, job in ipairs(jobs) do
     io.write(i > 1 and "\n" or "")

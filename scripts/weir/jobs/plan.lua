@@ -10,7 +10,8 @@ local plan = {}
 
 local STEP_OPTIONS = { "name", "timeout", "retry" }
 local JOB_OPTIONS = { "name", "timeout", "retry", "priority", "key", "delay", "unique", "replace", "needs", "cost" }
-local WHOLE_ONLY = { priority = true, key = true, delay = true, unique = true, replace = true, needs = true, cost = true }
+local WHOLE_ONLY =
+  { priority = true, key = true, delay = true, unique = true, replace = true, needs = true, cost = true }
 local LOCAL_ONLY = { record = true, version = true, deadline = true, slots = true, bytes = true }
 local MAX_NEEDS = 10000
 local DEEPEST_NESTING = 40
@@ -99,7 +100,9 @@ local function check_cost(value)
   local cost = {}
   for key, amount in pairs(type(value) == "table" and value or { value }) do
     local is_amount = type(amount) == "number" and amount >= 0 and amount < math.huge
-    if not is_amount or key ~= 1 and type(key) ~= "string" then support.bad(value, "cost", "a number, or amounts by quota name") end
+    if not is_amount or key ~= 1 and type(key) ~= "string" then
+      support.bad(value, "cost", "a number, or amounts by quota name")
+    end
     cost[key == 1 and "" or key] = amount
   end
   return cost
@@ -115,7 +118,9 @@ local function check_needs(list, client)
     local link, queue = require("weir.jobs.task").link_to(list[#links + 1])
     if not link then support.bad(list[#links + 1], "needs", "only stored tasks in the list") end
     if not queue.client:is_same_store(client) then support.misuse "bad needs: they must be jobs of the same store" end
-    if #links == MAX_NEEDS then support.misuse "bad needs: a stored job may have at most 10000; use job:map in a workflow" end
+    if #links == MAX_NEEDS then
+      support.misuse "bad needs: a stored job may have at most 10000; use job:map in a workflow"
+    end
     links[#links + 1] = link
   end
   return links[1] and links
@@ -144,8 +149,15 @@ function plan.maker(job, client, refused)
     if job[option] ~= nil then support.misuse(("option '%s' is not for %s"):format(option, what)) end
   end
   local replace = support.flag(job.replace, "replace") or nil
-  if replace and job.unique == nil then support.misuse "option 'replace' needs a `unique`, which names the job to replace" end
-  local has_options = delay or job.name ~= nil or job.priority ~= nil or job.key ~= nil or job.unique ~= nil or job.cost ~= nil
+  if replace and job.unique == nil then
+    support.misuse "option 'replace' needs a `unique`, which names the job to replace"
+  end
+  local has_options = delay
+    or job.name ~= nil
+    or job.priority ~= nil
+    or job.key ~= nil
+    or job.unique ~= nil
+    or job.cost ~= nil
   local function make(...)
     local arguments = codec.seal("argument", ...)
     if not has_options then return arguments, #arguments end

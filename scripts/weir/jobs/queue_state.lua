@@ -121,7 +121,10 @@ function State:offer(push, jobs, stored)
   if reply.bad_cost then support.misuse(("bad cost: %s in queue '%s'"):format(reply.bad_cost, self.name)) end
   if not reply.gone_need then return reply end
   local need = request.needs[reply.gone_need]
-  return support.raise("closed", ("job %d of '%s' is needed, but is no longer kept; see the queue's `keep`"):format(need.id, need.queue))
+  return support.raise(
+    "closed",
+    ("job %d of '%s' is needed, but is no longer kept; see the queue's `keep`"):format(need.id, need.queue)
+  )
 end
 
 ---@private

@@ -62,7 +62,9 @@ function Store:check_format(session)
   if not ok and not tostring(found):find "WRONGTYPE" then error(found, 0) end
   local version = ok and found and math.tointeger(tonumber(found))
   if version == FORMAT then return end
-  if version == 1 or ok and (found or "") == "" and self.may_create then return session:call("EVAL", SET_FORMAT, 0, FORMAT) end
+  if version == 1 or ok and (found or "") == "" and self.may_create then
+    return session:call("EVAL", SET_FORMAT, 0, FORMAT)
+  end
   local problem = version and version > FORMAT and "it is from a newer weir: its format is %d, and this one reads %d"
     or "it is not a job store of weir's"
   support.raise("parse", ("cannot open '%s': %s"):format(self.address.shown, problem:format(version, FORMAT)))

@@ -31,11 +31,14 @@ function schedule.declare(queue, name, expression, job, options)
     local missed = given.missed == nil and "skip" or given.missed
     if not POLICIES[missed] then support.bad(missed, "missed", '"skip", "burst" or "delay"') end
     for option, value in pairs(type(job) == "table" and job or {}) do
-      if type(value) == "function" and type(option) == "string" then support.bad(value, option, "a value, since a function cannot be stored") end
+      if type(value) == "function" and type(option) == "string" then
+        support.bad(value, option, "a value, since a function cannot be stored")
+      end
     end
     local maker = plan.maker(job, queue.client, { needs = "a schedule" })
     request.tick = next_tick(parse(expression), zones.load(given.tz), math.floor(weir.time()))
-    request.calendar, request.job = codec.seal("schedule", expression, given.tz, missed), plan.with_head(maker, maker.make())
+    request.calendar, request.job =
+      codec.seal("schedule", expression, given.tz, missed), plan.with_head(maker, maker.make())
   end
   queue.client:call("schedule", queue.name, request)
 end

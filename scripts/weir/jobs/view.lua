@@ -84,7 +84,9 @@ end
 local function add_workflow(shown, more)
   local steps = describe_steps(more.steps)
   shown.history, shown.waits_for = steps[1] and steps, more.waits_for
-  if more.unmet > 0 and shown.state == "waiting" then shown.waits_for = ("%d of the jobs that it needs"):format(more.unmet) end
+  if more.unmet > 0 and shown.state == "waiting" then
+    shown.waits_for = ("%d of the jobs that it needs"):format(more.unmet)
+  end
   shown.parent = more.parent and { queue = more.parent.queue, id = more.parent.id }
   if more.child_count > 0 then
     shown.children = { count = more.child_count, unfinished = more.open_children, jobs = more.children }
@@ -92,8 +94,11 @@ local function add_workflow(shown, more)
   for position, failure in ipairs(more.errors or {}) do
     local _, err = pcall(outcome.decode_failure, failure)
     shown.errors = shown.errors or {}
-    shown.errors[position] =
-      { attempt = failure.attempt, at = instant(failure.at), error = failure.outcome and core.error_text(err) or "(large)" }
+    shown.errors[position] = {
+      attempt = failure.attempt,
+      at = instant(failure.at),
+      error = failure.outcome and core.error_text(err) or "(large)",
+    }
   end
 end
 

@@ -4,7 +4,6 @@ local core = require "weir.core"
 local support = require "weir.support"
 local weir = require "weir"
 
-
 -- A batch here is one list of items; `weir.BatchState` is the object that a script adds to.
 --
 -- Fields are false and never nil, so that setting one needs no memory once a task has been started.

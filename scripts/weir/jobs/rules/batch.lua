@@ -12,7 +12,7 @@ local HOMES = {
   stats = "reads", get = "reads", inspect = "reads", list = "reads", poll = "reads",
   record = "history", receive = "history", progress = "history", history = "history", large_value = "history",
   push_children = "children", send = "suspension", schedule = "schedules", tick = "schedules",
-  define = "control", pause = "control", cancel = "control", retry = "control", purge = "control",
+  define = "control", pause = "control", cancel = "control", retry = "control", purge = "control", drop = "control",
 }
 
 -- To repeat these is harmless, so their replies need not be remembered.
@@ -80,14 +80,20 @@ local function tidy(q)
   q.is_tidy = true
   if state.next_expiry <= q.clock then require("weir.jobs.rules.timers").reap(q) end
   local ended_by = state.keep == 0 and NONE or q.now - state.keep
-  if state.first_end <= ended_by and state.first_end < NONE then require("weir.jobs.rules.timers").expire(q, ended_by) end
+  if state.first_end <= ended_by and state.first_end < NONE then
+    require("weir.jobs.rules.timers").expire(q, ended_by)
+  end
 end
 
 ---@param q weir.QueueContext
 ---@return weir.QueueChange?
 local function close(q)
   local state, change = q.state, q.change
-  if q.is_changed then q.tx.save_queue(state) end
+  if q.is_dropped and state.waiting == 0 then
+    q.tx.remove_queue()
+  elseif q.is_changed then
+    q.tx.save_queue(state)
+  end
   local is_open = state.waiting > 0 and state.running < state.limit and not state.paused
   if is_open and (q.has_news or change.ended and state.limit < NONE) then change.work = true end
   if change.ended and state.running == 0 and (state.waiting == 0 or next(state.lanes)) then change.empty = true end

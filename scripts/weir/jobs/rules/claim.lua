@@ -27,7 +27,10 @@ local function note_failure(q, job, outcome)
   local details = require "weir.jobs.rules.details"
   local own = details.load(q, job)
   own.errors, own.ran, own.mark, own.suspension = own.errors or {}, nil, nil, nil
-  table.insert(own.errors, { attempt = job.attempts, at = q.now, outcome = #(outcome or "") <= MAX_ERROR and outcome or nil })
+  table.insert(
+    own.errors,
+    { attempt = job.attempts, at = q.now, outcome = #(outcome or "") <= MAX_ERROR and outcome or nil }
+  )
   if #own.errors > MAX_ERRORS then table.remove(own.errors, 1) end
   job.has_details = true
   details.save(q, job, own)

@@ -141,6 +141,33 @@ function control.purge(q, request)
   return removed
 end
 
+---Removes some of the queue's jobs, and the queue itself once none is left. Waiting jobs are cancelled first, so that
+---their parents and dependents hear of it. It refuses while the queue has a worker.
+---@param q weir.QueueContext
+---@return { removed: integer, is_gone: true?, has_workers: true? }
+function control.drop(q)
+  local tx, state, most = q.tx, q.state, require("weir.jobs.rules.limits").MAX_JOBS
+  if tx.first_timer "lease" < math.huge then return { removed = 0, has_workers = true } end
+  local waiting = tx.list("waiting", most)
+  for _, job in ipairs(waiting) do
+    control.cancel(q, job)
+  end
+  local removed = state.keep == 0 and #waiting or 0
+  for _, ended in ipairs { "done", "failed", "cancelled" } do
+    removed = removed + control.purge(q, { state = ended, most = most })
+  end
+  if removed > 0 or state.waiting > 0 or state.done_chores < state.last_chore then return { removed = removed } end
+  for _, kind in ipairs { "hold", "rate", "schedule" } do
+    for _, name in ipairs(tx.due(kind, math.huge, math.huge)) do
+      tx.set_timer(kind, name, nil)
+    end
+  end
+  tx.clear "schedule"
+  tx.clear "quota"
+  q.is_dropped = true
+  return { removed = 0, is_gone = true }
+end
+
 local MAX_LOST_RANGES = 20
 
 ---A client knows of more than the store does, so the store has lost data. It gets its settings back if it has none, and

@@ -128,7 +128,8 @@ end
 function history.receive(q, request)
   local job, own = history.held(q, request)
   if not job then return false end
-  local kind, mailbox, due = details.kind("job", job.id), history.mailbox(q, job, request.name), request.due or math.huge
+  local kind, mailbox, due =
+    details.kind("job", job.id), history.mailbox(q, job, request.name), request.due or math.huge
   local event_name = details.name("event:" .. request.name, mailbox.taken + 1)
   local event = mailbox.sent > 0 and q.tx.entry(kind, event_name)
   local entry
@@ -173,7 +174,8 @@ end
 ---@return string|false
 function history.large_value(q, request)
   local job = history.held(q, request)
-  local entry = job and q.tx.entry(details.kind("history", job.id), details.name(request.list .. " value", request.position))
+  local entry = job
+    and q.tx.entry(details.kind("history", job.id), details.name(request.list .. " value", request.position))
   return entry and entry.value or false
 end
 

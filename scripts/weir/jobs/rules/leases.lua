@@ -27,7 +27,11 @@ end
 ---@param request { worker: string, lease: number, handlers: string }
 ---@return true
 function leases.register(q, request)
-  q.tx.set_entry("worker", request.worker, { name = request.worker, lease = request.lease, handlers = request.handlers })
+  q.tx.set_entry(
+    "worker",
+    request.worker,
+    { name = request.worker, lease = request.lease, handlers = request.handlers }
+  )
   extend(q, request.worker, request.lease)
   q.change.work = true -- the others must know when to look for its jobs
   return true
@@ -55,7 +59,9 @@ function leases.take_back(q, job, is_lost, handlers)
   elseif not job.continues then
     job.attempts = job.attempts - 1
   end
-  if handlers and not job.continues and state.rate < math.huge then state.next_start = state.next_start - 1 / state.rate end
+  if handlers and not job.continues and state.rate < math.huge then
+    state.next_start = state.next_start - 1 / state.rate
+  end
   if job.state == "cancelling" then return transitions.finish(q, job, "cancelled") end
   if job.losses < limits.MAX_LOSSES then return transitions.put_back(q, job, lanes.of(job, handlers)) end
   state.given_up, q.change.stop = state.given_up or {}, true

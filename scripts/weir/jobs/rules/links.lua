@@ -89,7 +89,9 @@ function links.tell(q, link, state, outcome, attempts)
   local other, job = details.follow(q, link)
   if not job then return end
   if link.need then return tell_dependent(other, job, link.need, state, outcome) end
-  if job.state ~= "done" then tell_parent(other, job, { child = link.child, state = state, value = outcome, attempts = attempts }) end
+  if job.state ~= "done" then
+    tell_parent(other, job, { child = link.child, state = state, value = outcome, attempts = attempts })
+  end
 end
 
 ---Has the linked job told of this one's end: now, if it has ended.

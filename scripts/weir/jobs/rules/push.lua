@@ -146,7 +146,9 @@ end
 function push.add_each(q, request, details_of)
   local rows, reply, needs = {}, { count = 0 }, request.needs
   for position, need in ipairs(needs or {}) do
-    if not select(2, require("weir.jobs.rules.details").follow(q, need)) then return { count = 0, gone_need = position }, rows end
+    if not select(2, require("weir.jobs.rules.details").follow(q, need)) then
+      return { count = 0, gone_need = position }, rows
+    end
   end
   while #rows < #request.jobs do
     local position, room = #rows + 1, room_for(q, request)

@@ -57,7 +57,8 @@ function reads.get(q, request)
   if request.unique then job = q.tx.by_unique(request.unique) end
   if job and job.token == (token or job.token) then
     local record = describe(q, job, request.is_whole)
-    local progress = request.with_progress and q.tx.entry(require("weir.jobs.rules.details").kind("job", job.id), "progress")
+    local progress = request.with_progress
+      and q.tx.entry(require("weir.jobs.rules.details").kind("job", job.id), "progress")
     record.progress = progress and progress.value or nil
     return record
   end

@@ -43,7 +43,8 @@ function schedules.list_due(q, reply)
     local latest = schedule.latest and q.tx.load({ schedule.latest.id })[1]
     local is_running = latest and latest.token == schedule.latest.token and latest.worker ~= nil or nil
     reply.schedules = reply.schedules or {}
-    reply.schedules[position] = { name = name, calendar = schedule.calendar, tick = schedule.tick, is_running = is_running }
+    reply.schedules[position] =
+      { name = name, calendar = schedule.calendar, tick = schedule.tick, is_running = is_running }
   end
 end
 

@@ -99,7 +99,9 @@ function suspension.send(q, request)
     return require("weir.jobs.rules.reads").get(q, request) == "lost" and "lost"
   end
   local kind = details.kind("job", job.id)
-  if transitions.has_ended(job) or request.unique and q.tx.entry(kind, "unique:" .. request.unique) then return false end
+  if transitions.has_ended(job) or request.unique and q.tx.entry(kind, "unique:" .. request.unique) then
+    return false
+  end
   if request.unique then q.tx.set_entry(kind, "unique:" .. request.unique, {}) end
   local own, mailbox = details.load(q, job), history.mailbox(q, job, name)
   own.events, mailbox.sent = own.events + 1, mailbox.sent + 1

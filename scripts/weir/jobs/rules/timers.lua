@@ -46,7 +46,9 @@ function timers.remove_ended(q, state, ended_by, most)
   local jobs = q.tx.by_time(state, ended_by, most)
   for _, job in ipairs(jobs) do
     q.tx.remove(job)
-    if job.has_details then require("weir.jobs.rules.links").clear(q, job, require("weir.jobs.rules.details").load(q, job)) end
+    if job.has_details then
+      require("weir.jobs.rules.links").clear(q, job, require("weir.jobs.rules.details").load(q, job))
+    end
   end
   return #jobs
 end

@@ -17,7 +17,7 @@ for _, field in ipairs(NUMBERS) do
 end
 
 local COLUMNS = table.concat(NUMBERS, ", "):gsub("^limit", "slots")
-local LOAD_QUEUE = ('SELECT id, paused, more, %s FROM queue_states WHERE name = ?'):format(
+local LOAD_QUEUE = ("SELECT id, paused, more, %s FROM queue_states WHERE name = ?"):format(
   (COLUMNS:gsub("^slots", 'slots AS "limit"'))
 )
 local SAVE_QUEUE = ("UPDATE queue_states SET (paused, more, %s) = (?2, CAST(?3 AS BLOB)%s) WHERE id = ?1"):format(
@@ -27,7 +27,9 @@ local SAVE_QUEUE = ("UPDATE queue_states SET (paused, more, %s) = (?2, CAST(?3 A
 
 local JOBS = ([[SELECT id, token, state, priority, rank, turn, at, worker, key, uniq AS "unique", attempts, failures, losses,
   pushed, since, nullif(lane, '') AS lane, holds_key, key_rank, fair_turn, continues, has_details, name, plan, step,
-  length(arguments) AS size, iif(length(arguments) <= %d, arguments, NULL) AS arguments FROM jobs ]]):format(limits.SMALL)
+  length(arguments) AS size, iif(length(arguments) <= %d, arguments, NULL) AS arguments FROM jobs ]]):format(
+  limits.SMALL
+)
 
 local INSERT = [[INSERT INTO jobs
   (id, token, queue, state, priority, rank, turn, at, key, uniq, pushed, since, key_rank, has_details, name, step, plan,
@@ -40,9 +42,11 @@ local UPDATE = [[UPDATE jobs SET
   = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ifnull(?, ''), ?, ?, ?, ?, ?) WHERE id = ?]]
 
 local BY_ID = JOBS .. "WHERE id = ?2 AND queue = ?1"
-local READY = JOBS .. [[INDEXED BY by_turn WHERE queue = ? AND state = 'ready' AND lane = ?
+local READY = JOBS
+  .. [[INDEXED BY by_turn WHERE queue = ? AND state = 'ready' AND lane = ?
   ORDER BY rank, ifnull(fair_turn, turn) LIMIT ?]]
-local FIRST_OF_KEY = JOBS .. [[INDEXED BY by_key WHERE queue = ? AND key = ? AND state IN ('ready', 'parked')
+local FIRST_OF_KEY = JOBS
+  .. [[INDEXED BY by_key WHERE queue = ? AND key = ? AND state IN ('ready', 'parked')
   ORDER BY ifnull(key_rank, rank), turn LIMIT 1]]
 local HELD_BY = JOBS .. "INDEXED BY by_worker WHERE worker = ?2 AND queue = ?1 ORDER BY id"
 local BY_UNIQUE = JOBS .. "WHERE queue = ? AND uniq = ?"
@@ -116,6 +120,8 @@ return function(db, name)
     end
     db:change(SAVE_QUEUE, table.unpack(values, 1, #NUMBERS + 3))
   end
+
+  function tx.remove_queue() db:change("DELETE FROM queue_states WHERE id = ?", queue) end
 
   -- Ids count through all queues.
   function tx.last_id() return db:first "SELECT seq FROM sqlite_sequence WHERE name = 'jobs'" or 0 end

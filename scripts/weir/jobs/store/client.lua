@@ -128,7 +128,8 @@ end
 ---@param create boolean else a store that is not there, or is away, is an error
 ---@return weir.StoreClient
 function Client.open(address, create)
-  local self = setmetatable({ id = fs_driver.unique_word(), closed = false, listeners = {}, memos = {}, chores = {} }, Client)
+  local self =
+    setmetatable({ id = fs_driver.unique_word(), closed = false, listeners = {}, memos = {}, chores = {} }, Client)
   self.module, self.place, self.address = choose_backend(address)
   self.options = { create = create, sync = core.full_sync and "full" or core.syncs_files and "pushes" or "normal" }
   self.sender = Sender.new {
@@ -175,7 +176,8 @@ function Client:call(op, queue, request, size)
   if self.closed then error(self:closed_error()) end
   request = request or {}
   request.op, request.queue = op, queue
-  local reply = self.sender:call(request, OVERHEAD + (request.is_whole and math.huge or size or 0), WORKERS_OPS[op] or false)
+  local reply =
+    self.sender:call(request, OVERHEAD + (request.is_whole and math.huge or size or 0), WORKERS_OPS[op] or false)
   if op == "define" or op == "push" then self:remember(request, reply) end
   if next(self.chores) then pcall(self.finish_chores, self) end
   return reply

@@ -196,8 +196,15 @@ end
 ---@param is_patient boolean
 ---@return any reply
 function Sender:call(request, size, is_patient)
-  local call =
-    { request = request, size = size, is_patient = is_patient, state = "new", result = false, wake = false, sender = self }
+  local call = {
+    request = request,
+    size = size,
+    is_patient = is_patient,
+    state = "new",
+    result = false,
+    wake = false,
+    sender = self,
+  }
   request.serial = self.last + 1
   self.calls[request.serial] = call
   self.last, self.open_count = request.serial, self.open_count + 1

@@ -74,7 +74,9 @@ end
 local function find(member)
   local task, mark, is_timed, position = core.locate(member)
   local found = marked[mark] or members[task] or Branch.jobs[task]
-  if found then return found.path and found or root_of(found --[[@as weir.HeldJob]]), is_timed end
+  if found then
+    return found.path and found or root_of(found --[[@as weir.HeldJob]]), is_timed
+  end
   if not position then return nil end
   local parent, parent_is_timed = find(task)
   if not parent then return nil end
@@ -200,7 +202,9 @@ function Branch:forget_failures(err)
   local forgotten, is_explained = {}, false
   for _, pending in ipairs(self.pending) do
     local is_failure = not pending.is_settled and pending.error ~= nil
-    if is_failure and pending.is_stored then table.insert(forgotten, { key = pending.entry.key, state = "forgotten" }) end
+    if is_failure and pending.is_stored then
+      table.insert(forgotten, { key = pending.entry.key, state = "forgotten" })
+    end
     is_explained = is_explained or is_failure
   end
   -- The handler may have caught it, tidied up in a step, and raised it again.

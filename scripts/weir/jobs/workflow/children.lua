@@ -58,7 +58,8 @@ function Pusher:store(is_last)
     run:check()
     local own = fingerprints:sub(stored * FINGERPRINT_SIZE + 1, (stored + #request.jobs) * FINGERPRINT_SIZE)
     request.parent = run:sign { queue = run.worker.queue.name }
-    request.entry = { key = self:next_page_key(), fingerprint = own, is_last = stored + #request.jobs == total and is_last }
+    request.entry =
+      { key = self:next_page_key(), fingerprint = own, is_last = stored + #request.jobs == total and is_last }
     local client = self.queue.client
     local reply = run:conclude(pcall(client.call, client, "push_children", self.queue.name, request, size + #own))
     if not reply.entry then return reply end
@@ -88,7 +89,9 @@ function Pusher:take_kept(fingerprint)
     if not page then return false end
   end
   local at = self.taken * FINGERPRINT_SIZE
-  if page.fingerprint:sub(at + 1, at + FINGERPRINT_SIZE) ~= fingerprint then self.branch:halt(self.key, "other arguments") end
+  if page.fingerprint:sub(at + 1, at + FINGERPRINT_SIZE) ~= fingerprint then
+    self.branch:halt(self.key, "other arguments")
+  end
   table.insert(self.numbers, page.child + self.taken)
   self.taken = self.taken + 1
   return true
@@ -223,7 +226,9 @@ local function collect(run, numbers, name)
       cancelled = result
     else
       count = count + 1
-      errors[count] = count <= MAX_ERRORS and { name = name, error = result, attempts = run.history.ends[number].attempts } or nil
+      errors[count] = count <= MAX_ERRORS
+          and { name = name, error = result, attempts = run.history.ends[number].attempts }
+        or nil
     end
   end
   if count == 0 then return not cancelled, cancelled or results end

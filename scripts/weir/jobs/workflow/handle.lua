@@ -33,7 +33,9 @@ end
 
 ---@param time number
 ---@return string
-local function as_instant(time) return time < 1e11 and os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(time)) --[[@as string]] or "never" end
+local function as_instant(time)
+  return time < 1e11 and os.date("!%Y-%m-%dT%H:%M:%SZ", math.floor(time)) --[[@as string]] or "never"
+end
 
 ---@async
 ---@param duration weir.Duration

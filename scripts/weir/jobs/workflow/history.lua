@@ -26,7 +26,9 @@ end
 ---@param entry weir.HistoryEntry that the store has at this position
 ---@param position integer
 function History:add_step(entry, position)
-  if entry.value and #entry.value > limits.SMALL_STEP then entry = { key = entry.key, state = entry.state, fingerprint = entry.fingerprint, is_large = true } end
+  if entry.value and #entry.value > limits.SMALL_STEP then
+    entry = { key = entry.key, state = entry.state, fingerprint = entry.fingerprint, is_large = true }
+  end
   entry.position = position
   self.by_key[entry.key] = entry.state ~= "forgotten" and entry or nil
 end

@@ -35,7 +35,10 @@ local function describe_effect(branch)
   end
   if not owner then return nil end
   local place = owner.label and ("directly in the step '%s'"):format(owner.label) or "outside any step"
-  return ("%s %s would be repeated after this durable wait; put it in a weir.step of its own"):format(owner.effect, place)
+  return ("%s %s would be repeated after this durable wait; put it in a weir.step of its own"):format(
+    owner.effect,
+    place
+  )
 end
 
 ---Raises unless a durable wait may stand here.
@@ -111,7 +114,8 @@ local function suspend(run)
     pending.is_stored = true
   end
   local report = { state = "suspended", suspension = describe_suspension(run), entries = entries[1] and entries }
-  report.steps, report.ends, history.is_complete = history.steps, history.read.ends, history.is_complete and not entries[1]
+  report.steps, report.ends, history.is_complete =
+    history.steps, history.read.ends, history.is_complete and not entries[1]
   if not run.worker.parked:add(run.job, report) then run:stop(report) end
 end
 
@@ -188,7 +192,8 @@ local function attend(run)
     if busy and busy ~= watched and next(run.waits) then
       if watcher then watcher:cancel() end
       ---@async
-      watched, watcher = busy, core.spawn_unwatched { function() notify_at_end(run, busy) end, name = "the watch on a branch" }
+      watched, watcher =
+        busy, core.spawn_unwatched { function() notify_at_end(run, busy) end, name = "the watch on a branch" }
     end
     run.news:wait(heard, next_due and Notifier.pause(misses, nil, math.max(next_due - run:now(), 0)))
     misses = run.news:count() == heard and misses + 1 or 0

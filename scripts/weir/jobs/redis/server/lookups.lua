@@ -83,7 +83,10 @@ return function(tx)
     if state ~= "waiting" and state ~= "running" then return tx.load(list_ended(state, most, after)) end
     local after_id, lists, ids = after and after.id or 0, {}, {}
     if state == "waiting" then
-      lists = { tx.runs().after(after_id, most), call("ZRANGEBYSCORE", "waiting_ids", after_id + 1, "+inf", "LIMIT", 0, most) }
+      lists = {
+        tx.runs().after(after_id, most),
+        call("ZRANGEBYSCORE", "waiting_ids", after_id + 1, "+inf", "LIMIT", 0, most),
+      }
     end
     for position, worker in ipairs(state == "running" and call("ZRANGE", "timers:lease", 0, -1) or {}) do
       lists[position] = call("SMEMBERS", "held:" .. worker)

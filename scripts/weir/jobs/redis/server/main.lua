@@ -61,8 +61,9 @@ function storage.remember(client, number, replies)
 end
 
 local answer = rules.apply(storage, batch)
-for _, tx in pairs(opened) do
+for name, tx in pairs(opened) do
   tx.flush()
+  if rawget(tx, "is_removed") then call("SREM", "weir:queues", name) end
 end
 
 -- A user need not be allowed to publish. Its workers then poll.

@@ -25,7 +25,8 @@ local function begin(prefix, clock)
   redis.call("DEL", prefix .. "queue")
   if bytes == "" then return end
   local former = cmsgpack.unpack(bytes)
-  local state = { paused = former.paused == 1, bytes = 0, ends = 0, lanes = {}, lease_time = 0, last_clock = clock, delayed = 0 }
+  local state =
+    { paused = former.paused == 1, bytes = 0, ends = 0, lanes = {}, lease_time = 0, last_clock = clock, delayed = 0 }
   for _, name in ipairs(KEPT) do
     state[name] = former[name]
   end

@@ -44,6 +44,11 @@ return function(prefix, saved)
     write("HSET", "queue", "state", cmsgpack.pack(changed))
   end
 
+  function tx.remove_queue()
+    tx.is_removed = true
+    call("DEL", "queue")
+  end
+
   function tx.last_id() return last_id end
 
   function tx.set_last_id(id) last_id = id end
@@ -76,7 +81,9 @@ return function(prefix, saved)
     elseif now_is == "ready" or now_is == "parked" then
       local lane, key = job.lane and "lane:" .. job.lane or "lane:", job.key
       if now_is == "ready" then write("ZADD", lane, job.rank, format(PLACE, job.fair_turn or job.turn, field)) end
-      if key then write("ZADD", "line:" .. key, format("%.17g", job.key_rank or job.rank), format(PLACE, job.turn, field)) end
+      if key then
+        write("ZADD", "line:" .. key, format("%.17g", job.key_rank or job.rank), format(PLACE, job.turn, field))
+      end
       write("ZADD", "since", format("%.17g", job.since), field)
     else
       write("ZADD", "times:" .. now_is, format("%.17g", job.at or math.huge), format("%016d", job.id))
@@ -152,7 +159,7 @@ return function(prefix, saved)
     end
     if not has_plain then return tx.load(ids) end
     local plain = tx.load(tx.runs().after(0, most))
-    return ids[1] and require("weir.jobs.redis.server.merge")(tx.load(ids), plain, most) or plain
+    return ids[1] and require "weir.jobs.redis.server.merge"(tx.load(ids), plain, most) or plain
   end
 
   function tx.count_held(worker) return call("SCARD", "held:" .. worker) end
