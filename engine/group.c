@@ -46,7 +46,7 @@ bool weir_group_encloses(const weir_group *group, const weir_task *task) {
   return false;
 }
 
-void weir_group_cancel(weir_group *group) {
+WEIR_OUT_OF_LINE void weir_group_cancel(weir_group *group) {
   if (group->cancelled) return;
   group->cancelled = true;
   weir_list_append(&group->loop->cascade, &group->entry.link);
@@ -68,7 +68,7 @@ weir_task *weir_group_oldest_descendant(const weir_group *group) {
 }
 
 /* Cancels what cleanups have started and left behind, once nothing older remains. */
-static void cancel_late_tasks(weir_group *group) {
+WEIR_OUT_OF_LINE static void cancel_late_tasks(weir_group *group) {
   if (!weir_list_empty(&group->unpromoted) || !weir_list_empty(&group->promoted)) return;
   const weir_task *oldest = weir_group_oldest_descendant(group);
   if (!oldest || oldest->reason || oldest->outcome || weir_list_linked(&group->entry.link)) return;
@@ -83,7 +83,7 @@ weir_task *weir_group_take(weir_group *group) {
   return task;
 }
 
-static void promote_members(weir_group *group) {
+WEIR_OUT_OF_LINE static void promote_members(weir_group *group) {
   for (weir_list *link; (link = weir_list_shift(&group->unpromoted));) {
     weir_list_append(&group->promoted, link);
     weir_task *task = member_of(link);
@@ -104,7 +104,7 @@ void weir_group_add(weir_group *group, weir_task *task) {
   task->options->adopter = group->adopts ? group : weir_task_adopter(group->opener->task);
 }
 
-WEIR_OUT_OF_LINE void weir_group_after_submit(weir_group *group, weir_task *task) {
+void weir_group_after_submit(weir_group *group, weir_task *task) {
   if (group->cancelled) {
     weir_task_cancel(task, WEIR_REASON_CANCELLED);
   } else if (!weir_list_empty(&group->waiters) &&
@@ -113,7 +113,7 @@ WEIR_OUT_OF_LINE void weir_group_after_submit(weir_group *group, weir_task *task
   }
 }
 
-WEIR_OUT_OF_LINE void weir_group_settle(weir_group *group, weir_task *task) {
+void weir_group_settle(weir_group *group, weir_task *task) {
   if (group->cancelled || group->policy == WEIR_GROUP_KEEP_GOING) return;
   if (group->policy == WEIR_GROUP_UNTIL_FAILURE && task->outcome == WEIR_SUCCEEDED) return;
   /* What a drain has refused must not cut short the work that it lets finish. */
@@ -122,7 +122,7 @@ WEIR_OUT_OF_LINE void weir_group_settle(weir_group *group, weir_task *task) {
   weir_group_cancel(group);
 }
 
-WEIR_OUT_OF_LINE void weir_group_finish(weir_group *group, weir_task *task) {
+void weir_group_finish(weir_group *group, weir_task *task) {
   weir_list *finished = &group->finished;
   group->pace.begun -= task->options->paced_start;
   /* Unstarted members that it cancelled have finished before it, but it was the first. */

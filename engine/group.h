@@ -41,6 +41,7 @@ struct weir_group {
   weir_group_policy policy;
   bool cancelled;
   bool adopts;        /* the host sets it before there are members */
+  bool is_gathered;   /* set by the host: nothing depends on a member's end but room for the next */
   weir_task *decider; /* the member that made the policy cancel the rest */
 
   weir_list unpromoted;  /* unfinished members */
@@ -78,6 +79,12 @@ bool weir_group_encloses(const weir_group *group, const weir_task *task);
 
 /* Cancels the members, those to come included. */
 void weir_group_cancel(weir_group *group);
+
+/* The member that finished first, or NULL. */
+static inline weir_task *weir_group_peek(const weir_group *group) {
+  if (weir_list_empty(&group->finished)) return NULL;
+  return weir_container_of(group->finished.next, weir_task_options, member)->task;
+}
 
 /* Removes and returns the member that finished first, or NULL. */
 weir_task *weir_group_take(weir_group *group);

@@ -177,8 +177,8 @@ bool weir_task_finish(weir_task *task) {
   /* Watchers come first, so that they can act before the slot goes to another task. */
   bool awaited = !weir_list_empty(&task->watchers) && notify_watchers(task);
   if (options && options->group) {
+    awaited |= !options->group->is_gathered || !weir_list_empty(&options->group->waiters);
     weir_group_finish(options->group, task);
-    awaited = true;
   } else if (options && options->adopter) {
     weir_group_finish_descendant(options->adopter, task);
   }

@@ -11,7 +11,8 @@ typedef enum runner_value {
   RUNNER_ERROR,
   RUNNER_TRACEBACK,
   RUNNER_CLEANUPS,
-  RUNNER_VALUES = RUNNER_CLEANUPS
+  RUNNER_ATTEMPTS,
+  RUNNER_VALUES = RUNNER_ATTEMPTS
 } runner_value;
 
 struct runner {
@@ -19,6 +20,7 @@ struct runner {
   lua_State *thread;
   lua_State *innermost; /* `thread`, or the script's own coroutine that is running inside it */
   void *record;         /* for record/: the innermost record that its task has begun, or NULL */
+  void *attempts;       /* for run/: the userdata of RUNNER_ATTEMPTS, or NULL */
   anchor anchor;
   int results;       /* how many results its task has left on the stack */
   unsigned pinned;   /* resumes under way that a wait could not yield through */

@@ -11,8 +11,11 @@
 #include "bindings/output/file.h"
 #include "bindings/output/write.h"
 #include "bindings/queue/drain.h"
+#include "bindings/queue/failure_set.h"
+#include "bindings/queue/feed.h"
 #include "bindings/queue/group.h"
 #include "bindings/queue/push.h"
+#include "bindings/queue/stream.h"
 #include "bindings/record/code.h"
 #include "bindings/record/hold.h"
 #include "bindings/record/hold_tasks.h"
@@ -159,13 +162,14 @@ static int core_window(lua_State *L) {
   return 2;
 }
 
-static int core_is_inside(lua_State *L) {
-  lua_pushboolean(L, queue_is_own(L, queue_check(L)));
+static int core_new_list(lua_State *L) {
+  lua_Integer size = luaL_checkinteger(L, 1);
+  lua_createtable(L, size < INT32_MAX ? (int)size : 0, 0);
   return 1;
 }
 
-static int core_result_bytes(lua_State *L) {
-  lua_pushinteger(L, task_result_bytes(L, 1));
+static int core_is_inside(lua_State *L) {
+  lua_pushboolean(L, queue_is_own(L, queue_check(L)));
   return 1;
 }
 
@@ -197,6 +201,11 @@ static int core_bucket(lua_State *L) {
 int core_open(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"group", group_new},
+      {"feed", feed_run},
+      {"gather", feed_gather},
+      {"stream", stream_new},
+      {"failure_set", failure_set_new},
+      {"new_list", core_new_list},
       {"adopter_state", group_push_adopter_state},
       {"suspend", suspend_as},
       {"retry_on_no_memory", retry_on_no_memory},
@@ -209,7 +218,6 @@ int core_open(lua_State *L) {
       {"report_loss", exit_report_loss},
       {"has_unseen", exit_has_unseen},
       {"bucket", core_bucket},
-      {"result_bytes", core_result_bytes},
       {"descriptor_limits", descriptors_read_limits},
       {"random", core_random},
       {"print_failure", failure_print_now},

@@ -67,8 +67,8 @@ static void push_weir(lua_State *L) {
       {"stop", exit_stop},           {"stopping", exit_is_stopping},
       {"secret", masked_declare},    {NULL, NULL},
   };
-  static const char *const on_default[] = {"push", "unshift", "limit",  "rate",
-                                           "wait", "map",     "stream", "graph"};
+  static const char *const on_default[] = {"push", "unshift", "limit",  "rate", "wait",
+                                           "each", "map",     "stream", "graph"};
   static const bundled_field composed[] = {
       {"all", "weir.flow.parallel", "all"},
       {"race", "weir.flow.parallel", "race"},

@@ -9,14 +9,6 @@
 
 enum { QUEUE = 1, CLEANUP, ADOPTER_STATE, GROUP_VALUES = ADOPTER_STATE };
 
-/* A userdata, anchored while it is open. Its members stay anchored until they are taken. */
-typedef struct group {
-  weir_group core;
-  anchor anchor;
-  enum { UNDECLARED, KNOWN, UNKNOWN } size; /* for progress */
-  int64_t expected;                         /* members still to come */
-} group;
-
 static void withdraw_expected(group *self) {
   queue *fed = queue_of(self->core.queue);
   fed->expected -= self->expected;
@@ -82,30 +74,25 @@ static int group_close(lua_State *L) {
   return join(L, LUA_OK, 0);
 }
 
-/* g:push(tag, job, ...), g:push_item(index, job, item) and g:spawn(tag, job, ...) */
-static int add_member(lua_State *L, bool queued, task_role role) {
+/* g:push(tag, job, ...) and g:spawn(tag, job, ...) */
+static int add_member(lua_State *L, bool queued) {
   group *self = lua_touserdata(L, 1);
   lua_Integer tag = lua_tointeger(L, 2);
   luaL_argcheck(L, weir_group_is_open(&self->core), 1, "closed group");
-  if (queued && self->expected > 0) {
-    self->expected--;
-    queue_of(self->core.queue)->expected--;
-  }
   if (queued) {
+    group_count_push(self);
     lua_getiuservalue(L, 1, QUEUE);
   } else {
     lua_pushnil(L);
   }
   lua_replace(L, 2);
   lua_remove(L, 1);
-  return push_member(L, &self->core, tag, role);
+  return push_member(L, &self->core, tag);
 }
 
-static int group_push(lua_State *L) { return add_member(L, true, TASK_MEMBER); }
+static int group_push(lua_State *L) { return add_member(L, true); }
 
-static int group_push_item(lua_State *L) { return add_member(L, true, TASK_ITEM); }
-
-static int group_spawn(lua_State *L) { return add_member(L, false, TASK_MEMBER); }
+static int group_spawn(lua_State *L) { return add_member(L, false); }
 
 /* g:promise(count or nil) */
 static int group_promise(lua_State *L) {
@@ -119,30 +106,6 @@ static int group_promise(lua_State *L) {
 
 static weir_group *core_of(lua_State *L) { return &((group *)lua_touserdata(L, 1))->core; }
 
-static int group_pace(lua_State *L) {
-  weir_pace_begin(core_of(L));
-  return 0;
-}
-
-static int group_note_read(lua_State *L) {
-  weir_pace_read(core_of(L));
-  return 0;
-}
-
-/* g:add_unread(bytes) */
-static int group_add_unread(lua_State *L) {
-  core_of(L)->pace.unread_bytes += lua_tointeger(L, 2);
-  return 0;
-}
-
-/* g:has_room(ahead) */
-static int group_has_room(lua_State *L) {
-  const weir_queue *fed = core_of(L)->queue;
-  bool is_within_window = lua_tointeger(L, 2) - fed->capacity < fed->bounds.limit;
-  lua_pushboolean(L, is_within_window && !weir_pace_is_full(core_of(L)));
-  return 1;
-}
-
 /* g:adopt(family) */
 static int group_adopt(lua_State *L) {
   lua_settop(L, 2);
@@ -155,7 +118,7 @@ static int group_adopt(lua_State *L) {
 /* g:oldest_descendant() */
 static int group_oldest_descendant(lua_State *L) {
   weir_task *oldest = weir_group_oldest_descendant(core_of(L));
-  if (oldest) anchor_push(&runtime_of(L)->anchors, L, task_of(oldest)->anchor);
+  if (oldest) task_push_handle(L, oldest);
   return oldest != NULL;
 }
 
@@ -167,17 +130,22 @@ int group_push_adopter_state(lua_State *L) {
   return 1;
 }
 
+task *group_take(lua_State *L, group *self) {
+  weir_task *core = weir_group_take(&self->core);
+  if (!core) return NULL;
+  task_push_handle(L, core);
+  anchor_drop(&runtime_of(L)->anchors, &task_of(core)->anchor);
+  return task_of(core);
+}
+
+void group_push_queue(lua_State *L, int index) { lua_getiuservalue(L, index, QUEUE); }
+
 /* g:poll() -> task, tag, state; or nothing if no finished member is at hand */
 static int group_poll(lua_State *L) {
-  anchors *all = &runtime_of(L)->anchors;
-  group *self = lua_touserdata(L, 1);
-  weir_task *core = weir_group_take(&self->core);
-  if (!core) return 0;
-  task *member = task_of(core);
-  anchor_push(all, L, member->anchor);
-  anchor_drop(all, &member->anchor);
+  const task *member = group_take(L, lua_touserdata(L, 1));
+  if (!member) return 0;
   lua_pushinteger(L, task_extras_of(member)->tag);
-  lua_pushstring(L, task_ending(core));
+  lua_pushstring(L, task_ending(&member->core));
   return 3;
 }
 
@@ -202,11 +170,6 @@ static const luaL_Reg METHODS[] = {
     {"next", group_next},
     {"close", group_close},
     {"__close", group_close},
-    {"push_item", group_push_item},
-    {"pace", group_pace},
-    {"note_read", group_note_read},
-    {"add_unread", group_add_unread},
-    {"has_room", group_has_room},
     {"adopt", group_adopt},
     {"oldest_descendant", group_oldest_descendant},
     {NULL, NULL},

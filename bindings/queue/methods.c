@@ -159,6 +159,7 @@ void queue_open(lua_State *L) {
       {NULL, NULL},
   };
   static const bundled_field composed[] = {
+      {"each", "weir.flow.map", "each"},
       {"map", "weir.flow.map", "map"},
       {"stream", "weir.flow.stream", "stream"},
       {"graph", "weir.flow.graph", "graph"},

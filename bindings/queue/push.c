@@ -13,12 +13,7 @@
 /* The queue, if there is one, is at index 1. The new task stays on top. */
 enum { QUEUE = 1, JOB };
 
-typedef struct pusher {
-  bool own;  /* it is in the queue that it pushes to */
-  bool main; /* it is the main task */
-} pusher;
-
-static pusher identify(runtime *rt, const runner *running, const queue *target) {
+static pusher identify(const runtime *rt, const runner *running, const queue *target) {
   const weir_task *caller = running->fiber.task;
   if (caller->options) caller = weir_task_owner(running->fiber.task);
   return (pusher){.own = caller->queue == &target->core, .main = caller == rt->main_task};
@@ -66,7 +61,7 @@ static void retain(lua_State *L, runtime *rt, task *self, queue *target) {
   queue_retain(L, target, QUEUE);
 }
 
-static void abandon(runtime *rt, task *self, queue *target) {
+WEIR_OUT_OF_LINE static void abandon(runtime *rt, task *self, queue *target) {
   weir_lane *lane = weir_task_lane(&self->core);
   if (lane) weir_lane_release(lane);
   anchor_drop(&rt->anchors, &self->anchor);
@@ -75,7 +70,7 @@ static void abandon(runtime *rt, task *self, queue *target) {
 }
 
 /* Keys are equal as table keys are. Objects count by address, and the task keeps them alive. */
-static weir_lane *acquire_lane(lua_State *L, queue *target) {
+WEIR_OUT_OF_LINE static weir_lane *acquire_lane(lua_State *L, queue *target) {
   union {
     lua_Integer integer;
     lua_Number number;
@@ -157,39 +152,49 @@ static bool unpin_deadline(runtime *rt, const task *self) {
   return timing->deadline_ns == 0;
 }
 
-static int room_offered(lua_State *L, int status, lua_KContext unused) {
-  (void)status;
-  (void)unused;
+bool push_take_room(lua_State *L) {
   runtime *rt = runtime_of(L);
   runner *producer = rt->current;
   queue *target = lua_touserdata(L, QUEUE);
-  task *self = lua_touserdata(L, -1);
+  task *self = task_of(producer->fiber.wait.task);
   pusher who = identify(rt, producer, target);
   bool goes_on = !wait_was_interrupted(producer) && !is_refused(rt, target, who);
   bool has_room = weir_queue_claim_room(&target->core, &producer->fiber, goes_on);
   if (!goes_on) {
     abandon(rt, self, target);
     wait_end(L);
-    return refuse(L, target, who);
+    refuse(L, target, who);
   }
   if (!has_room) {
     weir_queue_await_room(&target->core, &producer->fiber, &self->core, true);
-    return lua_yieldk(L, 0, 0, room_offered);
+    return false;
   }
   bool is_late = unpin_deadline(rt, self);
   submit(L, rt, self, target, false);
   if (is_late) weir_task_cancel(&self->core, WEIR_REASON_DEADLINE);
   weir_queue_offer_room(&target->core);
-  return 1;
+  return true;
+}
+
+static int room_offered(lua_State *L, int status, lua_KContext unused) {
+  (void)status;
+  (void)unused;
+  return push_take_room(L) ? 1 : lua_yieldk(L, 0, 0, room_offered);
+}
+
+pusher push_check(lua_State *L, const queue *target) {
+  const runtime *rt = runtime_of(L);
+  wait_check_cancelled(L, rt->current);
+  pusher who = identify(rt, rt->current, target);
+  if (is_refused(rt, target, who)) refuse(L, target, who);
+  return who;
 }
 
 /* Returns the new task, on top, unless the push is cancelled or refused. */
-static task *prepare(lua_State *L, runtime *rt, queue *target, pusher *who, task_role role) {
-  runner *producer = runner_check(L);
+static task *prepare(lua_State *L, queue *target, pusher *who, task_role role) {
+  runner_check(L);
   task *self = make(L, JOB, target, role);
-  wait_check_cancelled(L, producer);
-  *who = identify(rt, producer, target);
-  if (is_refused(rt, target, *who)) refuse(L, target, *who);
+  *who = push_check(L, target);
   self->core.from_main = who->main;
   return self;
 }
@@ -201,26 +206,36 @@ static bool overflows(const queue *target, const task *self) {
          weir_budget_tight(&target->core.loop->budget);
 }
 
-static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who) {
-  retain(L, rt, self, target);
-  if (who.own || !weir_queue_full(&target->core, &self->core) || bypasses(L, rt, self, target)) {
-    submit(L, rt, self, target, who.own && overflows(target, self));
-    return 1;
-  }
+WEIR_OUT_OF_LINE static void await_room(lua_State *L, runtime *rt, task *self, queue *target) {
   if (!wait_is_possible(L)) {
     abandon(rt, self, target);
-    return wait_refuse(L);
+    wait_refuse(L);
   }
   pin_deadline(rt, self);
   weir_queue_await_room(&target->core, &rt->current->fiber, &self->core, false);
-  return lua_yieldk(L, 0, 0, room_offered);
+}
+
+bool push_enter(lua_State *L, task *self, queue *target, pusher who) {
+  runtime *rt = runtime_of(L);
+  queue_retain(L, target, QUEUE);
+  if (who.own || !weir_queue_full(&target->core, &self->core) || bypasses(L, rt, self, target)) {
+    submit(L, rt, self, target, who.own && overflows(target, self));
+    return true;
+  }
+  await_room(L, rt, self, target);
+  return false;
+}
+
+static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who) {
+  self->anchor = anchor_new(&rt->anchors, L, -1);
+  return push_enter(L, self, target, who) ? 1 : lua_yieldk(L, 0, 0, room_offered);
 }
 
 WEIR_HOT int push_back(lua_State *L) {
   runtime *rt = runtime_of(L);
   queue *target = queue_check(L);
   pusher who;
-  task *self = prepare(L, rt, target, &who, TASK_ALONE);
+  task *self = prepare(L, target, &who, TASK_ALONE);
   return enter(L, rt, self, target, who);
 }
 
@@ -233,7 +248,7 @@ int push_front(lua_State *L) {
   runtime *rt = runtime_of(L);
   queue *target = queue_check(L);
   pusher who;
-  task *self = prepare(L, rt, target, &who, TASK_ALONE);
+  task *self = prepare(L, target, &who, TASK_ALONE);
   if (!who.own && weir_queue_full(&target->core, &self->core)) wait_check(L);
   retain(L, rt, self, target);
   submit(L, rt, self, target, true);
@@ -311,11 +326,11 @@ int push_unwatched(lua_State *L) {
   return 1;
 }
 
-int push_member(lua_State *L, weir_group *group, lua_Integer tag, task_role role) {
+int push_member(lua_State *L, weir_group *group, lua_Integer tag) {
   runtime *rt = runtime_of(L);
   queue *target = lua_touserdata(L, QUEUE);
   pusher who = {0};
-  task *self = target ? prepare(L, rt, target, &who, role) : make(L, JOB, NULL, role);
+  task *self = target ? prepare(L, target, &who, TASK_MEMBER) : make(L, JOB, NULL, TASK_MEMBER);
   task_extras_of(self)->tag = tag;
   self->core.options->group = group;
   if (target) return enter(L, rt, self, target, who);

@@ -22,7 +22,27 @@ int push_spawn(lua_State *L);
 int push_unwatched(lua_State *L);
 
 /* As push_back with a stack of (queue, job, ...), or push_spawn with (nil, job, ...). */
-int push_member(lua_State *L, weir_group *group, lua_Integer tag, task_role role);
+int push_member(lua_State *L, weir_group *group, lua_Integer tag);
+
+/* Who is pushing. */
+typedef struct pusher {
+  bool own;  /* it is in the queue that it pushes to */
+  bool main; /* it is the main task */
+} pusher;
+
+/* The next three are the steps of push_back, for a caller that makes its own tasks. The queue is at
+ * index 1. A task that has a key or needs must be on top, as task_new leaves it. */
+
+/* Raises if the running task is cancelled, or the queue refuses it. Nothing may run Lua code or a
+ * finalizer between this and push_enter. */
+pusher push_check(lua_State *L, const queue *target);
+
+/* Submits a task that is anchored, or else parks the caller and returns false. The caller then
+ * yields, and calls push_take_room. If either raises, it has dropped the anchor. */
+bool push_enter(lua_State *L, task *self, queue *target, pusher who);
+
+/* As push_enter, for a caller that has waited for room. */
+bool push_take_room(lua_State *L);
 
 /* Pushes the error with which the closed queue at index 1 refuses a task. */
 void push_closed_error(lua_State *L, const queue *target);

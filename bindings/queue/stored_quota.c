@@ -25,7 +25,7 @@ static void restore_spends(lua_State *L, weir_quota *quota) {
   lua_pop(L, 1);
 }
 
-void quota_restore(lua_State *L, int index) {
+WEIR_OUT_OF_LINE void quota_restore(lua_State *L, int index) {
   queue *self = lua_touserdata(L, index);
   int top = lua_gettop(L);
   if (lua_getiuservalue(L, index, QUEUE_STORED_QUOTAS) == LUA_TNIL) {

@@ -41,6 +41,14 @@ int64_t task_result_bytes(lua_State *L, int handle) {
   return bytes;
 }
 
+/* Counts the value at `index`, of Lua type `type`, among the task's arguments. */
+static void measure(lua_State *L, task *self, int index, int type) {
+  if (type < LUA_TSTRING) return;
+  self->holds_objects = true;
+  if (type == LUA_TSTRING) self->core.bytes += (int64_t)lua_rawlen(L, index);
+  if (type == LUA_TTABLE) self->core.bytes += table_bytes(L, lua_absindex(L, index));
+}
+
 /* Pushes a task that holds the body and the `count` arguments from `first` on. */
 static task *create(lua_State *L, int body, int first, int count, size_t extras_size,
                     int extra_values) {
@@ -54,10 +62,7 @@ static task *create(lua_State *L, int body, int first, int count, size_t extras_
   lua_setiuservalue(L, -2, TASK_BODY);
   if (packed) stack_reserve(L, count + LUA_MINSTACK);
   for (int i = 0; i < count; i++) {
-    int type = lua_type(L, first + i);
-    if (type >= LUA_TSTRING) self->holds_objects = true;
-    if (type == LUA_TSTRING) self->core.bytes += (int64_t)lua_rawlen(L, first + i);
-    if (type == LUA_TTABLE) self->core.bytes += table_bytes(L, first + i);
+    measure(L, self, first + i, lua_type(L, first + i));
     lua_pushvalue(L, first + i);
     if (!packed) lua_setiuservalue(L, -2, TASK_FIRST_VALUE + i);
   }
@@ -108,66 +113,100 @@ static int count_extra_values(const job *wanted) {
   return wanted->at[JOB_NEEDS] ? TASK_CAUSE + 1 : 0;
 }
 
-static task *create_with_extras(lua_State *L, const job *wanted, const queue *target, int first,
-                                int count) {
-  int need_count = wanted->at[JOB_NEEDS] ? push_needs(L, wanted->at[JOB_NEEDS]) : 0;
-  size_t quota_count = target ? target->core.quota_count : 0;
-  bool timed = wanted->delay_ns > 0 || wanted->deadline_ns != WEIR_NEVER;
-  size_t size = sizeof(task_extras) + timed * sizeof(weir_timing) +
-                (size_t)need_count * sizeof(weir_need) + (quota_count > 0) * sizeof(weir_costs) +
-                quota_count * sizeof(weir_quota_cost);
-  task *self = create(L, wanted->body, first, count, size, count_extra_values(wanted));
+static bool is_timed(const job *wanted) {
+  return wanted->delay_ns > 0 || wanted->deadline_ns != WEIR_NEVER;
+}
+
+/* Sets all of the extras but the needs and the estimates of the costs. */
+static void set_extras(lua_State *L, task *self, const job *wanted, size_t quota_count,
+                       int need_count) {
   task_extras *extras = (task_extras *)(self + 1);
   weir_timing *timing = (weir_timing *)(extras + 1);
-  weir_need *needs = (weir_need *)(timing + timed);
-  weir_costs *costs = quota_count > 0 ? (weir_costs *)(needs + need_count) : NULL;
-  if (costs) *costs = (weir_costs){0};
-  if (timed)
-    *timing = (weir_timing){.delay_ns = wanted->delay_ns, .deadline_ns = wanted->deadline_ns};
   *extras = (task_extras){
       .options.priority = wanted->priority,
       .options.slots = wanted->slots < WEIR_MAX_SLOTS ? (int32_t)wanted->slots : WEIR_MAX_SLOTS,
       .options.cost = wanted->cost,
-      .options.costs = costs,
-      .options.timing = timed ? timing : NULL,
-      .options.needs = needs,
       .options.need_count = (uint32_t)need_count,
       .timeout_ns = wanted->timeout_ns,
       .retries = wanted->at[JOB_RETRY] != 0,
-      .stores_cost = quota_count > 0 && journal_is_open(L),
       .keyed = wanted->at[JOB_KEY] != 0,
   };
   self->core.options = &extras->options;
+  if (is_timed(wanted)) {
+    *timing = (weir_timing){.delay_ns = wanted->delay_ns, .deadline_ns = wanted->deadline_ns};
+    extras->options.timing = timing++;
+  }
+  extras->options.needs = (weir_need *)timing;
+  if (quota_count > 0) {
+    extras->options.costs = (weir_costs *)(extras->options.needs + need_count);
+    *extras->options.costs = (weir_costs){0};
+    extras->stores_cost = journal_is_open(L);
+  }
   if (job_has(wanted, JOB_BYTES)) {
     self->core.bytes = wanted->bytes < MAX_BYTES ? wanted->bytes : MAX_BYTES;
   }
+}
+
+/* The `count` arguments from `first` on. */
+typedef struct arguments {
+  int first, count;
+  bool keeps_item; /* see `task` */
+  int min_extra_values;
+} arguments;
+
+static task *create_sized(lua_State *L, int body, arguments given, size_t size, int extra_values) {
+  if (extra_values < given.min_extra_values) extra_values = given.min_extra_values;
+  task *self = create(L, body, given.first, given.count, size, extra_values + given.keeps_item);
+  if (!given.keeps_item) return self;
+  self->keeps_item = true;
+  lua_pushvalue(L, given.first);
+  lua_setiuservalue(L, -2, task_item_position(self));
+  return self;
+}
+
+static task *create_with_extras(lua_State *L, const job *wanted, const queue *target,
+                                arguments given) {
+  int need_count = wanted->at[JOB_NEEDS] ? push_needs(L, wanted->at[JOB_NEEDS]) : 0;
+  size_t quota_count = target ? target->core.quota_count : 0;
+  size_t size = sizeof(task_extras) + is_timed(wanted) * sizeof(weir_timing) +
+                (size_t)need_count * sizeof(weir_need) + (quota_count > 0) * sizeof(weir_costs) +
+                quota_count * sizeof(weir_quota_cost);
+  task *self = create_sized(L, wanted->body, given, size, count_extra_values(wanted));
+  set_extras(L, self, wanted, quota_count, need_count);
   for (int i = 0; i < need_count; i++) {
-    needs[i] = (weir_need){.needed = lua_touserdata(L, i - need_count - 1)};
+    self->core.options->needs[i] = (weir_need){.needed = lua_touserdata(L, i - need_count - 1)};
   }
   keep_option(L, wanted, JOB_NAME, TASK_NAME);
   keep_option(L, wanted, JOB_KEY, TASK_KEY);
   keep_option(L, wanted, JOB_RETRY, TASK_RETRY);
-  if (costs) cost_estimate(L, wanted, target, costs->of);
+  if (quota_count > 0) cost_estimate(L, wanted, target, self->core.options->costs->of);
   return self;
 }
 
-static task *create_recorded(lua_State *L, job *wanted, const queue *target, task_role role,
-                             int first, int count) {
-  bool may_be_kept = journal_is_open(L) && identity_push(L, wanted, first, count);
+WEIR_OUT_OF_LINE static task *create_recorded(lua_State *L, job wanted, const queue *target,
+                                              task_role role, arguments given) {
+  bool may_be_kept = journal_is_open(L) && identity_push(L, &wanted, given.first, given.count);
   int identity = lua_gettop(L);
-  if (workflow_is_hooked(L)) workflow_bind_task(L, wanted, role != TASK_ALONE);
+  if (workflow_is_hooked(L)) workflow_bind_task(L, &wanted, role != TASK_ALONE);
   if (!journal_is_open(L)) {
-    wanted->at[JOB_RECORD] = 0;
-    return create_with_extras(L, wanted, target, first, count);
+    wanted.at[JOB_RECORD] = 0;
+    return create_with_extras(L, &wanted, target, given);
   }
-  if (may_be_kept) wanted->delay_ns = 0;
-  task *self = create_with_extras(L, wanted, target, first, count);
+  if (may_be_kept) wanted.delay_ns = 0;
+  task *self = create_with_extras(L, &wanted, target, given);
   task_extras_of(self)->recorded = true;
   if (may_be_kept) self->core.options->replay = WEIR_REPLAY_PENDING;
-  keep_option(L, wanted, JOB_RECORD, TASK_LABEL);
+  keep_option(L, &wanted, JOB_RECORD, TASK_LABEL);
   lua_pushvalue(L, identity);
   task_set(L, -2, TASK_IDENTITY);
   return self;
+}
+
+/* The job has its defaults, and no option that is still to be computed. */
+static task *create_computed(lua_State *L, const job *wanted, const queue *target, task_role role,
+                             arguments given) {
+  if (wanted->at[JOB_RECORD]) return create_recorded(L, *wanted, target, role, given);
+  return create_with_extras(L, wanted, target, given);
 }
 
 static bool needs_extras(lua_State *L, const queue *target, task_role role) {
@@ -176,47 +215,103 @@ static bool needs_extras(lua_State *L, const queue *target, task_role role) {
          (hold_is_possible(rt) && hold_current(rt));
 }
 
-/* The stack for an item is (queue, job, item). */
-enum { ITEM = 3 };
-
-/* (queue, job, item, ..., wanted) Returns its whole stack, on which `wanted` has its values. */
-static int compute_for_item(lua_State *L) {
-  job *wanted = lua_touserdata(L, -1);
-  const queue *target = lua_touserdata(L, 1);
-  weir_quota_cost costs[QUEUE_MAX_QUOTAS];
-  stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
-  job_compute(L, wanted, ITEM, 1);
-  if (target->core.quota_count > 0) cost_estimate(L, wanted, target, costs);
-  return lua_gettop(L);
+void task_read_item_job(lua_State *L, int index, const queue *target, item_job *self) {
+  job_read(L, index, &self->wanted);
+  apply_defaults(L, &self->wanted, target);
+  self->target = target;
+  self->item = lua_gettop(L) + 1;
+  stack_reserve(L, self->item + JOB_OPTION_COUNT + LUA_MINSTACK);
 }
 
-/* As job_compute, with the costs checked too. False, with the error on top, if an option is bad. */
-static bool try_compute(lua_State *L, job *wanted) {
-  int top = lua_gettop(L);
-  stack_reserve(L, top + LUA_MINSTACK);
-  lua_pushcfunction(L, compute_for_item);
-  for (int i = 1; i <= top; i++) lua_pushvalue(L, i);
-  lua_pushlightuserdata(L, wanted);
-  int status = lua_pcall(L, top + 1, LUA_MULTRET, 0);
+/* (queue, the job's values, item, job, result) Returns what it has computed. */
+static int compute_item(lua_State *L) {
+  item_job *self = lua_touserdata(L, -2);
+  job *computed = lua_touserdata(L, -1);
+  stack_reserve(L, JOB_OPTION_COUNT + LUA_MINSTACK);
+  job_compute(L, computed, self->item, 1);
+  if (self->target->core.quota_count > 0) cost_estimate(L, computed, self->target, self->costs);
+  return lua_gettop(L) - self->item - 2;
+}
+
+WEIR_OUT_OF_LINE bool task_compute_item(lua_State *L, item_job *self, job *computed) {
+  *computed = self->wanted;
+  lua_pushcfunction(L, compute_item);
+  for (int i = 1; i <= self->item; i++) lua_pushvalue(L, i);
+  lua_pushlightuserdata(L, self);
+  lua_pushlightuserdata(L, computed);
+  int status = lua_pcall(L, self->item + 2, LUA_MULTRET, 0);
   if (status == LUA_ERRMEM) lua_error(L);
   if (status != LUA_OK) return false;
-  lua_rotate(L, 1, -top);
-  lua_pop(L, top);
+  for (unsigned left = self->wanted.computed; left; left &= left - 1) {
+    int *at = &computed->at[__builtin_ctz(left)];
+    if (*at) *at -= 2;
+  }
   return true;
 }
 
-/* The error is on top. */
-static task *create_invalid(lua_State *L, const job *wanted, bool has_fixed_name) {
+static arguments arguments_of(const item_job *self) {
+  /* A later item may have a key or a name where this one has none. */
+  return (arguments){self->item, 1, self->keeps_item, count_extra_values(&self->wanted)};
+}
+
+task *task_new_item(lua_State *L, item_job *self, const job *computed) {
+  task *made = create_computed(L, computed, self->target, TASK_MEMBER, arguments_of(self));
+  made->is_reusable = !self->keeps_item && !computed->at[JOB_NEEDS] && !computed->at[JOB_RECORD];
+  made->wanted_results = self->wanted_results;
+  size_t quota_count = self->target->core.quota_count;
+  for (size_t i = 0; i < quota_count; i++) self->costs[i] = made->core.options->costs->of[i];
+  return made;
+}
+
+task *task_new_invalid(lua_State *L, const item_job *self) {
   int error = lua_gettop(L);
-  task *self = create(L, wanted->body, ITEM, 1, sizeof(task_extras), TASK_NAME + 1);
-  task_extras *extras = (task_extras *)(self + 1);
-  *extras = (task_extras){.options.slots = 1, .timeout_ns = WEIR_NEVER};
-  self->core.options = &extras->options;
-  self->core.reason = WEIR_REASON_INVALID;
-  if (has_fixed_name) keep_option(L, wanted, JOB_NAME, TASK_NAME);
+  const job *wanted = &self->wanted;
+  task *made =
+      create_sized(L, wanted->body, arguments_of(self), sizeof(task_extras), TASK_NAME + 1);
+  set_extras(L, made, &JOB_DEFAULTS, 0, 0);
+  made->core.reason = WEIR_REASON_INVALID;
+  if (!(wanted->computed >> JOB_NAME & 1)) keep_option(L, wanted, JOB_NAME, TASK_NAME);
   lua_pushvalue(L, error);
   task_set(L, -2, TASK_CAUSE);
-  return self;
+  return made;
+}
+
+/* The task is on top. */
+static void renew_option(lua_State *L, const job *computed, job_option option,
+                         task_extra_value as) {
+  if (computed->at[option]) {
+    lua_pushvalue(L, computed->at[option]);
+  } else {
+    lua_pushnil(L);
+  }
+  task_set(L, -2, as);
+}
+
+WEIR_OUT_OF_LINE static void renew_values(lua_State *L, task *spare, const item_job *self,
+                                          const job *computed) {
+  anchor_push(&runtime_of(L)->anchors, L, spare->anchor);
+  lua_pushvalue(L, self->item);
+  lua_setiuservalue(L, -2, TASK_FIRST_VALUE);
+  if (self->wanted.computed >> JOB_NAME & 1) renew_option(L, computed, JOB_NAME, TASK_NAME);
+  if (self->wanted.computed >> JOB_KEY & 1) renew_option(L, computed, JOB_KEY, TASK_KEY);
+}
+
+bool task_renew(lua_State *L, task *spare, const item_job *self, const job *computed, int type) {
+  size_t quota_count = self->target->core.quota_count;
+  *spare = (task){.anchor = spare->anchor,
+                  .room = 1,
+                  .count = 1,
+                  .is_reusable = true,
+                  .wanted_results = self->wanted_results};
+  measure(L, spare, self->item, type);
+  set_extras(L, spare, computed, quota_count, 0);
+  for (size_t i = 0; i < quota_count; i++) spare->core.options->costs->of[i] = self->costs[i];
+  if (self->wanted.computed || computed->at[JOB_KEY]) {
+    renew_values(L, spare, self, computed);
+    return false;
+  }
+  task_set_first_value(L, &runtime_of(L)->anchors, spare);
+  return true;
 }
 
 void task_push_invalid(lua_State *L, int handle) {
@@ -238,15 +333,10 @@ WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count
   if (!needs_extras(L, target, role) && !wanted.given) {
     return create(L, wanted.body, index + 1, count, 0, 0);
   }
-  if (wanted.computed && role == TASK_ITEM) {
-    bool has_fixed_name = !(wanted.computed >> JOB_NAME & 1);
-    if (!try_compute(L, &wanted)) return create_invalid(L, &wanted, has_fixed_name);
-  }
   if (wanted.computed) job_compute(L, &wanted, index + 1, count);
   if (target) apply_defaults(L, &wanted, target);
   if (target && target->core.quota_count > 0 && journal_is_open(L)) quota_restore(L, 1);
-  if (wanted.at[JOB_RECORD]) return create_recorded(L, &wanted, target, role, index + 1, count);
-  return create_with_extras(L, &wanted, target, index + 1, count);
+  return create_computed(L, &wanted, target, role, (arguments){.first = index + 1, .count = count});
 }
 
 task *task_new(lua_State *L, int index, const queue *target, task_role role) {

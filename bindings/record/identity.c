@@ -133,7 +133,7 @@ bool identity_note_rows_written(lua_State *L, int64_t record_id) {
   if (!may_be_retried(scope)) return false;
   int top = lua_gettop(L);
   shared_push(L, ROWS_WRITTEN);
-  anchor_push(&rt->anchors, L, task_of(outermost_task(scope))->anchor);
+  task_push_handle(L, outermost_task(scope));
   lua_pushvalue(L, -1);
   if (lua_rawget(L, top + 1) == LUA_TNIL) {
     lua_newtable(L);

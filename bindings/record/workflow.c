@@ -32,10 +32,6 @@ static int hook_workflows(lua_State *L) {
   return 0;
 }
 
-static void push_handle(lua_State *L, weir_task *core) {
-  anchor_push(&runtime_of(L)->anchors, L, task_of(core)->anchor);
-}
-
 static int locate(lua_State *L) {
   const task *member = task_test(L, 1);
   const runner *running = runtime_of(L)->current;
@@ -49,7 +45,7 @@ static int locate(lua_State *L) {
     if (mark) break;
     is_timed |= frame_of(at)->timeout_ns != WEIR_NEVER;
   }
-  push_handle(L, fiber->task);
+  task_push_handle(L, fiber->task);
   lua_pushinteger(L, mark);
   lua_pushboolean(L, is_timed);
   if (!weir_task_group(fiber->task)) return 3;
@@ -69,7 +65,7 @@ static void list_members(lua_State *L, const weir_list *members, member_count *c
     count->slots += member->running ? weir_task_slots(member) : 0;
     count->has_unstarted |= !member->fiber;
     if (!member->fiber) continue;
-    push_handle(L, member);
+    task_push_handle(L, member);
     lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
   }
 }

@@ -252,7 +252,7 @@ int snapshot_find_task(lua_State *L) {
       weir_task *each = weir_container_of(member, weir_task, link);
       if (each->id > id) break;
       if (each->id < id) continue;
-      anchor_push(&rt->anchors, L, task_of(each)->anchor);
+      task_push_handle(L, each);
       return 1;
     }
   }

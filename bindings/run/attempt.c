@@ -24,7 +24,17 @@ typedef struct attempts {
   bool is_asked_to_pause; /* by the error's `retry_after` */
 } attempts;
 
-typedef enum phase { SPENT, BEGIN, ENDED, CLEANED, DECIDED, ANNOUNCED, PAUSED, ADMITTED } phase;
+typedef enum phase {
+  SPENT,
+  BEGIN,
+  ENDED,
+  FAILED,
+  CLEANED,
+  DECIDED,
+  ANNOUNCED,
+  PAUSED,
+  ADMITTED
+} phase;
 
 /* The stack. After the arguments come the results, or the error and its traceback. */
 enum { STATE = 1, HANDLER, BODY, RETRY, NAME, ARGUMENTS };
@@ -104,6 +114,8 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
       /* fall through */
     case ENDED:
       if (frame_leave(L, &state->around.frame, status)) return lua_gettop(L) - error + 1;
+      /* fall through */
+    case FAILED:
       keep_error(L, state, error);
       if (lua_isnil(L, RETRY) || self->fiber.scope->cancelled) return give_up(L, self, error);
       if (self->has_cleanups) {
@@ -139,18 +151,60 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
   return pause_before_retry(L, state);
 }
 
+static void set_up(lua_State *L, attempts *state, int64_t timeout_ns, bool retries) {
+  *state = (attempts){
+      .around.frame = {.kind = FRAME_OF_ATTEMPTS, .timeout_ns = timeout_ns},
+      .around.retries = retries,
+      .around.claims_before_first = record_floor_of(runtime_of(L))->claim_count,
+  };
+}
+
 int attempts_run(lua_State *L, int64_t timeout_ns, bool whole) {
-  runner_check(L);
+  runner *self = runner_check(L);
   attempts *state = lua_newuserdatauv(L, sizeof *state, 0);
   lua_replace(L, STATE);
-  *state = (attempts){
-      .around.frame = {.kind = FRAME_OF_ATTEMPTS,
-                       .name = lua_tostring(L, NAME),
-                       .timeout_ns = timeout_ns},
-      .around.retries = !lua_isnil(L, RETRY),
-      .around.claims_before_first = record_floor_of(runtime_of(L))->claim_count,
-      .arguments = lua_gettop(L) - NAME,
-      .whole = whole,
-  };
+  if (whole) { /* the runner's next tasks use it again */
+    lua_pushvalue(L, STATE);
+    runner_set(L, self, RUNNER_ATTEMPTS);
+    self->attempts = state;
+  }
+  set_up(L, state, timeout_ns, !lua_isnil(L, RETRY));
+  state->around.frame.name = lua_tostring(L, NAME);
+  state->arguments = lua_gettop(L) - NAME;
+  state->whole = whole;
   return proceed(L, LUA_OK, SPENT);
+}
+
+bool attempt_begin_first(lua_State *L, runner *self, const task_extras *extras) {
+  attempts *state = self->attempts;
+  if (!state) return false;
+  set_up(L, state, extras->timeout_ns, extras->retries);
+  state->around.claims_before_this = state->around.claims_before_first;
+  frame_enter(L, &state->around.frame);
+  return true;
+}
+
+bool attempt_end_first(lua_State *L, runner *self, int status) {
+  frame *around = &((attempts *)self->attempts)->around.frame;
+  frame_close(L, around);
+  return (status == LUA_OK || status == LUA_YIELD) && !around->scope.reason;
+}
+
+int attempts_continue(lua_State *L) {
+  runner *self = runtime_of(L)->current;
+  attempts *state = self->attempts;
+  if (lua_gettop(L) == 0) scope_push_error(L, state->around.frame.scope.cancelled);
+  anchor_push(&runtime_of(L)->anchors, L, task_of(self->fiber.task)->anchor);
+  runner_get(L, self, RUNNER_ATTEMPTS);
+  lua_pushcfunction(L, traceback_handler);
+  lua_getiuservalue(L, 2, TASK_BODY);
+  task_get(L, 2, TASK_RETRY);
+  lua_pushnil(L);
+  stack_reserve(L, TASK_MAX_ROOM + LUA_MINSTACK);
+  state->arguments = task_push_values(L, 2);
+  lua_rotate(L, 1, -2);
+  lua_pop(L, 1);
+  state->made = 1;
+  state->whole = true;
+  return proceed(L, LUA_OK, FAILED);
 }

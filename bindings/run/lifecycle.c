@@ -2,11 +2,13 @@
 
 #include <assert.h>
 
+#include "attempt.h"
 #include "bindings/base/traceback.h"
 #include "bindings/memory/overdraft.h"
 #include "bindings/queue/group.h"
 #include "bindings/record/hold_tasks.h"
 #include "bindings/report/events.h"
+#include "bindings/task/names.h"
 #include "bindings/wait/interrupt.h"
 #include "cleanups.h"
 #include "engine/shutdown.h"
@@ -17,25 +19,66 @@
 
 /* The steps from a task's start to its end. After a wait, run_tasks is entered again at one of
  * them. */
-typedef enum phase { RUN, DECIDE, WAIT_FOR_QUEUES, CLEAN_UP, JOIN, SETTLE, NOTIFIED, FINISH } phase;
+typedef enum phase { RUN, ATTEMPTED, RETURNED, WAIT_FOR_QUEUES, CLEAN_UP, JOIN, NOTIFIED } phase;
 
-/* A runner's stack. Above the task lie its results, or its error and traceback. */
+/* A runner's stack. Above the task lie its results, or its error and traceback. The task's place
+ * holds nil until its code has ended, and stays so if settle_plainly will do. */
 enum { HANDLER = 1, TASK, OUTCOME };
 
 static int run_tasks(lua_State *L, int status, lua_KContext next);
 
-static int run(lua_State *L, runner *self, task *begun) {
+/* Runs a task that is more than plain calls, or that fails unstarted. */
+WEIR_OUT_OF_LINE static int run_in_full(lua_State *L, task *begun) {
+  if (begun->core.reason) return LUA_OK;
+  lua_pushcfunction(L, chain_run_task);
   anchor_push(&runtime_of(L)->anchors, L, begun->anchor);
+  return lua_pcallk(L, 1, LUA_MULTRET, HANDLER, RETURNED, run_tasks);
+}
+
+WEIR_OUT_OF_LINE static int retry_or_fail(lua_State *L, int status) {
+  if (status == LUA_OK || status == LUA_YIELD) lua_settop(L, TASK);
+  lua_pushcfunction(L, attempts_continue);
+  lua_insert(L, OUTCOME);
+  return lua_pcallk(L, lua_gettop(L) - OUTCOME, LUA_MULTRET, HANDLER, RETURNED, run_tasks);
+}
+
+static int end_first_attempt(lua_State *L, runner *self, int status) {
+  return attempt_end_first(L, self, status) ? status : retry_or_fail(L, status);
+}
+
+static int run(lua_State *L, runtime *rt, runner *self, task *begun) {
   self->warned = false;
-  if (begun->core.reason) return LUA_OK; /* it fails unstarted */
-  int arguments = 1;
-  if (task_is_simple(begun)) {
-    arguments = task_push_call(L, TASK, begun);
-  } else {
-    lua_pushcfunction(L, chain_run_task);
-    lua_pushvalue(L, TASK);
+  if (begun->core.reason || !task_is_simple(begun)) return run_in_full(L, begun);
+  const task_extras *extras = task_extras_of(begun);
+  phase then = RETURNED;
+  if (extras && task_needs_attempts(extras)) {
+    if (!attempt_begin_first(L, self, extras)) return run_in_full(L, begun);
+    then = ATTEMPTED;
   }
-  return lua_pcallk(L, arguments, LUA_MULTRET, HANDLER, DECIDE, run_tasks);
+  int arguments = task_push_call(L, &rt->anchors, begun);
+  int status = lua_pcallk(L, arguments, LUA_MULTRET, HANDLER, then, run_tasks);
+  return then == ATTEMPTED ? end_first_attempt(L, self, status) : status;
+}
+
+/* Settles a task that has returned at most one value and has left nothing to do, as most tasks do.
+ * Else false. */
+static bool settle_plainly(lua_State *L, runtime *rt, runner *self, task *ended) {
+  if (ended->core.reason || self->has_cleanups || self->record || self->origin != NO_ERROR_KEPT ||
+      !weir_list_empty(&self->fiber.groups) || listeners_await_success(ended)) {
+    return false;
+  }
+  int count = lua_gettop(L) - TASK;
+  if (count > 0 && ended->is_reusable && count > ended->wanted_results) {
+    count = ended->wanted_results;
+    lua_settop(L, TASK + count);
+  }
+  if (count > 1 || (ended->room > 1 && ended->holds_objects)) return false;
+  if (task_floor_of(rt)->commands[0] && names_is_command(L, ended)) return false;
+  if (count == 0 && ended->holds_objects) lua_pushnil(L);
+  if (count == 1 || ended->holds_objects) task_set_first_value(L, &rt->anchors, ended);
+  ended->count = (uint8_t)count;
+  weir_task_settle(&ended->core, WEIR_SUCCEEDED);
+  return true;
 }
 
 static bool must_wait_for_queues(const runtime *rt, const runner *self) {
@@ -44,7 +87,7 @@ static bool must_wait_for_queues(const runtime *rt, const runner *self) {
 }
 
 /* Cleanups that cannot even be called for lack of memory are dropped, and that is reported. */
-static void drop_cleanups(lua_State *L, runner *self) {
+WEIR_OUT_OF_LINE static void drop_cleanups(lua_State *L, runner *self) {
   lua_pushnil(L);
   failure_record_secondary(L, "a cleanup of");
   lua_pushnil(L);
@@ -52,8 +95,9 @@ static void drop_cleanups(lua_State *L, runner *self) {
   self->has_cleanups = false;
 }
 
-static void finish(lua_State *L, runner *self) {
+WEIR_OUT_OF_LINE static void finish(lua_State *L, runner *self) {
   lua_settop(L, HANDLER);
+  lua_pushnil(L);
   if (self->origin != NO_ERROR_KEPT) traceback_forget(L, self);
   if (!self->uses_reserve) return;
   weir_budget_close_reserve(&self->fiber.loop->budget);
@@ -61,24 +105,23 @@ static void finish(lua_State *L, runner *self) {
   overdraft_note_end(runtime_of(L), self->fiber.task);
 }
 
-/* The body of every runner. It must not raise, so each step that can is a protected call. */
-WEIR_HOT static int run_tasks(lua_State *L, int status, lua_KContext next) {
-  runtime *rt = runtime_of(L);
-  runner *self = rt->current;
+/* Goes on from the end of the task's code, step by step. Returns once the task may finish. A wait
+ * comes back through run_tasks. */
+WEIR_OUT_OF_LINE static void wind_up(lua_State *L, runner *self, int status, phase next) {
+  const runtime *rt = runtime_of(L);
+  task *current = task_of(self->fiber.task);
   for (;;) {
-    task *current = task_of(self->fiber.task);
-    switch ((phase)next) {
-      case RUN:
-        status = run(L, self, current);
-        /* fall through */
-      case DECIDE:
+    switch (next) {
+      case RETURNED:
         outcome_decide(L, self, OUTCOME, status);
+        anchor_push(&rt->anchors, L, current->anchor);
+        lua_replace(L, TASK);
         /* fall through */
       case WAIT_FOR_QUEUES:
         status = LUA_OK;
         if (must_wait_for_queues(rt, self) &&
             weir_loop_wait_for_queues(&self->fiber, next == WAIT_FOR_QUEUES)) {
-          return lua_yieldk(L, 0, WAIT_FOR_QUEUES, run_tasks);
+          lua_yieldk(L, 0, WAIT_FOR_QUEUES, run_tasks);
         }
         /* fall through */
       case CLEAN_UP:
@@ -92,40 +135,50 @@ WEIR_HOT static int run_tasks(lua_State *L, int status, lua_KContext next) {
         /* fall through */
       case JOIN:
         if (!weir_list_empty(&self->fiber.groups) && groups_join(self)) {
-          return lua_yieldk(L, 0, JOIN, run_tasks);
+          lua_yieldk(L, 0, JOIN, run_tasks);
         }
-        next = current->core.outcome ? FINISH : SETTLE;
-        continue;
-      case SETTLE:
+        if (current->core.outcome) return;
         outcome_settle(L, self, OUTCOME);
-        next = self->has_cleanups ? CLEAN_UP : FINISH; /* a finalizer may have added one */
+        next = CLEAN_UP; /* a finalizer may have added one */
         status = LUA_OK;
         if (!listeners_await_outcome(current)) continue;
         lua_pushcfunction(L, listeners_notify_outcome);
-        lua_pushvalue(L, TASK);
+        task_push_handle(L, &current->core);
         status = lua_pcallk(L, 1, 0, 0, NOTIFIED, run_tasks);
         /* fall through */
-      case NOTIFIED:
+      default:
         if (status != LUA_OK && status != LUA_YIELD) {
           lua_pushnil(L);
           failure_record_secondary(L, "a listener of");
         }
         status = LUA_OK;
         next = CLEAN_UP;
-        continue;
-      case FINISH:
-        finish(L, self);
-        if (!weir_loop_continue(&self->fiber)) return lua_yieldk(L, 0, RUN, run_tasks);
-        interrupt_note_turn(rt);
-        next = RUN;
-        continue;
     }
+  }
+}
+
+/* The body of every runner. It must not raise, so each step that can is a protected call. */
+WEIR_HOT static int run_tasks(lua_State *L, int status, lua_KContext next) {
+  runtime *rt = runtime_of(L);
+  runner *self = rt->current;
+  if (next == ATTEMPTED) status = end_first_attempt(L, self, status);
+  for (;; next = RUN) {
+    task *current = task_of(self->fiber.task);
+    if (next == RUN) status = run(L, rt, self, current);
+    bool has_returned = next <= RETURNED && (status == LUA_OK || status == LUA_YIELD);
+    if (!has_returned || !settle_plainly(L, rt, self, current)) {
+      wind_up(L, self, status, next <= RETURNED ? RETURNED : (phase)next);
+      finish(L, self);
+    }
+    if (!weir_loop_continue(&self->fiber)) return lua_yieldk(L, 0, RUN, run_tasks);
+    interrupt_note_turn(rt);
   }
 }
 
 static int runner_main(lua_State *L) {
   runtime_of(L)->current->entered = true;
   lua_pushcfunction(L, traceback_handler);
+  lua_pushnil(L);
   return run_tasks(L, LUA_OK, RUN);
 }
 

@@ -14,6 +14,12 @@ static inline bool listeners_await_outcome(const task *settled) {
          owner->listened >> (outcome == WEIR_FAILED ? QUEUE_ON_FAILED : QUEUE_ON_DONE) & 1;
 }
 
+/* As listeners_await_outcome, for a task that is about to succeed. */
+static inline bool listeners_await_success(const task *ended) {
+  const queue *owner = queue_of(ended->core.queue);
+  return owner && owner->listened >> QUEUE_ON_DONE & 1;
+}
+
 /* (the running task, which has settled) Calls the queue's `done` or `failed` listeners. */
 int listeners_notify_outcome(lua_State *L);
 

@@ -9,6 +9,7 @@
 #include "engine/lend.h"
 #include "engine/shutdown.h"
 #include "fail.h"
+#include "listeners.h"
 
 /* A hold-off that is longer than this is announced, since it would look like a hang. */
 #define QUIET_HOLD_NS (60 * WEIR_SECOND)
@@ -120,6 +121,11 @@ void outcome_settle(lua_State *L, runner *self, int first) {
   if (self->record) hold_unwind(runtime_of(L), NULL);
   if (self->outcome == WEIR_SUCCEEDED && settled->core.reason) override_success(L, self, first);
   if (task_floor_of(runtime_of(L))->commands[0]) names_fix_command(L, handle);
+  if (self->outcome == WEIR_SUCCEEDED && settled->is_reusable &&
+      self->results > settled->wanted_results && !listeners_await_success(settled)) {
+    self->results = settled->wanted_results;
+    lua_settop(L, handle + self->results);
+  }
   if (self->outcome == WEIR_SUCCEEDED && !task_store(L, handle, settled, self->results)) {
     outcome_decide_error(L, self, first, LUA_ERRMEM);
   }

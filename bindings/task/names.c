@@ -151,11 +151,21 @@ static int fix_name(lua_State *L) {
   return 0;
 }
 
-WEIR_OUT_OF_LINE void names_fix_command(lua_State *L, int handle) {
+static bool runs_command(lua_State *L, int handle) {
   push_first_step(L, handle);
-  bool runs_command = is_command(L, -1);
+  bool found = is_command(L, -1);
   lua_pop(L, 1);
-  if (!runs_command) return;
+  return found;
+}
+
+WEIR_OUT_OF_LINE bool names_is_command(lua_State *L, const task *anchored) {
+  return runs_command(anchor_stack(&runtime_of(L)->anchors, anchored->anchor),
+                      anchor_index(anchored->anchor));
+}
+
+WEIR_OUT_OF_LINE void names_fix_command(lua_State *L, int handle) {
+  if (!runs_command(L, handle)) return;
+  ((task *)lua_touserdata(L, handle))->is_reusable = false; /* it loses its body */
   lua_pushvalue(L, handle);
   runtime_try(L, fix_name, 1, 0);
 }

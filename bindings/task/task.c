@@ -1,7 +1,11 @@
 #include "task.h"
 
+#include <assert.h>
+
 #include "bindings/base/pack.h"
 #include "bindings/base/runner.h"
+
+static_assert(1 + TASK_MAX_ROOM <= ANCHOR_SCRATCH, "task_push_call has room");
 
 task *task_test(lua_State *L, int index) {
   return shared_is_metatable_of(L, TASK_METATABLE, index) ? lua_touserdata(L, index) : NULL;
@@ -9,7 +13,7 @@ task *task_test(lua_State *L, int index) {
 
 static int extra_position(lua_State *L, int handle, task_extra_value which) {
   const task *self = lua_touserdata(L, handle);
-  return TASK_FIRST_VALUE + self->room + (int)which;
+  return TASK_FIRST_VALUE + self->room + self->keeps_item + (int)which;
 }
 
 int task_get(lua_State *L, int handle, task_extra_value which) {
@@ -69,6 +73,6 @@ const char *task_state(const weir_task *core) {
 }
 
 int task_current(lua_State *L) {
-  anchor_push(&runtime_of(L)->anchors, L, task_of(runner_check(L)->fiber.task)->anchor);
+  task_push_handle(L, runner_check(L)->fiber.task);
   return 1;
 }

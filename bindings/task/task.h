@@ -1,7 +1,10 @@
 /* The task handle: one userdata that is the engine's record too.
  *
  * It has no `__gc`, which would make the heap grow with the number of tasks. It is anchored until
- * it has finished, and by then nothing in C points at it. */
+ * it has finished, and by then nothing in C points at it.
+ *
+ * The record of an item of `each` or `map` serves a later item too, unless Lua has got hold of it.
+ * So a handle that may reach Lua must come from task_push_handle. */
 #ifndef BINDINGS_TASK_TASK_H
 #define BINDINGS_TASK_TASK_H
 
@@ -10,7 +13,8 @@
 typedef struct task task;
 
 /* The user values are the job's body; then `room` for the arguments, later the results or the
- * failure; then those of task_extra_value, up to the last that its job calls for. */
+ * failure; then the item, if it `keeps_item`; then those of task_extra_value, up to the last that
+ * its job calls for. */
 enum { TASK_BODY = 1, TASK_FIRST_VALUE };
 
 typedef enum task_extra_value {
@@ -29,7 +33,10 @@ struct task {
   weir_task core;
   anchor anchor;
   uint8_t room, count;
-  bool holds_objects; /* among its values, so unused slots must be cleared */
+  bool holds_objects : 1; /* among its values, so unused slots must be cleared */
+  bool keeps_item : 1;    /* for the reader of its stream */
+  bool is_reusable : 1;   /* it is an item's, and Lua has never had its handle */
+  uint8_t wanted_results; /* while it is reusable, further ones are dropped */
 };
 
 /* Follows a task that has options, and is itself followed by its timing, needs and quota costs. */
@@ -51,6 +58,12 @@ typedef struct task_extras {
 /* The handle that contains the engine's record. */
 static inline task *task_of(weir_task *core) { return weir_container_of(core, task, core); }
 
+/* Pushes the handle of a task that is anchored, for Lua to keep. Never raises. */
+static inline void task_push_handle(lua_State *L, weir_task *core) {
+  task_of(core)->is_reusable = false;
+  anchor_push(&runtime_of(L)->anchors, L, task_of(core)->anchor);
+}
+
 /* The task's extras, or NULL if it has no options. */
 static inline task_extras *task_extras_of(const task *self) {
   return self->core.options ? weir_container_of(self->core.options, task_extras, options) : NULL;
@@ -61,18 +74,33 @@ static inline bool task_needs_attempts(const task_extras *extras) {
   return extras->timeout_ns != WEIR_NEVER || extras->retries || extras->stores_cost;
 }
 
-/* Whether running it is one plain call, as task_push_call sets up. */
+/* Whether each attempt is one plain call, as task_push_call sets up. */
 static inline bool task_is_simple(const task *self) {
   const task_extras *extras = task_extras_of(self);
-  return self->count != TASK_PACKED &&
-         (!extras || !(task_needs_attempts(extras) || extras->recorded));
+  return self->count != TASK_PACKED && (!extras || !(extras->stores_cost || extras->recorded));
 }
 
-/* Pushes the body and the unpacked arguments, and returns the number of those. Never raises. */
-static inline int task_push_call(lua_State *L, int handle, const task *self) {
-  for (int i = 0; i <= self->count; i++) lua_getiuservalue(L, handle, TASK_BODY + i);
-  return self->count;
+/* Pushes the body and the unpacked arguments of a task that is anchored, and returns the number of
+ * those. Never raises. */
+static inline int task_push_call(lua_State *L, const anchors *all, const task *self) {
+  lua_State *holder = anchor_stack(all, self->anchor);
+  int handle = anchor_index(self->anchor);
+  int count = self->count;
+  lua_getiuservalue(holder, handle, TASK_BODY);
+  for (int i = 0; i < count; i++) lua_getiuservalue(holder, handle, TASK_FIRST_VALUE + i);
+  lua_xmove(holder, L, count + 1);
+  return count;
 }
+
+/* Pops a value into the first of the values of a task that is anchored. Never raises. */
+static inline void task_set_first_value(lua_State *L, const anchors *all, const task *self) {
+  lua_State *holder = anchor_stack(all, self->anchor);
+  lua_xmove(L, holder, 1);
+  lua_setiuservalue(holder, anchor_index(self->anchor), TASK_FIRST_VALUE);
+}
+
+/* The position of the item among the user values of a task that `keeps_item`. */
+static inline int task_item_position(const task *self) { return TASK_FIRST_VALUE + self->room; }
 
 /* The task at `index`, or NULL if the value is no task. */
 task *task_test(lua_State *L, int index);

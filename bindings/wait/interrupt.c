@@ -122,6 +122,15 @@ static void on_hook(lua_State *L, lua_Debug *event) {
   lua_error(L);
 }
 
+WEIR_OUT_OF_LINE static void poll_armed(lua_State *L) {
+  runtime *rt = runtime_of(L);
+  if (!handle_interrupt(L, rt)) disarm(&wait_floor_of(rt)->watchdog, L);
+}
+
+void interrupt_poll(lua_State *L) {
+  if (is_armed(L)) poll_armed(L);
+}
+
 void interrupt_soon(runtime *rt) {
   lua_State *L = rt->running;
   if (L && !(is_armed(L) && lua_gethookcount(L) == 1)) arm(&wait_floor_of(rt)->watchdog, L);

@@ -28,6 +28,10 @@ static inline void interrupt_note_turn(runtime *rt) {
 /* Has the hook run at the next instruction of the running task, if there is one. */
 void interrupt_soon(runtime *rt);
 
+/* For a long loop in C, where the hook cannot run: does what the hook is waiting to do, but leaves
+ * it to the caller to check for cancellation. It may collect garbage. */
+void interrupt_poll(lua_State *L);
+
 /* Call when control has come back to `L` from a coroutine or a shield. A cancellation that was
  * being forced is forced here too. */
 void interrupt_follow(lua_State *L);

@@ -20,11 +20,15 @@ void frame_enter(lua_State *L, frame *self) {
   if (self->timeout_ns != WEIR_NEVER) frame_set_timer(self, self->timeout_ns);
 }
 
-bool frame_leave(lua_State *L, frame *self, int status) {
+void frame_close(lua_State *L, frame *self) {
   weir_timer_stop(&self->fiber->loop->clock, &self->timer);
   weir_scope_leave(self->fiber);
   if (self->fiber->scope->cancelled) interrupt_follow(L);
   self->fiber = NULL;
+}
+
+bool frame_leave(lua_State *L, frame *self, int status) {
+  frame_close(L, self);
   if (status != LUA_OK && status != LUA_YIELD) return false;
   if (!self->scope.reason) return true;
   scope_push_error(L, self->scope.cancelled);

@@ -8,6 +8,9 @@
  * scope's flags set, and the rest zeroed. Never raises. */
 void frame_enter(lua_State *L, frame *self);
 
+/* Leaves the scope, and stops its timeout. Never raises. */
+void frame_close(lua_State *L, frame *self);
+
 /* Leaves the scope after the call has ended with `status`. If it failed, or was cancelled though
  * it returned, the result is false and the error is on top. */
 bool frame_leave(lua_State *L, frame *self, int status);

@@ -3,18 +3,17 @@
 
 ---@alias weir.MemberState "done"|"failed"|"cancelled"|"drained"
 
+---@class weir.FailureSet
+---@field add fun(self: weir.FailureSet, failed: weir.Task)
+---@field raise fun(self: weir.FailureSet) kind `failed`, if any of them is unseen
+
 ---Tasks that are cancelled with the scope that opened it, and joined by `close` or the end of the attempt.
 ---@class weir.Group
 ---@field push async fun(self: weir.Group, tag: integer, job: weir.Job, ...): weir.Task into the group's queue
----@field push_item async fun(self: weir.Group, index: integer, job: weir.Job, item: any) bad options fail only the task
 ---@field spawn fun(self: weir.Group, tag: integer, job: weir.Job, ...): weir.Task it acts for the group's opener
 ---@field poll fun(self: weir.Group): weir.Task?, integer, weir.MemberState the next that has finished, and its tag
 ---@field next async fun(self: weir.Group): weir.Task?, integer, weir.MemberState waits while there are members
 ---@field promise fun(self: weir.Group, count: integer?) how many it will push, or nil if that is unknown
----@field pace fun(self: weir.Group) its tasks start no faster than `note_read` is called, unless `next` is waiting
----@field note_read fun(self: weir.Group)
----@field add_unread fun(self: weir.Group, bytes: integer) of results that are taken but not read; may be negative
----@field has_room fun(self: weir.Group, ahead: integer): boolean whether to push, with so many tasks not read yet
 ---@field adopt fun(self: weir.Group, tree: weir.TaskTreeState) before it has members: it then owns all that they start
 ---@field oldest_descendant fun(self: weir.Group): weir.Task? of the unfinished tasks that it has adopted
 ---@field close async fun(self: weir.Group, err?: any)
@@ -53,7 +52,13 @@
 ---@field window fun(value: any): number, number the amount and the period of a quota, or raises
 ---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal
 ---@field bucket fun(rate: weir.Rate, burst?: number): fun(cost: number): number spends and gives 0, or the wait
----@field result_bytes fun(task: weir.Task): integer the bytes of its results, counted as those of arguments are
+---@field feed async fun(group: weir.Group, job: weir.Chain, source: any, kind: string, receiver: any): integer
+---pushes a task for each item of a "list", "iterator" or "proxy" (an iterator whose second value says if there is an
+---item), and returns their number. The receiver is a stream, or a collector that gets the tasks that end meanwhile.
+---@field gather async fun(group: weir.Group, collector: weir.Collector) gives it the rest of what `feed` has pushed
+---@field stream fun(group: weir.Group, ordered: boolean?, conclude: function, close: function): weir.Stream
+---@field failure_set fun(queue: weir.Queue): weir.FailureSet
+---@field new_list fun(size: integer): any[] an empty table with room for that many
 ---@field descriptor_limits fun(): integer, integer? weir's own; and the original one, if weir has raised it
 ---@field random fun(): number from 0 to below 1; follows --seed
 ---@field print_failure fun(failed: weir.Task) prints its failure, which then counts as seen

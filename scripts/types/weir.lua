@@ -106,6 +106,7 @@ function Task:cancel() end
 ---@field cancel fun(self: weir.Queue)
 ---@field stats fun(self: weir.Queue): weir.Stats
 ---@field on fun(self: weir.Queue, event: "done"|"retry"|"failed", fn: fun(task: weir.Task, ...): any)
+---@field each async fun(self: weir.Queue, source: weir.Source, job: weir.Job): integer
 ---@field map async fun(self: weir.Queue, source: weir.Source, job: weir.Job): any[]
 ---@field stream fun(self: weir.Queue, source: weir.Source, job: weir.Job, options?: { ordered: boolean? }): weir.Stream
 ---@field graph async fun(self: weir.Queue, nodes: table<string, weir.Job>, options?: { targets: string[]? }): table
@@ -514,6 +515,7 @@ function Task:cancel() end
 ---@field limit fun(limit?: number|table): number
 ---@field rate fun(rate?: weir.Rate, burst?: number): number, number
 ---@field wait async fun()
+---@field each async fun(source: weir.Source, job: weir.Job): integer
 ---@field map async fun(source: weir.Source, job: weir.Job): any[]
 ---@field stream fun(source: weir.Source, job: weir.Job, options?: { ordered: boolean? }): weir.Stream
 ---@field graph async fun(nodes: table<string, weir.Job>, options?: { targets: string[]? }): table<string, any>

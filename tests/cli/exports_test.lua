@@ -160,7 +160,7 @@ function TestModules.test_their_fields()
   check {
     weir = {
       fields(weir),
-      [[all base64 batch capture chain channel cores cron csv current default defer dump etcd every fs graph hash http
+      [[all base64 batch capture chain channel cores cron csv current default defer dump each etcd every fs graph hash http
         jobs json kafka limit limiter lines log map memory now observe push queue quote race rate resume run secret semaphore
         shield signal sleep snapshot spawn spend step stop stopping stream support suspend threads time timeout unshift wait
         yield]],
@@ -200,7 +200,7 @@ function TestObjects.test_those_of_the_core()
   check {
     queue = {
       fields(weir.default),
-      "cancel close graph limit map on pause push rate resume stats stream try_push unshift wait",
+      "cancel close each graph limit map on pause push rate resume stats stream try_push unshift wait",
     },
     task = { fields(task), "attempts await cancel id key name result state traceback" },
     stream = { fields(stream), "" },

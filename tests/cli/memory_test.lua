@@ -161,6 +161,20 @@ function TestBlame.test_among_many_small_holders_the_largest_fail()
   lu.assertEquals(output(source), "0\ttrue\n")
 end
 
+function TestBlame.test_the_failures_of_each_take_bounded_memory()
+  local source = [[
+    local read = 0
+    local function items()
+      read = read + 1
+      if read % 500 == 0 then weir.sleep(1) end
+      return read <= 30000 and read or nil
+    end
+    local _, err = pcall(weir.each, items, function() error("no", 0) end)
+    weir.wait()
+    print(err.count, #err.errors, err.cause)]]
+  lu.assertEquals(output(source), "30000\t100\tno\n")
+end
+
 function TestBlame.test_a_hog_that_cannot_be_stopped_leaves_the_overdraft_bounded()
   local source = [[
     local hog = weir.spawn(weir.shield, function() local _ = hoard({}, 0.85) weir.sleep(10) end)

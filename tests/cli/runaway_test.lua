@@ -22,6 +22,13 @@ end
 
 TestInterrupts = {}
 
+function TestInterrupts.test_a_source_that_never_runs_lua_or_waits_is_stopped()
+  local q = weir.queue { capacity = math.huge }
+  q:pause()
+  suite.raises("timeout", weir.timeout, 0.01, q.each, q, os.clock, spin)
+  lu.assertEquals(#q, 0)
+end
+
 function TestInterrupts.test_code_that_never_waits_is_stopped_and_its_closers_run()
   local closed = 0
   local function guarded()

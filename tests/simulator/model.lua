@@ -103,9 +103,10 @@ function Model:check_spending(queue, record)
   end
 end
 
+---An anonymous task has no retries, and never asks for its handle, so weir may reuse its record.
 function Model:attempt_begins(record)
   local queue = record.queue
-  record.task = weir.current()
+  record.task = not record.is_anonymous and weir.current() or nil
   self:verify(not record.inside, "two attempts overlap")
   for _, need in ipairs(record.needs or {}) do
     self:verify(need.state == "done", "a task starts before one that it needs is done")
@@ -113,7 +114,7 @@ function Model:attempt_begins(record)
   record.inside = true
   if not queue then return end
   -- A retry is admitted a moment before its code runs, and the bounds may have changed in between.
-  if record.task.attempts == 1 then
+  if record.is_anonymous or record.task.attempts == 1 then
     self:verify(not queue.paused, "a task starts in a paused queue")
     local slots, key_slots = taken(queue, nil, is_running), taken(queue, record.key, is_running)
     self:verify(slots <= queue.handle:limit() or slots == record.slots, "the limit is passed")
@@ -131,7 +132,7 @@ function Model:check_step()
     for _, record in ipairs(queue.records) do
       if is_running(record) then
         running = running + 1
-        self:verify(record.task.state == "running", "a task runs without its slot")
+        self:verify(record.is_anonymous or record.task.state == "running", "a task runs without its slot")
       end
     end
     self:verify(stats.running >= running and stats.waiting >= 0, "the counts are wrong")

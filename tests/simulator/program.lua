@@ -71,6 +71,42 @@ local function item_job(model, queue, depth)
   end
 end
 
+---Runs `each` or `map` over enough items that records are reused. Only some of the items ask for their handle.
+local function run_bulk(model, record, method)
+  local queue, count, read, ran, handles = pick(model.queues), random(8), 0, {}, {}
+  local options = { timeout = maybe(20, short_delay()), priority = maybe(20, function(item) return item % 2 end) }
+  local function job(item)
+    model:verify(not ran[item], "an item runs twice")
+    ran[item] = true
+    local own = model:add_record(queue, { key = options.key and options.key(item) })
+    own.is_anonymous = chance(80)
+    if not own.is_anonymous then
+      local handle = model:expose(weir.current())
+      model:verify(not handles[handle], "two items have one handle")
+      handles[handle] = handle.id
+    end
+    model:attempt_begins(own)
+    local _ <close> = setmetatable({}, { __close = function() own.inside = false end })
+    if chance(30) then act(model, own, MAX_DEPTH) end
+    return -item
+  end
+  local function source()
+    if chance(20) then weir.sleep(short_delay()) end
+    read = read + 1
+    return read <= count and read or nil
+  end
+  options[1], options.key = job, maybe(30, function(item) return item % 3 > 0 and item % 3 or nil end)
+  local items = chance(50) and source or table.move({ 1, 2, 3, 4, 5, 6, 7, 8 }, 1, count, 1, {})
+  local result = waiting_for_tasks(record, queue.handle[method], queue.handle, items, options)
+  model:verify(method == "map" or result == count, "each gives a wrong count")
+  for item = 1, method == "map" and count or 0 do
+    model:verify(result[item] == -item, "map gives a wrong result")
+  end
+  for handle, id in pairs(handles) do
+    model:verify(handle.id == id, "a handle has become another task's")
+  end
+end
+
 -- Each is (model, the record of the task that it runs for, depth). The first few never nest.
 local LEAVES = 9
 local ACTIONS = {
@@ -186,8 +222,10 @@ local ACTIONS = {
   end,
   function(model, record, depth)
     local queue = pick(model.queues)
-    waiting_for_tasks(record, queue.handle.map, queue.handle, { 1, 2, 3 }, item_job(model, queue, depth + 1))
+    local method = queue.handle[pick { "each", "map" }]
+    waiting_for_tasks(record, method, queue.handle, { 1, 2, 3 }, item_job(model, queue, depth + 1))
   end,
+  function(model, record) run_bulk(model, record, pick { "each", "map" }) end,
   function(model, record, depth)
     local queue, ordered = pick(model.queues), chance(50)
     waiting_for_tasks(record, function()
