@@ -203,7 +203,7 @@
 ---@field by_time fun(state: string, by: number, most: integer): weir.JobRow[] delayed or ended by then, earliest first
 ---@field first_time fun(state: string): number
 ---@field first_since fun(): number of the jobs that are ready or parked
----@field list fun(state: weir.StoredState, most: integer, after?: { id: integer, at: number? }): weir.JobRow[]
+---@field list fun(state: weir.StoredState, most: integer, after?: { id: integer, at: number? }, span?: integer): weir.JobRow[], integer? the id that it has reached, if `span` bounds its work
 ---@field timer fun(kind: string, name: string): number?
 ---@field set_timer fun(kind: string, name: string, at: number?)
 ---@field due fun(kind: string, by: number, most: number): string[] earliest first

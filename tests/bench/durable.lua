@@ -92,4 +92,28 @@ function run.redis_cpu_singly()
   end)
 end
 
+---Searches all jobs for an argument, from another process, while a worker runs one job after the other.
+function run.search()
+  local store <close> = weir.jobs.open(path)
+  store:queue("bench"):push_all(count_to(n), "stay")
+  local live = store:queue("live", { keep = 0 })
+  local function work_during(job)
+    local began, last, longest, count = weir.now(), weir.now(), 0, 0
+    local function relay()
+      longest, last, count = math.max(longest, weir.now() - last), weir.now(), count + 1
+      live:push "relay"
+    end
+    weir.race { job, function() live:work({ relay = relay }, { limit = 1 }) end }
+    return count / (weir.now() - began), longest * 1000, weir.now() - began
+  end
+  live:push "relay"
+  local rate_alone, gap_alone = work_during(function() weir.sleep(10) end)
+  local rate, gap, seconds = work_during(function()
+    local found = weir.capture { arg[-1], "jobs", path, "list", "bench", "--argument", ("[%d]"):format(n), "--json" }
+    assert(#weir.json.decode(found) == 1)
+  end)
+  local report = "%.0f s; a worker ran %.0f jobs a second (%.0f alone), at most %.0f ms apart (%.0f alone)"
+  print(report:format(seconds, rate, rate_alone, gap, gap_alone))
+end
+
 run[name]()

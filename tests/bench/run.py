@@ -219,6 +219,10 @@ def durable(runs):
                 subprocess.run([*command, "die"], check=False)
             sample = in_turns({name: command}, 1)[name]
             row(name, f"{n:,}", cell(sample), sample.output)
+        empty(directory)
+        for name, store in [("search", file), ("search on Redis", url)]:
+            sample = in_turns({name: [WEIR, HERE / "durable.lua", "search", "1000000", store]}, 1)[name]
+            row(name, "1,000,000", cell(sample), sample.output)
 
 
 def main():

@@ -92,13 +92,14 @@ function reads.inspect(q, request)
   }
 end
 
----Unfinished jobs come oldest first, and ended ones latest first.
+---Unfinished jobs come oldest first, and ended ones latest first. With a `span`, a store that has to pass over other jobs
+---stops after that many ids, so a page may be short and still have a cursor.
 ---@param q weir.QueueContext
----@param request { state: weir.StoredState, most: integer, cursor: table? }
+---@param request { state: weir.StoredState, most: integer, cursor: table?, span: integer? }
 ---@return { jobs: weir.JobRecord[], cursor: table? }
 function reads.list(q, request)
-  local jobs = q.tx.list(request.state, request.most, request.cursor)
-  local last = jobs[request.most]
+  local jobs, reached = q.tx.list(request.state, request.most, request.cursor, request.span)
+  local last = jobs[request.most] or reached and q.state.waiting > 0 and { id = reached } or nil
   for position, job in ipairs(jobs) do
     jobs[position] = describe(q, job)
   end

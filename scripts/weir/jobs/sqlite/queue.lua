@@ -53,7 +53,7 @@ local BY_UNIQUE = JOBS .. "WHERE queue = ? AND uniq = ?"
 local BY_TIME = JOBS .. "INDEXED BY by_time WHERE queue = ? AND state = ? AND at <= ? ORDER BY at, id LIMIT ?"
 local LISTS = {
   waiting = JOBS .. [[NOT INDEXED WHERE queue = ?1 AND state IN ('ready', 'parked', 'delayed', 'blocked', 'suspended')
-    AND id > ?3 ORDER BY id LIMIT ?2]],
+    AND id > ?3 AND id <= ?4 ORDER BY id LIMIT ?2]],
   running = JOBS .. "INDEXED BY by_worker WHERE queue = ?1 AND worker NOT NULL AND id > ?3 ORDER BY id LIMIT ?2",
   ended = JOBS .. [[INDEXED BY by_time WHERE queue = ?1 AND state = ?5 AND at <= ?4 AND (at < ?4 OR id < ?3)
     ORDER BY at DESC, id DESC LIMIT ?2]],
@@ -205,8 +205,14 @@ return function(db, name)
     return db:first(sql, queue) or math.huge
   end
 
-  function tx.list(state, most, after)
-    return find(LISTS[state] or LISTS.ended, most, after and after.id or 0, after and after.at or math.huge, state)
+  function tx.list(state, most, after, span)
+    local id = after and after.id or 0
+    if state ~= "waiting" then
+      return find(LISTS[state] or LISTS.ended, most, id, after and after.at or math.huge, state)
+    end
+    -- No index has the waiting jobs by id, so this passes over all others.
+    local first = span and db:first("SELECT min(id) FROM jobs WHERE id > ?", id)
+    return find(LISTS.waiting, most, id, first and first + span or math.maxinteger), first and first + span
   end
 
   function tx.timer(kind, key)
