@@ -15,8 +15,9 @@
 static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVERS};
 
 static const char *const PUBLIC_MODULES[] = {
-    "weir.fs",  "weir.json", "weir.csv",   "weir.http", "weir.threads", "weir.jobs",
-    "weir.log", "weir.etcd", "weir.kafka", "weir.hash", "weir.base64",  "weir.support"};
+    "weir.fs",     "weir.json", "weir.csv",    "weir.http",  "weir.threads",
+    "weir.jobs",   "weir.log",  "weir.etcd",   "weir.kafka", "weir.hash",
+    "weir.base64", "weir.sql",  "weir.support"};
 
 static void push_module(lua_State *L, const char *name);
 

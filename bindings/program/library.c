@@ -94,6 +94,7 @@ static void push_weir(lua_State *L) {
       {"jobs", "weir.jobs", NULL},
       {"etcd", "weir.etcd", NULL},
       {"kafka", "weir.kafka", NULL},
+      {"sql", "weir.sql", NULL},
       {"observe", "weir.observe.hub", "observe"},
       {"snapshot", "weir.observe.snapshot", "take"},
       {"log", "weir.log", NULL},

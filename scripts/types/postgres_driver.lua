@@ -36,7 +36,7 @@ function Connection:connect(url) end
 ---@return "failed"?, weir.PostgresFailure?
 function Connection:prepare(name, sql) end
 
----`receive` then puts the object ids of the parameters' types in its list.
+---`receive` then puts the object ids of the parameters' types in its list, and sets the list's `types`.
 ---@param name string
 ---@return "failed"?, weir.PostgresFailure?
 function Connection:describe(name) end
@@ -95,7 +95,7 @@ function Connection:close() end
 ---@class weir.driver.postgres
 ---@field connection fun(): weir.PostgresConnection
 ---@field check_url fun(url: string): string? what libpq finds wrong with it, which may quote the password
----@field array fun(list: any[], is_bytes?: boolean, null?: any): string the text of an array, to send as a value
+---@field array fun(list: any[], is_bytes?: boolean, null?: any, delimiter?: string): string its text, to send
 local driver = {}
 
 return driver

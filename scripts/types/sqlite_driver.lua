@@ -34,7 +34,27 @@
 ---@field commit async fun(self: weir.Journal) returns once all that was posted is committed
 ---@field close fun(self: weir.Journal): integer, integer how many results were reused, and how many were damaged
 
+---A connection to any SQLite file, on a thread of its own. A failure is "failed", a text and SQLite's extended code.
+---@class weir.SqliteSession
+---@field open async fun(self: weir.SqliteSession, path: string): string, any, integer
+---@field start fun(self: weir.SqliteSession, sql: string, values: table, count: integer) `{ bytes }` is a blob
+---@field reset async fun(self: weir.SqliteSession) ends the statement, even in a cancelled task
+---@field lock fun(self: weir.SqliteSession): "failed"?, string, integer tries once to take FILE-lock
+---@field unlock fun(self: weir.SqliteSession)
+---@field in_transaction fun(self: weir.SqliteSession): boolean
+---@field close async fun(self: weir.SqliteSession)
+local Session = {}
+
+---Appends a batch to the list, and sets its `types` to the declared ones. A cancellation interrupts the statement.
+---@async
+---@param rows weir.SqlBatch
+---@return "more"|"done"|"empty"|"failed" outcome "empty" if the rest of the text has no statement
+---@return any is_last whether the text is at its end
+---@return integer changed by the latest INSERT, UPDATE or DELETE
+function Session:step(rows) end
+
 ---@class weir.driver.sqlite
+---@field session fun(): weir.SqliteSession
 ---@field connect fun(settings: weir.DatabaseSettings): weir.Connection
 ---@field journal async fun(db: weir.Connection): weir.Journal it takes the file over
 ---@field hash fun(text: string): integer

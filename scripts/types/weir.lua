@@ -499,6 +499,7 @@ function Task:cancel() end
 ---@field http weir.Http
 ---@field etcd weir.Etcd
 ---@field kafka weir.Kafka
+---@field sql weir.Sql
 ---@field support weir.Support
 ---@field threads fun(module: string, options?: { size: integer? }): weir.Threads
 ---@field json weir.Json

@@ -72,7 +72,7 @@ CHECKS["docs/http.md"] = function(page, directory)
   check_page(page, directory, api:next_line():match "%d+")
 end
 
-for _, page in ipairs { "data", "hash", "observe", "recipes", "workflows" } do
+for _, page in ipairs { "data", "hash", "observe", "recipes", "sql", "workflows" } do
   CHECKS[("docs/%s.md"):format(page)] = check_page
 end
 

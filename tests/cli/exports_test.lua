@@ -151,7 +151,7 @@ function TestModules.test_what_require_loads()
     require = {
       found,
       [[weir weir.base64 weir.csv weir.etcd weir.fs weir.hash weir.http weir.jobs weir.json weir.kafka weir.log
-        weir.support weir.threads]],
+        weir.sql weir.support weir.threads]],
     },
   }
 end
@@ -162,8 +162,8 @@ function TestModules.test_their_fields()
       fields(weir),
       [[all base64 batch capture chain channel cores cron csv current default defer dump each etcd every fs graph hash http
         jobs json kafka limit limiter lines log map memory now observe push queue quote race rate resume run secret semaphore
-        shield signal sleep snapshot spawn spend step stop stopping stream support suspend threads time timeout unshift wait
-        yield]],
+        shield signal sleep snapshot spawn spend sql step stop stopping stream support suspend threads time timeout
+        unshift wait yield]],
     },
     base64 = { fields(weir.base64), "decode encode" },
     csv = { fields(weir.csv), "format rows writer" },
@@ -177,6 +177,7 @@ function TestModules.test_their_fields()
     jobs = { fields(weir.jobs), "current open" },
     json = { fields(weir.json), "array decode encode lines null writer" },
     kafka = { fields(weir.kafka), "consume producer" },
+    sql = { fields(weir.sql), "blob open" },
     support = {
       fields(weir.support),
       [[bad check_cancelled count defer descriptor_limits draft duration enclosing_trees error_text facade finally flag
@@ -219,6 +220,7 @@ end
 function TestObjects.test_those_of_the_modules()
   local path, store = file_of "1\n", open_store()
   local pool <close> = weir.threads("support.threaded", { size = 1 })
+  local db <close> = weir.sql.open ":memory:"
   local queue = store:queue "q"
   local task = queue:push { "error", key = "k" }
   queue:work({ error = suite.failing "on purpose" }, { until_empty = true })
@@ -230,6 +232,8 @@ function TestObjects.test_those_of_the_modules()
     store = { fields(store), "close queue" },
     ["stored queue"] = { fields(queue), "cron find get pause push push_all resume stats unshift work" },
     ["stored task"] = { fields(task), "attempts await cancel id key name result send state traceback" },
+    database = { fields(db), "close query rows transaction" },
+    transaction = { fields(db:transaction(function(tx) return tx end)), "query rows transaction" },
     cluster = { fields(unused_cluster()), "delete get lead lock put watch" },
     ["HTTP client"] = { fields(weir.http.client()), "delete get head patch post put request" },
     producer = { fields(open_producer()), "close send" },
@@ -360,6 +364,11 @@ function TestOptions.test_those_of_the_core()
     ["queue options"] = {
       options_after(weir.queue),
       "burst capacity deadline key_limit key_rate limit max_bytes name on_error quota rate retry timeout",
+    },
+    ["sql.open options"] = { options(function(given) weir.sql.open(":memory:", given) end), "pool" },
+    ["transaction options"] = {
+      options(function(given) weir.sql.open(":memory:"):transaction(print, given) end),
+      "isolation read_only",
     },
     ["limit options"] = { options(function(given) weir.queue { limit = given } end), "max min" },
     ["stream options"] = { options_after(weir.stream, {}, print), "ordered" },

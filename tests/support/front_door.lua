@@ -6,7 +6,7 @@ front_door.MODULES = { "base64", "csv", "etcd", "fs", "hash", "http", "json", "k
 -- Helpers that those share with each other, or with the rest of weir. The same rule holds for them.
 local HELPERS = { "common", "text", "flow.feeder", "sync.waitlist" }
 
-front_door.DRIVERS = { "csv", "fs", "http", "inflate", "json", "kafka", "postgres", "process", "sodium" }
+front_door.DRIVERS = { "csv", "fs", "http", "inflate", "json", "kafka", "postgres", "process", "sodium", "sqlite" }
 
 ---Whether a module of this name is one of them, a part of one, or a helper.
 function front_door.owns(name)

@@ -146,6 +146,10 @@ static int report_done(lua_State *L, PGresult *result) {
   lua_pushliteral(L, "done");
   lua_pushstring(L, PQcmdStatus(result));
   lua_pushinteger(L, strtoll(PQcmdTuples(result), NULL, 10));
+  if (PQresultStatus(result) == PGRES_COMMAND_OK && PQnfields(result) > 0) {
+    values_push_other_types(L, result);
+    lua_setfield(L, ROWS, "types");
+  }
   for (int at = 0; at < PQnparams(result); at++) {
     lua_pushinteger(L, PQparamtype(result, at));
     lua_rawseti(L, ROWS, at + 1);

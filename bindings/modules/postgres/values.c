@@ -93,7 +93,7 @@ static void put_element(writer *out, const char *text, size_t length, bool is_by
   put(out, "\"", 1);
 }
 
-enum { LIST = 1, IS_BYTES, NULL_VALUE };
+enum { LIST = 1, IS_BYTES, NULL_VALUE, DELIMITER };
 
 /* Of the list on top. */
 static void put_array(lua_State *L, writer *out, int dimension) {
@@ -101,7 +101,7 @@ static void put_array(lua_State *L, writer *out, int dimension) {
   lua_Unsigned count = lua_rawlen(L, -1);
   put(out, "{", 1);
   for (lua_Unsigned position = 1; position <= count; position++, lua_pop(L, 1)) {
-    if (position > 1) put(out, ",", 1);
+    if (position > 1) put(out, luaL_optstring(L, DELIMITER, ","), 1);
     int type = lua_rawgeti(L, -1, (lua_Integer)position);
     char room[SCALAR_SIZE];
     if (type == LUA_TNIL || lua_rawequal(L, -1, NULL_VALUE)) {
@@ -121,7 +121,7 @@ static void put_array(lua_State *L, writer *out, int dimension) {
 
 int values_array(lua_State *L) {
   luaL_checktype(L, LIST, LUA_TTABLE);
-  lua_settop(L, NULL_VALUE);
+  lua_settop(L, DELIMITER);
   writer out;
   writer_open(&out, L);
   lua_pushvalue(L, LIST);

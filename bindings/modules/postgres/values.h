@@ -22,7 +22,7 @@ void values_push_row(lua_State *L, connection *self, int row);
  * column's name; or nil if there is none. */
 void values_push_other_types(lua_State *L, const PGresult *result);
 
-/* driver.array(list, is_bytes, null) */
+/* driver.array(list, is_bytes, null, delimiter) */
 int values_array(lua_State *L);
 
 /* connection:value(text, type) */

@@ -4,6 +4,7 @@
 #include "connection.h"
 #include "index.h"
 #include "journal.h"
+#include "session.h"
 #include "weir.h"
 
 static int hash(lua_State *L) {
@@ -15,8 +16,11 @@ static int hash(lua_State *L) {
 }
 
 WEIR_API int luaopen_weir_driver_sqlite(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"connect", connection_open}, {"journal", journal_open}, {"hash", hash}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"connect", connection_open},
+                                       {"journal", journal_open},
+                                       {"session", session_new},
+                                       {"hash", hash},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

@@ -159,6 +159,24 @@ end
 ---@return weir.PostgresResult[]
 function Session:script(sql) return self:exchange(self.connection.script, sql) end
 
+---@param connection weir.PostgresConnection
+---@param sql string
+---@return string?
+---@return weir.PostgresFailure?
+local function send_description(connection, sql)
+  local outcome, found = connection:prepare("", sql)
+  if outcome then return outcome, found end
+  outcome, found = connection:describe ""
+  if outcome then return outcome, found end
+  return connection:sync()
+end
+
+---Asks for the types of a statement's parameters and columns, without running it. Nothing may be queued.
+---@async
+---@param sql string
+---@return { [integer]: integer, types: table<string, integer>? }
+function Session:describe(sql) return self:exchange(send_description, sql)[2] end
+
 ---The next notification of a channel that the session has run LISTEN for. Cancelling this wait leaves the session open.
 ---@async
 ---@return string channel

@@ -4,10 +4,6 @@ local support = require "weir.support"
 
 local url = {}
 
----@param text string
----@return boolean
-function url.is_postgres(text) return (text:find "^postgres://" or text:find "^postgresql://") ~= nil end
-
 ---Raises unless libpq can read the URL.
 ---@param text string
 ---@return string shown the URL without its user, password and query
