@@ -4,31 +4,12 @@
 
 #include "bindings/base/bundled.h"
 #include "bindings/base/errors.h"
-#include "bindings/base/fields.h"
 #include "bindings/base/masked.h"
 #include "bindings/task/names.h"
 #include "bindings/task/task.h"
+#include "event_writer.h"
 
-static const char *const KIND_NAMES[EVENT_KINDS] = {NULL,   "done",  "failed", "cancelled",
-                                                    "push", "start", "retry",  "error"};
-
-enum { NAME, ARGUMENT, QUEUE, KEY, ERROR, KIND, TRACEBACK, TEXT_COUNT };
 enum { MAX_TEXT_LENGTH = 8192, MAX_NEEDS = 1000 };
-
-static const char *const TEXT_NAMES[TEXT_COUNT] = {"name",  "argument", "queue",    "key",
-                                                   "error", "kind",     "traceback"};
-
-/* Its texts follow it, each with a NUL. */
-typedef struct event {
-  weir_list link;
-  size_t size;
-  event_facts facts;
-  int64_t id;
-  uint32_t attempt;
-  unsigned present; /* a bit for each text */
-  size_t need_count;
-  int64_t *needs;
-} event;
 
 /* Events do not use the budget's reserve, which their delivery may need. */
 static void *allocate(runtime *rt, size_t size) {
@@ -138,35 +119,6 @@ void events_add(runtime *rt, weir_task *subject, event_facts facts) {
   lua_settop(L, top);
 }
 
-static void push_event(lua_State *L, const event *self) {
-  const event_facts *facts = &self->facts;
-  const weir_clock *clock = &runtime_of(L)->loop.clock;
-  lua_createtable(L, 0, 8);
-  set_text(L, "event", KIND_NAMES[facts->kind]);
-  set_count(L, "id", self->id);
-  set_seconds(L, "now", (double)facts->now_ns);
-  double age = (double)(weir_clock_now(clock) - facts->now_ns) / WEIR_SECOND;
-  set_number(L, "time", weir_clock_unix_time(clock) - age);
-  if (self->attempt > 0) set_count(L, "attempt", self->attempt);
-  if (facts->lasted_ns >= 0) {
-    set_seconds(L, facts->kind == EVENT_START ? "waited" : "ran", (double)facts->lasted_ns);
-  }
-  if (facts->kind == EVENT_RETRY) set_seconds(L, "pause", (double)facts->pause_ns);
-  if (facts->in_step) set_flag(L, "step", true);
-  if (facts->reused) set_flag(L, "reused", true);
-  const char *text = (const char *)(self + 1);
-  for (int i = 0; i < TEXT_COUNT; i++, text += strlen(text) + 1) {
-    if (self->present >> i & 1) set_text(L, TEXT_NAMES[i], text);
-  }
-  if (self->need_count == 0) return;
-  lua_createtable(L, (int)self->need_count, 0);
-  for (size_t i = 0; i < self->need_count; i++) {
-    lua_pushinteger(L, self->needs[i]);
-    lua_rawseti(L, -2, (lua_Integer)i + 1);
-  }
-  lua_setfield(L, -2, "needs");
-}
-
 bool events_call_lua(runtime *rt, lua_CFunction function, int arguments) {
   runner *current = rt->current;
   lua_State *running = rt->running;
@@ -183,9 +135,24 @@ bool events_call_lua(runtime *rt, lua_CFunction function, int arguments) {
 /* (event) */
 static int deliver_one(lua_State *L) {
   bundled_push_field(L, "weir.observe.hub", "deliver");
-  push_event(L, lua_touserdata(L, 1));
+  event_push(L, lua_touserdata(L, 1));
   lua_call(L, 1, 0);
   return 0;
+}
+
+/* Returns false if any of those that want the event has missed it for lack of memory. */
+static bool deliver_to_all(runtime *rt, event *next) {
+  const watch *self = &report_floor_of(rt)->watch;
+  bool is_whole = true;
+  for (int format = 0; format < EVENT_FORMATS; format++) {
+    if (!self->writers[format]) continue;
+    lua_pushlightuserdata(rt->main, next);
+    lua_pushinteger(rt->main, format);
+    is_whole &= events_call_lua(rt, event_writer_add, 2);
+  }
+  if (!(self->observed >> next->facts.kind & 1)) return is_whole;
+  lua_pushlightuserdata(rt->main, next);
+  return events_call_lua(rt, deliver_one, 1) && is_whole;
 }
 
 WEIR_OUT_OF_LINE void events_deliver(runtime *rt) {
@@ -194,8 +161,7 @@ WEIR_OUT_OF_LINE void events_deliver(runtime *rt) {
   for (weir_list *link; (link = weir_list_shift(&self->events));) {
     event *next = weir_container_of(link, event, link);
     self->event_count--;
-    lua_pushlightuserdata(rt->main, next);
-    if (!events_call_lua(rt, deliver_one, 1)) self->dropped++;
+    if (!deliver_to_all(rt, next)) self->dropped++;
     if (next->needs)
       weir_budget_free(&rt->loop.budget, next->needs, next->need_count * sizeof(int64_t));
     weir_budget_free(&rt->loop.budget, next, next->size);
@@ -205,9 +171,9 @@ WEIR_OUT_OF_LINE void events_deliver(runtime *rt) {
 int events_want(lua_State *L) {
   unsigned wanted = 0;
   for (int kind = EVENT_DONE; kind < EVENT_KINDS; kind++, lua_pop(L, 1)) {
-    if (lua_getfield(L, 1, KIND_NAMES[kind]) != LUA_TNIL) wanted |= 1U << kind;
+    if (lua_getfield(L, 1, EVENT_KIND_NAMES[kind]) != LUA_TNIL) wanted |= 1U << kind;
   }
-  report_floor_of(runtime_of(L))->watch.wanted = wanted;
+  report_floor_of(runtime_of(L))->watch.observed = wanted;
   return 0;
 }
 

@@ -1,32 +1,16 @@
-/* Task events on their way to weir.observe. They arise deep inside the engine, where no Lua can
- * run, so they are copied into a list and delivered before the next task gets its turn. */
+/* Task events on their way to the log, the trace and weir.observe. They arise deep inside the
+ * engine, where no Lua can run, so they are copied into a list and delivered before the next task
+ * gets its turn. */
 #ifndef BINDINGS_REPORT_EVENTS_H
 #define BINDINGS_REPORT_EVENTS_H
 
+#include "event.h"
 #include "floor.h"
 
-/* The first three are in the order of weir_outcome. */
-typedef enum event_kind {
-  EVENT_DONE = WEIR_SUCCEEDED,
-  EVENT_FAILED,
-  EVENT_CANCELLED,
-  EVENT_PUSH,
-  EVENT_START,
-  EVENT_RETRY,
-  EVENT_ERROR, /* in a cleanup or a listener */
-  EVENT_KINDS
-} event_kind;
-
-/* Times are negative where they do not apply. */
-typedef struct event_facts {
-  event_kind kind;
-  int64_t now_ns, lasted_ns, pause_ns;
-  bool in_step, reused;
-} event_facts;
-
-/* Whether any observer wants events of this kind. */
+/* Whether anything wants events of this kind. */
 static inline bool events_wanted(const runtime *rt, event_kind kind) {
-  return report_floor_of(rt)->watch.wanted >> kind & 1;
+  const watch *self = &report_floor_of(rt)->watch;
+  return self->observed >> kind & 1 || self->writers[FORMAT_LOG] || self->writers[FORMAT_TRACE];
 }
 
 /* Adds an event to those to be delivered. With no memory it is counted as dropped. Never raises. */

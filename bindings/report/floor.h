@@ -16,13 +16,16 @@ typedef struct repeats {
   int64_t count, until_ns;
 } repeats;
 
+typedef enum event_format { FORMAT_LOG, FORMAT_TRACE, EVENT_FORMATS } event_format;
+
 /* See watch.h and hub.h. */
 typedef struct watch {
   meters *meters; /* once the loop is watched */
   metering spawned;
   weir_list events;
   size_t event_count;
-  unsigned wanted; /* a bit for each event_kind */
+  unsigned observed;                           /* a bit for each event_kind that Lua wants */
+  struct event_writer *writers[EVENT_FORMATS]; /* those that are open */
   int64_t dropped;
   bool calling; /* the hub is running */
 

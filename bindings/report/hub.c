@@ -5,6 +5,8 @@
 #include "bindings/console/failure_handler.h"
 #include "bindings/console/screen.h"
 #include "bindings/queue/push.h"
+#include "event_log.h"
+#include "event_trace.h"
 #include "events.h"
 #include "snapshot.h"
 #include "watch.h"
@@ -57,7 +59,8 @@ void hub_housekeeping(runtime *rt) {
 void hub_finish(runtime *rt) {
   report_floor *state = report_floor_of(rt);
   events_deliver(rt);
-  state->watch.wanted = 0;
+  state->watch.observed = 0;
+  for (int format = 0; format < EVENT_FORMATS; format++) state->watch.writers[format] = NULL;
   if (rt->loop.watched) notify_hub(rt, "finish", 0);
   if (state->watch.dropped > 0) {
     task_floor_of(rt)->unseen++;
@@ -127,7 +130,8 @@ void hub_register(lua_State *L) {
       {"spawn_unwatched", push_unwatched}, {"snapshot", snapshot_take},
       {"find_queue", snapshot_find_queue}, {"find_task", snapshot_find_task},
       {"screen_size", screen_size},        {"screen_show", screen_show},
-      {"screen_lend", screen_lend},        {NULL, NULL},
+      {"screen_lend", screen_lend},        {"log_writer", event_log_open},
+      {"trace_writer", event_trace_open},  {NULL, NULL},
   };
   luaL_setfuncs(L, functions, 0);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "digits.h"
 #include "mask.h"
 #include "secret_names.h"
 
@@ -74,6 +75,13 @@ static void add_object(label *to, lua_State *L, int index) {
   if (type != LUA_TNIL) lua_pop(L, 1);
 }
 
+static void add_integer(label *to, lua_Integer number) {
+  char digits[MAX_DIGITS];
+  if (number < 0) append(to, "-", 1);
+  uint64_t magnitude = number < 0 ? -(uint64_t)number : (uint64_t)number;
+  append(to, digits, (size_t)(digits_write(digits, magnitude, 1) - digits));
+}
+
 static void add_scalar(label *to, lua_State *L, int index) {
   switch (lua_type(L, index)) {
     case LUA_TSTRING:
@@ -83,7 +91,7 @@ static void add_scalar(label *to, lua_State *L, int index) {
       break;
     case LUA_TNUMBER:
       if (lua_isinteger(L, index)) {
-        label_add(to, LUA_INTEGER_FMT, lua_tointeger(L, index));
+        add_integer(to, lua_tointeger(L, index));
       } else {
         label_add(to, LUA_NUMBER_FMT, lua_tonumber(L, index));
       }

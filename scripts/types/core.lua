@@ -7,6 +7,12 @@
 ---@field add fun(self: weir.FailureSet, failed: weir.Task)
 ---@field raise fun(self: weir.FailureSet) kind `failed`, if any of them is unseen
 
+---Turns events into lines of a log or a trace.
+---@class weir.EventWriter
+---@field start fun(self: weir.EventWriter, on_full: fun()) from now on it gets every event
+---@field stop fun(self: weir.EventWriter)
+---@field write fun(self: weir.EventWriter, file: file*, last_line?: string): true?, string? what it has gathered first
+
 ---Tasks that are cancelled with the scope that opened it, and joined by `close` or the end of the attempt.
 ---@class weir.Group
 ---@field push async fun(self: weir.Group, tag: integer, job: weir.Job, ...): weir.Task into the group's queue
@@ -83,6 +89,8 @@
 ---@field start_ticking fun()
 ---@field want_events fun(names: table<string, true>)
 ---@field flush_events fun()
+---@field log_writer fun(): weir.EventWriter
+---@field trace_writer fun(): weir.EventWriter
 ---@field note_needs fun(task: weir.Task, ids: integer[]) adds them to the event of its push, which has just been made
 ---@field poll fun(descriptor: integer, wanted: boolean) one descriptor in a run
 ---@field real_clock fun(): number

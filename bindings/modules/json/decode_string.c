@@ -1,5 +1,5 @@
+#include "../common/utf8.h"
 #include "parser.h"
-#include "utf8.h"
 
 enum {
   HIGH_SURROGATE = 0xD800,

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "../common/out_of_memory.h"
+#include "../common/utf8.h"
 #include "../common/writer.h"
 #include "json.h"
-#include "utf8.h"
 
 enum { WIDEST_INDENT = 16 };
 

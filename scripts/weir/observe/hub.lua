@@ -18,6 +18,7 @@ hub.NO_MEMORY = "not enough memory" -- Lua's own error
 ---@field tick? fun(real_time: number) ten times a second
 ---@field serve? fun() the polled descriptor is readable
 ---@field finish? fun() after the last task
+---@field on_removed? fun()
 ---@field removed? boolean
 
 ---Replaced and never changed, since a watcher may add or remove one while all are being called.
@@ -44,6 +45,7 @@ local function replace(gone, added)
   end
   kept[#kept + 1] = added
   if gone then gone.removed = true end
+  if gone and gone.on_removed then gone.on_removed() end
   watchers = kept
   hub.refresh()
 end

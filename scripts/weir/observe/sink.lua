@@ -1,40 +1,31 @@
--- A file that gets whole lines, in pieces of bounded size. Even SIGKILL leaves no line cut off.
+-- A watcher that writes the lines of an event writer to a file, in pieces of bounded size. Even SIGKILL leaves no line
+-- cut off.
+local hub = require "weir.observe.hub"
 local support = require "weir.support"
 
-local PIECE_SIZE = 32 << 10
+---@class weir.Sink: weir.Watcher
+---@field flush fun(last_line?: string) writes what has been gathered, and then that line
 
----@class weir.Sink
----@field private file file*
----@field private path string
----@field private lines string[]
----@field private size integer
-local Sink = {}
-Sink.__index = Sink
-
+---@param what string
+---@param writer weir.EventWriter
 ---@param path string
 ---@param mode "a"|"w"
 ---@return weir.Sink
-function Sink.open(path, mode)
+local function open(what, writer, path, mode)
   local file, problem = io.open(path, mode)
   if not file then error("cannot write to " .. problem, 0) end
   file:setvbuf "no"
-  return setmetatable({ file = file, path = path, lines = {}, size = 0 }, Sink)
-end
 
-function Sink:flush()
-  if self.size == 0 then return end
-  local piece = table.concat(self.lines)
-  self.lines, self.size = {}, 0
-  local written, problem = self.file:write(piece)
-  if not written then
-    support.raise("io", ("cannot write to %s: %s"):format(self.path, problem), { path = self.path })
+  local function flush(last_line)
+    local written, reason = writer:write(file, last_line)
+    if not written then support.raise("io", ("cannot write to %s: %s"):format(path, reason), { path = path }) end
   end
+
+  local sink = { what = what, flush = flush, finish = flush }
+  function sink.tick() flush() end
+  function sink.on_removed() writer:stop() end
+  writer:start(function() hub.call(sink, flush) end)
+  return sink
 end
 
----@param line string with its line break
-function Sink:add(line)
-  self.lines[#self.lines + 1], self.size = line, self.size + #line
-  if self.size >= PIECE_SIZE then self:flush() end
-end
-
-return Sink
+return { open = open }

@@ -1,6 +1,6 @@
-/* JSON is UTF-8, so both directions refuse what is not. */
-#ifndef JSON_UTF8_H
-#define JSON_UTF8_H
+/* UTF-8, which all that reads or writes JSON must check. */
+#ifndef COMMON_UTF8_H
+#define COMMON_UTF8_H
 
 #include <stdbool.h>
 #include <stddef.h>
