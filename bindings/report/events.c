@@ -103,7 +103,7 @@ void events_add_error(lua_State *L, weir_task *subject, event_facts facts, int e
   lua_settop(L, top);
 }
 
-void events_add(runtime *rt, weir_task *subject, event_facts facts) {
+WEIR_OUT_OF_LINE void events_add(runtime *rt, weir_task *subject, event_facts facts) {
   if (facts.kind != EVENT_FAILED) {
     describe(rt, subject, facts, (const char *[TEXT_COUNT]){0});
     return;

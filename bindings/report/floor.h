@@ -18,10 +18,22 @@ typedef struct repeats {
 
 typedef enum event_format { FORMAT_LOG, FORMAT_TRACE, EVENT_FORMATS } event_format;
 
+/* The latest reading of the clock for an event, which later ones may share. See watch.c. */
+typedef struct reading {
+  int64_t now_ns;
+  bool may_be_shared;
+  int step;              /* the loop's `batch_left` at the time */
+  const weir_queue *fed; /* the queue of that event if it was a push, else NULL */
+  unsigned pushes;       /* in a row, to that queue */
+  int64_t round_began_ns;
+  bool is_rapid; /* the round of pushes before this one was */
+} reading;
+
 /* See watch.h and hub.h. */
 typedef struct watch {
   meters *meters; /* once the loop is watched */
   metering spawned;
+  reading reading;
   weir_list events;
   size_t event_count;
   unsigned observed;                           /* a bit for each event_kind that Lua wants */

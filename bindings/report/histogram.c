@@ -1,5 +1,7 @@
 #include "histogram.h"
 
+#include "engine/hints.h"
+
 #define DECADE(unit)                                                                  \
   100 * (unit), 125 * (unit), 160 * (unit), 200 * (unit), 250 * (unit), 320 * (unit), \
       400 * (unit), 500 * (unit), 630 * (unit), 800 * (unit)
@@ -14,10 +16,18 @@ static const int64_t BOUNDS_NS[] = {
 
 int64_t histogram_bound_ns(int bucket) { return BOUNDS_NS[bucket]; }
 
-void histogram_add(histogram *self, int64_t duration_ns) {
+static WEIR_OUT_OF_LINE int find_bucket(int64_t duration_ns) {
   int bucket = 0;
   while (bucket + 10 < HISTOGRAM_BUCKETS && duration_ns > BOUNDS_NS[bucket + 9]) bucket += 10;
   while (bucket + 1 < HISTOGRAM_BUCKETS && duration_ns > BOUNDS_NS[bucket]) bucket++;
+  return bucket;
+}
+
+void histogram_add(histogram *self, int64_t duration_ns) {
+  int bucket = self->latest;
+  if (duration_ns > BOUNDS_NS[bucket] || (bucket > 0 && duration_ns <= BOUNDS_NS[bucket - 1])) {
+    bucket = self->latest = find_bucket(duration_ns);
+  }
   self->buckets[bucket].count++;
   self->buckets[bucket].sum_ns += (double)duration_ns;
   self->count++;

@@ -10,6 +10,7 @@ enum { HISTOGRAM_BUCKETS = 116 };
 typedef struct histogram {
   int64_t count, max_ns;
   double sum_ns;
+  int latest; /* the bucket of the latest duration, which is most often that of the next */
   struct {
     int64_t count;
     double sum_ns;

@@ -40,6 +40,7 @@ static void notify_hub(runtime *rt, const char *name, double value) {
 
 void hub_housekeeping(runtime *rt) {
   watch *self = &report_floor_of(rt)->watch;
+  watch_note_time_passing(rt);
   if (!weir_list_empty(&self->events)) events_deliver(rt);
   if (self->due_ns == 0) return;
   if (self->readable) {

@@ -5,13 +5,18 @@
 #include "bindings/base/fields.h"
 #include "events.h"
 
-static metering *metering_of(runtime *rt, weir_queue *core) {
+/* After a round of pushes that took less than RAPID_ROUND_NS, the next round shares one reading. */
+enum { PUSHES_IN_ROUND = 8, RAPID_ROUND_NS = 16000 };
+
+static WEIR_OUT_OF_LINE void start_metering(runtime *rt, metering *self, const queue *owner) {
+  self->meter = meter_named(report_floor_of(rt)->watch.meters, owner ? owner->name : "(spawned)");
+  self->held_since_ns = weir_clock_now(&rt->loop.clock);
+}
+
+static inline metering *metering_of(runtime *rt, weir_queue *core) {
   queue *owner = queue_of(core);
   metering *self = owner ? &owner->metering : &report_floor_of(rt)->watch.spawned;
-  if (!self->meter) {
-    self->meter = meter_named(report_floor_of(rt)->watch.meters, owner ? owner->name : "(spawned)");
-    self->held_since_ns = weir_clock_now(&rt->loop.clock);
-  }
+  if (!self->meter) start_metering(rt, self, owner);
   return self;
 }
 
@@ -23,37 +28,101 @@ void watch_queue(weir_queue *core) {
     metering_change(self, held_by, weir_clock_now(&core->loop->clock));
 }
 
-/* Ends the task's stretch of waiting or running. */
-static event_facts mark(weir_task *subject, event_kind kind, histogram *into) {
-  event_facts facts = {.kind = kind, .lasted_ns = -1};
-  facts.now_ns = weir_clock_now(&subject->queue->loop->clock);
-  if (into) histogram_add(into, facts.lasted_ns = facts.now_ns - subject->since_ns);
-  subject->since_ns = facts.now_ns;
-  return facts;
+/* Reading the clock for all three events would add a third to the time of a short task. So the
+ * functions below share readings within one step of the loop, where that changes no total much. */
+
+static bool is_of_this_step(const runtime *rt, const reading *last) {
+  return last->may_be_shared && last->step == rt->loop.batch_left;
+}
+
+/* Nothing starts during a run of pushes. So if the script computes in the middle of a round, the
+ * few pushes that share an earlier reading seem to wait no longer than those before them really do.
+ */
+static int64_t time_of_push(runtime *rt, const weir_queue *core) {
+  reading *last = &report_floor_of(rt)->watch.reading;
+  if (!is_of_this_step(rt, last) || last->fed != core) {
+    *last = (reading){.may_be_shared = true, .step = rt->loop.batch_left, .fed = core};
+  }
+  bool begins_round = last->pushes++ % PUSHES_IN_ROUND == 0;
+  if (!begins_round && last->is_rapid) return last->now_ns;
+  last->now_ns = weir_clock_now(&rt->loop.clock);
+  if (begins_round) {
+    last->is_rapid = last->pushes > 1 && last->now_ns - last->round_began_ns < RAPID_ROUND_NS &&
+                     !events_wanted(rt, EVENT_PUSH);
+    last->round_began_ns = last->now_ns;
+  }
+  return last->now_ns;
+}
+
+/* A runner goes from the end of one task straight to the start of the next. */
+static int64_t time_of_start(runtime *rt) {
+  reading *last = &report_floor_of(rt)->watch.reading;
+  bool shares = is_of_this_step(rt, last) && !last->fed;
+  last->may_be_shared = false;
+  return shares ? last->now_ns : weir_clock_now(&rt->loop.clock);
+}
+
+static int64_t time_of_end(runtime *rt, weir_outcome outcome) {
+  reading *last = &report_floor_of(rt)->watch.reading;
+  last->now_ns = weir_clock_now(&rt->loop.clock);
+  last->step = rt->loop.batch_left;
+  last->fed = NULL;
+  last->may_be_shared = outcome == WEIR_SUCCEEDED; /* reporting a failure takes time */
+  return last->now_ns;
+}
+
+/* Ends the task's stretch of waiting or running, and returns how long that was. */
+static int64_t end_stretch(weir_task *subject, int64_t now_ns, histogram *into) {
+  int64_t lasted_ns = now_ns - subject->since_ns;
+  histogram_add(into, lasted_ns);
+  subject->since_ns = now_ns;
+  return lasted_ns;
+}
+
+static WEIR_OUT_OF_LINE WEIR_HOT void note_push(runtime *rt, weir_task *subject) {
+  weir_queue *core = subject->queue;
+  metering *own = metering_of(rt, core);
+  int64_t now_ns = subject->since_ns = time_of_push(rt, core);
+  /* If it gets into the line, a start or a stall follows at once. */
+  if (core->unfinished == 1 && queue_of(core)) metering_change(own, BOTTLENECK_OTHER, now_ns);
+  if (!events_wanted(rt, EVENT_PUSH)) return;
+  events_add(rt, subject, (event_facts){EVENT_PUSH, now_ns, .lasted_ns = -1});
+}
+
+static WEIR_OUT_OF_LINE WEIR_HOT void note_start(runtime *rt, weir_task *subject) {
+  metering *own = metering_of(rt, subject->queue);
+  int64_t now_ns = time_of_start(rt);
+  int64_t waited_ns = end_stretch(subject, now_ns, &((meter *)own->meter)->wait);
+  bottleneck held_by = queue_of(subject->queue) ? bottleneck_of(subject->queue) : BOTTLENECK_NONE;
+  if ((int)held_by != own->held_by) metering_change(own, held_by, now_ns);
+  if (!events_wanted(rt, EVENT_START)) return;
+  events_add(rt, subject, (event_facts){EVENT_START, now_ns, .lasted_ns = waited_ns});
+}
+
+static WEIR_OUT_OF_LINE WEIR_HOT void note_end(runtime *rt, weir_task *subject,
+                                               weir_outcome outcome) {
+  meter *totals = metering_of(rt, subject->queue)->meter;
+  int64_t now_ns = time_of_end(rt, outcome);
+  int64_t ran_ns = subject->running ? end_stretch(subject, now_ns, &totals->run) : -1;
+  subject->since_ns = now_ns;
+  bool reused = outcome == WEIR_SUCCEEDED && subject->attempts == 0;
+  totals->reused += reused;
+  totals->ended[outcome]++;
+  if (!events_wanted(rt, (event_kind)outcome)) return;
+  events_add(rt, subject, (event_facts){(event_kind)outcome, now_ns, ran_ns, .reused = reused});
 }
 
 WEIR_OUT_OF_LINE void watch_task(weir_task *subject, weir_event what, weir_outcome outcome) {
-  if (subject->unwatched) return;
-  weir_queue *core = subject->queue;
-  runtime *rt = runtime_of_loop(core->loop);
-  metering *own = metering_of(rt, core);
-  meter *totals = own->meter;
-  event_facts facts;
-  if (what == WEIR_PUSHED) {
-    facts = mark(subject, EVENT_PUSH, NULL);
-    /* If it gets into the line, a start or a stall follows at once. */
-    if (core->unfinished == 1 && queue_of(core))
-      metering_change(own, BOTTLENECK_OTHER, facts.now_ns);
+  runtime *rt = runtime_of_loop(subject->queue->loop);
+  if (subject->unwatched) {
+    watch_note_time_passing(rt);
+  } else if (what == WEIR_PUSHED) {
+    note_push(rt, subject);
   } else if (what == WEIR_STARTED) {
-    facts = mark(subject, EVENT_START, &totals->wait);
-    if (queue_of(core)) metering_change(own, bottleneck_of(core), facts.now_ns);
+    note_start(rt, subject);
   } else {
-    facts = mark(subject, (event_kind)outcome, subject->running ? &totals->run : NULL);
-    facts.reused = outcome == WEIR_SUCCEEDED && subject->attempts == 0;
-    totals->reused += facts.reused;
-    totals->ended[outcome]++;
+    note_end(rt, subject, outcome);
   }
-  if (events_wanted(rt, facts.kind)) events_add(rt, subject, facts);
 }
 
 void watch_retry(lua_State *L, int error, int64_t pause_ns, bool whole) {
@@ -61,7 +130,7 @@ void watch_retry(lua_State *L, int error, int64_t pause_ns, bool whole) {
   weir_task *subject = rt->current->fiber.task;
   meter *totals = metering_of(rt, subject->queue)->meter;
   event_facts facts = {EVENT_RETRY, weir_clock_now(&rt->loop.clock), .lasted_ns = -1};
-  if (whole) facts = mark(subject, EVENT_RETRY, &totals->run);
+  if (whole) facts.lasted_ns = end_stretch(subject, facts.now_ns, &totals->run);
   facts.pause_ns = pause_ns;
   facts.in_step = !whole;
   totals->retried++;

@@ -4,7 +4,7 @@
 
 #include <lua.h>
 
-#include "engine/loop.h"
+#include "floor.h"
 
 /* core.start_metering(): from now on the loop is watched. */
 int watch_start(lua_State *L);
@@ -25,5 +25,11 @@ void watch_secondary_failure(lua_State *L, int error);
 
 /* Has snapshots show the new queue on top while it is idle too, until another takes its name. */
 void watch_remember(lua_State *L);
+
+/* Keeps the next event from sharing the latest reading of the clock. Call it between batches, and
+ * before a script's code runs after the end of a task. */
+static inline void watch_note_time_passing(runtime *rt) {
+  report_floor_of(rt)->watch.reading.may_be_shared = false;
+}
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "bindings/base/errors.h"
 #include "bindings/base/traceback.h"
+#include "bindings/report/watch.h"
 #include "bindings/task/unseen.h"
 #include "fail.h"
 
@@ -50,6 +51,7 @@ static int notify(lua_State *L, queue_value event) {
 
 int listeners_notify_outcome(lua_State *L) {
   const weir_task *subject = lua_touserdata(L, 1);
+  watch_note_time_passing(runtime_of(L));
   task_push_values(L, 1);
   if (subject->outcome == WEIR_SUCCEEDED) return notify(L, QUEUE_ON_DONE);
   failure_push_error(L, 2);

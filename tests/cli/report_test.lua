@@ -39,6 +39,28 @@ function TestSummary.test_it_comes_after_an_interrupt_too()
   lu.assertStrContains(expect(result, 130).stderr, "default: 0 done, 0 failed, 1 cancelled")
 end
 
+-- Events share readings of the clock, which must never give a task the time of other code. No bound here depends on
+-- the machine's speed: the two times are parts of a third.
+function TestSummary.test_the_time_of_a_listener_is_not_counted_as_the_next_tasks()
+  local source = [[
+    weir.observe(print, { events = {} })
+    local q, listening = weir.queue { name = "q", limit = 1 }, 0
+    q:on("done", function()
+      local began = weir.now()
+      repeat until weir.now() > began + 0.001
+      listening = listening + weir.now() - began
+    end)
+    local began = weir.now()
+    for _ = 1, 20 do q:push(os.clock) end
+    q:wait()
+    local elapsed = weir.now() - began
+    for _, total in ipairs(weir.snapshot().totals) do
+      if total.name == "q" then print(total.run.count, total.run.sum + listening <= elapsed) end
+    end
+  ]]
+  expect(script(source), 0, "20\ttrue\n", "")
+end
+
 TestLog = {}
 
 function TestLog.test_messages_go_to_stderr_as_text()
@@ -72,6 +94,44 @@ function TestLog.test_events_and_messages_in_order()
     time = 1767225600,
   })
   lu.assertEquals({ list[6].error, list[6].name, list[6].queue }, { "no\\xff", "a", "default" })
+end
+
+function TestLog.test_the_exact_lines_of_a_retry_with_awkward_text()
+  local path = fs.tempdir() .. "/log"
+  local source = [[
+    local tries = 0
+    local function flaky()
+      tries = tries + 1
+      weir.sleep(0.25)
+      if tries == 1 then error { kind = "odd", message = '\1\t"\\ é\xC3 \u{D800}' } end
+    end
+    local first = weir.push { os.clock, name = "first" }
+    weir.push({ flaky, name = "b", key = 7, needs = { first }, retry = { retries = 1, delay = 2, jitter = 0 } }, -12)
+  ]]
+  expect(script(source, "--log", path, "--virtual-time=2026-01-01T00:00:00Z"), 0, "", "")
+  local lines = {}
+  for line in fs.lines(path) do
+    lines[#lines + 1] = line:find '"id":3' and line:gsub(',"traceback":".*"', "") or nil
+  end
+  local task = '"id":3,"key":"7",'
+  lu.assertEquals({ lines[1], lines[2], lines[3], lines[5] }, {
+    '{"argument":"-12","event":"push",' .. task .. '"name":"b","needs":[2],"queue":"default","time":1767225600.0}',
+    '{"argument":"-12","attempt":1,"event":"start",'
+      .. task
+      .. '"name":"b","queue":"default","time":1767225600.0,"waited":0.0}',
+    [[{"argument":"-12","attempt":1,"error":"\u0001\t\"\\ é\\xc3 \\xed\\xa0\\x80","event":"retry",]]
+      .. task
+      .. '"kind":"odd","name":"b","pause":2.0,"queue":"default","ran":0.25,"time":1767225600.25}',
+    '{"attempt":2,"event":"done",' .. task .. '"name":"b","queue":"default","ran":0.25,"time":1767225602.5}',
+  })
+end
+
+function TestLog.test_a_line_that_is_longer_than_a_piece_is_whole()
+  local directory = fs.tempdir()
+  local source = "weir.push(error, ('\\1'):rep(9000), 0):result()"
+  expect(script(source, "--log", directory .. "/log", "--trace", directory .. "/trace"), 0, "", "")
+  lu.assertEquals(entries(directory .. "/log")[5].error, ("\1"):rep(8192))
+  lu.assertStrContains(fs.read(directory .. "/trace"), ("\\u0001"):rep(8192) .. '"}}\n')
 end
 
 function TestLog.test_each_level_reaches_the_file()
@@ -182,6 +242,29 @@ function TestTrace.test_lanes_and_arrows()
   lu.assertEquals({ slices.d.ts, slices.d.ends, slices.d.outcome }, { 2e6, 3e6, "done" })
   lu.assertNotEquals(slices.a.tid, slices.b.tid)
   lu.assertTrue(slices.c.tid == slices.a.tid or slices.c.tid == slices.b.tid)
+end
+
+function TestTrace.test_late_queues_share_a_process_and_an_arrow_reaches_back_over_many_tasks()
+  local path, processes = fs.tempdir() .. "/trace.json", {}
+  local source = [[
+    local function nap() weir.sleep(1) end
+    for i = 1, 9000 do weir.push { os.clock, name = "filler" } end
+    local last = weir.push { nap, name = "last", delay = 9, needs = { weir.push { nap, name = "first" } } }
+    weir.sleep(2)
+    for i = 1, 300 do weir.queue({ name = "q" .. i }):push { os.clock, name = "filler" } end
+    for i = 1, 9000 do weir.push { os.clock, name = "filler" } end
+  ]]
+  expect(script(source, "--virtual-time", "--trace", path), 0, "", "")
+  lu.assertEquals(select(2, read_trace(path)), "first>last")
+  for name in fs.read(path):gmatch '"process_name","args":{"name":"(.-)"' do
+    table.insert(processes, name)
+  end
+  lu.assertEquals({ #processes, processes[201] }, { 201, "(other)" })
+end
+
+function TestTrace.test_a_file_that_cannot_be_written()
+  local problem = "weir: the trace has failed, and is off: cannot write to /dev/full: No space left on device\n"
+  expect(script("for _ = 1, 2000 do weir.push(os.clock) end print 'ran'", "--trace", "/dev/full"), 1, "ran\n", problem)
 end
 
 function TestTrace.test_it_is_whole_after_an_interrupt()

@@ -255,4 +255,25 @@ function TestSnapshot.test_zz_totals_stay_bounded()
   lu.assertEquals({ #snapshot.totals, done }, { 50, 5000 })
 end
 
+TestSharedReadings = {}
+
+function TestSharedReadings.test_a_push_after_a_wait_does_not_count_from_the_run_of_pushes_before_it()
+  local _ <close> = weir.observe(print, { events = {} })
+  local q = weir.queue { name = "paused for pushes" }
+  q:pause()
+  for _ = 1, 2 do
+    for _ = 1, 20 do
+      q:push(os.clock)
+    end
+    weir.sleep(1)
+  end
+  q:resume()
+  q:wait()
+  local sums = {}
+  for _, total in ipairs(weir.snapshot().totals) do
+    sums[total.name] = total.wait.sum
+  end
+  lu.assertEquals(sums["paused for pushes"], 20 * 2 + 20 * 1)
+end
+
 suite.run()
