@@ -78,6 +78,18 @@ function TestReuse.test_too_many_kept_connections_that_die_are_a_retryable_error
   lu.assertEquals({ err.kind, err.retryable }, { "io", true })
 end
 
+function TestReuse.test_the_descriptors_of_closed_connections_can_serve_commands()
+  local url = serve() .. "/bytes?size=1"
+  local source = [[
+    local function get(_, headers) return #weir.http.get(%q, { headers = headers }).body end
+    local q = weir.queue { limit = 4 }
+    q:map({ 1, 2, 3, 4 }, get)
+    q:map({ 1, 2, 3, 4 }, function(item) return get(item, { connection = "close" }) end)
+    print(table.concat(q:map({ "echo a", "echo b", "echo c" }, weir.capture)) .. get())
+  ]]
+  command.expect(command.script(source:format(url)), 0, "a\nb\nc\n1\n", "")
+end
+
 function TestReuse.test_slow_new_connections_do_not_squeeze_two_windows_of_a_quota_together()
   local url, q = serve() .. "/arrival?delay=0.05", weir.queue { limit = 10, quota = "10/s" }
   local seen = q:map({ string.byte(("x"):rep(25), 1, -1) }, function() return weir.http.get(url):json() end)

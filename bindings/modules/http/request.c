@@ -41,7 +41,7 @@ static int on_send(void *data, char *peer, char *local, int peer_port, int local
   if (self->requester)
     weir_note_request(self->requester,
                       has_new_connection(self) ? WEIR_STAGE_SENT_FIRST : WEIR_STAGE_SENT);
-  self->was_sent = true;
+  self->was_sent = self->entry.is_connected = true;
   return CURL_PREREQFUNC_OK;
 }
 

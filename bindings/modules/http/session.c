@@ -42,47 +42,35 @@ static void drive(session *self, curl_socket_t socket, int events) {
   }
 }
 
-typedef struct socket_watch {
-  uv_poll_t poll;
-  curl_socket_t socket;
-} socket_watch;
-
-/* libuv reports an error with no events. libcurl must look all the same. */
-static void on_poll(uv_poll_t *poll, int status, int events) {
+static void on_ready(polls *watched, int socket, int events) {
   int ready =
       (events & UV_READABLE ? CURL_CSELECT_IN : 0) | (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
-  drive(poll->data, ((socket_watch *)poll)->socket,
-        status < 0 ? CURL_CSELECT_IN | CURL_CSELECT_OUT : ready);
-}
-
-static void free_watch(uv_handle_t *poll) { free(poll); }
-
-static socket_watch *watch_socket(session *self, curl_socket_t socket) {
-  socket_watch *watch = malloc(sizeof *watch);
-  if (!watch || uv_poll_init_socket(self->loop, &watch->poll, socket) != 0) {
-    free(watch);
-    return NULL;
-  }
-  watch->poll.data = self;
-  watch->socket = socket;
-  curl_multi_assign(self->multi, socket, watch);
-  return watch;
+  drive((session *)watched, socket, ready);
 }
 
 /* A socket that cannot be watched is left to the transfer's timeouts: -1 would end all transfers.
  */
-static int on_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, void *assigned) {
+static int on_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, void *unused) {
+  (void)unused;
+  session *self = data;
   if (wanted == CURL_POLL_REMOVE) {
-    if (assigned) uv_close(assigned, free_watch);
+    polls_unwatch(&self->polls, socket);
     return 0;
   }
   const session_entry *user = errand_of(easy);
-  if (!assigned && user && user->uses_tls) sockets_note(&((session *)data)->tls_sockets, socket);
-  socket_watch *watch = assigned ? assigned : watch_socket(data, socket);
+  if (user && user->uses_tls && !polls_is_watched(&self->polls, socket)) {
+    sockets_note(&self->tls_sockets, socket);
+  }
   int events =
       (wanted & CURL_POLL_IN ? UV_READABLE : 0) | (wanted & CURL_POLL_OUT ? UV_WRITABLE : 0);
-  if (watch) uv_poll_start(&watch->poll, events, on_poll);
+  polls_watch(&self->polls, socket, events, user && user->is_connected);
   return 0;
+}
+
+/* libcurl calls this for every connection, but not for all the sockets that it uses to connect. */
+static int on_close_socket(void *data, curl_socket_t socket) {
+  polls_forget(&((session *)data)->polls, socket);
+  return close(socket);
 }
 
 static void on_alarm(uv_timer_t *alarm) { drive(alarm->data, CURL_SOCKET_TIMEOUT, 0); }
@@ -124,6 +112,7 @@ static CURLM *new_multi(session *self) {
 session *session_open(uv_loop_t *loop) {
   session *self = calloc(1, sizeof *self);
   if (self) self->loop = loop;
+  if (self) self->polls = (polls){.loop = loop, .on_ready = on_ready};
   if (!self || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK ||
       !(self->multi = new_multi(self))) {
     free(self);
@@ -144,6 +133,7 @@ static void on_timer_closed(uv_handle_t *timer) {
 void session_close(session *self) {
   while (self->spare_count > 0) curl_easy_cleanup(self->spares[--self->spare_count]);
   curl_multi_cleanup(self->multi);
+  polls_close(&self->polls);
   uv_close((uv_handle_t *)&self->alarm, on_timer_closed);
   uv_close((uv_handle_t *)&self->watch, on_timer_closed);
 }
@@ -178,6 +168,8 @@ void session_return(session *self, CURL *easy) {
 
 bool session_add(session *self, session_entry *added) {
   curl_easy_setopt(added->easy, CURLOPT_PRIVATE, added);
+  curl_easy_setopt(added->easy, CURLOPT_CLOSESOCKETFUNCTION, on_close_socket);
+  curl_easy_setopt(added->easy, CURLOPT_CLOSESOCKETDATA, self);
   if (curl_multi_add_handle(self->multi, added->easy) != CURLM_OK) return false;
   uv_update_time(self->loop);
   added->alive_ms = uv_now(self->loop);

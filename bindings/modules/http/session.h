@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <uv.h>
 
+#include "polls.h"
 #include "sockets.h"
 
 /* One transfer, as the session sees it. */
@@ -13,6 +14,7 @@ typedef struct session_entry {
   CURL *easy;
   struct session_entry *next, *prev;
   bool active, paused, uses_tls;
+  bool is_connected; /* it is past any look-up and handshake; the owner keeps this up to date */
   uint64_t idle_ms;  /* with no progress, after which it ends as timed out */
   uint64_t alive_ms; /* the loop's time at its last progress; the owner moves it on */
   /* Runs outside libcurl's callbacks, once the transfer has left the session. */
@@ -22,6 +24,7 @@ typedef struct session_entry {
 enum { SPARE_HANDLES = 64 };
 
 typedef struct session {
+  polls polls; /* first, so that its callback can find the session */
   uv_loop_t *loop;
   CURLM *multi;
   uv_timer_t alarm; /* libcurl's */

@@ -62,6 +62,7 @@ static size_t on_header(char *line, size_t size, size_t count, void *data) {
   /* What came before was a proxy's answer, or an interim one. */
   if (count > strlen("HTTP/") && memcmp(line, "HTTP/", strlen("HTTP/")) == 0) {
     self->head.length = 0;
+    self->head_lines = 0;
     self->head_is_whole = false;
   }
   if (line[0] == '\r' || line[0] == '\n') self->head_is_whole = true;
@@ -70,6 +71,7 @@ static size_t on_header(char *line, size_t size, size_t count, void *data) {
                                      isspace((unsigned char)head->bytes[head->length - 1]);) {
     head->length--;
   }
+  self->head_lines++;
   return keep(self, &self->head, line, size * count, MAX_HEAD);
 }
 
@@ -88,6 +90,7 @@ static void note_if_shortage(transfer *self, int descriptor) {
 
 static curl_socket_t on_open_socket(void *self, curlsocktype purpose, struct curl_sockaddr *peer) {
   (void)purpose;
+  ((transfer *)self)->entry.is_connected = false;
   int descriptor = socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
   note_if_shortage(self, descriptor);
   return descriptor;
@@ -108,6 +111,7 @@ static void look_for_shortage(transfer *self) {
 static int on_look_up(void *resolver, void *reserved, void *self) {
   (void)resolver;
   (void)reserved;
+  ((transfer *)self)->entry.is_connected = false;
   look_for_shortage(self);
   session_expect_pair(((transfer *)self)->session);
   return 0;
@@ -205,15 +209,16 @@ static int transfer_next(lua_State *L) {
 static void add_header(lua_State *L, char *line, const char *end) {
   char *colon = memchr(line, ':', (size_t)(end - line));
   if (!colon || strncmp(line, "HTTP/", strlen("HTTP/")) == 0) return;
-  for (char *letter = line; letter < colon; letter++)
-    *letter = (char)tolower((unsigned char)*letter);
+  for (char *letter = line; letter < colon; letter++) {
+    if (*letter >= 'A' && *letter <= 'Z') *letter += 'a' - 'A';
+  }
   const char *value = colon + 1;
   while (value < end && isspace((unsigned char)*value)) value++;
   while (end > value && isspace((unsigned char)end[-1])) end--;
   const char *name = lua_pushlstring(L, line, (size_t)(colon - line));
   lua_pushvalue(L, -1);
-  bool is_single = strcmp(name, "location") == 0 || strcmp(name, "retry-after") == 0;
-  bool repeated = lua_rawget(L, -3) != LUA_TNIL && !is_single;
+  bool repeated = lua_rawget(L, -3) != LUA_TNIL && strcmp(name, "location") != 0 &&
+                  strcmp(name, "retry-after") != 0;
   if (repeated) {
     lua_pushstring(L, strcmp(name, "set-cookie") == 0 ? "\n" : ", "); /* a cookie may have commas */
   } else {
@@ -229,7 +234,8 @@ static int transfer_head(lua_State *L) {
   long status = 0;
   curl_easy_getinfo(self->entry.easy, CURLINFO_RESPONSE_CODE, &status);
   lua_pushinteger(L, status);
-  lua_createtable(L, 0, 8);
+  lua_createtable(
+      L, 0, self->head_lines > 2 ? self->head_lines - 2 : 0); /* less the status and the end */
   for (size_t at = 0; at < self->head.length;) {
     char *line = self->head.bytes + at;
     const char *end = memchr(line, '\n', self->head.length - at);

@@ -28,6 +28,7 @@ typedef struct transfer {
   bool streams;        /* the body is handed over as it comes, and a slow taker slows the server */
   size_t max_received; /* if not */
   received head, body;
+  int head_lines;
 
   bool head_is_whole, ended;
   CURLcode result;

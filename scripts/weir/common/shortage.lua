@@ -13,7 +13,10 @@ shortage.DESCRIPTORS_OR_PROCESSES = { EMFILE = true, ENFILE = true, EAGAIN = tru
 
 local SHORTAGES_BY_NUMBER = { [23] = "ENFILE", [24] = "EMFILE" }
 
-local holds = {} ---@type table<weir.Task, integer> calls under way
+-- A count of 0 stays until there are many. Removing each at once would have Lua rehash the table for every call
+-- whenever the number of calling tasks is a power of two, as limits often are.
+local holds = {} ---@type table<integer, integer> calls under way, by the id of their task
+local holds_size, holders = 0, 0 -- its entries, and those of them above 0
 local active = 0 -- those of tasks that are not waiting here
 local releases = 0
 local reclaimers = {} ---@type (fun(): boolean)[]
@@ -41,17 +44,29 @@ end
 local Hold = {}
 
 function Hold:__close()
-  local task = self[1]
-  holds[task], active = holds[task] > 1 and holds[task] - 1 or nil, active - 1
+  local id = self[1]
+  holds[id], active = holds[id] - 1, active - 1
+  if holds[id] == 0 then holders = holders - 1 end
   note_release()
+end
+
+local function drop_ended_holds()
+  for id, count in next, holds do
+    if count == 0 then holds[id] = nil end
+  end
+  holds_size = holders
 end
 
 ---Marks a call that takes descriptors or processes, and will have given them back when the value is closed.
 ---@return table
 function shortage.hold()
-  local task = current()
-  local hold = setmetatable({ task }, Hold)
-  holds[task] = (holds[task] or 0) + 1
+  if holds_size > 3 * holders + 16 then drop_ended_holds() end
+  local id = current().id
+  local hold = setmetatable({ id }, Hold)
+  local count = holds[id]
+  holds[id] = (count or 0) + 1
+  if not count then holds_size = holds_size + 1 end
+  if holds[id] == 1 then holders = holders + 1 end
   active = active + 1
   return hold
 end
@@ -115,7 +130,7 @@ end
 ---@param attempt async fun(...): any, string?, ...
 ---@return any ...
 local function retry_in_turn(codes, attempt, ...)
-  local own = holds[current()] or 0
+  local own = holds[current().id] or 0
   local line = commands
   if own > 1 then
     line = inner

@@ -17,7 +17,7 @@ end
 ---@param given any
 ---@return table<string, string> by lower-case name
 function headers.check(given)
-  local checked = {}
+  local checked = { ["accept-encoding"] = nil, ["user-agent"] = nil } -- with room for these, which every request gets
   if given == nil then return checked end
   if type(given) ~= "table" then support.bad(given, "headers", "a table of values by name") end
   for name, value in pairs(given) do
