@@ -91,11 +91,6 @@ else()
   message(WARNING "weir's csv module is left out: it needs libcsv (on Debian, libcsv-dev)")
 endif()
 
-weir_optional_driver(redis "hiredis>=0.14;msgpack>=3" "libhiredis-dev and libmsgpack-dev")
-pkg_check_modules(hiredis_tls QUIET IMPORTED_TARGET hiredis_ssl openssl)
-if(TARGET redis_driver AND hiredis_tls_FOUND)
-  target_link_libraries(redis_driver PRIVATE PkgConfig::hiredis_tls)
-  target_compile_definitions(redis_driver PRIVATE HIREDIS_HAS_TLS)
-endif()
+weir_optional_driver(redis "hiredis>=0.14;msgpack>=3;openssl>=1.1.1" "libhiredis-dev, libmsgpack-dev and libssl-dev")
 
 include(${PROJECT_SOURCE_DIR}/cmake/Library.cmake)

@@ -64,7 +64,7 @@ static const char *advice_for(lua_State *L, const char *driver) {
     const char *driver, *library, *packages;
   } needs[] = {
       {"http", "libcurl and zlib", "libcurl4-openssl-dev and zlib1g-dev"},
-      {"redis", "hiredis and msgpack", "libhiredis-dev and libmsgpack-dev"},
+      {"redis", "hiredis, msgpack and OpenSSL", "libhiredis-dev, libmsgpack-dev and libssl-dev"},
       {"httpd", "libmicrohttpd", "libmicrohttpd-dev"},
       {"csv", "libcsv", "libcsv-dev"},
       {"inflate", "zlib", "zlib1g-dev"},

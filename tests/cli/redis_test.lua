@@ -42,7 +42,11 @@ function TestAddresses.test_no_message_has_the_password()
     [guarded.url] = "it needs a password",
     ["redis://:s3cret@127.0.0.1:" .. unguarded.port] = "unknown command",
     ["redis://:s3cret@127.0.0.1:99999"] = "host or port is not valid",
-    ["redis://127.0.0.1/0?password=s3cret"] = "more than a database's number",
+    ["redis://127.0.0.1/s3cret"] = "more than a database's number",
+    ["redis://127.0.0.1/0?password=s3cret"] = "query may set only",
+    ["redis://:s3cret@127.0.0.1?ca_file=x"] = "ca_file needs rediss",
+    ["redis+sentinel://:s3cret@127.0.0.1"] = "no valid name of a master",
+    ["redis+sentinel://127.0.0.1/main?sentinel_password=a@s3cret/b"] = "write @",
     ["redis:/:s3cret@127.0.0.1"] = "has no //",
     ["amqp://:s3cret@127.0.0.1"] = "no store for amqp://",
   } do

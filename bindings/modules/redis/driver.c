@@ -1,12 +1,14 @@
 /* scripts/types/redis_driver.lua describes what it offers. */
+#include <lauxlib.h>
 #include <netdb.h>
 
 #include "connection.h"
 #include "messages.h"
+#include "tls.h"
+#include "weir.h"
 
 enum { MAX_ADDRESSES = 4, ADDRESS_SIZE = 64 };
 
-/* hiredis would look a name up by itself, but on the loop. */
 typedef struct look_up {
   const char *host;
   int flags, status, count;
@@ -29,7 +31,11 @@ static void find_addresses(void *data) {
 
 static int resolved(lua_State *L) {
   const look_up *self = lua_touserdata(L, -1);
-  if (self->status != 0) return connection_fail(L, gai_strerror(self->status));
+  if (self->status != 0) {
+    lua_pushnil(L);
+    lua_pushstring(L, gai_strerror(self->status));
+    return 2;
+  }
   lua_createtable(L, self->count, 0);
   for (int i = 0; i < self->count; i++) {
     lua_pushstring(L, self->addresses[i]);
@@ -53,9 +59,7 @@ WEIR_API int luaopen_weir_driver_redis(lua_State *L) {
       {"resolve", resolve},
       {"pack", messages_pack},
       {"unpack", messages_unpack},
-#ifdef HIREDIS_HAS_TLS
-      {"start_tls", tls_start},
-#endif
+      {"tls_settings", tls_settings_new},
       {NULL, NULL},
   };
   luaL_newlib(L, functions);

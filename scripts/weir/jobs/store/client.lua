@@ -45,7 +45,7 @@ local opened_count = 0
 ---@return string
 local function choose_backend(address)
   support.path(address, "store")
-  if address:lower():find "^rediss?:" then
+  if address:lower():find "^rediss?:" or address:lower():find "^rediss?%+sentinel:" then
     local place = require "weir.jobs.redis.url"(address)
     return "weir.jobs.redis", place, place.shown
   end
