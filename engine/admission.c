@@ -234,7 +234,11 @@ static void on_due(weir_timer *timer) {
 /* Spends the task's cost if every bound of the queue agrees, and else sets the timer. */
 WEIR_OUT_OF_LINE static bool spend(weir_queue *queue, const weir_task *task, int64_t now_ns) {
   int64_t due_ns = weir_gate_due(&queue->gate, &queue->bounds, now_ns, cost_of(task));
-  if (queue->quota_count > 0) due_ns = weir_time_latest(due_ns, weir_cost_due(task, now_ns));
+  if (queue->quota_count > 0) {
+    int64_t quota_due_ns = weir_cost_due(task, now_ns, &queue->awaited_quota);
+    if (quota_due_ns <= due_ns) queue->awaited_quota = NULL;
+    due_ns = weir_time_latest(due_ns, quota_due_ns);
+  }
   if (due_ns > now_ns) {
     weir_timer_start(&queue->loop->clock, &queue->timer, due_ns, on_due);
     return false;

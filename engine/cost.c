@@ -25,11 +25,13 @@ static bool is_counted(const weir_task *task, size_t index, int64_t now_ns) {
   return weir_time_add(task->options->costs->counted_ns, period_ns) > now_ns;
 }
 
-int64_t weir_cost_due(const weir_task *task, int64_t now_ns) {
+int64_t weir_cost_due(const weir_task *task, int64_t now_ns, const weir_quota **latest) {
   int64_t due_ns = now_ns;
   for (size_t i = 0; i < task->queue->quota_count; i++) {
     double cost = task->options->costs->of[i].estimate;
-    due_ns = weir_time_latest(due_ns, weir_quota_due(&task->queue->quotas[i], now_ns, cost));
+    int64_t own_ns = weir_quota_due(&task->queue->quotas[i], now_ns, cost);
+    if (own_ns > due_ns) *latest = &task->queue->quotas[i];
+    due_ns = weir_time_latest(due_ns, own_ns);
   }
   return due_ns;
 }

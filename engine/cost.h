@@ -5,6 +5,7 @@
 #ifndef WEIR_COST_H
 #define WEIR_COST_H
 
+#include "quota.h"
 #include "task.h"
 
 typedef struct weir_quota_cost {
@@ -20,8 +21,9 @@ struct weir_costs {
   weir_quota_cost of[]; /* each of the queue's quotas */
 };
 
-/* The earliest time at which every quota allows the task's next attempt. */
-int64_t weir_cost_due(const weir_task *task, int64_t now_ns);
+/* The earliest time at which every quota allows the task's next attempt. If that is after
+ * `now_ns`, it sets `latest` to the quota that is the last to allow it. */
+int64_t weir_cost_due(const weir_task *task, int64_t now_ns, const weir_quota **latest);
 
 /* Counts the estimates of the attempt that starts now against every quota. */
 void weir_cost_spend(const weir_task *task, int64_t now_ns);

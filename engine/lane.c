@@ -100,8 +100,14 @@ WEIR_OUT_OF_LINE weir_lane *weir_lane_acquire(weir_queue *queue, weir_key key) {
   return lane;
 }
 
+static void forget_block(weir_lane *lane) {
+  if (lane->blocked_by) lane->queue->lanes.blocked[lane->blocked_by]--;
+  lane->blocked_by = WEIR_LANE_UNBLOCKED;
+}
+
 WEIR_OUT_OF_LINE void weir_lane_release(weir_lane *lane) {
   if (--lane->users > 0) return;
+  forget_block(lane);
   weir_clock *clock = &lane->queue->loop->clock;
   int64_t idle_ns = weir_gate_idle_at(&lane->gate);
   if (idle_ns > 0 && idle_ns > weir_clock_now(clock)) {
@@ -112,6 +118,7 @@ WEIR_OUT_OF_LINE void weir_lane_release(weir_lane *lane) {
 }
 
 static void hide(weir_lane *lane) {
+  forget_block(lane);
   if (weir_node_linked(&lane->node)) {
     weir_heap_remove(&lane->queue->open_lanes, &lane->node);
     lane->queue->lanes.open--;
@@ -138,8 +145,14 @@ static void on_unblocked(weir_timer *timer) {
 }
 
 void weir_lane_block(weir_lane *lane, int64_t due_ns) {
-  lane->queue->lanes.blocked_by_time = due_ns != WEIR_NEVER;
+  weir_lanes *lanes = &lane->queue->lanes;
   hide(lane);
+  lane->blocked_by = due_ns == WEIR_NEVER ? WEIR_LANE_AT_LIMIT : WEIR_LANE_AT_RATE;
+  if (due_ns == lane->gate.held_until_ns) {
+    lane->blocked_by = WEIR_LANE_HELD_OFF;
+    lanes->held_until_ns = due_ns;
+  }
+  lanes->blocked[lane->blocked_by]++;
   if (due_ns == WEIR_NEVER) return;
   weir_timer_start(&lane->queue->loop->clock, &lane->timer, due_ns, on_unblocked);
 }

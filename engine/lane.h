@@ -6,6 +6,15 @@
 #include "gate.h"
 #include "task.h"
 
+/* Why a lane is hidden from admission. */
+typedef enum weir_lane_block_reason {
+  WEIR_LANE_UNBLOCKED,
+  WEIR_LANE_AT_LIMIT,
+  WEIR_LANE_AT_RATE,
+  WEIR_LANE_HELD_OFF,
+  WEIR_LANE_BLOCK_REASONS
+} weir_lane_block_reason;
+
 struct weir_lane {
   weir_node node; /* among the queue's lanes, ranked as its first task, unless known blocked */
   weir_heap line;
@@ -21,6 +30,7 @@ struct weir_lane {
   uint64_t hash;
   size_t key_length;
   int key_type;
+  uint8_t blocked_by; /* weir_lane_block_reason */
   char key[];
 };
 
@@ -28,8 +38,9 @@ struct weir_lane {
 typedef struct weir_lanes {
   weir_lane **buckets;
   size_t count, capacity;
-  int64_t open;         /* those among the queue's open lanes */
-  bool blocked_by_time; /* what blocked the latest lane: time, or else its limit */
+  int64_t open;                             /* those among the queue's open lanes */
+  int64_t blocked[WEIR_LANE_BLOCK_REASONS]; /* those that are blocked, by reason */
+  int64_t held_until_ns;                    /* of the last lane that was blocked by a hold-off */
 } weir_lanes;
 
 /* Keys are equal if their type, which is the host's own code, and their bytes are. */

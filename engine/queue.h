@@ -38,9 +38,10 @@ struct weir_queue {
   weir_heap returning, failing, replays;
   int running_replays;
   int paced_groups;
-  weir_list open_groups; /* paced groups whose withheld tasks may be able to start */
-  weir_timer timer;      /* when the first in line is due */
-  int64_t back, front;   /* the last places in line given out at either end */
+  weir_list open_groups;           /* paced groups whose withheld tasks may be able to start */
+  weir_timer timer;                /* when the first in line is due */
+  const weir_quota *awaited_quota; /* while that timer runs: the quota that set it, or NULL */
+  int64_t back, front;             /* the last places in line given out at either end */
 
   weir_list tasks; /* unfinished, oldest first */
   int64_t submitted, unfinished, running, withheld, bytes, retried;

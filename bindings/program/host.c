@@ -171,6 +171,7 @@ static int run_state(runtime *rt, lua_CFunction load, void *data) {
   backpressure_finish(rt);
   finish_records(rt);
   stop_handle_requests(rt);
+  hub_exit(rt, exit_status_of(rt));
   return exit_status_of(rt);
 }
 

@@ -177,14 +177,16 @@ static const luaL_Reg METHODS[] = {
 
 int group_new(lua_State *L) {
   static const char *const policies[] = {"keep going", "until failure", "until first", NULL};
+  static const char *const calls[] = {"each", "map", "graph", "all", "race", "work", NULL};
   anchors *all = &runtime_of(L)->anchors;
   runner *owner = runner_check(L);
+  const char *call = lua_isnoneornil(L, 3) ? NULL : calls[luaL_checkoption(L, 3, NULL, calls)];
   weir_queue *target = lua_isnoneornil(L, 1) ? NULL : &queue_check(L)->core;
   weir_group_policy policy = (weir_group_policy)luaL_checkoption(L, 2, policies[0], policies);
   wait_check_cancelled(L, owner);
   lua_settop(L, 1);
   group *self = lua_newuserdatauv(L, sizeof *self, GROUP_VALUES);
-  *self = (group){.core.cancelled = true};
+  *self = (group){.core.cancelled = true, .call = call};
   set_methods(L, METHODS);
   lua_pushvalue(L, 1);
   lua_setiuservalue(L, 2, QUEUE);

@@ -13,6 +13,7 @@ typedef struct group {
   anchor anchor;
   enum { UNDECLARED, KNOWN, UNKNOWN } size; /* for progress */
   int64_t expected;                         /* members still to come */
+  const char *call; /* the name of the call that has opened it, for people; or NULL */
 } group;
 
 /* Counts a member that goes into the group's queue against those that were promised. */
@@ -28,7 +29,7 @@ task *group_take(lua_State *L, group *self);
 /* Pushes the queue of the group at `index`. */
 void group_push_queue(lua_State *L, int index);
 
-/* core.group(queue or nil [, "until failure" or "until first"]) */
+/* core.group(queue or nil [, "until failure" or "until first" [, the name of the call]]) */
 int group_new(lua_State *L);
 
 /* Cancels and closes the groups that the runner's task has left open. Returns true if it has

@@ -24,6 +24,7 @@ typedef struct metering {
   void *meter;
   int held_by; /* a bottleneck of report/meter.h */
   int64_t held_since_ns;
+  int64_t skipped; /* failed tasks that never began, since one that they needed had failed */
 } metering;
 
 typedef struct queue {

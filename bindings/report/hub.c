@@ -72,6 +72,10 @@ void hub_finish(runtime *rt) {
   }
 }
 
+void hub_exit(runtime *rt, int status) {
+  if (rt->loop.watched) notify_hub(rt, "exit", status);
+}
+
 void hub_open(lua_State *L, bool has_progress) {
   runtime *rt = runtime_of(L);
   const runtime_settings *settings = &rt->settings;
@@ -124,15 +128,25 @@ static int is_watched(lua_State *L) {
 
 void hub_register(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"start_metering", watch_start},     {"start_ticking", start_ticking},
-      {"poll", poll_descriptor},           {"real_clock", read_real_clock},
-      {"is_watched", is_watched},          {"want_events", events_want},
-      {"flush_events", events_flush},      {"note_needs", events_add_needs},
-      {"spawn_unwatched", push_unwatched}, {"snapshot", snapshot_take},
-      {"find_queue", snapshot_find_queue}, {"find_task", snapshot_find_task},
-      {"screen_size", screen_size},        {"screen_show", screen_show},
-      {"screen_lend", screen_lend},        {"log_writer", event_log_open},
-      {"trace_writer", event_trace_open},  {NULL, NULL},
+      {"start_metering", watch_start},
+      {"start_ticking", start_ticking},
+      {"poll", poll_descriptor},
+      {"real_clock", read_real_clock},
+      {"is_watched", is_watched},
+      {"want_events", events_want},
+      {"flush_events", events_flush},
+      {"note_needs", events_add_needs},
+      {"spawn_unwatched", push_unwatched},
+      {"snapshot", snapshot_take},
+      {"find_queue", snapshot_find_queue},
+      {"find_task", snapshot_find_task},
+      {"screen_size", screen_size},
+      {"screen_show", screen_show},
+      {"screen_lend", screen_lend},
+      {"log_writer", event_log_open},
+      {"trace_writer", event_trace_open},
+      {"list_tasks", snapshot_list_tasks},
+      {NULL, NULL},
   };
   luaL_setfuncs(L, functions, 0);
 }

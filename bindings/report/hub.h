@@ -15,6 +15,9 @@ void hub_housekeeping(runtime *rt);
 /* Call after the last task. Delivers the last events, and has the observers write their output. */
 void hub_finish(runtime *rt);
 
+/* Call last, when all output has been written and so the exit status is known. */
+void hub_exit(runtime *rt, int status);
+
 /* Adds the functions for observers to the table on top, which is weir.core. */
 void hub_register(lua_State *L);
 

@@ -13,7 +13,11 @@ enum { MAX_METERS = 50 };
 typedef enum bottleneck {
   BOTTLENECK_NONE,
   BOTTLENECK_LIMIT,
+  BOTTLENECK_KEY_LIMIT,
   BOTTLENECK_RATE,
+  BOTTLENECK_KEY_RATE,
+  BOTTLENECK_QUOTA,
+  BOTTLENECK_RETRY_AFTER,
   BOTTLENECK_MEMORY,
   BOTTLENECK_PRODUCER,
   BOTTLENECK_PAUSE,
@@ -23,9 +27,13 @@ typedef enum bottleneck {
 
 extern const char *const BOTTLENECK_NAMES[BOTTLENECK_COUNT];
 
+/* The reason that the manual has for it: those of keys count as the queue's, and all that time
+ * ends as its rate. */
+bottleneck bottleneck_kind(bottleneck exact);
+
 typedef struct meter {
   char name[QUEUE_NAME_SIZE];
-  int64_t ended[WEIR_OUTCOMES], retried, reused;
+  int64_t ended[WEIR_OUTCOMES], retried, reused, skipped;
   int64_t held_ns[BOTTLENECK_COUNT];
   histogram wait, run;
 } meter;

@@ -1,10 +1,9 @@
 #include "snapshot.h"
 
 #include "bindings/base/fields.h"
-#include "bindings/task/names.h"
 #include "bindings/task/task.h"
-#include "dump.h"
 #include "floor.h"
+#include "task_list.h"
 
 /* However long a backlog is, a snapshot takes a moment. */
 enum { MAX_QUEUES = 100, MAX_TASKS_PASSED = 20000 };
@@ -39,6 +38,44 @@ static void set_total(lua_State *L, const queue *self) {
   set_count(L, "total", core->submitted + self->expected + blocked_pushes);
 }
 
+static void set_awaited_quota(lua_State *L, const queue *self) {
+  const weir_quota *quota = self->core.awaited_quota;
+  lua_createtable(L, 0, 3);
+  set_number(L, "amount", quota->amount);
+  set_seconds(L, "period", (double)quota->period_ns);
+  queue_get(L, self, QUEUE_QUOTA_NAMES);
+  lua_rawgeti(L, -1, quota - self->quotas + 1);
+  lua_setfield(L, -3, "name");
+  lua_pop(L, 1);
+  lua_setfield(L, -2, "quota");
+}
+
+/* The exact bound that holds a queue, and the figures that go with it. */
+static void set_queue_details(lua_State *L, const queue *self) {
+  const weir_queue *core = &self->core;
+  set_count(L, "skipped", self->metering.skipped);
+  set_flag(L, "closed", core->closed);
+  if (core->unfinished == 0) return;
+  bottleneck bound = bottleneck_of(core);
+  set_text(L, "held_by", BOTTLENECK_NAMES[bound]);
+  if (bound == BOTTLENECK_KEY_LIMIT) set_count(L, "key_limit", core->key_bounds.limit);
+  if (bound == BOTTLENECK_KEY_RATE && core->key_bounds.rate.interval_ns != 0)
+    set_number(L, "key_rate", WEIR_SECOND / core->key_bounds.rate.interval_ns);
+  if (bound == BOTTLENECK_QUOTA) set_awaited_quota(L, self);
+  if (bound == BOTTLENECK_MEMORY && core->max_bytes != WEIR_UNBOUNDED)
+    set_count(L, "max_bytes", core->max_bytes);
+  if (bound != BOTTLENECK_QUOTA && bound != BOTTLENECK_RETRY_AFTER) return;
+  int64_t now_ns = weir_clock_now(&core->loop->clock);
+  int64_t due_ns =
+      bound == BOTTLENECK_QUOTA ? core->timer.node.rank.major : core->gate.held_until_ns;
+  if (bound == BOTTLENECK_RETRY_AFTER && due_ns <= now_ns) due_ns = core->lanes.held_until_ns;
+  if (due_ns != WEIR_NEVER)
+    set_seconds(L, "opens_in", (double)weir_time_latest(due_ns - now_ns, 0));
+}
+
+/* The second argument of `build`. */
+static bool wants_details(lua_State *L) { return lua_toboolean(L, 2); }
+
 static void add_queue(lua_State *L, const queue *self) {
   const weir_queue *core = &self->core;
   lua_createtable(L, 0, 16);
@@ -53,9 +90,10 @@ static void add_queue(lua_State *L, const queue *self) {
   if (core->bounds.rate.interval_ns != 0)
     set_number(L, "rate", WEIR_SECOND / core->bounds.rate.interval_ns);
   if (core->unfinished > 0) {
-    set_text(L, "held_by", BOTTLENECK_NAMES[bottleneck_of(core)]);
+    set_text(L, "held_by", BOTTLENECK_NAMES[bottleneck_kind(bottleneck_of(core))]);
     set_total(L, self);
   }
+  if (wants_details(L)) set_queue_details(L, self);
   append(L);
 }
 
@@ -87,28 +125,6 @@ static void set_queues(lua_State *L, runtime *rt) {
   lua_setfield(L, -2, "queues");
 }
 
-static void add_task(lua_State *L, weir_task *core) {
-  runtime *rt = runtime_of(L);
-  label title = {0};
-  label doing = {0};
-  anchor_push(&rt->anchors, L, task_of(core)->anchor);
-  names_add_task(&title, L, -1);
-  size_t name_length = title.length;
-  names_add_argument(&title, L, -1);
-  lua_pop(L, 1);
-  dump_add_doing(&doing, L, core);
-  lua_createtable(L, 0, 8);
-  set_count(L, "id", core->id);
-  set_text(L, "argument", names_split(&title, name_length));
-  set_text(L, "name", title.text);
-  if (queue_of(core->queue)) set_text(L, "queue", queue_of(core->queue)->name);
-  set_text(L, "state", core->running ? "running" : "waiting");
-  set_count(L, "attempts", core->attempts);
-  if (rt->loop.watched) set_seconds(L, "since", (double)core->since_ns);
-  set_text(L, "doing", doing.text + (doing.text[0] == ',' ? 2 : doing.text[0] == ' '));
-  append(L);
-}
-
 static void add_tasks(lua_State *L, weir_loop *loop, bool running, lua_Unsigned max) {
   int passed = 0;
   weir_list_each (link, &loop->queues) {
@@ -119,7 +135,9 @@ static void add_tasks(lua_State *L, weir_loop *loop, bool running, lua_Unsigned 
       if (left == 0 || (each->running != running && ++passed > MAX_TASKS_PASSED)) break;
       if (each->running != running) continue;
       left--;
-      if (!each->unwatched) add_task(L, each);
+      if (each->unwatched) continue;
+      task_list_push_view(L, each);
+      append(L);
     }
   }
 }
@@ -154,6 +172,17 @@ static void set_bucket_bounds(lua_State *L) {
   lua_setfield(L, -2, "bucket_bounds");
 }
 
+static void set_held(lua_State *L, const meter *totals) {
+  int64_t held_ns[BOTTLENECK_COUNT] = {0};
+  lua_createtable(L, 0, BOTTLENECK_COUNT);
+  for (bottleneck each = BOTTLENECK_LIMIT; each < BOTTLENECK_COUNT; each++) {
+    bottleneck shown = wants_details(L) ? each : bottleneck_kind(each);
+    held_ns[shown] += totals->held_ns[each];
+    set_seconds(L, BOTTLENECK_NAMES[shown], (double)held_ns[shown]);
+  }
+  lua_setfield(L, -2, "held");
+}
+
 typedef struct load {
   int64_t waiting, running, bytes;
 } load;
@@ -168,11 +197,8 @@ static void add_total(lua_State *L, const meter *totals, load present) {
   set_count(L, "reused", totals->reused);
   set_histogram(L, "wait", &totals->wait);
   set_histogram(L, "run", &totals->run);
-  lua_createtable(L, 0, BOTTLENECK_COUNT);
-  for (bottleneck each = BOTTLENECK_LIMIT; each < BOTTLENECK_COUNT; each++) {
-    set_seconds(L, BOTTLENECK_NAMES[each], (double)totals->held_ns[each]);
-  }
-  lua_setfield(L, -2, "held");
+  if (wants_details(L)) set_count(L, "skipped", totals->skipped);
+  set_held(L, totals);
   append(L);
 }
 
@@ -217,16 +243,20 @@ static int build(lua_State *L) {
 }
 
 /* With the collector stopped, no finalizer can change the lists that are being walked. */
-int snapshot_take(lua_State *L) {
+static int call_without_collector(lua_State *L, lua_CFunction walk, int arguments, int results) {
   bool was_collecting = lua_gc(L, LUA_GCISRUNNING) == 1;
-  lua_settop(L, 1);
-  lua_pushcfunction(L, build);
+  lua_settop(L, arguments);
+  lua_pushcfunction(L, walk);
   lua_insert(L, 1);
   if (was_collecting) lua_gc(L, LUA_GCSTOP);
-  int status = lua_pcall(L, 1, 1, 0);
+  int status = lua_pcall(L, arguments, results, 0);
   if (was_collecting) lua_gc(L, LUA_GCRESTART);
-  return status == LUA_OK ? 1 : lua_error(L);
+  return status == LUA_OK ? results : lua_error(L);
 }
+
+int snapshot_take(lua_State *L) { return call_without_collector(L, build, 2, 1); }
+
+int snapshot_list_tasks(lua_State *L) { return call_without_collector(L, task_list_build, 3, 2); }
 
 int snapshot_find_queue(lua_State *L) {
   runtime *rt = runtime_of(L);

@@ -4,8 +4,11 @@
 
 #include <lua.h>
 
-/* core.snapshot(max tasks) -> a table */
+/* core.snapshot(max tasks [, with the dashboard's details]) -> a table */
 int snapshot_take(lua_State *L);
+
+/* core.list_tasks, which task_list_build describes */
+int snapshot_list_tasks(lua_State *L);
 
 /* core.find_queue(id) -> the queue that a snapshot has shown, if it is still there */
 int snapshot_find_queue(lua_State *L);

@@ -137,6 +137,14 @@ void watch_retry(lua_State *L, int error, int64_t pause_ns, bool whole) {
   if (events_wanted(rt, EVENT_RETRY)) events_add_error(L, subject, facts, error);
 }
 
+void watch_skip(weir_task *subject) {
+  weir_loop *loop = subject->queue->loop;
+  if (!loop->watched || subject->unwatched) return;
+  metering *own = metering_of(runtime_of_loop(loop), subject->queue);
+  own->skipped++;
+  ((meter *)own->meter)->skipped++;
+}
+
 void watch_secondary_failure(lua_State *L, int error) {
   runtime *rt = runtime_of(L);
   event_facts facts = {EVENT_ERROR, weir_clock_now(&rt->loop.clock), .lasted_ns = -1};

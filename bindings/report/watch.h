@@ -19,6 +19,9 @@ void watch_queue(weir_queue *core);
  * `error`, with its traceback after it. Call it only while the loop is watched. */
 void watch_retry(lua_State *L, int error, int64_t pause_ns, bool whole);
 
+/* Counts a task that is about to fail because one that it needs has failed. */
+void watch_skip(weir_task *subject);
+
 /* Adds the event for an error in a cleanup or a listener of the running task. The error is at
  * index `error`, with its traceback after it. Call it only while the loop is watched. */
 void watch_secondary_failure(lua_State *L, int error);

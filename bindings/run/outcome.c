@@ -5,6 +5,7 @@
 #include "bindings/base/traceback.h"
 #include "bindings/queue/task_new.h"
 #include "bindings/record/hold.h"
+#include "bindings/report/watch.h"
 #include "bindings/task/names.h"
 #include "engine/lend.h"
 #include "engine/shutdown.h"
@@ -90,6 +91,7 @@ static int push_reason(lua_State *L) {
   task *stopped = lua_touserdata(L, 1);
   label text = {0};
   if (stopped->core.reason == WEIR_REASON_SKIPPED) {
+    watch_skip(&stopped->core);
     task_get(L, 1, TASK_CAUSE);
     failure_push_skipped(L, -1);
   } else if (stopped->core.reason == WEIR_REASON_INVALID) {

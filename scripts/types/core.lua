@@ -46,7 +46,7 @@
 ---@field error_text fun(err: any): string
 ---@field rate fun(value: any, name: string): number per second, or raises
 ---@field is_inside fun(queue: weir.Queue): boolean the running task, or the one that it acts for, is in it
----@field group fun(queue?: weir.Queue, policy?: "until failure"|"until first"): weir.Group
+---@field group fun(queue?: weir.Queue, policy?: "until failure"|"until first", call?: string): weir.Group
 ---@field adopter_state fun(): weir.TaskTreeState? of the innermost group that adopts what the running task starts
 ---@field join async fun(task: weir.Task) waits for it without seeing a failure
 ---@field retry_on_no_memory async fun(fn: async fun(), in_background?: boolean) until it has enough
@@ -101,7 +101,8 @@
 ---@field report_loss fun(message: string) output has been lost, so even `os.exit(0)` gives status 1
 ---@field has_unseen fun(): boolean
 ---@field spawn_unwatched fun(job: weir.Job, ...): weir.Task it has no events, and may be spawned between tasks
----@field snapshot fun(max_tasks: integer): weir.Snapshot without memory and graphs
+---@field snapshot fun(max_tasks: integer, with_details?: boolean): weir.Snapshot without memory and graphs
+---@field list_tasks fun(text: string, queue_id?: integer, state?: string): weir.TaskView[], boolean
 ---@field find_queue fun(id: integer): weir.Queue?
 ---@field find_task fun(id: integer): weir.Task?
 ---@field screen_size fun(): integer, integer columns and rows; nothing if this run shows no progress

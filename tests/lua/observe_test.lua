@@ -243,6 +243,71 @@ function TestSnapshot.test_what_held_a_queue_back()
   end
 end
 
+function TestSnapshot.test_the_dashboard_gets_the_exact_bound()
+  local function busy() error { retry_after = 60 } end
+  for name, case in pairs {
+    key_limit = { { key_limit = 1, key_rate = 1000 }, { weir.sleep, key = 1 }, { key_limit = 1 } },
+    key_rate = { { key_rate = 0.125, key_limit = 5 }, { type, key = 1 }, { key_rate = 0.125 } },
+    rate = { { rate = 0.125, quota = "9/h" }, type, { rate = 0.125 } },
+    quota = {
+      { rate = 1000, quota = { calls = "9/h", tokens = "10/min" } },
+      { type, cost = { calls = 1, tokens = 6 } },
+      { quota = { name = "tokens", amount = 10, period = 60 }, opens_in = 58 },
+    },
+    retry_after = { { limit = 1, rate = 1000 }, busy, { opens_in = 58 } },
+    ["retry_after of a key"] = { { key_limit = 1 }, { busy, key = 1 }, { opens_in = 58 } },
+    ["retry_after alone"] = { { retry = 1 }, busy, { opens_in = 58 } },
+    ["other with keys"] = { { key_limit = 1 }, { type, key = 1, delay = 9 }, {} },
+  } do
+    case[1].name = "exactly " .. name
+    local q = weir.queue(case[1])
+    local mapping = weir.spawn(pcall, q.map, q, name:find "alone" and { 9 } or { 9, 9, 9 }, case[2])
+    weir.sleep(2)
+    local snapshot = suite.private("weir.core").snapshot(0, true)
+    local shown, bound = find(snapshot.queues, case[1].name), name:match "%S+"
+    lu.assertEquals(shown.held_by, bound, name)
+    lu.assertAlmostEquals(find(snapshot.totals, case[1].name).held[bound], 2, 0.01, name)
+    for field, value in pairs(case[3]) do
+      lu.assertAlmostEquals(shown[field], value, 0.01, name)
+    end
+    mapping:await()
+  end
+end
+
+function TestSnapshot.test_a_large_graph_shows_its_running_and_failed_nodes()
+  local nodes = { n1 = os.clock }
+  for i = 2, 500 do
+    nodes["n" .. i] = { function() return i == 300 and weir.sleep(1) or assert(i ~= 496) end, needs = { "n" .. i - 1 } }
+  end
+  local q = weir.queue { name = "large graph" }
+  local function last_graph() return table.remove(suite.private("weir.observe.graphs").view(true)) end
+  local task = weir.spawn(pcall, q.graph, q, nodes)
+  weir.sleep(0.5)
+  lu.assertEquals(find(last_graph().nodes, "n300").state, "running")
+  task:await()
+  local graph = last_graph()
+  lu.assertEquals({ #graph.nodes, graph.counts.done, graph.counts.failed, graph.counts.skipped }, { 200, 495, 1, 4 })
+  lu.assertEquals({ find(graph.nodes, "n496").state, find(graph.nodes, "n500").state }, { "failed", "skipped" })
+  lu.assertEquals(find(table.remove(weir.snapshot().graphs).nodes, "n500").state, "failed")
+  lu.assertEquals(find(suite.private("weir.core").snapshot(0, true).totals, "large graph").skipped, 4)
+end
+
+function TestSnapshot.test_the_dashboard_lists_the_longest_running_tasks()
+  local q, list = weir.queue { name = "listed", limit = 150 }, suite.private("weir.core").list_tasks
+  for i = 1, 150 do
+    q:push({ weir.sleep, delay = (150 - i) / 1000, name = "Nap " .. i }, 5)
+  end
+  local mapping = weir.spawn(q.map, q, { 1 }, { weir.sleep, delay = 2, name = "late" })
+  weir.sleep(1)
+  local tasks = list "nap "
+  lu.assertEquals({ #tasks, tasks[1].name, tasks[100].name }, { 100, "Nap 150", "Nap 51" })
+  lu.assertEquals({ #list "nap 1 (5)", #list "end of its delay" }, { 1, 1 })
+  tasks = list("", find(weir.snapshot().queues, "listed").id, "waiting")
+  lu.assertEquals({ #tasks, tasks[1].part_of }, { 1, "map" })
+  mapping:await()
+  q:wait()
+end
+
 -- This test uses up the names of totals, so its own name sorts last.
 function TestSnapshot.test_zz_totals_stay_bounded()
   for i = 1, 5000 do

@@ -319,6 +319,37 @@ return function(new_address)
     lu.assertEquals({ order_of(q), q:stats().held }, { "free", 0 })
   end
 
+  function tests.test_what_holds_a_queue_back_is_named()
+    local address = new_address()
+    local store = open(address)
+    local client <close> = Client.open(address, false)
+    local handlers = { stay = function() weir.sleep "1h" end, busy = function() error { retry_after = 3600 } end }
+    for name, case in pairs {
+      limit = { { limit = 1 }, "stay" },
+      key_limit = { { key_limit = 1, key_rate = 1000 }, { "stay", key = "k" } },
+      key_rate = { { key_rate = "1/h" }, { "stay", key = "k" } },
+      rate = { { rate = "1/h", quota = "5/h" }, "stay" },
+      quota = { { rate = 1000, quota = "1/h" }, "stay" },
+      retry_after = { { limit = 1 }, "busy" },
+      ["retry_after of a key"] = { { key_limit = 1 }, { "busy", key = "k" } },
+      workers = { {}, "stay", 1 },
+      handler = { {}, "unknown" },
+    } do
+      local q = store:queue(name, case[1])
+      local function held_by() return client:call("stats", name, { with_bound = true }).bound.held_by end
+      q:push_all({ 1, 2 }, case[2])
+      lu.assertEquals(held_by(), "no_worker")
+      local worker = weir.spawn(q.work, q, handlers, { limit = case[3] or 3 })
+      weir.timeout(30, function()
+        repeat
+          weir.sleep(TICK)
+        until held_by() == name:match "%S+" and (name == "handler" or q:stats().running + q:stats().failed == 1)
+      end)
+      worker:cancel()
+      worker:result()
+    end
+  end
+
   function tests.test_large_values_and_hostile_errors()
     local q, large = open():queue "q", ("x"):rep(100000)
     local deep = {}

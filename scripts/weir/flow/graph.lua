@@ -18,6 +18,7 @@ local function by_name(a, b) return a.name < b.name end
 ---@field collector weir.Collector
 ---@field due weir.Node[] to be pushed
 ---@field is_watched boolean
+---@field picture? weir.WatchedGraph
 ---@field failed_needs table<weir.Node, weir.Task> for a node that will not run, the need that did not succeed
 
 ---@async
@@ -37,7 +38,7 @@ local function push(run, node)
   end
   if hooks.name_member then hooks.name_member(task, node.name) end
   if not run.is_watched then return end
-  node.task = task
+  if run.picture then run.picture:note_push(node, task, failed_need ~= nil) end
   core.note_needs(task, node.need_ids or {})
   for _, dependent in ipairs(node.dependents) do
     dependent.need_ids = dependent.need_ids or {}
@@ -79,12 +80,12 @@ end
 ---@param options? { targets: string[]? }
 ---@return table<string, any>
 local function graph(queue, jobs, options)
-  local group <close> = core.group(queue)
+  local group <close> = core.group(queue, nil, "graph")
   local nodes = plan(jobs, support.options(options, { "targets" }).targets)
   local picture <close> = core.is_watched() and require("weir.observe.graphs").add(queue, nodes) or nil
   group:promise(#nodes)
   local run = { group = group, nodes = nodes, collector = Collector.new(queue), due = {}, failed_needs = {} }
-  run.is_watched = picture ~= nil or core.is_watched()
+  run.picture, run.is_watched = picture, core.is_watched()
   for _, node in ipairs(nodes) do
     if node.unmet == 0 then table.insert(run.due, node) end
   end

@@ -8,8 +8,7 @@ local weir = require "weir"
 ---@field needs string[]
 ---@field position integer among those that run
 ---@field dependents weir.Node[] among those that run
----@field task? weir.Task only while the run is watched, as is the next
----@field need_ids? integer[]
+---@field need_ids? integer[] only while the run is watched
 ---@field unmet integer needs that have not succeeded yet
 
 local MAX_NAMES_SHOWN = 30

@@ -12,7 +12,7 @@ local weir = require "weir"
 ---@param keeps_results boolean
 ---@return table|integer results or the number of items
 local function run(queue, items, job, keeps_results)
-  local group <close> = core.group(queue)
+  local group <close> = core.group(queue, nil, keeps_results and "map" or "each")
   local feed, chain = source.feeder(items), weir.chain(job)
   local size = source.size(items)
   local collector = keeps_results and Collector.new(queue, getmetatable(items) == nil and size or 0)

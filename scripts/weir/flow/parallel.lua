@@ -41,7 +41,7 @@ local function run(list, policy, only)
     if getmetatable(entry) == "weir.stored_task" then entry = awaiter(entry) end
     entries[#entries + 1] = core.is_task(entry) and entry or weir.chain(entry --[[@as weir.Job]])
   end
-  local group <close> = core.group(nil, policy)
+  local group <close> = core.group(nil, policy, policy == "until first" and "race" or "all")
   local first, last = 1, #entries
   if only and entries[only] then
     entries, first, last = { [only] = entries[only] }, only, only

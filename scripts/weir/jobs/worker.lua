@@ -367,7 +367,7 @@ end
 ---@async
 function Worker:run()
   weir.defer(function() self:leave() end)
-  local group <close> = core.group(self.slots)
+  local group <close> = core.group(self.slots, nil, "work")
   group:promise(nil)
   local topic, interest = self.queue:follow "work"
   local _ <close> = interest

@@ -18,6 +18,7 @@ hub.NO_MEMORY = "not enough memory" -- Lua's own error
 ---@field tick? fun(real_time: number) ten times a second
 ---@field serve? fun() the polled descriptor is readable
 ---@field finish? fun() after the last task
+---@field exit? fun(status: integer) after that, when the exit status is known
 ---@field on_removed? fun()
 ---@field removed? boolean
 
@@ -107,6 +108,13 @@ end
 function hub.finish()
   for _, watcher in ipairs(watchers) do
     if call(watcher, watcher.finish) then switch_off(watcher, hub.NO_MEMORY) end
+  end
+end
+
+---@param status number
+function hub.exit(status)
+  for _, watcher in ipairs(watchers) do
+    if watcher.exit then pcall(watcher.exit, math.tointeger(status)) end -- it is too late to report a failure
   end
 end
 

@@ -15,16 +15,20 @@ local function read_resident()
   return now and tonumber(now) << 10, peak and tonumber(peak) << 10
 end
 
+---@return { used: integer, cap: integer, resident: integer, peak: integer }
+local function memory()
+  local used, cap = weir.memory()
+  local resident, peak = read_resident()
+  return { used = used, cap = cap, resident = resident or used, peak = peak or used }
+end
+
 ---@param options? { tasks: number? }
 ---@return weir.Snapshot
 local function take(options)
   local tasks = support.options(options, { "tasks" }).tasks
   local snapshot = core.snapshot(math.tointeger(core.count(tasks or DEFAULT_TASKS, "tasks", 0)) or math.maxinteger)
-  local used, cap = weir.memory()
-  local resident, peak = read_resident()
-  snapshot.memory = { used = used, cap = cap, resident = resident or used, peak = peak or used }
-  snapshot.graphs = graphs.view()
+  snapshot.memory, snapshot.graphs = memory(), graphs.view()
   return snapshot
 end
 
-return { take = take }
+return { take = take, memory = memory }

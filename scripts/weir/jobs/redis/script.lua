@@ -2,8 +2,8 @@
 --
 -- Redis keeps nothing from one run of a script to the next, so a run loads only the modules that it needs.
 local FOLDERS = {
-  ["weir.jobs.rules."] = [[batch children chores claim control details history keys lanes leases limits links push quotas
-    reads schedules suspension timers transitions]],
+  ["weir.jobs.rules."] = [[batch bounds children chores claim control details history keys lanes leases limits links
+    push quotas reads schedules suspension timers transitions]],
   ["weir.jobs.redis."] = "names",
   ["weir.jobs.redis.server."] = "keys lookups main merge migrate queue records runs",
 }

@@ -49,6 +49,36 @@ function quotas.refuse(q, cost)
   return nil
 end
 
+---When the window has room for the cost, if it has none now.
+---@param window weir.QuotaWindow
+---@param spends { last: number, amount: number }[]
+---@param cost? table<string, number>
+---@return number?
+local function opening(window, spends, cost)
+  local total = math.min(part_of(window, cost), window.amount)
+  for newest = #spends, 1, -1 do
+    total = total + spends[newest].amount
+    if total > window.amount * (1 + 1e-12) then return spends[newest].last + window.period end
+  end
+  return nil
+end
+
+---When all windows have room for the cost, and which is the last; or nothing, if they have room now.
+---@param q weir.QueueContext
+---@param cost? table<string, number>
+---@return number?
+---@return weir.QuotaWindow?
+function quotas.last_to_open(q, cost)
+  local latest, last = nil, nil
+  for _, window in ipairs(q.state.quota or {}) do
+    local opens = opening(window, load_spends(q, window), cost)
+    if opens and opens > (latest or 0) then
+      latest, last = opens, window
+    end
+  end
+  return latest, last
+end
+
 ---Spends the cost and returns nothing; or returns when all windows have room for it.
 ---@param q weir.QueueContext
 ---@param cost? table<string, number>
@@ -56,15 +86,9 @@ end
 function quotas.spend(q, cost)
   local windows, all_spends, opens = q.state.quota, {}, nil
   for position, window in ipairs(windows) do
-    local spends, total = load_spends(q, window), math.min(part_of(window, cost), window.amount)
-    for newest = #spends, 1, -1 do
-      total = total + spends[newest].amount
-      if total > window.amount * (1 + 1e-12) then
-        opens = math.max(opens or 0, spends[newest].last + window.period)
-        break
-      end
-    end
-    all_spends[position] = spends
+    all_spends[position] = load_spends(q, window)
+    local own = opening(window, all_spends[position], cost)
+    if own then opens = math.max(opens or 0, own) end
   end
   if opens then return opens end
   for position, window in ipairs(windows) do

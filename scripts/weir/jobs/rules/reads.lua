@@ -5,8 +5,9 @@ local transitions = require "weir.jobs.rules.transitions"
 local reads = {}
 
 ---@param q weir.QueueContext
+---@param request { with_bound: true? }
 ---@return weir.StoredStats
-function reads.stats(q)
+function reads.stats(q, request)
   local state = q.state
   local stats = { limit = state.limit, paused = state.paused, held = math.max(state.held_until - q.now, 0) }
   for _, name in ipairs { "waiting", "running", "done", "failed", "cancelled", "retried", "bytes" } do
@@ -15,6 +16,7 @@ function reads.stats(q)
   stats.delayed, stats.blocked, stats.suspended = state.delayed, state.blocked, state.suspended
   local ready_since = math.min(q.tx.first_since(), q.tx.first_time "delayed", q.tx.first_time "suspended")
   stats.oldest = math.max(q.now - ready_since, 0)
+  if request.with_bound then stats.bound = require("weir.jobs.rules.bounds").find(q) end
   return stats
 end
 
