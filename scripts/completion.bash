@@ -61,19 +61,26 @@ _weir_state() {
 # The arguments are the words after `jobs`.
 _weir_jobs() {
   local word option='' operands=() states=() options=(--queue --json --help)
+  local filters=(--state --name --key --unique --error --argument)
   for word in "$@"; do
     if [[ $option ]]; then
       option=
-    elif [[ $word =~ ^--(queue|state|limit|listen)$ ]]; then
+    elif [[ $word == --?* && $word != *=* && ! $word =~ ^--(json|help|replace)$ ]]; then
       option=$word
     elif [[ $word != -* ]]; then
       operands+=("$word")
     fi
   done
   case ${operands[1]-} in
-    list) states=(waiting running 'done' failed cancelled) options+=(--state --limit) ;;
-    retry) states=(failed cancelled) options+=(--state) ;;
-    cancel) states=(waiting running failed) options+=(--state) ;;
+    push)
+      options+=(--arguments --name --key --unique --replace --priority --delay --timeout --retry --cost --needs --wait)
+      ;;
+    await) options+=(--wait --job-token) ;;
+    send) options+=(--unique --job-token) ;;
+    list) states=(waiting running 'done' failed cancelled) options+=("${filters[@]}" --limit) ;;
+    retry) states=(failed cancelled) options+=("${filters[@]}") ;;
+    cancel) states=(waiting running failed) options+=("${filters[@]}") ;;
+    serve) options=(--listen --help) ;;
     purge) states=('done' failed cancelled) options+=(--state) ;;
     dashboard) options+=(--listen) ;;
   esac
@@ -83,7 +90,7 @@ _weir_jobs() {
     --*) ;;
     ,-*) _weir_offer "${options[@]}" ;;
     *,0) _weir_offer_files ;;
-    *,1) _weir_offer stats list show retry cancel purge dashboard ;;
+    *,1) _weir_offer push await send stats list show retry cancel purge pause resume drop serve dashboard ;;
   esac
 }
 

@@ -81,6 +81,10 @@ need_test_packages() {
     "nginx=command -v nginx || test -x /usr/sbin/nginx" \
     "openssl=command -v openssl" \
     "python3=python3 -c 'import zoneinfo'" \
+    "python3-jsonschema=/usr/bin/python3 -c 'import jsonschema'" \
+    "python3-yaml=/usr/bin/python3 -c 'import yaml'" \
+    "openapi-specification=test -e /usr/share/openapi-specification/schemas/v3.0/schema.json" \
+    "nodejs=command -v node" \
     "tzdata=test -e /usr/share/zoneinfo/Europe/Paris"
 }
 

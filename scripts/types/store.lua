@@ -15,6 +15,7 @@
 ---@field now? number stands in for the store's clock, except in leases
 ---@field asked_at? number on the clock of leases: when the backend first tried to get through
 ---@field stall? { from: number, to: number } the latest time in which it could not
+---@field makes_no_queue? true a queue that is not there is created only by a job that is pushed to it
 ---@field memos? table<string, weir.QueueMemo> by queue, for a store that may have lost data
 
 ---@class weir.QueueMemo

@@ -447,7 +447,8 @@ function TestProcess.test_the_command_line_and_the_environment()
     return found
   end
   local letters = set_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", ".")
-  local of_subcommands = set_of(SOURCES:gsub('= "flag"', '= "value"'), '([%w_]+) = "value"')
+  local of_subcommands =
+    set_of(SOURCES:gsub('= "flag"', '= "value"'):gsub('"%] = "value"', ' = "value"'), '([%w_-]+) = "value"')
   check {
     ["short options"] = { accepted(letters, "-"), "-e -h -j" },
     ["long options"] = {
@@ -455,7 +456,11 @@ function TestProcess.test_the_command_line_and_the_environment()
       [[--grace --help --listen --log --memory --no-progress --progress --resume --seed --summary --sync --trace
         --version --virtual-time]],
     },
-    ["weir jobs"] = { accepted(of_subcommands, "--", "jobs"), "--json --limit --listen --queue --state" },
+    ["weir jobs"] = {
+      accepted(of_subcommands, "--", "jobs"),
+      [[--argument --arguments --cost --delay --error --job-token --json --key --limit --listen --name --needs --priority
+        --queue --replace --retry --state --timeout --unique --wait]],
+    },
     ["weir state"] = { accepted(of_subcommands, "--", "state"), "--json" },
     environment = {
       set_of(SOURCES, 'getenv[ (]"([%w_]+)"'),

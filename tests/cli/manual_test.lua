@@ -164,7 +164,7 @@ function TestCompletion.test_tab_finishes_a_word()
     ["--su main.lua" .. ("\2"):rep(9) .. "\t"] = "--summary|main.lua",
     ["state r\tf\t"] = "state|run.db|forget",
     ["jobs r\tl\t--limit a\t"] = "jobs|run.db|list|--limit|all",
-    ["jobs --queue list run.db pu\t--state=d\t"] = "jobs|--queue|list|run.db|purge|--state=done",
+    ["jobs --queue list run.db pur\t--state=d\t"] = "jobs|--queue|list|run.db|purge|--state=done",
     ["jobs redis://user:secret@127.0.0.1:6379/0 da\t--l\t"] = "jobs|redis://user:secret@127.0.0.1:6379/0|dashboard|--listen",
   } do
     lu.assertEquals(typed(keys), words, keys)

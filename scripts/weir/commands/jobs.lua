@@ -1,263 +1,113 @@
--- weir jobs.
+-- weir jobs: reads its command line. The commands themselves are in the folder of this name.
 local Client = require "weir.jobs.store.client"
 local common = require "weir.commands.common"
 local core = require "weir.core"
-local present = require "weir.common.present"
-local limits = require "weir.jobs.rules.limits"
-local view = require "weir.jobs.view"
-local weir = require "weir"
 
 local USAGE = [[
 usage: weir jobs STORE COMMAND [options]
 
+  push QUEUE HANDLER...          store a job, and print its id
+  await ID                       wait for a job, and print its results
+  send ID NAME [JSON|-]          send a job an event; --unique TEXT drops a repeat
   stats [QUEUE]                  count the jobs of each queue
-  list [QUEUE] [--state STATE]   list jobs; --limit N of them (100), or --limit all
+  list [QUEUE] [FILTER...]       list jobs; --limit N of them (100), or --limit all
   show ID...                     show a job's arguments, and its results or error
-  retry ID...                    put failed or cancelled jobs back in line
-  retry --state STATE            all that are failed, or cancelled
-  cancel ID...                   cancel unfinished jobs, or give up failed ones
-  cancel --state STATE           all that are waiting, running, or failed
+  retry ID... | FILTER...        put failed or cancelled jobs back in line
+  cancel ID... | FILTER...       cancel unfinished jobs, or give up failed ones
   purge [QUEUE] [--state STATE]  remove ended jobs
-  dashboard [--listen ADDRESS]   serve the dashboard for the store, until it is stopped
+  pause QUEUE                    let no further job of the queue start
+  resume QUEUE                   let them start again
+  drop QUEUE                     remove a queue that has no worker, with all its jobs
+  serve [--listen ADDRESS]       serve the JSON API and the dashboard, until it is stopped
+  dashboard [--listen ADDRESS]   serve only the dashboard
 
   --queue QUEUE                  look only there
   --json                         print one JSON value
 
+For push:
+  --arguments JSON|-             a list, or - to read it from stdin
+  --name TEXT, --key TEXT, --unique TEXT, --replace, --priority N, --delay DURATION,
+  --timeout DURATION, --retry N|JSON, --cost N|JSON, --needs [QUEUE:]ID,...
+                                 the job's options
+  --wait DURATION                the longest wait for room; for await, for the job's end
+For await and send:
+  --job-token TOKEN              from push --json: refuse any other job with that id
+
+A FILTER is --state STATE; --name, --key or --unique with the whole text; or --error or
+--argument with a part of it. Without a state, retry takes failed jobs, and cancel unfinished ones.
 A STATE is waiting, running, done, failed or cancelled.
+The status of await is 0 if the job is done, 1 if it has failed, 3 if it is cancelled, 4 if
+the wait is over, and 5 if its outcome cannot be had.
 ]]
 
-local STATES = { "running", "failed", "waiting", "cancelled", "done" }
-local COUNTS = { "waiting", "running", "done", "failed", "cancelled", "retried" }
-local DETAILS =
-  "id queue name state key unique steps step arguments attempts pushed due ended parent progress waits_for results error"
-local PAGE, WIDEST_CELL = 100, 60
+-- stylua: ignore
+local OPTIONS = {
+  json = "flag", queue = "value", state = "value", limit = "value", listen = "value",
+  name = "value", key = "value", unique = "value", error = "value", argument = "value",
+  arguments = "value", replace = "flag", priority = "value", delay = "value", timeout = "value", retry = "value",
+  cost = "value", needs = "value", wait = "value", ["job-token"] = "value",
+}
+
+local FILTERS = "name key unique error argument"
+
+---@class weir.JobsForm
+---@field home string the module that has the command
+---@field options? string those that it takes beside --queue and --json
+---@field states? string[] that --state may name
+---@field usual_states? string[] without --state, if not all of those
+---@field words "queue"|"required queue"|"ids"|"push"|"await"|"send"
+---@field error_status? integer
+
+---@type table<string, weir.JobsForm>
+local FORMS = {
+  push = {
+    home = "single",
+    words = "push",
+    options = "arguments name key unique replace priority delay timeout retry cost needs wait",
+  },
+  await = { home = "single", words = "await", options = "wait job-token", error_status = 5 },
+  send = { home = "single", words = "send", options = "unique job-token" },
+  stats = { home = "reports", words = "queue" },
+  list = {
+    home = "reports",
+    words = "queue",
+    options = "state limit " .. FILTERS,
+    states = { "running", "failed", "waiting", "cancelled", "done" },
+  },
+  show = { home = "reports", words = "ids" },
+  retry = {
+    home = "changes",
+    words = "ids",
+    options = "state " .. FILTERS,
+    states = { "failed", "cancelled" },
+    usual_states = { "failed" },
+  },
+  cancel = {
+    home = "changes",
+    words = "ids",
+    options = "state " .. FILTERS,
+    states = { "waiting", "running", "failed" },
+    usual_states = { "waiting", "running" },
+  },
+  purge = { home = "changes", words = "queue", options = "state", states = { "done", "failed", "cancelled" } },
+  pause = { home = "changes", words = "required queue" },
+  resume = { home = "changes", words = "required queue" },
+  drop = { home = "changes", words = "required queue" },
+  serve = { home = "servers", words = "queue", options = "listen" },
+  dashboard = { home = "servers", words = "queue", options = "listen" },
+}
 
 ---@class weir.JobsCall
 ---@field client weir.StoreClient
 ---@field queues string[]
 ---@field states string[]
+---@field filter weir.JobFilter
 ---@field ids integer[]
+---@field operands string[] the words after the queue of a push, or the id of a send
 ---@field limit number
 ---@field json boolean
----@field listen? string
-
----Calls `visit` with each job in the call's queues and states, until that returns true.
----@async
----@param call weir.JobsCall
----@param visit async fun(queue: string, record: weir.JobRecord): boolean?
-local function each_listed(call, visit)
-  for _, state in ipairs(call.states) do
-    for _, queue in ipairs(call.queues) do
-      local page = {}
-      repeat
-        page = call.client:call("list", queue, { state = state, most = PAGE, cursor = page.cursor })
-        for _, record in ipairs(page.jobs) do
-          if visit(queue, record) then return end
-        end
-      until not page.cursor
-    end
-  end
-end
-
----All ids are looked up before any is visited.
----@async
----@param call weir.JobsCall
----@param visit async fun(queue: string, record: weir.JobRecord)
-local function each_named(call, visit)
-  local found = {}
-  for i, id in ipairs(call.ids) do
-    for _, queue in ipairs(call.queues) do
-      local record = call.client:call("get", queue, { id = id })
-      if record and found[i] then common.fail(("several queues have a job %d; give one with --queue"):format(id)) end
-      if record then found[i] = { queue, record } end
-    end
-    if not found[i] then common.fail(("there is no job %d"):format(id)) end
-  end
-  for _, job in ipairs(found) do
-    visit(job[1], job[2])
-  end
-end
-
----@param value any a job's view, or a part of one
----@return string
-local function as_text(value) return type(value) == "table" and weir.json.encode(value) or tostring(value) end
-
----@param value any
----@return string
-local function abridged(value)
-  local text = present.unicode(as_text(value)):match "[^\n]*"
-  return utf8.len(text) > WIDEST_CELL and text:sub(1, utf8.offset(text, WIDEST_CELL - 2) - 1) .. "..." or text
-end
-
----@type table<string, async fun(call: weir.JobsCall)>
-local run = {}
-
----@async
-function run.stats(call)
-  local rows, all = { { "queue", table.unpack(COUNTS) } }, {}
-  for _, queue in ipairs(call.queues) do
-    local stats = call.client:call("stats", queue)
-    local row = { queue .. (stats.paused and " (paused)" or "") }
-    for column, name in ipairs(COUNTS) do
-      row[column + 1] = stats[name]
-    end
-    table.insert(rows, row)
-    all[queue], stats.limit = stats, stats.limit < math.huge and stats.limit or weir.json.null
-  end
-  if call.json then return common.print_json(all) end
-  io.write(present.columns(rows))
-end
-
----The list is printed page by page, so columns line up within each page.
----@async
-function run.list(call)
-  local rows, count = { { "id", "queue", "state", "attempts", "name", "arguments", "error" } }, 0
-  each_listed(call, function(queue, record)
-    count = count + 1
-    if count > call.limit then return true end
-    local job = view.of(queue, record)
-    if call.json then
-      io.write(count == 1 and "[" or ",\n", as_text(job))
-      return false
-    end
-    table.insert(
-      rows,
-      { job.id, queue, job.state, job.attempts, job.name, abridged(job.arguments), job.error and abridged(job.error) }
-    )
-    if #rows > PAGE then
-      io.write(present.columns(rows))
-      rows = {}
-    end
-    return false
-  end)
-  if call.json then
-    io.write(count == 0 and "[]\n" or "]\n"):flush()
-  else
-    io.write(present.columns(rows)):flush()
-  end
-  if count > call.limit then io.stderr:write "weir: there are more; see --limit\n" end
-end
-
----@param title string
----@param rows any[][]
-local function print_table(title, rows)
-  if rows[1] then io.write(title, ":\n", (present.columns(rows):gsub("[^\n]*\n", "  %0"))) end
-end
-
----@param job table its view
-local function print_workflow(job)
-  local steps, children, errors = {}, {}, {}
-  for position, step in ipairs(job.history or {}) do
-    local note = step.results
-      or step.error
-      or step.due and "until " .. step.due
-      or step.children and step.children .. " pushed"
-    steps[position] = { step.step, step.state, note and abridged(note) }
-  end
-  for position, child in ipairs(job.children and job.children.jobs or {}) do
-    children[position] = { child.queue, tostring(child.id), child.state }
-  end
-  for position, failure in ipairs(job.errors or {}) do
-    errors[position] = { "attempt " .. failure.attempt, failure.at, present.line(failure.error) }
-  end
-  print_table("history", steps)
-  if job.children then
-    print(("%-10s %d, of which %d unfinished"):format("children", job.children.count, job.children.unfinished))
-  end
-  print_table("children that are not done", children)
-  print_table("earlier errors", errors)
-end
-
----@async
-function run.show(call)
-  local jobs = {}
-  ---@async
-  each_named(
-    call,
-    function(queue, record) table.insert(jobs, view.whole(call.client, queue, record.id) or view.of(queue, record)) end
-  )
-  if call.json then return common.print_json(jobs[2] and jobs or jobs[1]) end
-  for i, job in ipairs(jobs) do
-    io.write(i > 1 and "\n" or "")
-    for name in DETAILS:gmatch "%S+" do
-      if job[name] then print(("%-10s %s"):format(name, present.lines(as_text(job[name])))) end
-    end
-    if tostring(job.traceback):find "\n" then print(present.lines(tostring(job.traceback))) end
-    print_workflow(job)
-  end
-end
-
----@param call weir.JobsCall
----@param verb string
----@param count integer
-local function report(call, verb, count)
-  if call.json then return common.print_json { [verb] = count } end
-  print(("%s %d job%s"):format(verb, count, count == 1 and "" or "s"))
-end
-
----@async
----@param call weir.JobsCall
----@param operation string
----@param verb string
-local function change(call, operation, verb)
-  local count, refused = 0, {}
-  local changes <close> = weir.queue { limit = PAGE, on_error = "stop" };
-  ---@async
-  (call.ids[1] and each_named or each_listed)(call, function(queue, record)
-    changes:push(function()
-      local reply = call.client:call(operation, queue, { id = record.id, token = record.token, even_failed = true })
-      if reply == "undone" then
-        table.insert(refused, ("job %d cannot be retried: its undo jobs have begun; push a new one"):format(record.id))
-      elseif reply then
-        count = count + 1
-      elseif call.ids[1] then
-        table.insert(refused, ("job %d cannot be %s: it is %s"):format(record.id, verb, record.state))
-      end
-    end)
-  end)
-  changes:wait()
-  report(call, verb, count)
-  if refused[1] then common.fail(table.concat(refused, "\nweir: ")) end
-end
-
----@async
-function run.retry(call) change(call, "retry", "retried") end
-
----@async
-function run.cancel(call) change(call, "cancel", "cancelled") end
-
----@async
-function run.purge(call)
-  local count = 0
-  for _, queue in ipairs(call.queues) do
-    for _, state in ipairs(call.states) do
-      repeat
-        local removed = call.client:call("purge", queue, { state = state, most = limits.MAX_JOBS })
-        count = count + removed
-      until removed < limits.MAX_JOBS
-    end
-  end
-  report(call, "purged", count)
-end
-
----@async
-function run.dashboard(call)
-  local server = require "weir.dashboard.server"
-  server.title, server.store_only = call.client.address, true
-  if not server.is_started then server.start(call.listen or "0") end
-  pcall(core.until_stop, weir.sleep, math.huge)
-end
-
--- The states that each command can be about, and whether its words are ids.
-local FORMS = {
-  stats = { states = {} },
-  dashboard = { states = {} },
-  list = { states = STATES },
-  show = { states = {}, ids = true },
-  retry = { states = { "failed", "cancelled" }, ids = true },
-  cancel = { states = { "waiting", "running", "failed" }, ids = true },
-  purge = { states = { "done", "failed", "cancelled" } },
-}
+---@field options table<string, any>
+---@field refuse fun(problem: string): any ends the run as a bad command line
 
 ---@param list string[]
 ---@param wanted string
@@ -269,45 +119,99 @@ local function only(list, wanted)
   return nil
 end
 
+---@param word string
+---@return integer?
+local function as_id(word) return word:find "^%d+$" and math.tointeger(tonumber(word)) or nil end
+
+---Reads the words after the command. The first may name the queue.
+---@param call weir.JobsCall
+---@param form weir.JobsForm
+---@param words string[]
+local function read_words(call, form, words)
+  local options, refuse, kind = call.options, call.refuse, form.words
+  local has_ids = kind == "ids" or kind == "await" or kind == "send"
+  if words[1] and not options.queue and not (has_ids and as_id(words[1])) then
+    options.queue = table.remove(words, 1)
+  end
+  while has_ids and words[1] and as_id(words[1]) and (kind == "ids" or not call.ids[1]) do
+    table.insert(call.ids, as_id(table.remove(words, 1)))
+  end
+  local surplus = kind ~= "push" and words[kind == "send" and 3 or 1]
+  if surplus then refuse(("unexpected '%s'"):format(surplus)) end
+  if kind == "push" and not words[1] then refuse "expected a queue and a handler" end
+  if kind == "required queue" and not options.queue then refuse "expected a queue" end
+  if kind == "send" and not (call.ids[1] and words[1]) then refuse "expected an id and the name of an event" end
+  if has_ids and not form.states and not call.ids[1] then refuse "expected an id" end
+  call.operands = words
+end
+
+---@param call weir.JobsCall
+---@param name string
+---@param form weir.JobsForm
+local function read_filters(call, name, form)
+  local options, refuse, states = call.options, call.refuse, form.states
+  if not states then return end
+  for field in FILTERS:gmatch "%S+" do
+    -- An unset variable of the shell must not choose every job.
+    if options[field] == "" then refuse(("bad --%s: it is empty"):format(field)) end
+    call.filter[field] = options[field]
+  end
+  call.states = form.usual_states or states
+  if options.state then
+    call.states = only(states, options.state)
+      or refuse(("bad --state: %s takes %s"):format(name, table.concat(states, ", ")))
+  end
+  if form.words == "ids" and (call.ids[1] ~= nil) == (options.state ~= nil or next(call.filter) ~= nil) then
+    refuse "expected either ids or --state and other filters"
+  end
+end
+
 ---@param words string[]
 ---@param options table<string, any>
 ---@param refuse fun(problem: string): any
 ---@return weir.JobsCall
+---@return weir.JobsForm
 local function read_call(words, options, refuse)
   local name = words[2] or refuse "expected a store and a command"
   local form = FORMS[name] or refuse(("unknown command '%s'"):format(name))
-  local call = { ids = {}, states = form.states, json = options.json, listen = options.listen }
-  for position = 3, #words do
-    local word = words[position]
-    local id = form.ids and word:find "^%d+$" and math.tointeger(tonumber(word))
-    if not id and (position > 3 or options.queue) then refuse(("unexpected '%s'"):format(word)) end
-    call.ids[#call.ids + 1], options.queue = id or nil, options.queue or not id and word or nil
+  local taken = (" queue json %s "):format(form.options or "")
+  for option in pairs(options) do
+    if not taken:find((" %s "):format(option), 1, true) then refuse(("%s takes no --%s"):format(name, option)) end
   end
-  if options.state then
-    call.states = only(form.states, options.state)
-      or refuse(("bad --state: %s takes %s"):format(name, form.states[1] and table.concat(form.states, ", ") or "none"))
-  end
-  if form.ids and (call.ids[1] ~= nil) == (options.state ~= nil) then
-    refuse(form.states[1] and "expected either ids or --state" or "expected an id")
-  end
+  local call = { ids = {}, filter = {}, json = options.json, options = options, refuse = refuse }
+  read_words(call, form, table.move(words, 3, #words, 1, {}))
+  read_filters(call, name, form)
+  if name == "serve" and options.queue then refuse "serve is for a whole store, and takes no queue" end
   call.limit = options.limit == "all" and math.huge or tonumber((options.limit or "100"):match "^0*[1-9]%d*$")
-  return call.limit and call or refuse "bad --limit: expected a whole number from 1 on, or all"
+  return call.limit and call or refuse "bad --limit: expected a whole number from 1 on, or all", form
+end
+
+---@async
+---@param address string
+---@param call weir.JobsCall
+---@param command async fun(call: weir.JobsCall)
+local function run_on(address, call, command)
+  local client <close> = Client.open(address, false)
+  local queue = call.options.queue
+  call.client, call.queues = client, client:call "queues"
+  if queue then call.queues = only(call.queues, queue) or error(("there is no queue '%s'"):format(queue), 0) end
+  command(call)
 end
 
 return {
   main = common.main {
     name = "jobs",
     usage = USAGE,
-    options = { json = "flag", queue = "value", state = "value", limit = "value", listen = "value" },
+    options = OPTIONS,
     ---@async
     run = function(words, options, refuse)
-      local call = read_call(words, options, refuse)
-      local client <close> = Client.open(words[1], false)
-      call.client, call.queues = client, client:call "queues"
-      if options.queue then
-        call.queues = only(call.queues, options.queue) or common.fail(("there is no queue '%s'"):format(options.queue))
-      end
-      run[words[2]](call)
+      local call, form = read_call(words, options, refuse)
+      local ok, err = pcall(run_on, words[1], call, require("weir.commands.jobs." .. form.home)[words[2]])
+      if ok then return end
+      core.check_cancelled()
+      if core.is_drain(err) then os.exit(143) end
+      if type(err) == "table" and err.kind == "invalid" then refuse(err.message) end
+      common.fail(core.error_text(err), form.error_status)
     end,
   },
 }

@@ -14,6 +14,8 @@ local server = { title = _G.arg and _G.arg[0] or "weir", store_only = false, is_
 -- The share of the loop's time that requests get, however many come; and the seconds of it that may be saved up.
 local SHARE, MAX_SAVED = 0.1, 0.25
 
+local CONNECTIONS = 48
+
 local TEXT = "text/plain; charset=utf-8"
 local POLICY = "default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; connect-src 'self'; img-src data:; "
   .. "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -93,19 +95,25 @@ end
 
 ---@param listener weir.HttpServer
 ---@param descriptor integer
+---@param jobs_api? weir.JobsApi serving it is what the run is for, so requests then get all the time that they need
 ---@return weir.Watcher
-local function watcher_of(listener, descriptor)
+local function watcher_of(listener, descriptor, jobs_api)
   local saved, last_tick, began = MAX_SAVED, core.real_clock(), 0
-  local function handle(...)
+  local function handle(method, path, header, query, target, has_body)
+    if jobs_api and path:find "^/v1/" then
+      local is_allowed = is_token((header "Authorization" or ""):match "^[Bb]earer (.*)")
+      return jobs_api:open(listener, method, target, header, is_allowed)
+    end
+    if has_body then return answer(413, "a request has no body here") end
     if core.real_clock() - began > saved + MAX_SAVED then return answer(503, "too many requests") end
-    local ok, status, body, headers = pcall(route, ...)
+    local ok, status, body, headers = pcall(route, method, path, header, query)
     if ok then return status, body, headers end
     return answer(500, core.error_text(status))
   end
   local function serve()
     began = core.real_clock()
     if saved > 0 then listener:run(handle) end
-    saved = saved - (core.real_clock() - began)
+    if not jobs_api then saved = saved - (core.real_clock() - began) end
     core.poll(descriptor, saved > 0)
   end
   return {
@@ -124,20 +132,22 @@ local function watcher_of(listener, descriptor)
 end
 
 ---@param address string [HOST:]PORT
-function server.start(address)
+---@param jobs_api? weir.JobsApi
+function server.start(address, jobs_api)
   local host, port = address:match "^%[?(.-)%]?:?(%d+)$"
   if not host or tonumber(port) > 65535 then
     error(("cannot listen on '%s': expected [HOST:]PORT"):format(address), 0)
   end
   host = host == "" and "127.0.0.1" or host
   local shown = host:find ":" and "[" .. host .. "]" or host
-  local listener, bound, descriptor = httpd.listen(host, port)
+  local listener, bound, descriptor = httpd.listen(host, port, jobs_api and jobs_api.connections or CONNECTIONS)
   if not listener then error(("cannot listen on %s:%s: %s"):format(shown, port, bound), 0) end
   local chosen = os.getenv "WEIR_TOKEN" or ""
   token, server.is_started = chosen ~= "" and chosen or httpd.random_hex(), true
   hub.add(history.watcher)
-  hub.add(watcher_of(listener, descriptor))
+  hub.add(watcher_of(listener, descriptor, jobs_api))
   io.stderr:write(("weir: dashboard at http://%s:%d/?token=%s\n"):format(shown, bound, percent.encode(token)))
+  if jobs_api then io.stderr:write(("weir: JSON API at http://%s:%d/v1\n"):format(shown, bound)) end
 end
 
 return server

@@ -70,9 +70,10 @@ function Awaited:poll()
     self.doubts:wait(heard, math.max(Notifier.pause(misses, topic, LONGEST_PAUSE), cost / MAX_SHARE))
     local is_doubted, began = self.doubts:count() ~= heard, weir.now()
     heard = self.doubts:count()
-    local latest = self.queue.client:call("poll", self.queue.name).ends
-    if latest ~= ends or is_doubted then self:look_at_each() end
-    ends, misses, cost = latest, misses + 1, math.min(weir.now() - began, 1)
+    local latest = self.queue.client:call("poll", self.queue.name)
+    -- A queue that has been dropped counts its ends from 0 again.
+    if latest.ends ~= ends or latest.is_empty or is_doubted then self:look_at_each() end
+    ends, misses, cost = latest.ends, misses + 1, math.min(weir.now() - began, 1)
   end
 end
 

@@ -137,6 +137,11 @@ local function view(queue, record, more)
   return present.plain(shown)
 end
 
+---A job's token as its handler has it in `job.token`.
+---@param job { id: integer, token: integer }
+---@return string
+local function token_of(job) return ("%x-%d"):format(job.token, job.id) end
+
 ---The job with all that is known of it; or as `get` answers, if it is not there.
 ---@async
 ---@param client weir.StoreClient
@@ -145,7 +150,10 @@ end
 ---@return table|false
 local function whole(client, queue, id)
   local record = client:call("get", queue, { id = id, is_whole = true, with_progress = true })
-  return record and view(queue, record, client:call("inspect", queue, { id = id }))
+  if not record then return false end
+  local shown = view(queue, record, client:call("inspect", queue, { id = id }))
+  shown.token = token_of(record)
+  return shown
 end
 
-return { of = view, whole = whole }
+return { of = view, whole = whole, token_of = token_of }

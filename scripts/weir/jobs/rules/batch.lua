@@ -67,6 +67,7 @@ local function open(storage, batch, shared, name, stall)
     name = name, batch = shared, tx = tx, state = state, now = batch.now or storage.now, clock = 0, change = {},
     is_virtual = batch.now ~= nil, is_full = storage.is_full, was_waiting = state.waiting - state.suspended,
   }
+  q.is_dropped = batch.makes_no_queue and not stored
   set_clock(q, storage.clock, stall)
   if memo and (not stored or memo.last_id > tx.last_id()) then
     require("weir.jobs.rules.control").restore(q, memo, not stored)

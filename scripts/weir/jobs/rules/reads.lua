@@ -111,14 +111,14 @@ end
 ---Gives how many jobs have ever ended, and those of the `ids` that are not unfinished jobs with these `tokens`.
 ---@param q weir.QueueContext
 ---@param request { ids: integer[]?, tokens: integer[]? }
----@return { ends: integer, ended: integer[] }
+---@return { ends: integer, ended: integer[], is_empty: true? }
 function reads.poll(q, request)
   local ended = {}
   for position, job in ipairs(request.ids and q.tx.load(request.ids) or {}) do
     local state = job and job.token == request.tokens[position] and transitions.PUBLIC_STATES[job.state]
     if state ~= "waiting" and state ~= "running" then ended[#ended + 1] = request.ids[position] end
   end
-  return { ends = q.state.ends, ended = ended }
+  return { ends = q.state.ends, ended = ended, is_empty = q.state.waiting + q.state.running == 0 or nil }
 end
 
 return reads

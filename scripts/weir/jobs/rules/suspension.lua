@@ -89,19 +89,21 @@ function suspension.notify(q, job, ends_wait)
   transitions.put_back(q, job)
 end
 
----Stores an event. False if the job has ended, or has had one with this `unique`; "lost" as for `get`.
+---Stores an event. False if the job has ended, or has had one with this `unique`; "lost" as for `get`. With
+---`tells_repeat`, the second of those is "repeat".
 ---@param q weir.QueueContext
----@param request { id: integer, token: integer?, name: string, value: string, unique: string? }
----@return boolean|"lost"
+---@param request { id: integer, token: integer?, name: string, value: string, unique: string?, tells_repeat: true? }
+---@return boolean|"lost"|"repeat"
 function suspension.send(q, request)
   local job, name = q.tx.load({ request.id })[1], request.name
   if not job or job.token ~= (request.token or job.token) then
     return require("weir.jobs.rules.reads").get(q, request) == "lost" and "lost"
   end
   local kind = details.kind("job", job.id)
-  if transitions.has_ended(job) or request.unique and q.tx.entry(kind, "unique:" .. request.unique) then
-    return false
+  if request.unique and q.tx.entry(kind, "unique:" .. request.unique) then
+    return request.tells_repeat and "repeat" or false
   end
+  if transitions.has_ended(job) then return false end
   if request.unique then q.tx.set_entry(kind, "unique:" .. request.unique, {}) end
   local own, mailbox = details.load(q, job), history.mailbox(q, job, name)
   own.events, mailbox.sent = own.events + 1, mailbox.sent + 1

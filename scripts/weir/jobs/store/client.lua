@@ -75,7 +75,7 @@ end
 ---@return weir.StoreAnswer?
 ---@return string? away
 function Client:apply(batch)
-  batch.memos = {}
+  batch.memos, batch.makes_no_queue = {}, not self.options.create or nil
   for _, request in ipairs(batch.requests) do
     if request.queue then batch.memos[request.queue] = self.memos[request.queue] end
   end
@@ -125,7 +125,7 @@ end
 
 ---@async
 ---@param address string
----@param create boolean else a store that is not there, or is away, is an error
+---@param create boolean else a store that is not there, or is away, is an error, and only a push creates a queue
 ---@return weir.StoreClient
 function Client.open(address, create)
   local self =
