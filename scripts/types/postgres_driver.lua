@@ -89,6 +89,10 @@ function Connection:state() end
 ---@return boolean
 function Connection:is_alive() end
 
+---The process id that it was told when it logged in.
+---@return integer
+function Connection:server_pid() end
+
 ---Never waits. A statement that is running is cancelled on the server.
 function Connection:close() end
 

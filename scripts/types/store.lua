@@ -34,6 +34,7 @@
 ---@field stop? true a worker may have jobs to stop
 ---@field signal? true an event or a child's end has come for a job that is running
 ---@field chores? true some are left, which any further request does
+---@field has_more? true the store may have further requests of its own, which any further batch runs
 ---@field room? true
 ---@field empty? true
 ---@field ended? integer[]
@@ -69,6 +70,7 @@
 ---@field replace? true
 ---@field cost? table<string, number> see weir.JobDetails
 ---@field token? integer of an undo job
+---@field id? integer if the store has given it one already
 
 ---A job is parked behind its key, blocked by its needs, and suspended in a durable wait.
 ---@alias weir.JobState "ready"|"parked"|"delayed"|"blocked"|"suspended"|"running"|"cancelling"|"done"|"failed"|"cancelled"
@@ -185,6 +187,7 @@
 ---@field save_queue fun(state: weir.QueueRow)
 ---@field remove_queue fun() it has no jobs, timers or entries left
 ---@field last_id fun(): integer
+---@field new_ids fun(count: integer): integer[] for jobs that are inserted next
 ---@field set_last_id fun(id: integer)
 ---@field insert fun(jobs: weir.JobRow[], are_plain?: boolean) see `transitions.is_plain`; ids and turns then count up
 ---@field load fun(ids: integer[]): (weir.JobRow|false)[]

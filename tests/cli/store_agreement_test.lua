@@ -1,4 +1,4 @@
--- The same random operations give the same answers in memory, on SQLite and on Redis. That also holds Redis's compact
+-- The same random operations give the same answers in memory and in each store. That also holds Redis's compact
 -- form of plain jobs to the general one. The suite starts itself again, on virtual time.
 local MemoryStore = require "support.memory_storage"
 local command = require "support.command"
@@ -144,10 +144,13 @@ TestAgreement = {}
 
 local url = os.getenv "AGREEMENT_URL"
 
+local new_database = require "support.new_database"
+
 local function with_stores(queue, share_of_options, use)
   local sqlite <close> = Client.open(weir.fs.tempdir() .. "/jobs.db", true)
   local redis <close> = Client.open(url, true)
-  local stores = { clients = { open_in_memory(), sqlite, redis }, queue = queue, last_id = 0 }
+  local postgres <close> = Client.open(new_database(), true)
+  local stores = { clients = { open_in_memory(), sqlite, redis, postgres }, queue = queue, last_id = 0 }
   setmetatable(stores, Stores).share_of_options = share_of_options
   stores.workers = { stores:register(), stores:register() }
   use(stores)
@@ -188,7 +191,7 @@ end
 if not url then
   TestAgreement = {
     test_on_virtual_time = function()
-      local env = { AGREEMENT_URL = require "support.redis"().url }
+      local env = { AGREEMENT_URL = require "support.redis"().url, POSTGRES_URL = require "support.postgres"().url }
       command.expect(command.run({ "--virtual-time", arg[0] }, { env = env }), 0)
     end,
   }

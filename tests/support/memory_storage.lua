@@ -77,6 +77,15 @@ local function open_queue(queues, queue_name)
   function tx.last_id() return data.last_id end
   function tx.set_last_id(id) data.last_id = id end
 
+  function tx.new_ids(count)
+    local ids = {}
+    for position = 1, count do
+      data.last_id = data.last_id + 1
+      ids[position] = data.last_id
+    end
+    return ids
+  end
+
   function tx.insert(rows)
     for _, row in ipairs(rows) do
       assert(not jobs[row.id], "an id is used twice")

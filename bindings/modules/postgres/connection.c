@@ -255,6 +255,11 @@ static int connection_is_alive(lua_State *L) {
   return 1;
 }
 
+static int connection_server_pid(lua_State *L) {
+  lua_pushinteger(L, PQbackendPID(((const connection *)lua_touserdata(L, SELF))->handle));
+  return 1;
+}
+
 int connection_new(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"connect", login_start},          {"prepare", connection_prepare},
@@ -263,6 +268,7 @@ int connection_new(lua_State *L) {
       {"script", connection_script},     {"receive", connection_receive},
       {"value", values_value},           {"notification", connection_notification},
       {"state", connection_state},       {"is_alive", connection_is_alive},
+      {"server_pid", connection_server_pid},
       {"close", connection_close},       {"__close", connection_close},
       {"__gc", connection_close},        {NULL, NULL},
   };

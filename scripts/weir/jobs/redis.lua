@@ -1,18 +1,16 @@
 -- The job store on Redis: a weir.Backend. A batch is one run of the server's script.
+local Outage = require "weir.jobs.store.outage"
 local Session = require "weir.jobs.redis.session"
-local core = require "weir.core"
 local driver = require "weir.driver.redis"
 local limits = require "weir.jobs.rules.limits"
 local script = require "weir.jobs.redis.script"
 local support = require "weir.support"
-local weir = require "weir"
 
 local stderr = io.stderr
 
 local FORMAT = 2
 
--- A connection counts as lost after this many seconds without an answer. Each loss doubles it, for large values.
-local SHORTEST_PATIENCE, LONGEST_PATIENCE = 5, 320
+local SHORTEST_PATIENCE = 5 -- seconds
 
 -- Redis drops the connection of a request that is over its limit, and may say nothing.
 local MAX_DROPS = 3
@@ -22,13 +20,10 @@ local MAX_DROPS = 3
 ---@field private may_create boolean
 ---@field private is_quiet boolean it gives no advice
 ---@field private warned table<string, true>
----@field private patience number
+---@field private outage weir.Outage
 ---@field private drops integer of a large request, in a row
----@field private clock_offset number the server's clock less this machine's
 ---@field private session? weir.RedisSession
 ---@field private digest? string of the script
----@field private failing_since? number
----@field private stall? { from: number, to: number }
 ---@field private sent_size? integer of the request that is under way
 local Store = {}
 Store.__index = Store
@@ -38,7 +33,7 @@ Store.__index = Store
 ---@return weir.RedisStore
 function Store.open(address, options)
   local self = { address = address, may_create = options.create, is_quiet = options.is_quiet or not options.create }
-  self.warned, self.patience, self.drops = {}, SHORTEST_PATIENCE, 0
+  self.warned, self.outage, self.drops = {}, Outage.new(SHORTEST_PATIENCE), 0
   return setmetatable(self, Store)
 end
 
@@ -96,20 +91,17 @@ end
 ---@return weir.StoreAnswer?
 function Store:exchange(batch)
   local session = self.session or self:connect()
-  batch.database, batch.stall = self.address.database, self.stall
+  batch.database = self.address.database
   for _, request in ipairs(batch.requests) do
     if request.op == "push" and not request.drains then batch.may_grow = true end
   end
-  local sent_at = core.real_clock()
-  batch.asked_at = self.clock_offset and (self.failing_since or sent_at) + self.clock_offset
+  local sent_at = self.outage:stamp(batch)
   local bytes = driver.pack(batch)
   session:send { "EVALSHA", self.digest, 0, bytes }
   self.sent_size = #bytes
   local answer = session:receive()
   if not answer then return nil end
-  answer = driver.unpack(answer)
-  -- Measured from the sending, a steady delay on the way does not look like a stall.
-  self.clock_offset, self.stall = answer.clock - sent_at, answer.stall
+  answer = self.outage:note_answer(driver.unpack(answer), sent_at)
   for position, request in ipairs(batch.requests) do
     local reply = answer.replies[position]
     if not request.queue then table.sort(reply) end
@@ -140,22 +132,18 @@ end
 ---@return weir.StoreAnswer?
 ---@return string? away
 function Store:apply(batch)
-  local began, was_connected = self.failing_since or core.real_clock(), self.session ~= nil
+  local was_connected = self.session ~= nil
   self.sent_size = nil
-  local ok, answer = pcall(weir.timeout, self.patience, self.exchange, self, batch)
+  local ok, answer = self.outage:try(self.exchange, self, batch)
   if ok then
-    self.failing_since, self.patience, self.drops = nil, SHORTEST_PATIENCE, 0
+    self.drops = 0
     return answer, nil
   end
   self:hang_up()
-  self.failing_since = began
   local away = Session.away(answer)
   if not away then error(answer, 0) end
   self:check_size(answer)
-  if answer.kind == "timeout" then
-    if batch.client then self.patience = math.min(2 * self.patience, LONGEST_PATIENCE) end
-    return nil, away
-  end
+  if answer.kind == "timeout" then return nil, away end
   -- A server may close a connection that is idle, and one try with a new one tells that from an outage.
   return nil, (Session.is_reply(answer) or not was_connected and self.drops == 0) and away or nil
 end

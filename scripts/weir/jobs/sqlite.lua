@@ -76,6 +76,7 @@ function Store:transact(batch)
   return answer
 end
 
+---@async
 ---@param batch weir.StoreBatch
 ---@return weir.StoreAnswer?
 ---@return string? away
@@ -85,7 +86,8 @@ function Store:apply(batch)
   self:choose_sync(batch)
   local begun, reason = self.db:begin()
   if not begun then return nil, core.real_clock() - self.failing_since > LONG_LOCK and reason or nil end
-  local ok, answer = pcall(self.transact, self, batch)
+  -- A batch is remembered once it is committed, and a cancellation must not come between the two.
+  local ok, answer = pcall(weir.shield, self.transact, self, batch)
   if ok and answer then
     -- While this process holds the lock, perhaps frozen, no other can renew a lease.
     local ended = core.real_clock()

@@ -82,7 +82,7 @@ function Worker:hear(change)
       job.run.news:notify()
     end
   end
-  local is_wanted = not change or change.stop or change.empty and self.until_empty
+  local is_wanted = not change or change.stop or change.has_more or change.empty and self.until_empty
   if is_wanted or change and change.work and #self.slots < self.slots:limit() then self.news:notify() end
 end
 

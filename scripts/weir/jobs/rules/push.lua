@@ -83,7 +83,7 @@ end
 ---@return weir.JobRow
 local function insert(q, new, token, own, needs)
   local tx = q.tx
-  local job = new_row(q, new.head, new.arguments, token, tx.last_id() + 1)
+  local job = new_row(q, new.head, new.arguments, token, new.id or tx.new_ids(1)[1])
   job.priority, job.key, job.unique = new.priority or 0, new.key, new.unique
   job.rank = new.front and FRONT_RANK - job.turn or 0 - job.priority
   job.state = needs and "blocked" or transitions.waiting_state(q, job, new.delay)
@@ -95,7 +95,6 @@ local function insert(q, new, token, own, needs)
     job.key_rank = job.key and require("weir.jobs.rules.keys").rank_of_descendant(q, job.key, own.lineage)
     details.save(q, job, own)
   end
-  tx.set_last_id(job.id)
   tx.insert { job }
   transitions.count_new(q, job)
   if job.key then transitions.unblock(q, job.key) end
@@ -119,20 +118,22 @@ local function room_for(q, request)
   return q.state.capacity - transitions.count_against_capacity(q.state)
 end
 
----Stores the plain jobs from that position on as one run, and returns their rows.
+---Stores the plain jobs from that position on as one run.
 ---@param q weir.QueueContext
 ---@param request weir.PushRequest
 ---@param from integer
 ---@param room number
 ---@param rows weir.JobRow[] gets them
 local function add_run(q, request, from, room, rows)
-  local run, id, jobs, is_plain = {}, q.tx.last_id(), request.jobs, transitions.is_plain
-  while #run < room and is_plain(jobs[from + #run]) do
-    local position = from + #run
-    rows[position] = new_row(q, request.head, jobs[position] --[[@as string]], request.token, id + #run + 1)
-    run[#run + 1] = rows[position]
+  local count, jobs, is_plain = 0, request.jobs, transitions.is_plain
+  while count < room and is_plain(jobs[from + count]) do
+    count = count + 1
   end
-  q.tx.set_last_id(id + #run)
+  local run = q.tx.new_ids(count) ---@type any[]
+  for offset = 1, count do
+    run[offset] = new_row(q, request.head, jobs[from + offset - 1] --[[@as string]], request.token, run[offset])
+    rows[from + offset - 1] = run[offset]
+  end
   q.tx.insert(run, true)
   q.has_news = true
 end

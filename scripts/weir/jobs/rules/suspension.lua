@@ -89,15 +89,25 @@ function suspension.notify(q, job, ends_wait)
   transitions.put_back(q, job)
 end
 
+---@class weir.SendRequest
+---@field id? integer
+---@field token? integer
+---@field job? string its `unique`, in place of the id
+---@field name string
+---@field value string
+---@field unique? string of the event
+---@field tells_repeat? true
+
 ---Stores an event. False if the job has ended, or has had one with this `unique`; "lost" as for `get`. With
 ---`tells_repeat`, the second of those is "repeat".
 ---@param q weir.QueueContext
----@param request { id: integer, token: integer?, name: string, value: string, unique: string?, tells_repeat: true? }
+---@param request weir.SendRequest
 ---@return boolean|"lost"|"repeat"
 function suspension.send(q, request)
-  local job, name = q.tx.load({ request.id })[1], request.name
-  if not job or job.token ~= (request.token or job.token) then
-    return require("weir.jobs.rules.reads").get(q, request) == "lost" and "lost"
+  local name, token = request.name, request.token
+  local job = request.job and q.tx.by_unique(request.job) or request.id and q.tx.load({ request.id })[1]
+  if not job or job.token ~= (token or job.token) then
+    return token ~= nil and require("weir.jobs.rules.reads").get(q, { id = request.id, token = token }) == "lost" and "lost"
   end
   local kind = details.kind("job", job.id)
   if request.unique and q.tx.entry(kind, "unique:" .. request.unique) then

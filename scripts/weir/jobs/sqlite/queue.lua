@@ -126,6 +126,15 @@ return function(db, name)
   -- Ids count through all queues.
   function tx.last_id() return db:first "SELECT seq FROM sqlite_sequence WHERE name = 'jobs'" or 0 end
 
+  -- Inserting them moves the sequence on.
+  function tx.new_ids(count)
+    local ids, last = {}, tx.last_id()
+    for position = 1, count do
+      ids[position] = last + position
+    end
+    return ids
+  end
+
   function tx.set_last_id(id)
     local changed = db:change("UPDATE sqlite_sequence SET seq = ? WHERE name = 'jobs'", id)
     if changed == 0 then db:change("INSERT INTO sqlite_sequence VALUES ('jobs', ?)", id) end

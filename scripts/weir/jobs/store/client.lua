@@ -29,7 +29,7 @@ end
 ---@field private place any
 ---@field private options weir.StoreOptions
 ---@field private sender weir.Sender
----@field private backend? weir.RedisStore one that does not block runs here
+---@field private backend? weir.RedisStore if it runs here, and not on the thread
 ---@field private thread? weir.DriverPool
 ---@field private chores table<string, true> the queues that have some left
 ---@field private memos table<string, weir.QueueMemo>
@@ -48,6 +48,9 @@ local function choose_backend(address)
   if address:lower():find "^rediss?:" or address:lower():find "^rediss?%+sentinel:" then
     local place = require "weir.jobs.redis.url"(address)
     return "weir.jobs.redis", place, place.shown
+  end
+  if address:find "^postgres://" or address:find "^postgresql://" then
+    return "weir.jobs.postgres", address, require("weir.sql.postgres.url").check(address)
   end
   local scheme = address:match "^(%a[%w+.-]*)://"
   if scheme then support.misuse(("bad store: weir has no store for %s:// addresses"):format(scheme)) end
@@ -87,12 +90,13 @@ end
 ---@async
 function Client:connect()
   if self.module == "weir.jobs.sqlite" then return self:on_thread("stop_renewing", "") end
-  self.backend = require(self.module).open(self.place, self.options)
+  if self.module == "weir.jobs.redis" then self.backend = require(self.module).open(self.place, self.options) end
   self.sender.is_impatient = not self.options.create
   self:call "queues"
   self.sender.is_impatient = false
   -- Listening is I/O, which would stop a virtual clock.
-  if not core.virtual_time then self.subscriber = require("weir.jobs.redis.subscriber").new(self.place, self.id) end
+  if core.virtual_time then return end
+  self.subscriber = require("weir.jobs.store.subscriber").new(require(self.module .. ".feed").new(self.place), self.id)
 end
 
 ---@param other weir.StoreClient

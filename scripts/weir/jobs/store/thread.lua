@@ -1,4 +1,5 @@
--- Runs on a store's own thread. It renews leases whatever the handlers are doing, and serves a backend that blocks.
+-- Runs on a store's own thread. It renews leases whatever the handlers are doing, and serves a backend that blocks or
+-- holds locks.
 local weir = require "weir"
 
 local RENEWALS_A_LEASE, RETRY_PAUSE = 4, 0.05
@@ -14,19 +15,20 @@ local renewers = {} ---@type table<string, weir.Task> by worker
 ---@param options weir.StoreOptions
 function thread.open(module, address, options) backend = require(module).open(address, options) end
 
----A batch is remembered once it is committed, and a cancellation must not come between the two.
 ---@async
 ---@param batch weir.StoreBatch
 ---@return weir.StoreAnswer?
 ---@return string? away
-function thread.apply(batch) return weir.shield(backend.apply, backend, batch) end
+function thread.apply(batch)
+  local _ <close> = turn:acquire()
+  return backend:apply(batch)
+end
 
 ---@async
 ---@param request weir.StoreRequest
 ---@return boolean?
 local function renew(request)
-  local _ <close> = turn:acquire()
-  local answer = backend:apply { requests = { request } }
+  local answer = thread.apply { requests = { request } }
   return answer and answer.replies[1]
 end
 

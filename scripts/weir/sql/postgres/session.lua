@@ -42,6 +42,9 @@ function Session.open(address, options)
   return self
 end
 
+---For a pooler that lends a server for each transaction. Call it before any statement with parameters.
+function Session:stop_preparing() self.room = 0 end
+
 function Session:close() self.connection:close() end
 
 Session.__close = Session.close

@@ -51,6 +51,15 @@ return function(prefix, saved)
 
   function tx.last_id() return last_id end
 
+  function tx.new_ids(count)
+    local ids = {}
+    for position = 1, count do
+      ids[position] = last_id + position
+    end
+    last_id = last_id + count
+    return ids
+  end
+
   function tx.set_last_id(id) last_id = id end
 
   local function leave_indexes(job, keeps_unique, stays_waiting)

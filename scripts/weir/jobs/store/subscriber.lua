@@ -1,54 +1,45 @@
--- Hears from Redis what other processes have changed, so that those who wait need not look again and again.
+-- Hears from a store what other processes have changed, so that those who wait need not look again and again.
 -- It listens only while someone is interested, since listening keeps a run alive.
-local Session = require "weir.jobs.redis.session"
 local core = require "weir.core"
-local driver = require "weir.driver.redis"
-local names = require "weir.jobs.redis.names"
 local weir = require "weir"
 
 local RETRY_PAUSE = 0.25
 
 ---@class weir.Topic
+---@field queue string
+---@field subject "work"|"ends"
 ---@field hear fun(change: weir.QueueChange?) with no change, anything may have changed
 ---@field live boolean its messages are arriving
+---@field channel? string for the feed's own use
+
+---A connection on which a kind of store publishes its changes.
+---@class weir.Feed
+---@field listen async fun(self: weir.Feed, topics: weir.Topic[], client: string) all but that client's changes; it
+---returns only if there is no way to listen
+---@field hang_up fun(self: weir.Feed)
+---@field away fun(err: any): string? why the store is away, if that is what the error says
 
 ---@class weir.Subscriber
----@field private address weir.RedisAddress
+---@field private feed weir.Feed
 ---@field private client string whose own changes it passes over
----@field private topics table<string, weir.Topic> by channel
+---@field private topics weir.Topic[]
+---@field private by_name table<string, weir.Topic>
 ---@field private interest integer
----@field private session? weir.RedisSession
 ---@field private listener? weir.Task
 ---@field private refused? boolean
 local Subscriber = {}
 Subscriber.__index = Subscriber
 
----@param address weir.RedisAddress
+---@param feed weir.Feed
 ---@param client string
 ---@return weir.Subscriber
-function Subscriber.new(address, client)
-  return setmetatable({ address = address, client = client, topics = {}, interest = 0 }, Subscriber)
-end
-
----@private
----@async
-function Subscriber:listen()
-  self.session = self.session or Session.open(self.address)
-  for channel, topic in pairs(self.topics) do
-    if not topic.live then self.session:send { "SUBSCRIBE", channel } end
-  end
-  while true do
-    local kind, channel, message = table.unpack(self.session:receive())
-    self.topics[channel].live = true
-    local news = kind == "message" and driver.unpack(message) or {}
-    if news[1] ~= self.client then self.topics[channel].hear(news[2]) end
-  end
+function Subscriber.new(feed, client)
+  return setmetatable({ feed = feed, client = client, topics = {}, by_name = {}, interest = 0 }, Subscriber)
 end
 
 function Subscriber:hang_up()
-  if self.session then self.session:close() end
-  self.session = nil
-  for _, topic in pairs(self.topics) do
+  self.feed:hang_up()
+  for _, topic in ipairs(self.topics) do
     topic.live = false
     topic.hear()
   end
@@ -60,11 +51,11 @@ end
 function Subscriber:keep_listening(previous)
   if previous then weir.shield(core.join, previous) end
   while not self.refused do
-    local _, err = pcall(self.listen, self)
+    local _, err = pcall(self.feed.listen, self.feed, self.topics, self.client)
     core.check_cancelled()
     self:hang_up()
-    self.refused = not Session.away(err)
-    if self.refused then io.stderr:write(("weir: warning: polling, since it cannot subscribe: %s\n"):format(err)) end
+    self.refused = not self.feed.away(err)
+    if self.refused and err then io.stderr:write(("weir: warning: polling, since it cannot subscribe: %s\n"):format(err)) end
     weir.sleep(self.refused and 0 or RETRY_PAUSE)
   end
 end
@@ -79,7 +70,7 @@ function Subscriber:restart()
     previous = nil -- or each listener would keep all earlier ones alive
     self:keep_listening(before)
   end
-  if self.interest > 0 then self.listener = core.spawn_unwatched { run, name = "news from Redis" } end
+  if self.interest > 0 then self.listener = core.spawn_unwatched { run, name = "news from a job store" } end
 end
 
 ---Returns the topic. The caller is interested until it closes the second result.
@@ -89,11 +80,14 @@ end
 ---@return weir.Topic
 ---@return table
 function Subscriber:follow(queue, subject, hear)
-  local channel = names.channels(queue, self.address.database) .. subject
-  local is_new = not self.topics[channel]
-  self.topics[channel], self.interest = self.topics[channel] or { hear = hear, live = false }, self.interest + 1
+  local topic, is_new = self.by_name[subject .. queue], false
+  if not topic then
+    topic, is_new = { queue = queue, subject = subject, hear = hear, live = false }, true
+    self.topics[#self.topics + 1], self.by_name[subject .. queue] = topic, topic
+  end
+  self.interest = self.interest + 1
   if is_new or self.interest == 1 then self:restart() end
-  return self.topics[channel], self
+  return topic, self
 end
 
 function Subscriber:__close()

@@ -1,0 +1,125 @@
+-- What a transaction has changed in one queue and has yet to send. Each kind of change goes as one statement with an
+-- array for each column, which costs the server far less than a statement for each row.
+local codec = require "weir.driver.codec"
+local driver = require "weir.driver.postgres"
+
+local array = driver.array
+
+-- Each is a field of a job and its type. The column has the same name, but for `unique`.
+local CHANGING = [[id bigint, state text, rank bigint, turn bigint, key_rank float8, fair_turn bigint, lane bytea,
+  since float8, at float8, worker text, unique bytea, attempts integer, failures integer, losses integer,
+  holds_key boolean, continues boolean, has_details boolean]]
+local NEW = [[id bigint, token bigint, state text, priority integer, rank bigint, turn bigint, key_rank float8,
+  pushed float8, since float8, at float8, key bytea, unique bytea, has_details boolean, head bytea, arguments bytea]]
+
+---@param fields string
+---@return { name: string, is_bytes: boolean }[]
+---@return string columns
+---@return string arrays as parameters from $2 on
+local function describe(fields)
+  local list, columns, arrays = {}, {}, {}
+  for name, type_name in fields:gmatch "([%w_]+) (%w+)" do
+    table.insert(list, { name = name, is_bytes = type_name == "bytea" })
+    columns[#list], arrays[#list] = name == "unique" and "uniq" or name, ("$%d::%s[]"):format(#list + 1, type_name)
+  end
+  return list, table.concat(columns, ", "), table.concat(arrays, ", ")
+end
+
+local NEW_FIELDS, NEW_COLUMNS, NEW_ARRAYS = describe(NEW)
+local FIELDS, COLUMNS, ARRAYS = describe(CHANGING)
+
+local INSERT = ("INSERT INTO weir.jobs (queue, %s) SELECT $1, * FROM unnest(%s)"):format(NEW_COLUMNS, NEW_ARRAYS)
+local UPDATE = ([[UPDATE weir.jobs j SET (%s) = (%s), outcome = CASE WHEN u.sets_outcome THEN u.outcome ELSE j.outcome END
+  FROM unnest(%s, $%d::boolean[], $%d::bytea[]) AS u (%s, sets_outcome, outcome) WHERE j.id = u.id AND $1 > 0]]):format(
+  COLUMNS:gsub("^id, ", ""),
+  COLUMNS:gsub("^id, ", ""):gsub("[%w_]+", "u.%0"),
+  ARRAYS,
+  #FIELDS + 2,
+  #FIELDS + 3,
+  COLUMNS
+)
+local REMOVE = "DELETE FROM weir.jobs WHERE id = ANY ($1::bigint[])"
+
+local SET_ENTRIES = [[INSERT INTO weir.entries SELECT $1, * FROM unnest($2::text[], $3::bytea[], $4::bytea[])
+  ON CONFLICT (queue, kind, sha256(name)) DO UPDATE SET value = excluded.value]]
+local REMOVE_ENTRIES = [[DELETE FROM weir.entries e USING unnest($2::text[], $3::bytea[]) AS u (kind, name)
+  WHERE e.queue = $1 AND e.kind = u.kind AND sha256(e.name) = sha256(u.name)]]
+local CLEAR = "DELETE FROM weir.entries WHERE queue = $1 AND kind = ANY ($2::text[])"
+
+---@class weir.PostgresChanges
+---@field inserted weir.JobRow[] as they were then
+---@field updated table<integer, weir.JobRow> by id
+---@field outcomes table<integer, string|false> by id, of jobs that are in `updated`
+---@field removed integer[]
+---@field entries table<string, table<string, string|false>> by kind and name
+---@field cleared string[] kinds, before any of `entries`
+local Changes = {}
+Changes.__index = Changes
+
+---@return weir.PostgresChanges
+function Changes.new()
+  return setmetatable({ inserted = {}, updated = {}, outcomes = {}, removed = {}, entries = {}, cleared = {} }, Changes)
+end
+
+---@param jobs weir.JobRow[]
+---@param fields { name: string, is_bytes: boolean }[]
+---@return string[]
+local function as_arrays(jobs, fields)
+  local arrays, values = {}, {}
+  for position, field in ipairs(fields) do
+    local name, is_empty = field.name, true
+    for row = 1, #jobs do
+      local value = jobs[row][name] or false
+      values[row], is_empty = value, is_empty and not value
+    end
+    arrays[position] = is_empty and "{}" or array(values, field.is_bytes, false) -- unnest fills it up with nulls
+  end
+  return arrays
+end
+
+---@param session weir.PostgresSession
+---@param queue integer
+function Changes:send_jobs(session, queue)
+  if self.inserted[1] then session:send(INSERT, queue, table.unpack(as_arrays(self.inserted, NEW_FIELDS))) end
+  if next(self.updated) then
+    local jobs, sets, outcomes = {}, {}, {}
+    for id, job in pairs(self.updated) do
+      local row = #jobs + 1
+      jobs[row], sets[row], outcomes[row] = job, self.outcomes[id] ~= nil, self.outcomes[id] or false
+    end
+    local arrays = as_arrays(jobs, FIELDS)
+    arrays[#FIELDS + 1], arrays[#FIELDS + 2] = array(sets, false, false), array(outcomes, true, false)
+    session:send(UPDATE, queue, table.unpack(arrays))
+  end
+  if self.removed[1] then session:send(REMOVE, array(self.removed)) end
+  self.inserted, self.updated, self.outcomes, self.removed = {}, {}, {}, {}
+end
+
+---@param session weir.PostgresSession
+---@param queue integer
+function Changes:send_entries(session, queue)
+  if self.cleared[1] then session:send(CLEAR, queue, array(self.cleared)) end
+  local set, removed = { kinds = {}, names = {}, values = {} }, { kinds = {}, names = {}, values = {} }
+  for kind, by_name in pairs(self.entries) do
+    for name, bytes in pairs(by_name) do
+      local lists = bytes and set or removed
+      local row = #lists.kinds + 1
+      lists.kinds[row], lists.names[row], lists.values[row] = kind, name, bytes
+    end
+  end
+  if set.kinds[1] then session:send(SET_ENTRIES, queue, array(set.kinds), array(set.names, true), array(set.values, true)) end
+  if removed.kinds[1] then session:send(REMOVE_ENTRIES, queue, array(removed.kinds), array(removed.names, true)) end
+  self.entries, self.cleared = {}, {}
+end
+
+---@param kind string
+---@param name string
+---@param value? table
+---@return string|false bytes
+function Changes:set_entry(kind, name, value)
+  self.entries[kind] = self.entries[kind] or {}
+  self.entries[kind][name] = value and codec.seal(kind, value) or false
+  return self.entries[kind][name]
+end
+
+return Changes

@@ -1,0 +1,280 @@
+-- One queue on PostgreSQL, as a weir.Transaction. The transaction has the queue's lock, so what it has read stays true.
+-- Writes wait in memory, and go in the same round trip as the next read that may depend on them.
+local Changes = require "weir.jobs.postgres.changes"
+local codec = require "weir.driver.codec"
+local driver = require "weir.driver.postgres"
+local limits = require "weir.jobs.rules.limits"
+
+local array = driver.array
+
+local JOBS = ([[SELECT id, token, state, priority, rank, turn, key_rank, fair_turn, lane, pushed, since, at, worker, key,
+  uniq AS "unique", attempts, failures, losses, holds_key, continues, has_details, head, octet_length(arguments) AS size,
+  CASE WHEN octet_length(arguments) <= %d THEN arguments END AS arguments FROM weir.jobs ]]):format(limits.SMALL)
+
+local OF_KEY = "key IS NOT NULL AND sha256(key) = sha256($2)"
+
+local BY_IDS = JOBS .. "WHERE id = ANY ($2::bigint[]) AND queue = $1"
+local READY = JOBS .. [[WHERE queue = $1 AND state = 'ready' AND coalesce(sha256(lane), '') = coalesce(sha256($2), '')
+  ORDER BY rank, coalesce(fair_turn, turn) LIMIT $3]]
+local FIRST_OF_KEY = JOBS
+  .. ("WHERE queue = $1 AND %s AND state IN ('ready', 'parked') ORDER BY coalesce(key_rank, rank), turn LIMIT 1"):format(OF_KEY)
+local HELD_BY = JOBS .. "WHERE queue = $1 AND worker = $2 ORDER BY id"
+local BY_UNIQUE = JOBS .. "WHERE queue = $1 AND uniq IS NOT NULL AND sha256(uniq) = sha256($2)"
+local BY_TIME = JOBS .. "WHERE queue = $1 AND state = $2 AND at <= $3 ORDER BY at, id LIMIT $4"
+local WAITING = JOBS .. [[WHERE queue = $1 AND state IN ('ready', 'parked', 'delayed', 'blocked', 'suspended') AND id > $3
+  ORDER BY id LIMIT $2]]
+local RUNNING = JOBS .. "WHERE queue = $1 AND worker IS NOT NULL AND id > $3 ORDER BY id LIMIT $2"
+local ENDED = JOBS .. [[WHERE queue = $1 AND state = $5 AND at IS NOT NULL AND (at, id) < ($4, $3)
+  ORDER BY at DESC, id DESC LIMIT $2]]
+
+local ENTRIES = [[SELECT u.position, e.value FROM unnest($2::text[], $3::bytea[]) WITH ORDINALITY AS u (kind, name, position)
+  JOIN weir.entries e ON e.queue = $1 AND e.kind = u.kind AND sha256(e.name) = sha256(u.name)]]
+
+local SET_TIMER = [[INSERT INTO weir.timers VALUES ($1, $2, $3, $4)
+  ON CONFLICT (queue, kind, sha256(name)) DO UPDATE SET at = excluded.at]]
+local OF_TIMER = "FROM weir.timers WHERE queue = $1 AND kind = $2 AND sha256(name) = sha256($3)"
+
+---@param job weir.JobRow|false
+---@return weir.JobRow|false
+local function copy(job)
+  if not job then return false end
+  local twin = {}
+  for field, value in pairs(job) do
+    twin[field] = value
+  end
+  return twin
+end
+
+---@param most number
+---@return integer?
+local function as_limit(most) return math.tointeger(most) end
+
+---@param shared weir.PostgresTransaction
+---@param queue integer
+---@param state? weir.QueueRow
+---@return weir.Transaction|table
+return function(shared, queue, state)
+  local session, changes, tx = shared.session, Changes.new(), {}
+  local jobs, entries, is_cleared, is_changed = {}, {}, {}, false
+
+  ---@async
+  local function query(sql, ...)
+    changes:send_jobs(session, queue)
+    return session:query(sql, queue, ...)
+  end
+
+  ---@async
+  local function value_of(sql, ...) return (query(sql, ...)[1] or {}).value end
+
+  ---@async
+  local function column(sql, ...)
+    local values = {}
+    for position, row in ipairs(query(sql, ...)) do
+      values[position] = row.value
+    end
+    return values
+  end
+
+  ---@async
+  local function find(sql, ...)
+    local rows = query(sql, ...)
+    return table.move(rows, 1, #rows, 1, {})
+  end
+
+  local function known_entry(kind, name)
+    local bytes = entries[kind] and entries[kind][name]
+    if bytes == nil and is_cleared[kind] then return false end
+    return bytes
+  end
+
+  local function note_entry(kind, name, bytes)
+    entries[kind] = entries[kind] or {}
+    entries[kind][name] = bytes
+  end
+
+  ---Queues the reads of those jobs and entries, and returns a function that takes their results off the end of a list.
+  local function prefetch(ids, kinds, names)
+    if ids[1] then session:send(BY_IDS, queue, array(ids)) end
+    if kinds[1] then session:send(ENTRIES, queue, array(kinds), array(names, true)) end
+    return function(results)
+      for position, kind in ipairs(kinds) do
+        note_entry(kind, names[position], false)
+      end
+      for _, row in ipairs(kinds[1] and table.remove(results) or {}) do
+        note_entry(kinds[row.position], names[row.position], row.value)
+      end
+      for _, id in ipairs(ids) do
+        jobs[id] = false
+      end
+      for _, row in ipairs(ids[1] and table.remove(results) or {}) do
+        jobs[row.id] = row
+      end
+    end
+  end
+  tx.prefetch = prefetch
+
+  function tx.flush()
+    changes:send_jobs(session, queue)
+    changes:send_entries(session, queue)
+    if not is_changed then return end
+    session:send("UPDATE weir.queues SET state = $2 WHERE id = $1", queue, { codec.seal("queue", (copy(state))) })
+  end
+
+  function tx.load_queue() return state end
+
+  function tx.save_queue(changed)
+    state, is_changed = changed, true
+  end
+
+  function tx.remove_queue() session:send("DELETE FROM weir.queues WHERE id = $1", queue) end
+
+  -- Ids count through all queues.
+  function tx.last_id() return shared.last_id end
+  function tx.set_last_id(id) shared:skip_ids(id) end
+  function tx.new_ids(count) return shared:new_ids(count) end ---@diagnostic disable-line: await-in-sync
+
+  function tx.insert(rows, are_plain)
+    for _, job in ipairs(rows) do
+      local own = are_plain and job or copy(job) --[[@as weir.JobRow]]
+      changes.inserted[#changes.inserted + 1], jobs[job.id] = own, own
+    end
+  end
+
+  ---@async
+  function tx.load(ids)
+    local unknown, rows = {}, {}
+    for _, id in ipairs(ids) do
+      if jobs[id] == nil then unknown[#unknown + 1] = id end
+    end
+    if unknown[1] then prefetch(unknown, {}, {})(session:results()) end
+    for position, id in ipairs(ids) do
+      rows[position] = copy(jobs[id])
+      if rows[position] and rows[position].size > limits.SMALL then rows[position].arguments = nil end
+    end
+    return rows
+  end
+
+  function tx.update(job)
+    jobs[job.id], changes.updated[job.id] = job, job
+  end
+
+  function tx.set_step(job, head, arguments)
+    job.head, job.size, job.arguments = head, #arguments, #arguments <= limits.SMALL and arguments or nil
+    changes:send_jobs(session, queue)
+    session:send("UPDATE weir.jobs SET head = $2, arguments = $3 WHERE id = $1", job.id, { head }, { arguments })
+    jobs[job.id] = job
+  end
+
+  function tx.remove(job)
+    jobs[job.id], changes.updated[job.id] = false, nil
+    table.insert(changes.removed, job.id)
+  end
+
+  ---@async
+  function tx.arguments(job) return value_of("SELECT arguments AS value FROM weir.jobs WHERE queue = $1 AND id = $2", job.id) end
+
+  ---@async
+  function tx.outcome(job, most)
+    local sql = [[SELECT CASE WHEN octet_length(outcome) <= $3::float8 THEN outcome END AS value FROM weir.jobs
+      WHERE queue = $1 AND id = $2 AND outcome IS NOT NULL]]
+    local row = query(sql, job.id, most)[1]
+    return row and (row.value or false)
+  end
+
+  function tx.set_outcome(job, bytes)
+    changes.updated[job.id], changes.outcomes[job.id] = changes.updated[job.id] or job, bytes or false
+  end
+
+  ---@async
+  function tx.ready(lane, most) return find(READY, lane ~= "" and { lane } or nil, as_limit(most)) end
+
+  ---@async
+  function tx.first_of_key(key) return query(FIRST_OF_KEY, { key })[1] end
+
+  ---@async
+  function tx.count_holders(key)
+    return value_of("SELECT count(*) AS value FROM weir.jobs WHERE queue = $1 AND holds_key AND " .. OF_KEY, { key })
+  end
+
+  ---@async
+  function tx.held_keys() return column "SELECT DISTINCT key AS value FROM weir.jobs WHERE queue = $1 AND holds_key" end
+
+  ---@async
+  function tx.held_by(worker) return find(HELD_BY, worker) end
+
+  ---@async
+  function tx.count_held(worker)
+    return value_of("SELECT count(*) AS value FROM weir.jobs WHERE queue = $1 AND worker = $2", worker)
+  end
+
+  ---@async
+  function tx.by_unique(unique) return query(BY_UNIQUE, { unique })[1] end
+
+  ---@async
+  function tx.by_time(name, by, most) return find(BY_TIME, name, by, as_limit(most)) end
+
+  ---@async
+  function tx.first_time(name)
+    return value_of("SELECT min(at) AS value FROM weir.jobs WHERE queue = $1 AND state = $2", name) or math.huge
+  end
+
+  ---@async
+  function tx.first_since()
+    local sql = "SELECT min(since) AS value FROM weir.jobs WHERE queue = $1 AND state IN ('ready', 'parked')"
+    return value_of(sql) or math.huge
+  end
+
+  ---@async
+  function tx.list(name, most, after)
+    local id = after and after.id or 0
+    if name == "waiting" or name == "running" then return find(name == "waiting" and WAITING or RUNNING, most, id) end
+    return find(ENDED, most, id, after and after.at or math.huge, name)
+  end
+
+  ---@async
+  function tx.timer(kind, name) return value_of("SELECT at AS value " .. OF_TIMER, kind, { name }) end
+
+  function tx.set_timer(kind, name, at)
+    if at then return session:send(SET_TIMER, queue, kind, { name }, at) end
+    session:send("DELETE " .. OF_TIMER, queue, kind, { name })
+  end
+
+  ---@async
+  function tx.due(kind, by, most)
+    local sql = "SELECT name AS value FROM weir.timers WHERE queue = $1 AND kind = $2 AND at <= $3 ORDER BY at, name LIMIT $4"
+    return column(sql, kind, by, as_limit(most))
+  end
+
+  ---@async
+  function tx.first_timer(kind)
+    return value_of("SELECT min(at) AS value FROM weir.timers WHERE queue = $1 AND kind = $2", kind) or math.huge
+  end
+
+  ---@async
+  function tx.entries(kind, names)
+    local kinds, unknown, values = {}, {}, {}
+    for _, name in ipairs(names) do
+      if known_entry(kind, name) == nil then
+        kinds[#kinds + 1], unknown[#kinds + 1] = kind, name
+      end
+    end
+    if kinds[1] then prefetch({}, kinds, unknown)(session:results()) end
+    for position, name in ipairs(names) do
+      local bytes = known_entry(kind, name)
+      values[position] = bytes and codec.decode(bytes)
+    end
+    return values
+  end
+
+  ---@async
+  function tx.entry(kind, name) return tx.entries(kind, { name })[1] or nil end
+
+  function tx.set_entry(kind, name, value) note_entry(kind, name, changes:set_entry(kind, name, value)) end
+
+  function tx.clear(kind)
+    entries[kind], changes.entries[kind], is_cleared[kind] = nil, nil, true
+    table.insert(changes.cleared, kind)
+  end
+
+  return tx
+end
