@@ -73,6 +73,7 @@ need_test_packages() {
     "lua-cjson=compgen -G '/usr/lib*/*/lua/5.4/cjson.so' || lua -e 'require \"cjson\"'" \
     "redis-server=command -v redis-server && command -v redis-cli" \
     "redis-sentinel=command -v redis-sentinel" \
+    "pgbouncer=command -v pgbouncer || test -x /usr/sbin/pgbouncer" \
     "postgresql=command -v psql && { command -v initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb'; }" \
     "tmux=command -v tmux" \
     "prometheus=command -v prometheus && command -v promtool" \

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from measure import measure, typical
 from rows import file_of_rows
-from servers import nginx, redis, test_server
+from servers import nginx, postgres, redis, test_server
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent.parent / "build"
@@ -178,17 +178,53 @@ def observed(runs):
 
 
 def stores(runs):
-    heading("Workload", "Size", "weir, ms / MiB", "BullMQ, ms / MiB", "Ratio")
-    with tempfile.TemporaryDirectory() as directory, redis() as url:
-        file = Path(directory, "file.db")
-        for name, workload, n, store in [("redis", "bulk", 50_000, url), ("jobs", "jobs", 20_000, url),
-                                         ("roundtrip", "roundtrip", 3_000, url), ("sqlite", "bulk", 50_000, file)]:
-            commands = {"weir": [*PROGRAMS["weir"], workload, str(n), store],
-                        "BullMQ": ["node", HERE / "peer.js", workload, str(n), url]}
-            results = in_turns(commands, runs, before_each=lambda: empty(directory))
+    heading("Workload", "Store", "Size", "weir, ms / MiB", "Peer, ms / MiB", "Ratio")
+    with tempfile.TemporaryDirectory() as directory, redis() as cache, postgres() as server:
+        database = server.removesuffix("postgres") + "bench"
+        addresses = {"Redis": cache, "PostgreSQL": database, "SQLite": Path(directory, "file.db")}
+
+        def race(workload, n, kinds, peer, script, address):
+            def commands(size):
+                own = {kind: [WEIR, "--sync=normal", HERE / "workloads.lua", workload, size, addresses[kind]]
+                       for kind in kinds}
+                return own | {peer: ["node", HERE / script, workload, size, address]}
+
+            def start_afresh():
+                """With the tables made, so that making them is not timed."""
+                empty(directory)
+                if "PostgreSQL" in kinds:
+                    subprocess.run(["psql", "-Xq", server, "-c", "DROP DATABASE IF EXISTS bench", "-c",
+                                    "CREATE DATABASE bench"], check=True, stderr=subprocess.DEVNULL)
+                    in_turns(commands("1"), 1)
+
+            results = in_turns(commands(str(n)), runs, before_each=start_afresh)
             verify(results, workload, n)
-            own, peer = results.values()
-            row(name, f"{n:,}", cell(own), cell(peer), f"{own.wall_ms / peer.wall_ms:.2f}")
+            for kind in kinds:
+                row(workload, kind, f"{n:,}", cell(results[kind]), f"{peer} {cell(results[peer])}",
+                    f"{results[kind].wall_ms / results[peer].wall_ms:.2f}")
+
+        race("bulk", 50_000, ["Redis", "SQLite"], "BullMQ", "peer.js", cache)
+        race("jobs", 20_000, ["Redis"], "BullMQ", "peer.js", cache)
+        race("roundtrip", 3_000, ["Redis"], "BullMQ", "peer.js", cache)
+        race("bulk", 50_000, ["PostgreSQL"], "graphile-worker", "peer_postgres.js", database)
+        race("workflow", 2_000, ["PostgreSQL", "SQLite"], "DBOS", "peer_postgres.js", database)
+
+
+def workflows(_):
+    """One run of each, on SQLite."""
+    heading("Workload", "Size", "ms / MiB", "Result")
+    with tempfile.TemporaryDirectory() as directory:
+        def run(name, n, *options):
+            command = [WEIR, "--sync=normal", *options, HERE / "workflows.lua", name, str(n), f"{directory}/file.db"]
+            return in_turns({name: command}, 1)[name]
+
+        for name, n, options in [("children", 100_000, []), ("loop", 10_000, ["--virtual-time"])]:
+            tenth, whole = run(name, n // 10, *options), run(name, n, *options)
+            row(name, f"{n:,}", cell(whole), f"{whole.wall_ms / tenth.wall_ms:.1f} times as long as a tenth")
+        empty(directory)
+        for name in ("suspend", "idle", "beside"):
+            sample = run(name, 1_000_000)
+            row(name, "1,000,000", cell(sample), sample.output)
 
 
 def empty(directory):
@@ -227,6 +263,7 @@ def durable(runs):
 
 def main():
     tables = {"scale": scale, "bounds": bounds, "transfers": transfers, "durable": durable, "stores": stores,
+              "workflows": workflows,
               "observed": observed}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {' '.join([*WORKLOADS, *tables])} (default: all)")

@@ -1,6 +1,7 @@
--- Three workers and a producer on Redis, while workers are killed and frozen, connections are cut, and Redis is killed
--- and started again: weir fleet.lua JOBS
+-- Three workers and a producer on a server, while workers are killed and frozen, connections are cut, and the server is
+-- killed and started again: weir fleet.lua JOBS redis|postgres
 local command = require "support.command"
+local private = require("support.suite").private
 local weir = require "weir"
 
 local JOBS, WORKERS, LIMIT, LEASE = tonumber(arg[1]), 3, 24, 1
@@ -9,9 +10,10 @@ local function check(holds, format, ...)
   if not holds then error(format:format(...), 2) end
 end
 
-local server, directory = require "support.redis"("--appendfsync", "always"), weir.fs.tempdir()
+local IS_REDIS, directory = arg[2] == "redis", weir.fs.tempdir()
+local server = IS_REDIS and require "support.redis"("--appendfsync", "always") or require "support.postgres"()
 local relay <close> = command.launch { "python3", "tests/support/relay.py", server.port }
-local url = "redis://127.0.0.1:" .. relay:next_line()
+local url = server.url:gsub(":" .. server.port, ":" .. relay:next_line())
 
 local workers, lives = {}, {}
 
@@ -38,7 +40,7 @@ local FAULTS = {
   { name = "workers frozen" },
   { name = "connections cut" },
   { name = "answers lost" },
-  { name = "Redis killed" },
+  { name = "servers killed" },
 }
 
 FAULTS[1].cause = function()
@@ -58,7 +60,10 @@ end
 
 FAULTS[3].cause = function() relay:send "cut" end
 
-FAULTS[4].cause = function() relay:send("lose " .. (math.random(2) == 1 and "push" or "claim")) end
+FAULTS[4].cause = function() 
+  local words = IS_REDIS and { "push", "claim" } or { "work", "ends" } -- those are the subjects of a commit's NOTIFY
+  relay:send("lose " .. words[math.random(2)])
+ end
 
 FAULTS[5].cause = function()
   server:kill()
@@ -98,14 +103,17 @@ end
 
 local stats = q:stats()
 check(tonumber(acknowledged) == JOBS and stats.done == JOBS, "of %d jobs: %s", JOBS, weir.json.encode(stats))
--- Ids count up in the order of the pushes, unless one was stored twice.
-local ids = {}
-for id = 1, JOBS do
-  ids[id] = id
-end
-weir
-  .queue({ limit = 200 })
-  :map(ids, function(id) check(q:get(id):await() == id ^ 2, "job %d has the wrong result", id) end)
+-- Ids may have gaps, but a job that was stored twice would show among the results.
+local client <close>, page, is_found = private("weir.jobs.store.client").open(server.url, false), {}, {}
+repeat
+  page = client:call("list", "q", { state = "done", most = 500, cursor = page.cursor })
+  for _, record in ipairs(page.jobs) do
+    local job = private("weir.jobs.view").of("q", record)
+    local n = job.arguments[1][1]
+    check(job.results[1] == n ^ 2 and not is_found[n], "job %d has the wrong result, or is there twice", job.id)
+    is_found[n] = true
+  end
+until not page.cursor
 
 local changes, runs = {}, 0
 for _, life in ipairs(lives) do
@@ -131,6 +139,6 @@ local caused = {}
 for i, fault in ipairs(FAULTS) do
   caused[i] = ("%d %s"):format(fault.count, fault.name)
 end
-print(("fleet: %d jobs; %s"):format(JOBS, table.concat(caused, ", ")))
+print(("fleet on %s: %d jobs; %s"):format(arg[2], JOBS, table.concat(caused, ", ")))
 local outcome = "none lost or stored twice; %d run again; at most %d at once, of %d; the producer's peak was %.1f MiB"
 print(outcome:format(runs - JOBS, most, LIMIT, peak / (1 << 20)))

@@ -5,12 +5,13 @@ local weir = require "weir"
 
 local KILLS, WORKERS, ORDERS = tonumber(arg[1]), 3, 12
 
-local function disturb(name, address)
+---With a `server`, that is killed now and then too.
+local function disturb(name, address, server)
   local store <close> = weir.jobs.open(address)
   local notes, workers, kills, placed = weir.fs.tempdir() .. "/notes", {}, 0, 0
   local function start_worker(position)
     workers[position] =
-      command.launch { command.weir, "--sync=normal", "tests/crash/workflow_worker.lua", address, notes }
+      command.launch { command.weir, server and "--sync=full" or "--sync=normal", "tests/crash/workflow_worker.lua", address, notes }
   end
   for position = 1, WORKERS do
     start_worker(position)
@@ -24,6 +25,10 @@ local function disturb(name, address)
       assert(result.signal == 9, result.stderr)
       start_worker(position)
       kills = kills + 1
+      if server and kills % 15 == 0 then
+        server:kill()
+        server:start()
+      end
     end
   end
   local function place_orders()
@@ -41,4 +46,11 @@ local function disturb(name, address)
 end
 
 weir.spawn(disturb, "SQLite", weir.fs.tempdir() .. "/jobs.db"):await()
-weir.spawn(disturb, "Redis", require "support.redis"().url):await()
+for name, start in pairs { Redis = require "support.redis", PostgreSQL = require "support.postgres" } do
+  weir
+    .spawn(function()
+      local server = start()
+      disturb(name, server.url, server)
+    end)
+    :await()
+end

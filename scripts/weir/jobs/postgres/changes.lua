@@ -29,8 +29,11 @@ local NEW_FIELDS, NEW_COLUMNS, NEW_ARRAYS = describe(NEW)
 local FIELDS, COLUMNS, ARRAYS = describe(CHANGING)
 
 local INSERT = ("INSERT INTO weir.jobs (queue, %s) SELECT $1, * FROM unnest(%s)"):format(NEW_COLUMNS, NEW_ARRAYS)
+-- Each row is looked up by a subquery. With a join, the planner might walk the whole table if it was once small.
 local UPDATE = ([[UPDATE weir.jobs j SET (%s) = (%s), outcome = CASE WHEN u.sets_outcome THEN u.outcome ELSE j.outcome END
-  FROM unnest(%s, $%d::boolean[], $%d::bytea[]) AS u (%s, sets_outcome, outcome) WHERE j.id = u.id AND $1 > 0]]):format(
+  FROM (SELECT *, (SELECT ctid FROM weir.jobs WHERE id = given.id AND queue = $1) AS place
+    FROM unnest(%s, $%d::boolean[], $%d::bytea[]) AS given (%s, sets_outcome, outcome) OFFSET 0) u
+  WHERE j.ctid = u.place]]):format(
   COLUMNS:gsub("^id, ", ""),
   COLUMNS:gsub("^id, ", ""):gsub("[%w_]+", "u.%0"),
   ARRAYS,
@@ -42,8 +45,9 @@ local REMOVE = "DELETE FROM weir.jobs WHERE id = ANY ($1::bigint[])"
 
 local SET_ENTRIES = [[INSERT INTO weir.entries SELECT $1, * FROM unnest($2::text[], $3::bytea[], $4::bytea[])
   ON CONFLICT (queue, kind, sha256(name)) DO UPDATE SET value = excluded.value]]
-local REMOVE_ENTRIES = [[DELETE FROM weir.entries e USING unnest($2::text[], $3::bytea[]) AS u (kind, name)
-  WHERE e.queue = $1 AND e.kind = u.kind AND sha256(e.name) = sha256(u.name)]]
+local REMOVE_ENTRIES = [[DELETE FROM weir.entries WHERE ctid = ANY (ARRAY(
+  SELECT (SELECT ctid FROM weir.entries WHERE queue = $1 AND kind = u.kind AND sha256(name) = sha256(u.name))
+  FROM unnest($2::text[], $3::bytea[]) AS u (kind, name)))]]
 local CLEAR = "DELETE FROM weir.entries WHERE queue = $1 AND kind = ANY ($2::text[])"
 
 ---@class weir.PostgresChanges

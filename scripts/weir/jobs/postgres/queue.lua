@@ -2,14 +2,19 @@
 -- Writes wait in memory, and go in the same round trip as the next read that may depend on them.
 local Changes = require "weir.jobs.postgres.changes"
 local codec = require "weir.driver.codec"
+local details = require "weir.jobs.rules.details"
 local driver = require "weir.driver.postgres"
 local limits = require "weir.jobs.rules.limits"
 
 local array = driver.array
 
+-- A job comes with its details, which the rules would mostly ask for next.
 local JOBS = ([[SELECT id, token, state, priority, rank, turn, key_rank, fair_turn, lane, pushed, since, at, worker, key,
   uniq AS "unique", attempts, failures, losses, holds_key, continues, has_details, head, octet_length(arguments) AS size,
-  CASE WHEN octet_length(arguments) <= %d THEN arguments END AS arguments FROM weir.jobs ]]):format(limits.SMALL)
+  CASE WHEN octet_length(arguments) <= %d THEN arguments END AS arguments,
+  CASE WHEN has_details THEN (SELECT value FROM weir.entries e
+    WHERE e.queue = j.queue AND kind = 'job:' || j.id AND sha256(name) = sha256('details')) END AS details
+  FROM weir.jobs j ]]):format(limits.SMALL)
 
 local OF_KEY = "key IS NOT NULL AND sha256(key) = sha256($2)"
 
@@ -27,8 +32,9 @@ local RUNNING = JOBS .. "WHERE queue = $1 AND worker IS NOT NULL AND id > $3 ORD
 local ENDED = JOBS .. [[WHERE queue = $1 AND state = $5 AND at IS NOT NULL AND (at, id) < ($4, $3)
   ORDER BY at DESC, id DESC LIMIT $2]]
 
-local ENTRIES = [[SELECT u.position, e.value FROM unnest($2::text[], $3::bytea[]) WITH ORDINALITY AS u (kind, name, position)
-  JOIN weir.entries e ON e.queue = $1 AND e.kind = u.kind AND sha256(e.name) = sha256(u.name)]]
+local ENTRIES = [[SELECT position,
+    (SELECT value FROM weir.entries WHERE queue = $1 AND kind = u.kind AND sha256(name) = sha256(u.name))
+  FROM unnest($2::text[], $3::bytea[]) WITH ORDINALITY AS u (kind, name, position)]]
 
 local SET_TIMER = [[INSERT INTO weir.timers VALUES ($1, $2, $3, $4)
   ON CONFLICT (queue, kind, sha256(name)) DO UPDATE SET at = excluded.at]]
@@ -75,12 +81,6 @@ return function(shared, queue, state)
     return values
   end
 
-  ---@async
-  local function find(sql, ...)
-    local rows = query(sql, ...)
-    return table.move(rows, 1, #rows, 1, {})
-  end
-
   local function known_entry(kind, name)
     local bytes = entries[kind] and entries[kind][name]
     if bytes == nil and is_cleared[kind] then return false end
@@ -92,22 +92,35 @@ return function(shared, queue, state)
     entries[kind][name] = bytes
   end
 
+  local function note_job(row)
+    local kind = row.details and details.kind("job", row.id)
+    if kind and known_entry(kind, "details") == nil then note_entry(kind, "details", row.details) end
+    row.details = nil
+    return row
+  end
+
+  ---@async
+  local function find(sql, ...)
+    local rows = {}
+    for position, row in ipairs(query(sql, ...)) do
+      rows[position] = note_job(row)
+    end
+    return rows
+  end
+
   ---Queues the reads of those jobs and entries, and returns a function that takes their results off the end of a list.
   local function prefetch(ids, kinds, names)
     if ids[1] then session:send(BY_IDS, queue, array(ids)) end
     if kinds[1] then session:send(ENTRIES, queue, array(kinds), array(names, true)) end
     return function(results)
-      for position, kind in ipairs(kinds) do
-        note_entry(kind, names[position], false)
-      end
       for _, row in ipairs(kinds[1] and table.remove(results) or {}) do
-        note_entry(kinds[row.position], names[row.position], row.value)
+        note_entry(kinds[row.position], names[row.position], row.value or false)
       end
       for _, id in ipairs(ids) do
         jobs[id] = false
       end
       for _, row in ipairs(ids[1] and table.remove(results) or {}) do
-        jobs[row.id] = row
+        jobs[row.id] = note_job(row)
       end
     end
   end
@@ -189,7 +202,7 @@ return function(shared, queue, state)
   function tx.ready(lane, most) return find(READY, lane ~= "" and { lane } or nil, as_limit(most)) end
 
   ---@async
-  function tx.first_of_key(key) return query(FIRST_OF_KEY, { key })[1] end
+  function tx.first_of_key(key) return find(FIRST_OF_KEY, { key })[1] end
 
   ---@async
   function tx.count_holders(key)
@@ -208,7 +221,7 @@ return function(shared, queue, state)
   end
 
   ---@async
-  function tx.by_unique(unique) return query(BY_UNIQUE, { unique })[1] end
+  function tx.by_unique(unique) return find(BY_UNIQUE, { unique })[1] end
 
   ---@async
   function tx.by_time(name, by, most) return find(BY_TIME, name, by, as_limit(most)) end

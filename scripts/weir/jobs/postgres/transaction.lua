@@ -1,6 +1,5 @@
 -- One batch on PostgreSQL. It locks the queues that it uses, so batches of other queues run beside it.
 local codec = require "weir.driver.codec"
-local details = require "weir.jobs.rules.details"
 local driver = require "weir.driver.postgres"
 local inbox = require "weir.jobs.postgres.inbox"
 local open_queue = require "weir.jobs.postgres.queue"
@@ -131,9 +130,6 @@ function Transaction:prefetch()
     end
     for _, job in ipairs(request.reports or { request }) do
       own.ids[#own.ids + 1] = job.id
-      if job.steps then
-        own.kinds[#own.kinds + 1], own.names[#own.kinds + 1] = details.kind("job", job.id), "details"
-      end
     end
     self.wanted_ids = self.wanted_ids + #(request.jobs or "")
   end
