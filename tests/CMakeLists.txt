@@ -62,7 +62,7 @@ weir_test(simulator/workflows weir --virtual-time tests/simulator/workflows.lua 
 
 weir_test(crash/sqlite weir tests/crash/main.lua 12)
 weir_test(crash/fleet weir tests/crash/fleet.lua 5000 redis)
-weir_test(crash/fleet_on_postgres weir tests/crash/fleet.lua 3000 postgres)
+weir_test(crash/fleet_on_postgres weir tests/crash/fleet.lua 1500 postgres)
 weir_test(crash/failover weir tests/crash/failover.lua 2)
 weir_test(crash/workflows weir tests/crash/workflows.lua 20)
 

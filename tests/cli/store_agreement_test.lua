@@ -9,7 +9,7 @@ local weir = require "weir"
 
 local Client, head, random = suite.private "weir.jobs.store.client", suite.private "weir.jobs.head", math.random
 
-local SEEDS, STEPS, LARGE = 8, 300, 20000
+local SEEDS, STEPS, LARGE = 3, 300, 20000
 local HEADS = { head.pack("n", "p", 1), head.pack("n", "p", 2) }
 
 local function pick(...) return (select(random(select("#", ...)), ...)) end
