@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(weir VERSION 0.1.0 DESCRIPTION "Task orchestration in plain Lua" LANGUAGES C)
+project(weir VERSION 0.2.0 DESCRIPTION "Task orchestration in plain Lua" LANGUAGES C)
 
 set(WEIR_SANITIZE OFF CACHE STRING "ON for AddressSanitizer and UndefinedBehaviorSanitizer, or thread")
 option(WEIR_WERROR "Treat warnings as errors" OFF)

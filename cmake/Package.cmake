@@ -14,9 +14,10 @@ weir runs workflows written in Lua: many steps at once, under limits on
 concurrency, rate and memory. A timeout stops the work, a deadlock is an
 error that says who waits for what, and a killed run goes on where it was.
 
-It has modules for processes, files, HTTP, JSON, CSV, SQL, Kafka and jobs
-stored in SQLite or Redis, and a dashboard. The header and the library
-for writing C modules and for embedding weir are included.]])
+It has modules for processes, files, HTTP, JSON, CSV, SQL, Kafka, jobs
+and workflows stored in SQLite, PostgreSQL or Redis, and a dashboard. The
+header and the library for writing C modules and for embedding weir are
+included.]])
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                                                 WORLD_READ WORLD_EXECUTE)
 

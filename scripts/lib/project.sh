@@ -28,9 +28,7 @@ need_packages() {
     return 1
   fi
   say "installing ${missing[*]}"
-  as_root apt-get update -qq >&2 </dev/null
-  as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+  as_root bash "$root/scripts/lib/install_packages.sh" "${missing[@]}" >&2 </dev/null
 }
 
 need_build_packages() {

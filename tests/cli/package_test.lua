@@ -34,11 +34,24 @@ local LOAD_DRIVERS = [[
   for _, name in ipairs(arg) do debug.getregistry()["weir.require"]("weir.driver." .. name) end
   io.write(io.open("/proc/self/maps"):read "a")]]
 
+---@param manual string
+local function assert_links_resolve(manual)
+  local broken = {}
+  for _, page in ipairs { manual .. "/README.md", table.unpack(fs.glob(manual .. "/docs/*.md")) } do
+    for path in fs.read(page):gmatch "%]%(([^):#]+)[^):]*%)" do
+      if not fs.stat(page:match "^.*/" .. path) then table.insert(broken, page .. ": " .. path) end
+    end
+  end
+  lu.assertEquals(broken, {})
+end
+
 ---@param prefix string
 local function assert_works(prefix)
   local program, manual = prefix .. "/bin/weir", prefix .. "/share/doc/weir"
   local line = weir.capture { "sha256sum", manual .. "/docs/guide.md" }
   lu.assertStrContains(expect(run { program, manual .. "/examples/checksum.lua", manual }, 0, nil, "").stdout, line)
+
+  assert_links_resolve(manual)
 
   local drivers = {}
   for _, file in ipairs(fs.list(command.build .. "/drivers")) do
