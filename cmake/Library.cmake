@@ -33,4 +33,5 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/weir-config.cmake ${CMAKE_CURRENT_BINA
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/weir)
 install(FILES ${PROJECT_SOURCE_DIR}/scripts/types/weir.lua ${PROJECT_SOURCE_DIR}/scripts/types/etcd.lua
               ${PROJECT_SOURCE_DIR}/scripts/types/kafka.lua ${PROJECT_SOURCE_DIR}/scripts/types/support.lua
+              ${PROJECT_SOURCE_DIR}/scripts/types/sql.lua
         DESTINATION ${CMAKE_INSTALL_DATADIR}/weir/types)
