@@ -85,9 +85,13 @@ CHECKS["docs/durable.md"] = function(page, directory)
 end
 
 CHECKS["docs/io.md"] = function(page, directory)
-  local module, script = table.unpack(samples(page))
-  fs.write(directory .. "/text.lua", module)
-  check(script, directory)
+  for _, source in ipairs(samples(page)) do
+    if source:find "^return" then
+      fs.write(directory .. "/text.lua", source)
+    else
+      check(source, directory)
+    end
+  end
 end
 
 CHECKS["docs/modules.md"] = function(page, directory)
