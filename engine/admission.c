@@ -20,7 +20,7 @@ enum { FRONT_BLOCK = 1 << 20 };
 enum { MAX_CONCURRENT_REPLAYS = 128 };
 
 void weir_queue_schedule(weir_queue *queue) {
-  if (weir_list_linked(&queue->entry.link) || queue->unfinished == 0) return;
+  if (WEIR_LIKELY(weir_list_linked(&queue->entry.link)) || queue->unfinished == 0) return;
   weir_list_append(&queue->loop->ready, &queue->entry.link);
 }
 
@@ -45,10 +45,20 @@ static void line_up(weir_task *task, weir_rank rank) {
   }
 }
 
-void weir_line_append(weir_task *task) {
-  int64_t priority = task->options ? task->options->priority : 0;
+static weir_rank rank_at_back(weir_queue *queue, int64_t priority) {
+  if (WEIR_LIKELY(priority == 0)) return (weir_rank){0, ++queue->back};
   int64_t major = priority < -INT64_MAX ? INT64_MAX : -priority;
-  line_up(task, (weir_rank){major > UNSHIFTED ? major : UNSHIFTED + 1, ++task->queue->back});
+  return (weir_rank){major > UNSHIFTED ? major : UNSHIFTED + 1, ++queue->back};
+}
+
+void weir_line_append(weir_task *task) {
+  line_up(task, rank_at_back(task->queue, task->options ? task->options->priority : 0));
+}
+
+void weir_line_append_keyless(weir_queue *queue, weir_task *task, int64_t priority) {
+  task->place = WEIR_IN_LINE;
+  weir_heap_insert(&queue->line, &task->node, rank_at_back(queue, priority));
+  weir_queue_schedule(queue);
 }
 
 void weir_line_unshift(weir_task *task) {
@@ -130,28 +140,28 @@ WEIR_OUT_OF_LINE void weir_line_leave(weir_task *task) {
   weir_queue_schedule(queue);
 }
 
-static void take_queue_slots(weir_task *task) {
-  weir_queue *queue = task->queue;
+static void take_queue_slots(weir_queue *queue, weir_task *task, int64_t slots) {
   task->running = true;
   queue->running++;
-  queue->gate.taken += weir_task_slots(task);
+  queue->gate.taken += slots;
   weir_queue_offer_room(queue);
 }
 
 void weir_slots_take(weir_task *task) {
   weir_lane *lane = weir_task_lane(task);
   if (lane) lane->gate.taken += weir_task_slots(task);
-  take_queue_slots(task);
+  take_queue_slots(task->queue, task, weir_task_slots(task));
 }
 
 void weir_slots_release(weir_task *task) {
   weir_queue *queue = task->queue;
   weir_lane *lane = weir_task_lane(task);
+  int64_t slots = weir_task_slots(task);
   task->running = false;
   queue->running--;
-  queue->gate.taken -= weir_task_slots(task);
-  if (lane) {
-    lane->gate.taken -= weir_task_slots(task);
+  queue->gate.taken -= slots;
+  if (WEIR_UNLIKELY(lane)) {
+    lane->gate.taken -= slots;
     reopen_lane(lane);
   }
   weir_queue_schedule(queue);
@@ -163,7 +173,7 @@ WEIR_OUT_OF_LINE static void admit_returning(weir_queue *queue) {
     if (!weir_gate_fits(&queue->gate, &queue->bounds, weir_task_slots(task))) return;
     weir_heap_remove(&queue->returning, node);
     task->place = WEIR_NOWHERE;
-    take_queue_slots(task);
+    take_queue_slots(task->queue, task, weir_task_slots(task));
     weir_lend_returned(task);
   }
 }
@@ -213,6 +223,10 @@ WEIR_OUT_OF_LINE static weir_task *first_in_pace(weir_queue *queue, weir_task *t
       line_up(withheld, withheld->node.rank);
       if (withheld->place == WEIR_AWAITING_REPLAY) return NULL;
     } else if (task && !weir_pace_allows(task)) {
+      if (weir_pace_reader_is_due(task)) {
+        weir_list_move(&queue->loop->ready, &queue->entry.link);
+        return NULL;
+      }
       leave_line(task);
       weir_pace_withhold(task);
     } else {
@@ -283,7 +297,7 @@ static weir_task *take_first(weir_heap *heap) {
   return task;
 }
 
-weir_task *weir_queue_next(weir_queue *queue) {
+WEIR_HOT WEIR_OUT_OF_LINE static weir_task *next_in_full(weir_queue *queue) {
   if (!weir_heap_empty(&queue->failing)) return take_first(&queue->failing);
   while (!weir_heap_empty(&queue->replays) && queue->running_replays < MAX_CONCURRENT_REPLAYS) {
     weir_task *task = take_first(&queue->replays);
@@ -304,4 +318,35 @@ weir_task *weir_queue_next(weir_queue *queue) {
   weir_fiber_wake(task->fiber);
   weir_list_move(&queue->loop->ready, &queue->entry.link);
   return NULL;
+}
+
+/* Whether the queue has only one line, which is sorted, and no bound that depends on the time. */
+static bool is_plain(const weir_queue *queue) {
+  return !(weir_heap_bits(&queue->failing) | weir_heap_bits(&queue->replays) |
+           weir_heap_bits(&queue->returning) | (uintptr_t)queue->line.root | queue->lanes.count |
+           queue->quota_count | queue->paused) &&
+         !weir_gate_timed(&queue->gate, &queue->bounds) && !weir_timer_running(&queue->timer);
+}
+
+/* Most starts are those of a new task in a plain queue, where only the slots can be in the way. */
+weir_task *weir_queue_next(weir_queue *queue) {
+  if (WEIR_UNLIKELY(!queue->line.head || !is_plain(queue))) return next_in_full(queue);
+  weir_task *task = weir_task_of(queue->line.head);
+  int64_t slots = weir_task_slots(task);
+  if (WEIR_UNLIKELY(task->fiber || slots > queue->bounds.limit - queue->gate.taken)) {
+    return next_in_full(queue);
+  }
+  if (WEIR_UNLIKELY(queue->paced_groups > 0)) {
+    if (!weir_list_empty(&queue->open_groups) || !weir_pace_allows(task))
+      return next_in_full(queue);
+    weir_pace_start(task);
+  }
+  weir_heap_shift_run(&queue->line);
+  task->place = WEIR_NOWHERE;
+  task->generation = queue->adaptive.generation;
+  task->attempts++;
+  take_queue_slots(queue, task, slots);
+  weir_loop *loop = queue->loop;
+  if (WEIR_UNLIKELY(loop->watched)) loop->host->task_event(task, WEIR_STARTED, WEIR_UNSETTLED);
+  return task;
 }

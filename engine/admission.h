@@ -15,6 +15,9 @@ void weir_queue_schedule(weir_queue *queue);
 /* Puts the task in line, behind the others of its priority. */
 void weir_line_append(weir_task *task);
 
+/* As weir_line_append, for a task that is known to have no key and to be no replay. */
+void weir_line_append_keyless(weir_queue *queue, weir_task *task, int64_t priority);
+
 /* Puts the task in line, ahead of all priorities. */
 void weir_line_unshift(weir_task *task);
 

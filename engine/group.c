@@ -107,14 +107,13 @@ void weir_group_add(weir_group *group, weir_task *task) {
 void weir_group_after_submit(weir_group *group, weir_task *task) {
   if (group->cancelled) {
     weir_task_cancel(task, WEIR_REASON_CANCELLED);
-  } else if (!weir_list_empty(&group->waiters) &&
-             weir_fiber_of(group->waiters.next)->wait.lends_slots) {
+  } else if (weir_group_acts_on_newcomers(group)) {
     promote_members(group);
   }
 }
 
 void weir_group_settle(weir_group *group, weir_task *task) {
-  if (group->cancelled || group->policy == WEIR_GROUP_KEEP_GOING) return;
+  if (group->policy == WEIR_GROUP_KEEP_GOING || group->cancelled) return;
   if (group->policy == WEIR_GROUP_UNTIL_FAILURE && task->outcome == WEIR_SUCCEEDED) return;
   /* What a drain has refused must not cut short the work that it lets finish. */
   if (task->reason == WEIR_REASON_DRAINED) return;
@@ -122,13 +121,21 @@ void weir_group_settle(weir_group *group, weir_task *task) {
   weir_group_cancel(group);
 }
 
-void weir_group_finish(weir_group *group, weir_task *task) {
-  weir_list *finished = &group->finished;
-  group->pace.begun -= task->options->paced_start;
-  /* Unstarted members that it cancelled have finished before it, but it was the first. */
-  weir_list_move(task == group->decider ? finished->next : finished, &task->options->member);
+WEIR_OUT_OF_LINE static void wake_waiters(weir_group *group) {
+  group->pace.woken_in_turn = group->loop->turns;
   weir_fiber_wake_all(&group->waiters);
-  if (group->cancelled) cancel_late_tasks(group);
+}
+
+bool weir_group_finish(weir_group *group, weir_task *task) {
+  weir_list *finished = &group->finished;
+  weir_task_options *options = task->options;
+  group->pace.begun -= options->paced_start;
+  /* Unstarted members that it cancelled have finished before it, but it was the first. */
+  weir_list_move(task == group->decider ? finished->next : finished, &options->member);
+  bool has_waiters = !weir_list_empty(&group->waiters);
+  if (WEIR_UNLIKELY(has_waiters)) wake_waiters(group);
+  if (WEIR_UNLIKELY(group->cancelled)) cancel_late_tasks(group);
+  return has_waiters || !group->is_gathered;
 }
 
 WEIR_OUT_OF_LINE void weir_group_finish_descendant(weir_group *group, weir_task *task) {

@@ -25,6 +25,7 @@ typedef struct weir_pace {
   int64_t begun;        /* members that have started and not finished */
   int64_t unread_bytes; /* set by the host: of results that it has taken but not handed on */
   int64_t withheld_bytes;
+  int64_t woken_in_turn; /* the loop's turn in which the reader was last woken */
   weir_heap withheld;
   weir_list link; /* among the queue's open groups */
 } weir_pace;
@@ -95,6 +96,12 @@ void weir_group_await(weir_group *group, weir_fiber *fiber);
 /* For task.c: makes the task a member, before it lines up. */
 void weir_group_add(weir_group *group, weir_task *task);
 
+/* For task.c: whether weir_group_after_submit has anything to do. */
+static inline bool weir_group_acts_on_newcomers(const weir_group *group) {
+  return group->cancelled || (!weir_list_empty(&group->waiters) &&
+                              weir_fiber_of(group->waiters.next)->wait.lends_slots);
+}
+
 /* For task.c: cancels a new member of a cancelled group, or moves it up the line if the opener
  * has lent its slots. */
 void weir_group_after_submit(weir_group *group, weir_task *task);
@@ -102,8 +109,9 @@ void weir_group_after_submit(weir_group *group, weir_task *task);
 /* For task.c: applies the group's policy to a member's outcome. */
 void weir_group_settle(weir_group *group, weir_task *task);
 
-/* For task.c: makes a finished member ready to be taken, and wakes the waiters. */
-void weir_group_finish(weir_group *group, weir_task *task);
+/* For task.c: makes a finished member ready to be taken, and wakes the waiters. Returns whether
+ * the member counts as awaited. */
+bool weir_group_finish(weir_group *group, weir_task *task);
 
 /* For task.c: removes a finished descendant, and wakes the waiters if the group is no longer
  * busy. */

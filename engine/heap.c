@@ -86,7 +86,7 @@ WEIR_OUT_OF_LINE static void insert_out_of_order(weir_heap *heap, weir_node *nod
 
 void weir_heap_insert(weir_heap *heap, weir_node *node, weir_rank rank) {
   node->rank = rank;
-  if (extends_run(heap, rank)) {
+  if (WEIR_LIKELY(extends_run(heap, rank))) {
     run_add(heap, node, heap->tail, NULL);
   } else {
     insert_out_of_order(heap, node);

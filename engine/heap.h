@@ -42,8 +42,13 @@ static inline weir_node *weir_heap_first(const weir_heap *heap) {
   return weir_node_least(heap->head, heap->root);
 }
 
+/* Zero if the heap has no node. Several of these can be tested with one branch. */
+static inline uintptr_t weir_heap_bits(const weir_heap *heap) {
+  return (uintptr_t)heap->head | (uintptr_t)heap->root;
+}
+
 /* Whether the heap has no node. */
-static inline bool weir_heap_empty(const weir_heap *heap) { return !heap->head && !heap->root; }
+static inline bool weir_heap_empty(const weir_heap *heap) { return !weir_heap_bits(heap); }
 
 /* Whether the node is in a heap. */
 static inline bool weir_node_linked(const weir_node *node) { return node->prev || node->child; }
@@ -53,5 +58,13 @@ void weir_heap_insert(weir_heap *heap, weir_node *node, weir_rank rank);
 
 /* Removes a node, which must be in `heap`. */
 void weir_heap_remove(weir_heap *heap, weir_node *node);
+
+/* Removes `head`, the first node of the sorted run, which is not empty. */
+static inline void weir_heap_shift_run(weir_heap *heap) {
+  weir_node *first = heap->head;
+  weir_node *second = heap->head = first->next;
+  first->child = NULL;
+  *(second ? &second->prev : &heap->tail) = NULL;
+}
 
 #endif

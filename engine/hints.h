@@ -7,4 +7,10 @@
 
 #define WEIR_OUT_OF_LINE __attribute__((noinline))
 
+/* As WEIR_OUT_OF_LINE, and its callers are laid out for not calling it. */
+#define WEIR_RARE __attribute__((noinline, cold))
+
+#define WEIR_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define WEIR_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #endif

@@ -8,11 +8,18 @@
 
 enum { MIN_BUCKETS = 8 };
 
-/* FNV-1a, then mixed. Keys come from outside, so the seed is an address that varies by run. */
+/* FNV-1a, then mixed. Keys come from outside, so the seed is an address that varies by run. A key
+ * of one word, such as a number, is taken whole. */
 static uint64_t hash_key(const weir_queue *queue, weir_key key) {
   uint64_t hash = (uintptr_t)queue;
   const unsigned char *bytes = key.bytes;
-  for (size_t i = 0; i < key.length; i++) hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
+  uint64_t word;
+  if (key.length == sizeof word) {
+    memcpy(&word, bytes, sizeof word);
+    hash = (hash ^ word) * UINT64_C(0xbf58476d1ce4e5b9);
+  } else {
+    for (size_t i = 0; i < key.length; i++) hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
+  }
   hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
   return hash ^ hash >> 32;
 }

@@ -47,7 +47,10 @@ static inline void weir_list_remove(weir_list *link) {
 
 /* Takes `link` out of its list, if it is in one, and puts it before `place`. */
 static inline void weir_list_move(weir_list *place, weir_list *link) {
-  weir_list_remove(link);
+  if (link->next) {
+    link->prev->next = link->next;
+    link->next->prev = link->prev;
+  }
   weir_list_append(place, link);
 }
 

@@ -82,6 +82,7 @@ static void step(weir_loop *loop) {
     return;
   }
   weir_entry *entry = weir_container_of(weir_list_shift(&loop->ready), weir_entry, link);
+  loop->turns++;
   if (entry->kind == WEIR_ENTRY_FIBER) {
     loop->credit = 1; /* its slot, should its task finish */
     loop->host->resume(loop, weir_container_of(entry, weir_fiber, entry));
@@ -103,6 +104,19 @@ weir_task *weir_loop_continue(weir_fiber *fiber) {
   loop->batch_left--;
   weir_task_begin(task, fiber);
   return task;
+}
+
+weir_fiber *weir_loop_next_fiber(weir_loop *loop) {
+  weir_entry *entry = weir_container_of(loop->ready.next, weir_entry, link);
+  if (loop->turn || weir_list_empty(&loop->ready) || entry->kind != WEIR_ENTRY_FIBER ||
+      loop->batch_left <= 1 || loop->end_batch) {
+    return NULL;
+  }
+  weir_list_shift(&loop->ready);
+  loop->batch_left--;
+  loop->turns++;
+  loop->credit = 1;
+  return weir_container_of(entry, weir_fiber, entry);
 }
 
 static void poll_once(weir_loop *loop, uv_run_mode mode) {

@@ -36,6 +36,7 @@ struct weir_loop {
   weir_queue *turn;    /* the queue whose tasks are being started */
   weir_task *starting; /* admitted, and in the hands of the host until it has its fiber */
   int64_t credit;      /* starts left in this turn */
+  int64_t turns;       /* entries that have been taken from `ready` */
   int batch_left;      /* steps until the next poll */
   volatile sig_atomic_t end_batch; /* set, even by a signal handler, to end the batch early */
   size_t parked[WEIR_WAIT_KINDS];
@@ -78,6 +79,10 @@ void weir_loop_close(weir_loop *loop);
  * returned; else the fiber is free. */
 weir_task *weir_loop_continue(weir_fiber *fiber);
 
+/* For the end of weir_host.resume: if the loop's next step would be to resume a fiber, this takes
+ * that step's place and returns the fiber. Else NULL. */
+weir_fiber *weir_loop_next_fiber(weir_loop *loop);
+
 /* Whether the running fiber is keeping other work from its turn. */
 bool weir_loop_others_due(weir_loop *loop);
 
@@ -96,7 +101,8 @@ void weir_loop_run_cascade(weir_loop *loop);
 
 /* Passes cancellations on, without recursion: chains of them can be of any length. */
 static inline void weir_loop_cascade(weir_loop *loop) {
-  if (!weir_list_empty(&loop->cascade) && !loop->cascading) weir_loop_run_cascade(loop);
+  if (WEIR_UNLIKELY(!weir_list_empty(&loop->cascade)) && !loop->cascading)
+    weir_loop_run_cascade(loop);
 }
 
 #endif

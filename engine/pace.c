@@ -56,6 +56,11 @@ bool weir_pace_allows(const weir_task *task) {
   return !is_paced(task) || is_open(task->options->group);
 }
 
+bool weir_pace_reader_is_due(const weir_task *task) {
+  const weir_group *group = task->options->group;
+  return group->pace.woken_in_turn == group->loop->turns;
+}
+
 void weir_pace_start(weir_task *task) {
   if (!is_paced(task)) return;
   weir_group *group = task->options->group;

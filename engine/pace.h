@@ -25,6 +25,10 @@ bool weir_pace_is_full(const weir_group *group);
 /* For admission.c: whether pacing lets the task start. */
 bool weir_pace_allows(const weir_task *task);
 
+/* For admission.c: whether the reader of a task that may not start has only just been woken. It is
+ * then worth letting that run before the task is withheld. */
+bool weir_pace_reader_is_due(const weir_task *task);
+
 /* For admission.c: counts the task's start against its group, if that is paced. */
 void weir_pace_start(weir_task *task);
 

@@ -79,7 +79,7 @@ static bool adapts_to(const weir_queue *queue, const weir_task *task) {
   return queue->adaptive.max != 0 && task->generation == queue->adaptive.generation;
 }
 
-static void grow(weir_queue *queue) {
+WEIR_OUT_OF_LINE static void grow(weir_queue *queue) {
   weir_adaptive *adaptive = &queue->adaptive;
   if (queue->bounds.limit == adaptive->max) return;
   if (adaptive->halved && ++adaptive->successes < queue->bounds.limit) return;
@@ -117,7 +117,7 @@ WEIR_OUT_OF_LINE void weir_queue_cancel(weir_queue *queue) {
 static bool has_room(const weir_queue *queue, const weir_task *task) {
   int64_t waiting = weir_queue_waiting(queue);
   if (waiting >= queue->capacity || !weir_queue_fits_bytes(queue, task)) return false;
-  return waiting == 0 || !weir_budget_tight(&queue->loop->budget);
+  return !weir_budget_tight(&queue->loop->budget) || waiting == 0;
 }
 
 bool weir_queue_full(const weir_queue *queue, const weir_task *task) {
@@ -165,13 +165,18 @@ void weir_queue_invite(weir_queue *queue, weir_fiber *producer) {
   weir_fiber_wake(producer);
 }
 
-void weir_queue_offer_room(weir_queue *queue) {
+WEIR_OUT_OF_LINE static void offer_room(weir_queue *queue) {
   if (!weir_list_empty(&queue->unshifters) && !weir_queue_overfull(queue)) {
     weir_fiber_wake_all(&queue->unshifters);
   }
   if (queue->invited || weir_list_empty(&queue->producers)) return;
   weir_fiber *first = weir_fiber_of(queue->producers.next);
   if (has_room(queue, first->wait.task)) weir_queue_invite(queue, first);
+}
+
+void weir_queue_offer_room(weir_queue *queue) {
+  bool has_uninvited = !queue->invited && !weir_list_empty(&queue->producers);
+  if (WEIR_UNLIKELY(has_uninvited || !weir_list_empty(&queue->unshifters))) offer_room(queue);
 }
 
 void weir_queue_await_shrinking(weir_queue *queue, weir_fiber *fiber) {
@@ -183,7 +188,7 @@ void weir_queue_await_empty(weir_queue *queue, weir_fiber *fiber) {
 }
 
 void weir_queue_add(weir_queue *queue, weir_task *task) {
-  if (queue->unfinished++ == 0) weir_list_append(&queue->loop->queues, &queue->link);
+  if (WEIR_UNLIKELY(queue->unfinished++ == 0)) weir_list_append(&queue->loop->queues, &queue->link);
   queue->submitted++;
   queue->loop->unfinished++;
   queue->bytes += task->bytes;
@@ -191,11 +196,15 @@ void weir_queue_add(weir_queue *queue, weir_task *task) {
   weir_list_append(&queue->tasks, &task->link);
 }
 
-void weir_queue_settle(weir_queue *queue, const weir_task *task) {
-  *(task->retried ? &queue->retried : &queue->settled[task->outcome]) += 1;
-  if (task->outcome == WEIR_SUCCEEDED) {
-    if (adapts_to(queue, task) && task->attempts > 0) grow(queue);
-  } else if (task->outcome == WEIR_FAILED) {
+void weir_queue_settle(weir_queue *queue, const weir_task *task, weir_outcome outcome) {
+  if (WEIR_UNLIKELY(task->retried)) {
+    queue->retried++;
+  } else {
+    queue->settled[outcome]++;
+  }
+  if (outcome == WEIR_SUCCEEDED) {
+    if (WEIR_UNLIKELY(adapts_to(queue, task)) && task->attempts > 0) grow(queue);
+  } else if (outcome == WEIR_FAILED) {
     if (queue->stop_on_failure) weir_queue_cancel(queue);
   } else if (task->reason == WEIR_REASON_DRAINED) {
     queue->left_undone = queue->loop->left_undone = true;
@@ -230,8 +239,8 @@ void weir_queue_remove(weir_queue *queue, weir_task *task) {
   weir_list_remove(&task->link);
   task->queue = NULL;
   queue->bytes -= task->bytes;
-  if (task->bypassed) end_bypass(queue);
+  if (WEIR_UNLIKELY(task->bypassed)) end_bypass(queue);
   queue->loop->unfinished--;
-  if (--queue->unfinished == queue->withheld) on_no_tasks_left(queue);
+  if (WEIR_UNLIKELY(--queue->unfinished == queue->withheld)) on_no_tasks_left(queue);
   weir_queue_offer_room(queue);
 }

@@ -136,7 +136,7 @@ void weir_queue_await_empty(weir_queue *queue, weir_fiber *fiber);
 void weir_queue_add(weir_queue *queue, weir_task *task);
 
 /* For task.c: counts the task's outcome, adapts the limit and applies `stop_on_failure`. */
-void weir_queue_settle(weir_queue *queue, const weir_task *task);
+void weir_queue_settle(weir_queue *queue, const weir_task *task, weir_outcome outcome);
 
 /* For task.c: takes a finished task out, and wakes those who wait for room or for the queue. */
 void weir_queue_remove(weir_queue *queue, weir_task *task);

@@ -77,7 +77,7 @@ static void watch_needs(weir_task *task) {
 }
 
 /* Returns whether the task may line up now. */
-WEIR_OUT_OF_LINE static bool apply_options(weir_task *task) {
+static bool apply_options(weir_task *task) {
   weir_task_options *options = task->options;
   options->task = task;
   if (options->timing) start_timers(task, options->timing);
@@ -91,23 +91,44 @@ WEIR_OUT_OF_LINE static bool apply_options(weir_task *task) {
   return !task->reason && options->unmet_needs == 0 && !weir_task_delayed(task);
 }
 
-void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift) {
-  weir_loop *loop = queue->loop;
-  task->id = ++loop->last_id;
-  weir_list_init(&task->watchers);
-  weir_queue_add(queue, task);
-  if (loop->watched) loop->host->task_event(task, WEIR_PUSHED, WEIR_UNSETTLED);
+WEIR_HOT WEIR_OUT_OF_LINE static void submit_in_full(weir_task *task, bool unshift) {
+  weir_loop *loop = task->queue->loop;
   if (!task->options || apply_options(task)) (unshift ? weir_line_unshift : weir_line_append)(task);
   if (!task->options) return;
   if (task->options->group) weir_group_after_submit(task->options->group, task);
   weir_loop_cascade(loop);
 }
 
+/* Whether nothing holds the task back or cancels it, and its line is the queue's own. */
+static bool joins_line_at_once(const weir_task *task, const weir_task_options *options) {
+  if ((uintptr_t)options->timing | (uintptr_t)options->lane | (uintptr_t)options->adopter |
+      options->need_count | options->replay | task->reason) {
+    return false;
+  }
+  return !options->group || !weir_group_acts_on_newcomers(options->group);
+}
+
+void weir_task_submit(weir_task *task, weir_queue *queue, bool unshift) {
+  weir_loop *loop = queue->loop;
+  weir_task_options *options = task->options;
+  task->id = ++loop->last_id;
+  weir_list_init(&task->watchers);
+  weir_queue_add(queue, task);
+  if (WEIR_UNLIKELY(loop->watched)) loop->host->task_event(task, WEIR_PUSHED, WEIR_UNSETTLED);
+  if (WEIR_UNLIKELY(unshift || (options && !joins_line_at_once(task, options)))) {
+    submit_in_full(task, unshift);
+    return;
+  }
+  if (options) options->task = task;
+  if (options && options->group) weir_group_add(options->group, task);
+  weir_line_append_keyless(queue, task, options ? options->priority : 0);
+}
+
 void weir_task_begin(weir_task *task, weir_fiber *fiber) {
   fiber->loop->starting = NULL;
   task->fiber = fiber;
   fiber->task = task;
-  if (task->reason) weir_scope_cancel(fiber, &fiber->root, task->reason);
+  if (WEIR_UNLIKELY(task->reason)) weir_scope_cancel(fiber, &fiber->root, task->reason);
 }
 
 WEIR_OUT_OF_LINE void weir_task_cancel(weir_task *task, weir_reason reason) {
@@ -129,16 +150,18 @@ WEIR_OUT_OF_LINE void weir_task_cancel(weir_task *task, weir_reason reason) {
 
 void weir_task_settle(weir_task *task, weir_outcome outcome) {
   assert(!task->outcome && task->place == WEIR_NOWHERE);
-  weir_loop *loop = task->queue->loop;
-  if (loop->watched) loop->host->task_event(task, WEIR_ENDED, outcome);
+  weir_queue *queue = task->queue;
+  weir_loop *loop = queue->loop;
+  const weir_task_options *options = task->options;
+  if (WEIR_UNLIKELY(loop->watched)) loop->host->task_event(task, WEIR_ENDED, outcome);
   task->outcome = (uint8_t)outcome;
   task->node.rank.minor = ++loop->settled;
-  if (task->reason && task->fiber) task->fiber->root = (weir_scope){0};
-  if (task->options) {
-    if (task->options->timing) weir_timer_stop(clock_of(task), &task->options->timing->deadline);
-    if (task->options->group) weir_group_settle(task->options->group, task);
+  if (WEIR_UNLIKELY(task->reason) && task->fiber) task->fiber->root = (weir_scope){0};
+  if (options) {
+    if (WEIR_UNLIKELY(options->timing)) weir_timer_stop(&loop->clock, &options->timing->deadline);
+    if (options->group) weir_group_settle(options->group, task);
   }
-  weir_queue_settle(task->queue, task);
+  weir_queue_settle(queue, task, outcome);
 }
 
 WEIR_OUT_OF_LINE static bool notify_watchers(weir_task *task) {
@@ -163,9 +186,19 @@ WEIR_OUT_OF_LINE static bool notify_watchers(weir_task *task) {
 static void leave_fiber(weir_task *task) {
   weir_fiber *fiber = task->fiber;
   assert(fiber->scope == &fiber->root && weir_list_empty(&fiber->groups));
-  if (fiber->root.cancelled) fiber->root = (weir_scope){0};
+  if (WEIR_UNLIKELY(fiber->root.cancelled)) fiber->root = (weir_scope){0};
   fiber->task = NULL;
   task->fiber = NULL;
+}
+
+WEIR_OUT_OF_LINE static void release_options(weir_task *task, weir_task_options *options) {
+  if (options->replay) weir_replay_end(task);
+  if (options->costs) weir_cost_finish(task);
+  if (options->lane) {
+    weir_lane_release(options->lane);
+    options->lane = NULL;
+  }
+  if (options->listener) weir_listener_close(options->listener);
 }
 
 bool weir_task_finish(weir_task *task) {
@@ -175,23 +208,19 @@ bool weir_task_finish(weir_task *task) {
   weir_task_options *options = task->options;
   if (task->fiber) leave_fiber(task);
   /* Watchers come first, so that they can act before the slot goes to another task. */
-  bool awaited = !weir_list_empty(&task->watchers) && notify_watchers(task);
+  bool awaited = WEIR_UNLIKELY(!weir_list_empty(&task->watchers)) && notify_watchers(task);
   if (options && options->group) {
-    awaited |= !options->group->is_gathered || !weir_list_empty(&options->group->waiters);
-    weir_group_finish(options->group, task);
+    awaited |= weir_group_finish(options->group, task);
   } else if (options && options->adopter) {
     weir_group_finish_descendant(options->adopter, task);
   }
   if (task->running) weir_slots_release(task);
-  if (options && options->replay) weir_replay_end(task);
-  if (options && options->costs) weir_cost_finish(task);
-  if (options && options->lane) {
-    weir_lane_release(options->lane);
-    options->lane = NULL;
+  if (options && WEIR_UNLIKELY((uintptr_t)options->costs | (uintptr_t)options->lane |
+                               (uintptr_t)options->listener | options->replay)) {
+    release_options(task, options);
   }
-  if (options && options->listener) weir_listener_close(options->listener);
   weir_queue_remove(queue, task);
-  if (task->id <= loop->halted_id) loop->halted_left--;
+  if (WEIR_UNLIKELY(task->id <= loop->halted_id)) loop->halted_left--;
   loop->host->finished(task, queue);
   weir_loop_cascade(loop);
   return awaited;

@@ -4,6 +4,8 @@
 #ifndef WEIR_TASK_H
 #define WEIR_TASK_H
 
+#include <string.h>
+
 #include "fiber.h"
 
 typedef struct weir_costs weir_costs;
@@ -131,6 +133,13 @@ static inline bool weir_task_delayed(const weir_task *task) {
 /* The task whose `node` this is. */
 static inline weir_task *weir_task_of(weir_node *node) {
   return weir_container_of(node, weir_task, node);
+}
+
+/* Makes the record of a task that has succeeded and finished as good as new. It keeps its options,
+ * of which the host must set the timing, the costs, the lane and the group again. */
+static inline void weir_task_reset(weir_task *task) {
+  task->bytes = 0;
+  memset(&task->attempts, 0, sizeof *task - offsetof(weir_task, attempts));
 }
 
 /* Adds the task to `queue`, at the very front if `unshift`. Room is the caller's concern.

@@ -36,7 +36,7 @@ static void reserve_directory(anchors *all, lua_State *L) {
   }
 }
 
-WEIR_OUT_OF_LINE void anchors_grow(anchors *all, lua_State *L) {
+WEIR_RARE void anchors_grow(anchors *all, lua_State *L) {
   anchor_page *added = lua_newuserdatauv(L, sizeof *added, 1);
   lua_State *values = lua_newthread(L);
   lua_setiuservalue(L, -2, 1);

@@ -9,8 +9,7 @@
 
 enum { MAX_COMPARED_LENGTH = 40 };
 
-WEIR_OUT_OF_LINE int weir_bad_value(lua_State *L, int index, const char *name,
-                                    const char *expected) {
+WEIR_RARE int weir_bad_value(lua_State *L, int index, const char *name, const char *expected) {
   label given = {0};
   if (lua_checkstack(L, 4)) label_add_value(&given, L, index);
   return weir_misuse(L, "bad %s: expected %s, got %s", name, expected, given.text);
@@ -140,6 +139,8 @@ int64_t check_bytes(lua_State *L, int index, const char *name) {
 }
 
 int64_t check_count(lua_State *L, int index, const char *name, int64_t min) {
+  lua_Integer whole = lua_isinteger(L, index) ? lua_tointeger(L, index) : min - 1;
+  if (whole >= min && whole <= INT32_MAX) return whole;
   double count = to_quantity(L, index, NULL);
   if (!(count >= (double)min) || count != floor(count)) {
     label expected = {0};

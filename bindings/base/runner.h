@@ -21,6 +21,7 @@ struct runner {
   lua_State *innermost; /* `thread`, or the script's own coroutine that is running inside it */
   void *record;         /* for record/: the innermost record that its task has begun, or NULL */
   void *attempts;       /* for run/: the userdata of RUNNER_ATTEMPTS, or NULL */
+  void *unarmed;        /* for wait/: a frame whose timeout is still to be started, or NULL */
   anchor anchor;
   int results;       /* how many results its task has left on the stack */
   unsigned pinned;   /* resumes under way that a wait could not yield through */

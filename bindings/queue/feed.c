@@ -12,6 +12,9 @@
 /* The stack. The job's values follow, and then the item. */
 enum { QUEUE = 1, JOB, SOURCE, FEED, RECEIVER, RESULTS };
 
+/* A list or a C function runs no Lua, so the loop looks for interrupts itself. */
+enum { ITEMS_PER_POLL = 16 };
+
 /* A proxy is a list with a metatable. Its metamethods may wait, so a Lua function reads it. */
 typedef enum source_kind { LIST, ITERATOR, PROXY } source_kind;
 
@@ -39,7 +42,7 @@ WEIR_OUT_OF_LINE static void collect_unsuccessful(lua_State *L, group *members) 
 }
 
 static void collect_result(lua_State *L, const anchors *all, const task *member) {
-  if (member->wanted_results == 0 || member->count == 0) return;
+  if (member->count == 0 || member->wanted_results == 0) return;
   lua_State *holder = anchor_stack(all, member->anchor);
   if (member->count == TASK_PACKED) {
     task_push_first_value(holder, anchor_index(member->anchor));
@@ -48,6 +51,10 @@ static void collect_result(lua_State *L, const anchors *all, const task *member)
   }
   lua_xmove(holder, L, 1);
   lua_rawseti(L, RESULTS, task_extras_of(member)->tag);
+}
+
+static bool is_spare(const task *finished) {
+  return finished->is_reusable && finished->core.outcome == WEIR_SUCCEEDED;
 }
 
 /* Collects finished members up to the first that can be reused, and returns that one, or NULL. It
@@ -61,33 +68,36 @@ static task *collect(lua_State *L, group *members, bool wants_spare) {
       continue;
     }
     collect_result(L, all, member);
-    if (wants_spare && member->is_reusable) return member;
+    if (wants_spare && is_spare(member)) return member;
     weir_group_take(&members->core);
     anchor_drop(all, &member->anchor);
   }
   return NULL;
 }
 
-static bool enter(lua_State *L, feed *self, task *member, pusher who) {
+static bool enter(lua_State *L, runtime *rt, feed *self, task *member, pusher who) {
   member->core.from_main = who.main;
   member->core.options->group = &self->members->core;
   task_extras_of(member)->tag = self->count;
   group_count_push(self->members);
-  return push_enter(L, member, self->target, who);
+  return push_enter(L, rt, member, self->target, who);
 }
 
-/* The new task is on top. */
-static bool enter_new(lua_State *L, feed *self, task *member) {
-  anchors *all = &runtime_of(L)->anchors;
-  anchors_reserve(all, L);
-  pusher who = push_check(L, self->target);
-  member->anchor = anchor_new(all, L, -1);
-  return enter(L, self, member, who);
+/* What has become of an item. Its task is submitted, unless the feeder is parked for room. */
+typedef enum pushed { PARKED, SUBMITTED, SUBMITTED_AND_POPPED } pushed;
+
+/* The spare is the member that finished first. */
+static pushed push_in_spare(lua_State *L, runtime *rt, feed *self, task *spare, const job *wanted,
+                            int type) {
+  pusher who = push_check(L, rt, self->target);
+  weir_group_take(&self->members->core);
+  bool has_popped = task_renew(L, spare, &self->job, wanted, type);
+  if (!enter(L, rt, self, spare, who)) return PARKED;
+  return has_popped ? SUBMITTED_AND_POPPED : SUBMITTED;
 }
 
-/* Pushes a task for the item on top, which has the Lua type `type`. False if the caller has been
- * parked for room. Sets `is_tidy` if the stack is as it was before the item. */
-static bool push_item(lua_State *L, feed *self, int type, bool *is_tidy) {
+/* As push_item, whatever is to be computed, collected or made. */
+WEIR_HOT WEIR_OUT_OF_LINE static pushed push_item_in_full(lua_State *L, feed *self, int type) {
   runtime *rt = runtime_of(L);
   if (rt->loop.watched) queue_floor_of(rt)->hooks.before_push(rt);
   if (self->target->core.quota_count > 0 && journal_is_open(L)) quota_restore(L, QUEUE);
@@ -95,14 +105,23 @@ static bool push_item(lua_State *L, feed *self, int type, bool *is_tidy) {
   const job *wanted = self->job.wanted.computed ? &computed : &self->job.wanted;
   bool is_valid = !self->job.wanted.computed || task_compute_item(L, &self->job, &computed);
   task *spare = self->paced_by ? NULL : collect(L, self->members, is_valid);
-  if (!spare) {
-    task *made = is_valid ? task_new_item(L, &self->job, wanted) : task_new_invalid(L, &self->job);
-    return enter_new(L, self, made);
+  if (spare) return push_in_spare(L, rt, self, spare, wanted, type);
+  task *made = is_valid ? task_new_item(L, &self->job, wanted) : task_new_invalid(L, &self->job);
+  anchors_reserve(&rt->anchors, L);
+  pusher who = push_check(L, rt, self->target);
+  made->anchor = anchor_new(&rt->anchors, L, -1);
+  return enter(L, rt, self, made, who) ? SUBMITTED : PARKED;
+}
+
+/* Pushes a task for the item on top, which has the Lua type `type`. */
+static pushed push_item(lua_State *L, runtime *rt, feed *self, int type) {
+  weir_task *first = weir_group_peek(&self->members->core);
+  if (WEIR_UNLIKELY(!first || !is_spare(task_of(first)) || !self->job.has_fixed_extras ||
+                    rt->loop.watched)) {
+    return push_item_in_full(L, self, type);
   }
-  pusher who = push_check(L, self->target);
-  weir_group_take(&self->members->core);
-  *is_tidy = task_renew(L, spare, &self->job, wanted, type);
-  return enter(L, self, spare, who);
+  collect_result(L, &rt->anchors, task_of(first));
+  return push_in_spare(L, rt, self, task_of(first), &self->job.wanted, type);
 }
 
 /* Pushes the next item of a list, and returns its type; or LUA_TNONE at the end. The list may grow
@@ -126,32 +145,36 @@ static int read_returned(lua_State *L, const feed *self) {
   return exists ? lua_type(L, -1) : LUA_TNONE;
 }
 
+static int proceed(lua_State *L, int status, lua_KContext next);
+
+/* Pushes the next item, and returns its type; or LUA_TNONE at the end. */
+static int read_item(lua_State *L, feed *self) {
+  if (WEIR_UNLIKELY(self->paced_by) && stream_pause(L, self->paced_by, self->count)) {
+    lua_yieldk(L, 0, WOKEN_BY_READER, proceed);
+  }
+  if (self->count % ITEMS_PER_POLL == 0) interrupt_poll(L);
+  if (self->kind == LIST) return read_list(L, self);
+  lua_pushvalue(L, SOURCE);
+  lua_callk(L, 0, self->kind == PROXY ? 2 : 1, CALLED, proceed);
+  return read_returned(L, self);
+}
+
 WEIR_HOT static int proceed(lua_State *L, int status, lua_KContext next) {
   (void)status;
+  runtime *rt = runtime_of(L);
   feed *self = lua_touserdata(L, FEED);
   if (next == OFFERED_ROOM && !push_take_room(L)) return lua_yieldk(L, 0, OFFERED_ROOM, proceed);
   if (next == WOKEN_BY_READER) stream_end_pause(L, self->paced_by);
-  for (bool is_tidy = false, has_called = next == CALLED;; has_called = false) {
-    if (!has_called) {
-      if (!is_tidy) lua_settop(L, self->job.item - 1);
-      if (self->paced_by && self->count > 0 && stream_pause(L, self->paced_by, self->count)) {
-        return lua_yieldk(L, 0, WOKEN_BY_READER, proceed);
-      }
-      interrupt_poll(L);
-      if (self->kind != LIST) {
-        lua_pushvalue(L, SOURCE);
-        lua_callk(L, 0, self->kind == PROXY ? 2 : 1, CALLED, proceed);
-      }
-    }
-    int type = self->kind == LIST ? read_list(L, self) : read_returned(L, self);
-    if (type == LUA_TNONE) {
-      lua_pushinteger(L, self->count);
-      return 1;
-    }
+  if (next != CALLED) lua_settop(L, self->job.item - 1);
+  for (int type = next == CALLED ? read_returned(L, self) : read_item(L, self); type != LUA_TNONE;
+       type = read_item(L, self)) {
     self->count++;
-    is_tidy = false;
-    if (!push_item(L, self, type, &is_tidy)) return lua_yieldk(L, 0, OFFERED_ROOM, proceed);
+    pushed result = push_item(L, rt, self, type);
+    if (result == PARKED) return lua_yieldk(L, 0, OFFERED_ROOM, proceed);
+    if (result == SUBMITTED) lua_settop(L, self->job.item - 1);
   }
+  lua_pushinteger(L, self->count);
+  return 1;
 }
 
 int feed_run(lua_State *L) {

@@ -24,6 +24,7 @@ typedef struct queue_hooks {
 typedef struct queue_floor {
   record_floor below;
   int64_t queue_count;       /* ever made */
+  const void *last_retained; /* a queue that is still retained, and so needs no check; or NULL */
   size_t adopting_groups;    /* that are open */
   lua_CFunction catchers[2]; /* pcall and xpcall; see drain.c */
   queue_hooks hooks;

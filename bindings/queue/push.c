@@ -15,11 +15,12 @@ enum { QUEUE = 1, JOB };
 
 static pusher identify(const runtime *rt, const runner *running, const queue *target) {
   const weir_task *caller = running->fiber.task;
-  if (caller->options) caller = weir_task_owner(running->fiber.task);
+  if (WEIR_UNLIKELY(weir_task_group(caller))) caller = weir_task_owner(running->fiber.task);
   return (pusher){.own = caller->queue == &target->core, .main = caller == rt->main_task};
 }
 
 static bool is_refused(const runtime *rt, const queue *target, pusher who) {
+  if (WEIR_LIKELY(!(target->core.closed | rt->loop.draining))) return false;
   return (target->core.closed && (!who.own || target->core.cancelled)) ||
          (rt->loop.draining && who.main);
 }
@@ -36,7 +37,7 @@ void push_closed_error(lua_State *L, const queue *target) {
   lua_setfield(L, -2, "cause");
 }
 
-WEIR_OUT_OF_LINE static int refuse(lua_State *L, const queue *target, pusher who) {
+WEIR_RARE static int refuse(lua_State *L, const queue *target, pusher who) {
   weir_loop *loop = &runtime_of(L)->loop;
   if (loop->draining && who.main) {
     loop->left_undone = true;
@@ -49,7 +50,7 @@ WEIR_OUT_OF_LINE static int refuse(lua_State *L, const queue *target, pusher who
 /* All that allocates comes first, so that no finalizer runs between the checks and their use. */
 static task *make(lua_State *L, int index, const queue *target, task_role role) {
   runtime *rt = runtime_of(L);
-  if (rt->loop.watched) queue_floor_of(rt)->hooks.before_push(rt);
+  if (WEIR_UNLIKELY(rt->loop.watched)) queue_floor_of(rt)->hooks.before_push(rt);
   task *self = task_new(L, index, target, role);
   anchors_reserve(&runtime_of(L)->anchors, L);
   return self;
@@ -70,13 +71,14 @@ WEIR_OUT_OF_LINE static void abandon(runtime *rt, task *self, queue *target) {
 }
 
 /* Keys are equal as table keys are. Objects count by address, and the task keeps them alive. */
-WEIR_OUT_OF_LINE static weir_lane *acquire_lane(lua_State *L, queue *target) {
+static weir_lane *acquire_lane(lua_State *L, const task *self, queue *target) {
   union {
     lua_Integer integer;
     lua_Number number;
     const void *address;
   } value = {0};
-  weir_key key = {task_get(L, -1, TASK_KEY), &value, sizeof value};
+  weir_key key = {lua_getiuservalue(L, -1, task_extra_position(self, TASK_KEY)), &value,
+                  sizeof value};
   if (key.type == LUA_TSTRING) {
     key.bytes = lua_tolstring(L, -1, &key.length);
   } else if (key.type == LUA_TBOOLEAN) {
@@ -98,7 +100,7 @@ WEIR_OUT_OF_LINE static weir_lane *acquire_lane(lua_State *L, queue *target) {
 static void enter_lane(lua_State *L, runtime *rt, task *self, queue *target) {
   task_extras *extras = task_extras_of(self);
   if (!extras || !extras->keyed || extras->options.lane || !target) return;
-  extras->options.lane = acquire_lane(L, target);
+  extras->options.lane = acquire_lane(L, self, target);
   if (extras->options.lane) return;
   abandon(rt, self, target);
   memory_raise(L);
@@ -126,13 +128,20 @@ static weir_group *adopter_for(const runtime *rt, const weir_task *started) {
   return group_current_adopter(rt);
 }
 
+WEIR_HOT WEIR_OUT_OF_LINE static void bind_options(lua_State *L, runtime *rt, task *self,
+                                                   queue *target) {
+  weir_task_options *options = self->core.options;
+  note_failed_need(L, options);
+  enter_lane(L, rt, self, target);
+  if (hold_is_possible(rt)) hold_adopt(rt, self);
+  options->adopter = adopter_for(rt, &self->core);
+}
+
 static void submit(lua_State *L, runtime *rt, task *self, queue *target, bool unshift) {
-  task_extras *extras = task_extras_of(self);
-  if (extras) {
-    note_failed_need(L, &extras->options);
-    enter_lane(L, rt, self, target);
-    if (hold_is_possible(rt)) hold_adopt(rt, self);
-    extras->options.adopter = adopter_for(rt, &self->core);
+  const task_extras *extras = task_extras_of(self);
+  if (extras && WEIR_UNLIKELY(extras->keyed | extras->options.need_count | hold_is_possible(rt) |
+                              queue_floor_of(rt)->adopting_groups)) {
+    bind_options(L, rt, self, target);
   }
   weir_task_submit(&self->core, target ? &target->core : &rt->loop.spawned, unshift);
 }
@@ -152,7 +161,7 @@ static bool unpin_deadline(runtime *rt, const task *self) {
   return timing->deadline_ns == 0;
 }
 
-bool push_take_room(lua_State *L) {
+WEIR_OUT_OF_LINE bool push_take_room(lua_State *L) {
   runtime *rt = runtime_of(L);
   runner *producer = rt->current;
   queue *target = lua_touserdata(L, QUEUE);
@@ -182,8 +191,7 @@ static int room_offered(lua_State *L, int status, lua_KContext unused) {
   return push_take_room(L) ? 1 : lua_yieldk(L, 0, 0, room_offered);
 }
 
-pusher push_check(lua_State *L, const queue *target) {
-  const runtime *rt = runtime_of(L);
+pusher push_check(lua_State *L, const runtime *rt, const queue *target) {
   wait_check_cancelled(L, rt->current);
   pusher who = identify(rt, rt->current, target);
   if (is_refused(rt, target, who)) refuse(L, target, who);
@@ -194,7 +202,7 @@ pusher push_check(lua_State *L, const queue *target) {
 static task *prepare(lua_State *L, queue *target, pusher *who, task_role role) {
   runner_check(L);
   task *self = make(L, JOB, target, role);
-  *who = push_check(L, target);
+  *who = push_check(L, runtime_of(L), target);
   self->core.from_main = who->main;
   return self;
 }
@@ -206,29 +214,34 @@ static bool overflows(const queue *target, const task *self) {
          weir_budget_tight(&target->core.loop->budget);
 }
 
-WEIR_OUT_OF_LINE static void await_room(lua_State *L, runtime *rt, task *self, queue *target) {
+/* For the queue's own tasks, and for a queue that is full. */
+WEIR_OUT_OF_LINE static bool enter_in_full(lua_State *L, task *self, queue *target, pusher who) {
+  runtime *rt = runtime_of(L);
+  if (who.own || bypasses(L, rt, self, target)) {
+    submit(L, rt, self, target, who.own && overflows(target, self));
+    return true;
+  }
   if (!wait_is_possible(L)) {
     abandon(rt, self, target);
     wait_refuse(L);
   }
   pin_deadline(rt, self);
   weir_queue_await_room(&target->core, &rt->current->fiber, &self->core, false);
+  return false;
 }
 
-bool push_enter(lua_State *L, task *self, queue *target, pusher who) {
-  runtime *rt = runtime_of(L);
+bool push_enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who) {
   queue_retain(L, target, QUEUE);
-  if (who.own || !weir_queue_full(&target->core, &self->core) || bypasses(L, rt, self, target)) {
-    submit(L, rt, self, target, who.own && overflows(target, self));
-    return true;
+  if (WEIR_UNLIKELY(who.own || weir_queue_full(&target->core, &self->core))) {
+    return enter_in_full(L, self, target, who);
   }
-  await_room(L, rt, self, target);
-  return false;
+  submit(L, rt, self, target, false);
+  return true;
 }
 
 static int enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who) {
   self->anchor = anchor_new(&rt->anchors, L, -1);
-  return push_enter(L, self, target, who) ? 1 : lua_yieldk(L, 0, 0, room_offered);
+  return push_enter(L, rt, self, target, who) ? 1 : lua_yieldk(L, 0, 0, room_offered);
 }
 
 WEIR_HOT int push_back(lua_State *L) {

@@ -35,11 +35,11 @@ typedef struct pusher {
 
 /* Raises if the running task is cancelled, or the queue refuses it. Nothing may run Lua code or a
  * finalizer between this and push_enter. */
-pusher push_check(lua_State *L, const queue *target);
+pusher push_check(lua_State *L, const runtime *rt, const queue *target);
 
 /* Submits a task that is anchored, or else parks the caller and returns false. The caller then
  * yields, and calls push_take_room. If either raises, it has dropped the anchor. */
-bool push_enter(lua_State *L, task *self, queue *target, pusher who);
+bool push_enter(lua_State *L, runtime *rt, task *self, queue *target, pusher who);
 
 /* As push_enter, for a caller that has waited for room. */
 bool push_take_room(lua_State *L);

@@ -24,6 +24,7 @@ queue *queue_create(lua_State *L, size_t quota_room) {
 
 queue *queue_check(lua_State *L) {
   queue *self = lua_touserdata(L, 1);
+  if (WEIR_LIKELY(self && self == queue_floor_of(runtime_of(L))->last_retained)) return self;
   if (!self || lua_rawlen(L, 1) < sizeof *self || self->tag != &TAG) {
     weir_bad_value(L, 1, "self", "a queue (call its methods with ':')");
   }

@@ -4,6 +4,7 @@
 
 #include "bindings/base/runtime.h"
 #include "bindings/task/failure.h"
+#include "floor.h"
 
 /* A queue's user values. */
 typedef enum queue_value {
@@ -37,7 +38,8 @@ typedef struct queue {
   bool finalized;    /* it has a `__gc` */
   bool has_cause, has_name;
 
-  bool gives_options; /* every task in it needs extras: it has defaults or quotas */
+  bool gives_options;  /* every task in it needs extras: it has a deadline or quotas */
+  bool gives_attempts; /* it has a timeout or retries; see defaults.h */
   bool retries;
   int64_t timeout_ns, deadline_ns;
 
@@ -66,14 +68,17 @@ queue *queue_check(lua_State *L);
 /* Keeps the queue at `index` alive. The first reference takes an anchor that has been reserved.
  * `self` may be NULL. */
 static inline void queue_retain(lua_State *L, queue *self, int index) {
-  if (self && self->references++ == 0) self->anchor = anchor_new(&runtime_of(L)->anchors, L, index);
+  if (!self || WEIR_LIKELY(self->references++ > 0)) return;
+  self->anchor = anchor_new(&runtime_of(L)->anchors, L, index);
+  queue_floor_of(runtime_of(L))->last_retained = self;
 }
 
 /* Undoes one queue_retain. `self` may be NULL. */
 static inline void queue_release(queue *self) {
-  if (self && --self->references == 0) {
-    anchor_drop(&runtime_of_loop(self->core.loop)->anchors, &self->anchor);
-  }
+  if (!self || WEIR_LIKELY(--self->references > 0)) return;
+  runtime *rt = runtime_of_loop(self->core.loop);
+  anchor_drop(&rt->anchors, &self->anchor);
+  if (queue_floor_of(rt)->last_retained == self) queue_floor_of(rt)->last_retained = NULL;
 }
 
 /* Pushes a user value of a queue that is retained. Never raises. */

@@ -123,7 +123,8 @@ static void set_task_defaults(lua_State *L, queue *self) {
   self->timeout_ns = defaults.timeout_ns;
   self->deadline_ns = defaults.deadline_ns;
   self->retries = job_has(&defaults, JOB_RETRY);
-  if (defaults.given) self->gives_options = true;
+  self->gives_attempts = self->retries || self->timeout_ns != WEIR_NEVER;
+  if (job_has(&defaults, JOB_DEADLINE)) self->gives_options = true;
 }
 
 int queue_new(lua_State *L) {

@@ -5,6 +5,7 @@
 #include "bindings/record/identity.h"
 #include "bindings/record/journal.h"
 #include "bindings/record/workflow.h"
+#include "bindings/task/chain.h"
 #include "bindings/task/job_read.h"
 #include "cost.h"
 #include "floor.h"
@@ -49,38 +50,57 @@ static void measure(lua_State *L, task *self, int index, int type) {
   if (type == LUA_TTABLE) self->core.bytes += table_bytes(L, lua_absindex(L, index));
 }
 
-/* Pushes a task that holds the body and the `count` arguments from `first` on. */
-static task *create(lua_State *L, int body, int first, int count, size_t extras_size,
-                    int extra_values) {
-  bool packed = count > TASK_MAX_ROOM;
-  int room = packed || count == 0 ? 1 : count;
+/* Pushes a task that holds the body, and has `room` for arguments but none yet. */
+static task *allocate(lua_State *L, int body, int room, size_t extras_size, int extra_values) {
   task *self = lua_newuserdatauv(L, sizeof *self + extras_size, TASK_BODY + room + extra_values);
-  *self = (task){.room = (uint8_t)room, .count = packed ? TASK_PACKED : (uint8_t)count};
+  *self = (task){.room = (uint8_t)room};
   shared_push(L, TASK_METATABLE);
   lua_setmetatable(L, -2);
   lua_pushvalue(L, body);
   lua_setiuservalue(L, -2, TASK_BODY);
-  if (packed) stack_reserve(L, count + LUA_MINSTACK);
+  return self;
+}
+
+/* The task is on top. */
+static void add_argument(lua_State *L, task *self, int index) {
+  measure(L, self, index, lua_type(L, index));
+  lua_pushvalue(L, index);
+  lua_setiuservalue(L, -2, TASK_FIRST_VALUE + self->count++);
+}
+
+/* The task is on top. */
+WEIR_OUT_OF_LINE static void pack_arguments(lua_State *L, task *self, int first, int count) {
+  stack_reserve(L, count + LUA_MINSTACK);
   for (int i = 0; i < count; i++) {
     measure(L, self, first + i, lua_type(L, first + i));
     lua_pushvalue(L, first + i);
-    if (!packed) lua_setiuservalue(L, -2, TASK_FIRST_VALUE + i);
   }
-  if (packed) {
-    pack_values(L, count);
-    lua_setiuservalue(L, -2, TASK_FIRST_VALUE);
-    self->holds_objects = true;
+  pack_values(L, count);
+  lua_setiuservalue(L, -2, TASK_FIRST_VALUE);
+  self->count = TASK_PACKED;
+  self->holds_objects = self->is_elaborate = true;
+}
+
+/* Pushes a task that holds the body and the `count` arguments from `first` on. */
+static task *create(lua_State *L, int body, int first, int count, size_t extras_size,
+                    int extra_values) {
+  bool packed = count > TASK_MAX_ROOM;
+  task *self = allocate(L, body, packed || count == 0 ? 1 : count, extras_size, extra_values);
+  if (WEIR_LIKELY(count == 1)) {
+    add_argument(L, self, first);
+  } else if (packed) {
+    pack_arguments(L, self, first, count);
+  } else {
+    for (int i = 0; i < count; i++) add_argument(L, self, first + i);
   }
   return self;
 }
 
-static void apply_defaults(lua_State *L, job *wanted, const queue *target) {
+/* The queue's retry policy stays with the queue. */
+static void apply_defaults(job *wanted, const queue *target) {
   if (!job_has(wanted, JOB_TIMEOUT)) wanted->timeout_ns = target->timeout_ns;
   if (!job_has(wanted, JOB_DEADLINE)) wanted->deadline_ns = target->deadline_ns;
-  if (!job_has(wanted, JOB_RETRY) && target->retries) {
-    lua_getiuservalue(L, 1, QUEUE_RETRY);
-    wanted->at[JOB_RETRY] = lua_gettop(L);
-  }
+  if (target->retries) wanted->given |= 1U << JOB_RETRY;
 }
 
 /* Puts them on the stack, which keeps them alive whatever happens to their list meanwhile. */
@@ -99,10 +119,12 @@ static int push_needs(lua_State *L, int list) {
   return count;
 }
 
-static void keep_option(lua_State *L, const job *wanted, job_option option, task_extra_value as) {
+/* The task is on top. */
+static void keep_option(lua_State *L, const task *self, const job *wanted, job_option option,
+                        task_extra_value as) {
   if (!wanted->at[option]) return;
   lua_pushvalue(L, wanted->at[option]);
-  task_set(L, -2, as);
+  lua_setiuservalue(L, -2, task_extra_position(self, as));
 }
 
 static int count_extra_values(const job *wanted) {
@@ -128,7 +150,7 @@ static void set_extras(lua_State *L, task *self, const job *wanted, size_t quota
       .options.cost = wanted->cost,
       .options.need_count = (uint32_t)need_count,
       .timeout_ns = wanted->timeout_ns,
-      .retries = wanted->at[JOB_RETRY] != 0,
+      .retries = job_has(wanted, JOB_RETRY),
       .keyed = wanted->at[JOB_KEY] != 0,
   };
   self->core.options = &extras->options;
@@ -142,21 +164,22 @@ static void set_extras(lua_State *L, task *self, const job *wanted, size_t quota
     *extras->options.costs = (weir_costs){0};
     extras->stores_cost = journal_is_open(L);
   }
+  if (task_needs_attempts(extras)) self->is_elaborate = true;
   if (job_has(wanted, JOB_BYTES)) {
     self->core.bytes = wanted->bytes < MAX_BYTES ? wanted->bytes : MAX_BYTES;
   }
 }
 
-/* The `count` arguments from `first` on. */
+/* The `count` arguments from `first` on, and what the task is to have room for. */
 typedef struct arguments {
   int first, count;
   bool keeps_item; /* see `task` */
-  int min_extra_values;
+  int extra_values;
 } arguments;
 
-static task *create_sized(lua_State *L, int body, arguments given, size_t size, int extra_values) {
-  if (extra_values < given.min_extra_values) extra_values = given.min_extra_values;
-  task *self = create(L, body, given.first, given.count, size, extra_values + given.keeps_item);
+static task *create_sized(lua_State *L, int body, arguments given, size_t size) {
+  int values = given.extra_values + given.keeps_item;
+  task *self = create(L, body, given.first, given.count, size, values);
   if (!given.keeps_item) return self;
   self->keeps_item = true;
   lua_pushvalue(L, given.first);
@@ -171,14 +194,14 @@ static task *create_with_extras(lua_State *L, const job *wanted, const queue *ta
   size_t size = sizeof(task_extras) + is_timed(wanted) * sizeof(weir_timing) +
                 (size_t)need_count * sizeof(weir_need) + (quota_count > 0) * sizeof(weir_costs) +
                 quota_count * sizeof(weir_quota_cost);
-  task *self = create_sized(L, wanted->body, given, size, count_extra_values(wanted));
+  task *self = create_sized(L, wanted->body, given, size);
   set_extras(L, self, wanted, quota_count, need_count);
   for (int i = 0; i < need_count; i++) {
     self->core.options->needs[i] = (weir_need){.needed = lua_touserdata(L, i - need_count - 1)};
   }
-  keep_option(L, wanted, JOB_NAME, TASK_NAME);
-  keep_option(L, wanted, JOB_KEY, TASK_KEY);
-  keep_option(L, wanted, JOB_RETRY, TASK_RETRY);
+  keep_option(L, self, wanted, JOB_NAME, TASK_NAME);
+  keep_option(L, self, wanted, JOB_KEY, TASK_KEY);
+  keep_option(L, self, wanted, JOB_RETRY, TASK_RETRY);
   if (quota_count > 0) cost_estimate(L, wanted, target, self->core.options->costs->of);
   return self;
 }
@@ -194,9 +217,9 @@ WEIR_OUT_OF_LINE static task *create_recorded(lua_State *L, job wanted, const qu
   }
   if (may_be_kept) wanted.delay_ns = 0;
   task *self = create_with_extras(L, &wanted, target, given);
-  task_extras_of(self)->recorded = true;
+  task_extras_of(self)->recorded = self->is_elaborate = true;
   if (may_be_kept) self->core.options->replay = WEIR_REPLAY_PENDING;
-  keep_option(L, &wanted, JOB_RECORD, TASK_LABEL);
+  keep_option(L, self, &wanted, JOB_RECORD, TASK_LABEL);
   lua_pushvalue(L, identity);
   task_set(L, -2, TASK_IDENTITY);
   return self;
@@ -209,6 +232,13 @@ static task *create_computed(lua_State *L, const job *wanted, const queue *targe
   return create_with_extras(L, wanted, target, given);
 }
 
+static task *create_without_extras(lua_State *L, int body, int first, int count,
+                                   const queue *target) {
+  task *self = create(L, body, first, count, 0, 0);
+  if (target && WEIR_UNLIKELY(target->gives_attempts)) self->is_elaborate = true;
+  return self;
+}
+
 static bool needs_extras(lua_State *L, const queue *target, task_role role) {
   const runtime *rt = runtime_of(L);
   return role != TASK_ALONE || (target && target->gives_options) || group_current_adopter(rt) ||
@@ -217,7 +247,11 @@ static bool needs_extras(lua_State *L, const queue *target, task_role role) {
 
 void task_read_item_job(lua_State *L, int index, const queue *target, item_job *self) {
   job_read(L, index, &self->wanted);
-  apply_defaults(L, &self->wanted, target);
+  apply_defaults(&self->wanted, target);
+  const job *wanted = &self->wanted;
+  self->extra_values = count_extra_values(wanted);
+  self->has_fixed_extras = !wanted->computed && !is_timed(wanted) && !job_has(wanted, JOB_BYTES) &&
+                           !wanted->at[JOB_KEY] && target->core.quota_count == 0;
   self->target = target;
   self->item = lua_gettop(L) + 1;
   stack_reserve(L, self->item + JOB_OPTION_COUNT + LUA_MINSTACK);
@@ -249,13 +283,9 @@ WEIR_OUT_OF_LINE bool task_compute_item(lua_State *L, item_job *self, job *compu
   return true;
 }
 
-static arguments arguments_of(const item_job *self) {
-  /* A later item may have a key or a name where this one has none. */
-  return (arguments){self->item, 1, self->keeps_item, count_extra_values(&self->wanted)};
-}
-
-task *task_new_item(lua_State *L, item_job *self, const job *computed) {
-  task *made = create_computed(L, computed, self->target, TASK_MEMBER, arguments_of(self));
+WEIR_HOT WEIR_OUT_OF_LINE task *task_new_item(lua_State *L, item_job *self, const job *computed) {
+  arguments given = {self->item, 1, self->keeps_item, self->extra_values};
+  task *made = create_computed(L, computed, self->target, TASK_MEMBER, given);
   made->is_reusable = !self->keeps_item && !computed->at[JOB_NEEDS] && !computed->at[JOB_RECORD];
   made->wanted_results = self->wanted_results;
   size_t quota_count = self->target->core.quota_count;
@@ -263,14 +293,14 @@ task *task_new_item(lua_State *L, item_job *self, const job *computed) {
   return made;
 }
 
-task *task_new_invalid(lua_State *L, const item_job *self) {
+WEIR_RARE task *task_new_invalid(lua_State *L, const item_job *self) {
   int error = lua_gettop(L);
   const job *wanted = &self->wanted;
-  task *made =
-      create_sized(L, wanted->body, arguments_of(self), sizeof(task_extras), TASK_NAME + 1);
+  arguments given = {self->item, 1, self->keeps_item, TASK_NAME + 1};
+  task *made = create_sized(L, wanted->body, given, sizeof(task_extras));
   set_extras(L, made, &JOB_DEFAULTS, 0, 0);
   made->core.reason = WEIR_REASON_INVALID;
-  if (!(wanted->computed >> JOB_NAME & 1)) keep_option(L, wanted, JOB_NAME, TASK_NAME);
+  if (!(wanted->computed >> JOB_NAME & 1)) keep_option(L, made, wanted, JOB_NAME, TASK_NAME);
   lua_pushvalue(L, error);
   task_set(L, -2, TASK_CAUSE);
   return made;
@@ -287,8 +317,11 @@ static void renew_option(lua_State *L, const job *computed, job_option option,
   task_set(L, -2, as);
 }
 
-WEIR_OUT_OF_LINE static void renew_values(lua_State *L, task *spare, const item_job *self,
-                                          const job *computed) {
+WEIR_OUT_OF_LINE static void renew_in_full(lua_State *L, task *spare, const item_job *self,
+                                           const job *computed) {
+  size_t quota_count = self->target->core.quota_count;
+  set_extras(L, spare, computed, quota_count, 0);
+  for (size_t i = 0; i < quota_count; i++) spare->core.options->costs->of[i] = self->costs[i];
   anchor_push(&runtime_of(L)->anchors, L, spare->anchor);
   lua_pushvalue(L, self->item);
   lua_setiuservalue(L, -2, TASK_FIRST_VALUE);
@@ -297,17 +330,12 @@ WEIR_OUT_OF_LINE static void renew_values(lua_State *L, task *spare, const item_
 }
 
 bool task_renew(lua_State *L, task *spare, const item_job *self, const job *computed, int type) {
-  size_t quota_count = self->target->core.quota_count;
-  *spare = (task){.anchor = spare->anchor,
-                  .room = 1,
-                  .count = 1,
-                  .is_reusable = true,
-                  .wanted_results = self->wanted_results};
+  weir_task_reset(&spare->core);
+  spare->count = 1;
+  spare->holds_objects = false;
   measure(L, spare, self->item, type);
-  set_extras(L, spare, computed, quota_count, 0);
-  for (size_t i = 0; i < quota_count; i++) spare->core.options->costs->of[i] = self->costs[i];
-  if (self->wanted.computed || computed->at[JOB_KEY]) {
-    renew_values(L, spare, self, computed);
+  if (WEIR_UNLIKELY(!self->has_fixed_extras)) {
+    renew_in_full(L, spare, self, computed);
     return false;
   }
   task_set_first_value(L, &runtime_of(L)->anchors, spare);
@@ -325,24 +353,26 @@ void task_push_invalid(lua_State *L, int handle) {
   lua_concat(L, 2);
 }
 
-WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count,
-                                              const queue *target, task_role role) {
+WEIR_HOT WEIR_OUT_OF_LINE static task *create_from_job(lua_State *L, int index, int count,
+                                                       const queue *target, task_role role) {
   if (count < 0) weir_bad_value(L, index, "job", "a function or a table of steps");
   job wanted;
   job_read(L, index, &wanted);
-  if (!needs_extras(L, target, role) && !wanted.given) {
-    return create(L, wanted.body, index + 1, count, 0, 0);
+  if (!wanted.given && !needs_extras(L, target, role)) {
+    return create_without_extras(L, wanted.body, index + 1, count, target);
   }
   if (wanted.computed) job_compute(L, &wanted, index + 1, count);
-  if (target) apply_defaults(L, &wanted, target);
+  if (target) apply_defaults(&wanted, target);
   if (target && target->core.quota_count > 0 && journal_is_open(L)) quota_restore(L, 1);
-  return create_computed(L, &wanted, target, role, (arguments){.first = index + 1, .count = count});
+  arguments given = {index + 1, count, .extra_values = count_extra_values(&wanted)};
+  return create_computed(L, &wanted, target, role, given);
 }
 
 task *task_new(lua_State *L, int index, const queue *target, task_role role) {
   int count = lua_gettop(L) - index;
-  if (needs_extras(L, target, role) || lua_type(L, index) != LUA_TFUNCTION) {
+  if (WEIR_UNLIKELY(needs_extras(L, target, role)) ||
+      (lua_type(L, index) != LUA_TFUNCTION && !chain_unwrap(L, index))) {
     return create_from_job(L, index, count, target, role);
   }
-  return create(L, index, index + 1, count, 0, 0);
+  return create_without_extras(L, index, index + 1, count, target);
 }

@@ -21,6 +21,8 @@ typedef struct item_job {
   bool keeps_item; /* the caller sets this and the next; see `task` */
   uint8_t wanted_results;
   job wanted;
+  bool has_fixed_extras; /* they are the same for each item, and a run leaves them so */
+  int extra_values;      /* with room for a key and a name, even if this item has none */
   const queue *target;
   int item;                                /* its stack index */
   weir_quota_cost costs[QUEUE_MAX_QUOTAS]; /* of the latest item */

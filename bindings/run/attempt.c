@@ -3,6 +3,7 @@
 #include "bindings/base/bundled.h"
 #include "bindings/base/check.h"
 #include "bindings/base/traceback.h"
+#include "bindings/queue/defaults.h"
 #include "bindings/queue/stored_quota.h"
 #include "bindings/record/floor.h"
 #include "bindings/record/identity.h"
@@ -151,14 +152,6 @@ static int proceed(lua_State *L, int status, lua_KContext next) {
   return pause_before_retry(L, state);
 }
 
-static void set_up(lua_State *L, attempts *state, int64_t timeout_ns, bool retries) {
-  *state = (attempts){
-      .around.frame = {.kind = FRAME_OF_ATTEMPTS, .timeout_ns = timeout_ns},
-      .around.retries = retries,
-      .around.claims_before_first = record_floor_of(runtime_of(L))->claim_count,
-  };
-}
-
 int attempts_run(lua_State *L, int64_t timeout_ns, bool whole) {
   runner *self = runner_check(L);
   attempts *state = lua_newuserdatauv(L, sizeof *state, 0);
@@ -168,24 +161,34 @@ int attempts_run(lua_State *L, int64_t timeout_ns, bool whole) {
     runner_set(L, self, RUNNER_ATTEMPTS);
     self->attempts = state;
   }
-  set_up(L, state, timeout_ns, !lua_isnil(L, RETRY));
-  state->around.frame.name = lua_tostring(L, NAME);
-  state->arguments = lua_gettop(L) - NAME;
-  state->whole = whole;
+  *state = (attempts){
+      .around.frame = {.kind = FRAME_OF_ATTEMPTS,
+                       .name = lua_tostring(L, NAME),
+                       .timeout_ns = timeout_ns},
+      .around.retries = !lua_isnil(L, RETRY),
+      .around.claims_before_first = record_floor_of(runtime_of(L))->claim_count,
+      .arguments = lua_gettop(L) - NAME,
+      .whole = whole,
+  };
   return proceed(L, LUA_OK, SPENT);
 }
 
-bool attempt_begin_first(lua_State *L, runner *self, const task_extras *extras) {
+bool attempt_begin_first(lua_State *L, runner *self, const task *begun) {
   attempts *state = self->attempts;
   if (!state) return false;
-  set_up(L, state, extras->timeout_ns, extras->retries);
-  state->around.claims_before_this = state->around.claims_before_first;
-  frame_enter(L, &state->around.frame);
+  attempt_frame *around = &state->around;
+  around->frame.scope = (weir_scope){0};
+  around->frame.timeout_ns = task_timeout(begun);
+  around->retries = task_retries(begun);
+  around->claims_before_first = record_floor_of(runtime_of(L))->claim_count;
+  around->claims_before_this = around->claims_before_first;
+  frame_enter_lazily(L, &around->frame);
   return true;
 }
 
 bool attempt_end_first(lua_State *L, runner *self, int status) {
   frame *around = &((attempts *)self->attempts)->around.frame;
+  self->unarmed = NULL;
   frame_close(L, around);
   return (status == LUA_OK || status == LUA_YIELD) && !around->scope.reason;
 }
@@ -198,13 +201,13 @@ int attempts_continue(lua_State *L) {
   runner_get(L, self, RUNNER_ATTEMPTS);
   lua_pushcfunction(L, traceback_handler);
   lua_getiuservalue(L, 2, TASK_BODY);
-  task_get(L, 2, TASK_RETRY);
+  task_push_retry(L, 2);
   lua_pushnil(L);
   stack_reserve(L, TASK_MAX_ROOM + LUA_MINSTACK);
   state->arguments = task_push_values(L, 2);
   lua_rotate(L, 1, -2);
   lua_pop(L, 1);
   state->made = 1;
-  state->whole = true;
+  state->cleanup_mark = 0;
   return proceed(L, LUA_OK, FAILED);
 }

@@ -17,7 +17,7 @@ int attempts_run(lua_State *L, int64_t timeout_ns, bool whole);
 
 /* Enters the scope of the running task's first attempt. False if the runner has no memory set aside
  * for that yet, which attempts_run sees to. */
-bool attempt_begin_first(lua_State *L, runner *self, const task_extras *extras);
+bool attempt_begin_first(lua_State *L, runner *self, const task *begun);
 
 /* Leaves that scope after the call has ended with `status`. Returns whether it has succeeded. */
 bool attempt_end_first(lua_State *L, runner *self, int status);

@@ -8,7 +8,8 @@
 /* weir_host.start: gives the task a runner, and runs it until it waits or finishes. */
 void runner_start(weir_loop *loop, weir_task *admitted);
 
-/* weir_host.resume: runs a runner until its task waits, or it has no more tasks. */
+/* weir_host.resume: runs a runner until its task waits, or it has no more tasks. Then it does the
+ * same for the fibers that are next. */
 void runner_resume(weir_loop *loop, weir_fiber *fiber);
 
 /* weir_host.finished: releases the task's anchor, its record and its queue. */

@@ -135,7 +135,7 @@ void outcome_settle(lua_State *L, runner *self, int first) {
   weir_task_settle(&settled->core, self->outcome);
 }
 
-void outcome_fail_unstarted(runtime *rt, task *admitted) {
+WEIR_RARE void outcome_fail_unstarted(runtime *rt, task *admitted) {
   lua_State *L = rt->main;
   anchor_push(&rt->anchors, L, admitted->anchor);
   int handle = lua_gettop(L);

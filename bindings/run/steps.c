@@ -2,6 +2,7 @@
 
 #include "attempt.h"
 #include "bindings/base/traceback.h"
+#include "bindings/queue/defaults.h"
 #include "bindings/record/identity.h"
 #include "bindings/record/journal.h"
 #include "bindings/record/workflow.h"
@@ -99,13 +100,13 @@ int chain_step(lua_State *L) {
 
 /* (task) */
 static int run_attempts(lua_State *L) {
-  const task_extras *extras = task_extras_of(lua_touserdata(L, 1));
+  int64_t timeout_ns = task_timeout(lua_touserdata(L, 1));
   lua_pushcfunction(L, traceback_handler);
   lua_getiuservalue(L, 1, TASK_BODY);
-  task_get(L, 1, TASK_RETRY);
+  task_push_retry(L, 1);
   lua_pushnil(L);
   task_push_values(L, 1);
-  return attempts_run(L, extras ? extras->timeout_ns : WEIR_NEVER, true);
+  return attempts_run(L, timeout_ns, true);
 }
 
 int chain_run_task(lua_State *L) {

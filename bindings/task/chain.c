@@ -6,23 +6,44 @@
  * at its number plus one, then the body. */
 enum { CHAIN_BODY = JOB_OPTION_COUNT + 1 };
 
-static int run_steps_from(lua_State *L, int status, lua_KContext position) {
+/* Steps are put on the stack this many at a time. */
+enum { WINDOW = 8 };
+
+/* Puts the steps from `position` on below the values, the first one nearest to them. The results of
+ * each call then lie right above the next step. Returns how many steps there are. */
+WEIR_OUT_OF_LINE static int stack_steps(lua_State *L, lua_Integer position) {
+  if (position % WINDOW != 1) return 0; /* the last window was not full */
+  lua_Integer left = (lua_Integer)lua_rawlen(L, lua_upvalueindex(1)) - position + 1;
+  if (left == 0) return 0;
+  int count = left < WINDOW ? (int)left : WINDOW;
+  int values = lua_gettop(L);
+  if (values > 2) stack_reserve(L, WINDOW + LUA_MINSTACK);
+  for (int i = count; i-- > 0;) lua_rawgeti(L, lua_upvalueindex(1), position + i);
+  if (values > 0) lua_rotate(L, 1, count);
+  return count;
+}
+
+/* The context of a call is the position of the next step, above these bits for the number of steps
+ * that are on the stack. */
+enum { STACKED_BITS = 4, STACKED_MASK = (1 << STACKED_BITS) - 1 };
+
+static int run_steps_from(lua_State *L, int status, lua_KContext context) {
   (void)status;
   const runner *self = runtime_of(L)->current;
-  for (;; position++) {
-    int count = lua_gettop(L);
-    if (count > LUA_MINSTACK / 2) stack_reserve(L, LUA_MINSTACK);
-    if (lua_rawgeti(L, lua_upvalueindex(1), position) == LUA_TNIL) {
-      lua_pop(L, 1);
-      return count;
-    }
+  for (;;) {
+    if (WEIR_UNLIKELY(!(context & STACKED_MASK)))
+      context += stack_steps(L, context >> STACKED_BITS);
+    int stacked = (int)(context & STACKED_MASK);
+    int top = lua_gettop(L);
+    if (stacked == 0) return top;
+    if (WEIR_UNLIKELY(top > LUA_MINSTACK / 2)) stack_reserve(L, LUA_MINSTACK);
     if (self) wait_check_cancelled(L, self); /* the step before may have hidden it */
-    if (count > 0) lua_insert(L, 1);
-    lua_callk(L, count, LUA_MULTRET, position + 1, run_steps_from);
+    context += (1 << STACKED_BITS) - 1;
+    lua_callk(L, top - stacked, LUA_MULTRET, context, run_steps_from);
   }
 }
 
-static int run_steps(lua_State *L) { return run_steps_from(L, LUA_OK, 1); }
+static int run_steps(lua_State *L) { return run_steps_from(L, LUA_OK, 1 << STACKED_BITS); }
 
 void chain_push_steps(lua_State *L) { lua_pushcclosure(L, run_steps, 1); }
 
@@ -42,6 +63,14 @@ void chain_push(lua_State *L, const job *checked) {
 
 static bool is_chain(lua_State *L, int index) {
   return shared_is_metatable_of(L, CHAIN_METATABLE, index);
+}
+
+WEIR_OUT_OF_LINE bool chain_unwrap(lua_State *L, int index) {
+  const job *self = lua_touserdata(L, index);
+  if (!self || !is_chain(L, index) || self->given) return false;
+  lua_getiuservalue(L, index, CHAIN_BODY);
+  lua_replace(L, index);
+  return true;
 }
 
 bool chain_load(lua_State *L, int index, job *loaded) {

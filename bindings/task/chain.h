@@ -7,6 +7,9 @@
 /* Pushes a chain: a job that has been read, as a callable. */
 void chain_push(lua_State *L, const job *checked);
 
+/* If the value at `index` is a chain with no options, replaces it with its body. */
+bool chain_unwrap(lua_State *L, int index);
+
 /* If the value at `index` is a chain, reads it as job_read would. */
 bool chain_load(lua_State *L, int index, job *loaded);
 

@@ -16,7 +16,7 @@ typedef struct task_hooks {
 
 typedef struct task_floor {
   wait_floor below;
-  const char *job_option_names[JOB_OPTION_COUNT]; /* interned, so that pointers compare */
+  const void *job_option_names[JOB_OPTION_COUNT]; /* interned, so that pointers compare */
   const void *commands[2]; /* weir.run and weir.capture, once loaded; see names.h */
 
   /* See unseen.h. */

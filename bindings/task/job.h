@@ -50,7 +50,7 @@ void job_compute(lua_State *L, job *self, int first, int count);
 /* Raises if the job has an option that only a whole task can have. */
 void job_check_inner(lua_State *L, const job *self);
 
-/* The option that the key at `index`, of Lua type `type`, names. Raises if it names none. */
-job_option job_check_option_name(lua_State *L, int index, int type);
+/* The option that the key at `index` names. Raises if it names none. */
+job_option job_check_option_name(lua_State *L, int index);
 
 #endif

@@ -5,31 +5,40 @@
 
 enum { MAX_NESTING = 50 };
 
+/* Short strings are interned, so the address of a key tells which option it names. */
+static job_option find_option(lua_State *L, int key, const void *address) {
+  const void *const *interned = task_floor_of(runtime_of(L))->job_option_names;
+  for (int option = 0; option < JOB_OPTION_COUNT; option++) {
+    if (address == interned[option]) return (job_option)option;
+  }
+  return job_check_option_name(L, key);
+}
+
 /* Takes the table's options, and returns its number of steps. */
 static lua_Integer read_options(lua_State *L, int table, job *self) {
   lua_Integer last_step = 0;
   lua_pushnil(L);
-  while (lua_next(L, table)) {
-    int key_type = lua_type(L, -2);
-    lua_Integer position = key_type == LUA_TNUMBER ? lua_tointeger(L, -2) : 0;
+  for (int key = lua_gettop(L); lua_next(L, table);) {
+    const void *address = lua_topointer(L, key);
+    lua_Integer position = address ? 0 : lua_tointeger(L, key);
     if (position > 0) {
       if (position > last_step) last_step = position;
-      lua_pop(L, 1);
+      lua_settop(L, key);
       continue;
     }
-    job_option option = job_check_option_name(L, -2, key_type);
+    job_option option = find_option(L, key, address);
     job_take_option(L, self, option);
-    if (self->at[option]) lua_pushvalue(L, -2); /* lua_next wants the key on top */
+    if (!self->at[option]) continue;
+    lua_pushvalue(L, key); /* lua_next wants the key on top */
+    key += 2;
   }
   return last_step;
 }
 
 static void read_at_depth(lua_State *L, int index, job *self, int depth);
 
-/* Pushes step `position` of the table as a callable. */
-static void push_step(lua_State *L, int table, lua_Integer position, int depth) {
-  int type = lua_rawgeti(L, table, position);
-  if (type == LUA_TFUNCTION) return;
+/* Replaces the step on top, which is of `type` and no function, with a callable. */
+WEIR_OUT_OF_LINE static void read_step(lua_State *L, int type, lua_Integer position, int depth) {
   int step = lua_gettop(L);
   if (type != LUA_TTABLE && !is_callable(L, step)) {
     weir_bad_value(L, step, lua_pushfstring(L, "step %I", position),
@@ -45,6 +54,12 @@ static void push_step(lua_State *L, int table, lua_Integer position, int depth) 
   }
   lua_replace(L, step);
   lua_settop(L, step);
+}
+
+/* Pushes step `position` of the table as a callable. */
+static void push_step(lua_State *L, int table, lua_Integer position, int depth) {
+  int type = lua_rawgeti(L, table, position);
+  if (type != LUA_TFUNCTION) read_step(L, type, position, depth);
 }
 
 static void push_body(lua_State *L, int table, lua_Integer count, int depth) {
@@ -70,7 +85,11 @@ static void read_at_depth(lua_State *L, int index, job *self, int depth) {
   if (type == LUA_TUSERDATA && chain_load(L, index, self)) return;
   *self = JOB_DEFAULTS;
   self->body = index;
-  if (is_callable(L, index)) return;
+  if (type == LUA_TFUNCTION) return;
+  if (luaL_getmetafield(L, index, "__call") != LUA_TNIL) {
+    lua_pop(L, 1);
+    return;
+  }
   if (type != LUA_TTABLE) weir_bad_value(L, index, "job", "a function or a table of steps");
   push_body(L, index, read_options(L, index, self), depth);
   self->body = lua_gettop(L);

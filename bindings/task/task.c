@@ -12,8 +12,7 @@ task *task_test(lua_State *L, int index) {
 }
 
 static int extra_position(lua_State *L, int handle, task_extra_value which) {
-  const task *self = lua_touserdata(L, handle);
-  return TASK_FIRST_VALUE + self->room + self->keeps_item + (int)which;
+  return task_extra_position(lua_touserdata(L, handle), which);
 }
 
 int task_get(lua_State *L, int handle, task_extra_value which) {

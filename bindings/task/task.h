@@ -33,6 +33,7 @@ struct task {
   weir_task core;
   anchor anchor;
   uint8_t room, count;
+  bool is_elaborate : 1;  /* it is not simple, or needs attempts */
   bool holds_objects : 1; /* among its values, so unused slots must be cleared */
   bool keeps_item : 1;    /* for the reader of its stream */
   bool is_reusable : 1;   /* it is an item's, and Lua has never had its handle */
@@ -87,7 +88,10 @@ static inline int task_push_call(lua_State *L, const anchors *all, const task *s
   int handle = anchor_index(self->anchor);
   int count = self->count;
   lua_getiuservalue(holder, handle, TASK_BODY);
-  for (int i = 0; i < count; i++) lua_getiuservalue(holder, handle, TASK_FIRST_VALUE + i);
+  if (count > 0) lua_getiuservalue(holder, handle, TASK_FIRST_VALUE);
+  for (int i = 1; WEIR_UNLIKELY(i < count); i++) {
+    lua_getiuservalue(holder, handle, TASK_FIRST_VALUE + i);
+  }
   lua_xmove(holder, L, count + 1);
   return count;
 }
@@ -101,6 +105,11 @@ static inline void task_set_first_value(lua_State *L, const anchors *all, const 
 
 /* The position of the item among the user values of a task that `keeps_item`. */
 static inline int task_item_position(const task *self) { return TASK_FIRST_VALUE + self->room; }
+
+/* The position of an extra value among the user values. */
+static inline int task_extra_position(const task *self, task_extra_value which) {
+  return task_item_position(self) + self->keeps_item + (int)which;
+}
 
 /* The task at `index`, or NULL if the value is no task. */
 task *task_test(lua_State *L, int index);

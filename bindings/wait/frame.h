@@ -26,6 +26,9 @@ static inline frame *frame_of(weir_scope *scope) {
   return scope->outer ? weir_container_of(scope, frame, scope) : NULL;
 }
 
+/* Has an open frame time out `left_ns` from now, in place of any earlier time. */
+void frame_set_timer(frame *self, int64_t left_ns);
+
 /* Pushes the error for the reason why the scope was cancelled. */
 void frame_push_error(lua_State *L, weir_scope *cancelled);
 

@@ -65,6 +65,14 @@ static void on_tick(weir_ticker *ticker, int ticks) {
   }
 }
 
+WEIR_OUT_OF_LINE void interrupt_arm_timeout(runtime *rt, runner *current) {
+  frame *timed = current->unarmed;
+  unsigned ticks = turn_length(&wait_floor_of(rt)->watchdog);
+  int64_t spent_ns = ticks < LONG_TURN ? 0 : (int64_t)(ticks - 1) * TICK_NS;
+  current->unarmed = NULL;
+  frame_set_timer(timed, weir_time_latest(timed->timeout_ns - spent_ns, 0));
+}
+
 /* Does for the loop what cannot wait until this task does. */
 static void handle_ticks(lua_State *L, runtime *rt, runner *current) {
   watchdog *self = &wait_floor_of(rt)->watchdog;
@@ -76,6 +84,7 @@ static void handle_ticks(lua_State *L, runtime *rt, runner *current) {
   }
   stop_handle_requests(rt);
   inbox_deliver(&rt->inbox);
+  if (current->unarmed) interrupt_arm_timeout(rt, current);
   if (!rt->loop.clock.is_virtual) weir_clock_fire(&rt->loop.clock);
   if (turn_length(self) >= WARN_AFTER && !current->warned && weir_loop_others_due(&rt->loop)) {
     current->warned = true;
@@ -122,7 +131,7 @@ static void on_hook(lua_State *L, lua_Debug *event) {
   lua_error(L);
 }
 
-WEIR_OUT_OF_LINE static void poll_armed(lua_State *L) {
+WEIR_RARE static void poll_armed(lua_State *L) {
   runtime *rt = runtime_of(L);
   if (!handle_interrupt(L, rt)) disarm(&wait_floor_of(rt)->watchdog, L);
 }
@@ -136,7 +145,7 @@ void interrupt_soon(runtime *rt) {
   if (L && !(is_armed(L) && lua_gethookcount(L) == 1)) arm(&wait_floor_of(rt)->watchdog, L);
 }
 
-void interrupt_follow(lua_State *L) {
+WEIR_OUT_OF_LINE void interrupt_follow(lua_State *L) {
   runtime *rt = runtime_of(L);
   const weir_scope *cancelled = rt->current->fiber.scope->cancelled;
   if (!cancelled) return;
@@ -159,7 +168,7 @@ void interrupt_note_raise(lua_State *L, weir_scope *cancelled) {
   }
 }
 
-void interrupt_start_ticking(runtime *rt) {
+WEIR_RARE void interrupt_start_ticking(runtime *rt) {
   wait_floor_of(rt)->watchdog.ticking = true;
   weir_ticker_set(&wait_floor_of(rt)->watchdog.ticker, TICK_NS);
 }

@@ -22,8 +22,12 @@ void interrupt_start_ticking(runtime *rt);
 /* Call when a task's code gets its turn, with `running` set. It restarts the count of ticks. */
 static inline void interrupt_note_turn(runtime *rt) {
   wait_floor_of(rt)->watchdog.began = wait_floor_of(rt)->watchdog.ticks;
-  if (!wait_floor_of(rt)->watchdog.ticking) interrupt_start_ticking(rt);
+  if (WEIR_UNLIKELY(!wait_floor_of(rt)->watchdog.ticking)) interrupt_start_ticking(rt);
 }
+
+/* Starts the timeout of the runner's `unarmed` frame, as of the beginning of its turn. It may then
+ * be up to two ticks late, and is never early. */
+void interrupt_arm_timeout(runtime *rt, runner *current);
 
 /* Has the hook run at the next instruction of the running task, if there is one. */
 void interrupt_soon(runtime *rt);

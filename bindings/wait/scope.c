@@ -3,21 +3,28 @@
 #include "bindings/base/runner.h"
 #include "interrupt.h"
 
-static void on_timeout(weir_timer *timer) {
-  frame *self = weir_container_of(timer, frame, timer);
-  weir_scope_cancel(self->fiber, &self->scope, WEIR_REASON_TIMEOUT);
-}
+/* A shorter timeout would be noticeably late. */
+#define MIN_LAZY_TIMEOUT_NS (2 * WEIR_SECOND)
 
-void frame_set_timer(frame *self, int64_t left_ns) {
-  weir_clock *clock = &self->fiber->loop->clock;
-  weir_timer_start(clock, &self->timer, weir_clock_after(clock, left_ns), on_timeout);
-}
-
-void frame_enter(lua_State *L, frame *self) {
+static void open_scope(lua_State *L, frame *self) {
   self->fiber = &runtime_of(L)->current->fiber;
   self->thread = L;
   weir_scope_enter(self->fiber, &self->scope);
+}
+
+void frame_enter(lua_State *L, frame *self) {
+  open_scope(L, self);
   if (self->timeout_ns != WEIR_NEVER) frame_set_timer(self, self->timeout_ns);
+}
+
+void frame_enter_lazily(lua_State *L, frame *self) {
+  const runtime *rt = runtime_of(L);
+  if (self->timeout_ns < MIN_LAZY_TIMEOUT_NS || rt->loop.clock.is_virtual) {
+    frame_enter(L, self);
+    return;
+  }
+  open_scope(L, self);
+  if (self->timeout_ns != WEIR_NEVER) rt->current->unarmed = self;
 }
 
 void frame_close(lua_State *L, frame *self) {
@@ -40,7 +47,7 @@ void scope_push_error(lua_State *L, weir_scope *cancelled) {
   frame_push_error(L, cancelled);
 }
 
-WEIR_OUT_OF_LINE int scope_raise(lua_State *L, weir_scope *cancelled) {
+WEIR_RARE int scope_raise(lua_State *L, weir_scope *cancelled) {
   scope_push_error(L, cancelled);
   return lua_error(L);
 }

@@ -8,6 +8,11 @@
  * scope's flags set, and the rest zeroed. Never raises. */
 void frame_enter(lua_State *L, frame *self);
 
+/* As frame_enter, at the beginning of a task's turn. Reading the clock costs a tenth of a short
+ * task, so a long timeout starts only when the task waits, or has computed for a tick. Until then
+ * the frame is the runner's `unarmed`, which the caller must clear when it leaves the frame. */
+void frame_enter_lazily(lua_State *L, frame *self);
+
 /* Leaves the scope, and stops its timeout. Never raises. */
 void frame_close(lua_State *L, frame *self);
 
@@ -20,8 +25,5 @@ void scope_push_error(lua_State *L, weir_scope *cancelled);
 
 /* Raises the error of scope_push_error. */
 int scope_raise(lua_State *L, weir_scope *cancelled);
-
-/* Has an open frame time out `left_ns` from now, in place of any earlier time. */
-void frame_set_timer(frame *self, int64_t left_ns);
 
 #endif

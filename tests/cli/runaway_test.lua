@@ -22,6 +22,17 @@ end
 
 TestInterrupts = {}
 
+-- Only a real clock starts a long timeout late, and only from a runner's second task on.
+function TestInterrupts.test_a_long_default_timeout_stops_tasks_that_wait_or_compute()
+  local q = weir.queue { limit = 2, timeout = 2 }
+  q:each({ 0, 0 }, weir.sleep)
+  local began = weir.now()
+  for _, task in ipairs { q:push(weir.sleep, 60), q:push(spin) } do
+    suite.raises("timeout", task.await, task)
+    lu.assertTrue(weir.now() - began >= 2)
+  end
+end
+
 function TestInterrupts.test_a_source_that_never_runs_lua_or_waits_is_stopped()
   local q = weir.queue { capacity = math.huge }
   q:pause()

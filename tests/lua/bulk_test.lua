@@ -157,6 +157,39 @@ function TestReuse.test_a_command_keeps_its_function()
   lu.assertEquals(table.concat(outputs), "a\nb\nc\nd\n")
 end
 
+TestFirstAttempts = {}
+
+function TestFirstAttempts.test_later_tasks_of_a_runner_get_the_defaults_and_their_arguments_again()
+  local q, log = weir.queue { limit = 1, timeout = 2, retry = { retries = 1, delay = 0 } }, timeline()
+  local function job(how, name)
+    local attempt = weir.current().attempts
+    weir.defer(function() log(name .. attempt) end)
+    if attempt == 2 or how == "well" then return name, attempt end
+    if how == "badly" then error "no" end
+    pcall(weir.sleep, 9)
+  end
+  lu.assertEquals({ q:push(job, "well", "a"):await() }, { "a", 1 })
+  lu.assertEquals({ q:push(job, "badly", "b"):await() }, { "b", 2 })
+  lu.assertEquals({ q:push(job, "late", "c"):await() }, { "c", 2 })
+  lu.assertFalse(q:push({ job, retry = 0 }, "badly", "d"):result())
+  lu.assertEquals({ q:push({ job, priority = 1 }, "badly", "e"):await() }, { "e", 2 })
+  log:is "a1@0 b1@0 b2@0 c1@2 c2@2 d1@2 e1@2 e2@2"
+end
+
+TestChains = {}
+
+function TestChains.test_values_pass_through_any_number_of_steps()
+  local steps = {}
+  for length = 1, 26 do
+    steps[length] = function(...)
+      weir.yield()
+      return length, ...
+    end
+    local values = { weir.push(weir.chain(steps)):await() }
+    lu.assertEquals({ #values, values[1], values[length] }, { length, length, 1 })
+  end
+end
+
 TestSources = {}
 
 function TestSources.test_a_list_may_grow_and_shrink()
