@@ -124,6 +124,7 @@ CHECKS["docs/etcd.md"] = function(page)
   local leader <close> =
     command.start(replace(replace(samples(page)[1], "http://etcd%d:2379", cluster.url), "1m", "1ms"))
   lu.assertStrMatches(leader:next_line(), "sweeping under\t%d+")
+  check((replace(samples(page)[2], "http://etcd1:2379", cluster.url)))
 end
 
 CHECKS["docs/kafka.md"] = function(page)
