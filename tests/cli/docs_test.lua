@@ -72,8 +72,29 @@ CHECKS["docs/http.md"] = function(page, directory)
   check_page(page, directory, api:next_line():match "%d+")
 end
 
-for _, page in ipairs { "data", "hash", "observe", "recipes", "sql", "workflows" } do
+for _, page in ipairs { "data", "hash", "observe", "sql", "workflows" } do
   CHECKS[("docs/%s.md"):format(page)] = check_page
+end
+
+-- The last recipe crawls a site, where page n links to 2n, 2n + 1 and the start. Pages after 30 are missing.
+CHECKS["docs/recipes.md"] = function(page, directory)
+  local site = fs.tempdir()
+  fs.write(site .. "/index.html", '<a href="1">')
+  for n = 1, 30 do
+    fs.write(("%s/%d"):format(site, n), ('<a href="%d"><a href="%d"><a href="/">'):format(2 * n, 2 * n + 1))
+  end
+  local server <close> = command.launch { "python3", "-um", "http.server", "-b", "127.0.0.1", "-d", site, "0" }
+  local port = server:next_line():match "port (%d+)"
+  check_page(page, directory, port)
+  lu.assertEquals(#column(directory .. "/pages.csv", "url"), 31)
+
+  -- No run lives to fetch more than 20 pages, so only one that resumes can finish.
+  local kill = 'LEFT = (LEFT or 21) - 1 if LEFT == 0 then os.execute "kill -9 $PPID" end pages:write'
+  local crawl = replace(replace(table.remove(samples(page)), ":8000", ":" .. port), "pages:write", kill)
+  local options = { stdin = crawl, cwd = fs.tempdir() }
+  lu.assertEquals(command.run({ "--virtual-time", "-" }, options).signal, 9)
+  expect(command.run({ "--virtual-time", "-" }, options), 0)
+  lu.assertEquals(column(options.cwd .. "/pages.csv", "url"), column(directory .. "/pages.csv", "url"))
 end
 
 CHECKS["docs/durable.md"] = function(page, directory)
