@@ -83,7 +83,7 @@ function TestPostgres.test_a_function_that_writes_is_an_effect()
   weir.defer(function() hooks.note_effect = former end)
   function hooks.note_effect() count = count + 1 end
   equals({ db:query("select f()")[1].f, count }, { 1, 1 })
-  equals({ db:transaction(function(tx) return tx:rows "select f()"().f end), count }, { 1, 2 })
+  equals(db:transaction(function(tx) return { tx:rows "select f()"().f, count } end), { 1, 2 })
 end
 
 function TestPostgres.test_a_failure_that_was_caught_still_fails_the_transaction()

@@ -112,6 +112,9 @@ function TestSqlite.test_the_file_may_be_a_job_store_too()
   end
   q:work({ note = function(n) db:query("insert into done values ($1)", n) end }, { until_empty = true })
   equals(db:query "select sum(n) as n from done", { { n = 5050 } })
+  raises("deadlock", db.transaction, db, function() q:push "note" end)
+  local again <close> = sql.open((path:gsub("app.db$", "./app.db")))
+  raises("deadlock", db.transaction, db, function() again:query "delete from done" end)
   equals(db:query "pragma integrity_check", { { integrity_check = "ok" } })
 end
 

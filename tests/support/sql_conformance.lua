@@ -337,8 +337,28 @@ return function(new_address, blob_type)
     db:query "explain delete from t"
     equals(effects, {})
     db:query "/* a */ with s as (select 1) insert into t select * from s"
-    db:transaction(function(tx) tx:query "drop table t" end)
-    equals(effects, { "SQL that writes", "SQL that writes" })
+    equals(effects, { "SQL that writes" })
+  end
+
+  function tests.test_a_workflow_must_have_its_transaction_in_a_step()
+    local db = open()
+    local store <close> = weir.jobs.open(weir.fs.tempdir() .. "/jobs.db")
+    local q = store:queue "q"
+    local function handle(id)
+      local function write()
+        db:transaction(function(tx) add(tx, id) end)
+      end
+      if id == 1 then
+        weir.step("write", write)
+      else
+        write()
+      end
+      return select(2, pcall(function() weir.jobs.current():sleep(0.001) end))
+    end
+    local inside, outside = q:push("handle", 1), q:push("handle", 2)
+    pcall(q.work, q, { handle = handle }, { until_empty = true })
+    equals({ inside:result(), ids(db) }, { true, { 1, 2 } })
+    lu.assertStrContains(tostring(select(2, outside:result())), "SQL that writes")
   end
 
   function tests.test_a_step_that_was_rolled_back_is_not_taken_for_done()

@@ -3,6 +3,7 @@ local Lease = require "weir.sql.lease"
 local Pool = require "weir.sql.pool"
 local support = require "weir.support"
 local weir = require "weir"
+local writers = require "weir.sql.writers"
 
 ---@class weir.SqlDatabaseState: weir.SqlScope
 ---@field backend weir.SqlBackend
@@ -38,6 +39,7 @@ end
 ---@param may_write? boolean
 function Database:lend(lease, statement, may_write)
   local takes_turn = self.write_turn and (may_write or statement and (statement.writes or statement.verbs.begin))
+  if takes_turn and self.backend.path ~= ":memory:" then writers.check_outside(self.backend.path or "") end
   -- Writers line up without a connection, so that they leave the pool to readers.
   lease.write_turn = takes_turn and self.write_turn:acquire() or false
   self.pool:lend(lease)

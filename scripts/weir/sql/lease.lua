@@ -9,10 +9,8 @@ local weir = require "weir"
 ---@field has_room boolean in the scope's pool
 ---@field write_turn weir.Guard|false
 ---@field statement weir.SqlStatement|false
-local Lease = {}
+local Lease = { EFFECT = "SQL that writes" }
 Lease.__index = Lease
-
-local EFFECT = "SQL that writes"
 
 -- Any other statement may need a table to itself, and would wait for an iterator that is reading it.
 local SHARES_TABLES = { select = true, with = true, insert = true, update = true, delete = true, merge = true }
@@ -28,7 +26,7 @@ end
 
 ---@private
 function Lease:note_write()
-  support.note_effect(EFFECT)
+  support.note_effect(Lease.EFFECT)
   self.scope:note_write()
 end
 

@@ -4,6 +4,7 @@ local Lease = require "weir.sql.lease"
 local Pool = require "weir.sql.pool"
 local support = require "weir.support"
 local weir = require "weir"
+local writers = require "weir.sql.writers"
 
 ---@class weir.SqlTransactionState: weir.SqlScope
 ---@field parent weir.SqlTransactionState|false
@@ -12,6 +13,7 @@ local weir = require "weir"
 ---@field private connection weir.SqlConnection|false
 ---@field private savepoint string|false
 ---@field private failure any false, or why it can only be rolled back
+---@field private has_written? true
 ---@field private is_read_only boolean
 ---@field private draft_path string|false
 ---@field private draft any
@@ -43,6 +45,7 @@ end
 -- A transaction is a draft to weir.resume: work that has written to one from outside it is not kept, since a rollback
 -- would undo that write.
 function Transaction:note_write()
+  self.root.has_written = true
   self.database:note_write()
   if self.draft_path then support.note_write(self.draft_path) end
 end
@@ -117,9 +120,11 @@ end
 function Transaction:run(last, options, fn)
   self:begin(options)
   local tree = support.task_tree()
-  running[tree] = self
+  running[tree], writers.paths[tree] = self, self.lease.write_turn and self.database.backend.path or nil
   local ok, err = pcall(tree.run, tree, { fn, name = "a transaction" }, self)
-  running[tree] = nil
+  running[tree], writers.paths[tree] = nil, nil
+  -- A workflow follows only the task that has called, and not those of the tree.
+  if self.root.has_written then support.note_effect(Lease.EFFECT) end
   if not ok then error(err, 0) end
   local results = table.pack(tree:status():await())
   self:commit(last)

@@ -177,6 +177,7 @@ end
 ---@return any reply
 function Client:call(op, queue, request, size)
   core.check_cancelled()
+  if self.module == "weir.jobs.sqlite" then require("weir.sql.writers").check_outside(self.address) end
   if self.closed then error(self:closed_error()) end
   request = request or {}
   request.op, request.queue = op, queue
