@@ -23,7 +23,7 @@ function Database.open(backend, size)
   local function connect() return backend.connect(on_locked) end
   self.database, self.pool = self, Pool.new(size, connect)
   local lease = Lease.new(self)
-  local ok, err = pcall(self.lend, self, lease)
+  local ok, err = pcall(lease.borrow, lease)
   lease:finish()
   if not ok then error(err, 0) end
   return self

@@ -8,7 +8,7 @@ local weir = require "weir"
 ---@field connection weir.SqlConnection|false
 ---@field has_room boolean in the scope's pool
 ---@field write_turn weir.Guard|false
----@field statement weir.SqlStatement|false
+---@field private cleanup userdata|false
 local Lease = { EFFECT = "SQL that writes" }
 Lease.__index = Lease
 
@@ -19,9 +19,18 @@ local SHARES_TABLES = { select = true, with = true, insert = true, update = true
 ---@return weir.SqlLease
 function Lease.new(scope)
   return setmetatable(
-    { scope = scope, connection = false, has_room = false, write_turn = false, statement = false },
+    { scope = scope, connection = false, has_room = false, write_turn = false, cleanup = false },
     Lease
   )
+end
+
+---Waits for a connection. Without memory even a call of `finish` can fail, so the end of the attempt finishes it too.
+---@async
+---@param statement? weir.SqlStatement
+---@param may_write? boolean
+function Lease:borrow(statement, may_write)
+  self.cleanup = support.defer(self)
+  self.scope:lend(self, statement, may_write)
 end
 
 ---@private
@@ -40,8 +49,7 @@ function Lease:start(statement, values, is_stream)
   if statement.verbs.lock or statement.writes and (statement.count > 1 or not SHARES_TABLES[statement.verb]) then
     self.scope.database.pool:evict()
   end
-  self.scope:lend(self, statement)
-  self.statement = statement
+  self:borrow(statement)
   self.connection:start(statement, values, is_stream)
 end
 
@@ -59,7 +67,13 @@ end
 ---Ends the statement if it is under way, and gives the connection back. A second call does nothing.
 ---@async
 ---@param err? any what has gone wrong
-function Lease:finish(err) self.scope:take_back(self, err) end
+function Lease:finish(err)
+  self.scope:take_back(self, err)
+  support.undefer(self.cleanup or nil)
+end
+
+---@async
+function Lease:__close() self:finish "its task has ended" end
 
 ---@async
 ---@param self weir.SqlLease

@@ -228,8 +228,12 @@ end
 ---@param path string
 ---@return weir.SqlBackend
 return function(path)
+  local has_connected = false
   ---@async
   local function connect(on_locked)
+    -- A connection is closed if it cannot roll back, and another would be an empty database.
+    if has_connected and path == ":memory:" then support.raise("closed", "the database in memory has been lost") end
+    has_connected = true
     local self = { path = path, session = driver.session(), on_locked = on_locked, is_open = true, is_ready = false }
     self.is_busy, self.is_writer, self.has_written, self.statement, self.commits = false, false, false, false, false
     local ok, err = pcall(setmetatable(self, Connection).open, self)

@@ -96,7 +96,7 @@ end
 function Transaction:begin(options)
   local lease = self.lease
   self.draft_path, self.draft = support.draft "transaction"
-  lease.scope:lend(lease, nil, not self.is_read_only)
+  lease:borrow(nil, not self.is_read_only)
   self.connection = lease.connection
   if self.savepoint then return self.connection:execute("SAVEPOINT " .. self.savepoint) end
   self.connection:begin(options)
