@@ -57,7 +57,7 @@ static void read_parameter(lua_State *L, int index, const parameters *all, int a
     weir_bad_value(L, index, lua_pushfstring(L, "$%d", at + 1), "a value for SQL");
   }
   if (length > INT_MAX / 2) weir_misuse(L, "bad $%d: it is longer than 1 GiB", at + 1);
-  if (is_string && !is_bytes && strlen(text) != length) {
+  if (text && !is_bytes && memchr(text, 0, length)) {
     weir_misuse(L, "bad $%d: only a bytea can hold a zero byte", at + 1);
   }
   all->values[at] = text;

@@ -184,7 +184,7 @@ function Connection:close()
   self.session:close()
 end
 
----@private
+---@package
 ---@async
 function Connection:open()
   -- SQLite would take "file:..." for a URI.

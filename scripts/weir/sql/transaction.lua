@@ -10,7 +10,7 @@ local writers = require "weir.sql.writers"
 ---@field parent weir.SqlTransactionState|false
 ---@field private root weir.SqlTransactionState
 ---@field private lease weir.SqlLease of the scope around it
----@field private connection weir.SqlConnection|false
+---@field package connection weir.SqlConnection|false
 ---@field private savepoint string|false
 ---@field private failure any false, or why it can only be rolled back
 ---@field private has_written? true
@@ -155,7 +155,7 @@ function Transaction.call(scope, options, fn)
   self.root, self.savepoint = parent and parent.root or self, parent and "weir_" .. savepoints
   self.is_read_only = parent and parent.is_read_only or options.read_only or false
   self.connection, self.failure, self.draft_path, self.draft = false, false, false, false
-  self.pool = Pool.new(1, function() return self.connection end)
+  self.pool = Pool.new(1, function() return assert(self.connection) end)
   local last = Lease.new(self)
   local ok, results = pcall(self.run, self, last, options, fn)
   local _ <close> = self.draft

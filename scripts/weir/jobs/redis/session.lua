@@ -9,7 +9,7 @@ local CONNECT_TIMEOUT = 3
 ---@class weir.RedisSession
 ---@field connection weir.RedisConnection
 ---@field private address weir.RedisAddress
----@field private sentinels? weir.RedisSentinels
+---@field package sentinels? weir.RedisSentinels
 local Session = { away = failure.away, is_reply = failure.is_reply }
 Session.__index = Session
 

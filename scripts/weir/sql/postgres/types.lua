@@ -60,7 +60,8 @@ local function to_entries(list, element, name, dimension)
     if entry == json.null then
       entries[position] = entry
     elseif values.is_structure(entry) then
-      entries[position] = is_json(element) and json.encode(entry) or to_entries(entry, element, name, dimension + 1)
+      entries[position] = is_json(element) and json.encode(entry)
+        or to_entries(list[position], element, name, dimension + 1)
     else
       entries[position] = type(entry) == "table" and entry[1] or entry
     end
@@ -103,7 +104,7 @@ function Types:decode(rows)
     local convert = (kind.element or is_json(kind)) and self:decoder(kind)
     for position = 1, convert and #rows or 0 do
       local row = rows[position]
-      if row[name] then row[name] = convert(row[name]) end
+      if convert and row[name] then row[name] = convert(row[name]) end
     end
   end
   rows.types = nil
