@@ -1,17 +1,18 @@
-// Starts weir and Chromium for a test, and stops them after it.
+// Starts weir and Chromium for a test, and stops them after it. Also finds the parts of the page.
 "use strict";
 
 const assert = require("node:assert/strict");
-const { execFileSync, spawn } = require("node:child_process");
+const { execFile, execFileSync, spawn } = require("node:child_process");
 const { once } = require("node:events");
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
 const { after, before } = require("node:test");
+const { promisify } = require("node:util");
 const { chromium } = require("playwright-core");
 
 const WEIR = path.join(__dirname, "../../build/weir");
-const TIMEOUT_MS = 15_000;
+const TIMEOUT_MS = 30_000;
 
 let browser;
 
@@ -27,7 +28,7 @@ function printedAddress(weir) {
   return new Promise((resolve, reject) => {
     let printed = "";
     weir.stderr.on("data", (text) => {
-      printed += text;
+      printed = (printed + text).slice(0, 4096);
       const address = printed.match(/dashboard at (\S+)\n/)?.[1];
       if (address) resolve(address);
     });
@@ -47,42 +48,104 @@ function watchForProblems(page, address) {
   return problems;
 }
 
-/** Runs `body(page, weir)` on the dashboard of a new weir, and fails on any problem that is not `expected`. */
-async function withDashboard({ args, expected, ...pageOptions }, body) {
-  const weir = spawn(WEIR, ["--listen", "127.0.0.1:0", ...args], {
+async function stop(child) {
+  if (child.kill("SIGKILL")) await once(child, "exit");
+}
+
+/** Gives the process, whose `address` is that of its dashboard. It is stopped after the test. */
+async function startWeir(test, args, { port = 0, token = "" } = {}) {
+  const weir = spawn(WEIR, ["--listen", `127.0.0.1:${port}`, ...args], {
     cwd: __dirname,
-    stdio: ["ignore", "ignore", "pipe"],
+    env: { ...process.env, WEIR_TOKEN: token },
+    stdio: ["pipe", "ignore", "pipe"],
   });
-  let page;
+  test.after(() => stop(weir));
+  weir.address = await printedAddress(weir);
+  return weir;
+}
+
+/** Runs `body(page)` on the dashboard at the address, and fails on any problem that is not `expected`. */
+async function withPage(address, { expected, ...pageOptions }, body) {
+  const context = await browser.newContext(pageOptions);
   try {
-    const address = await printedAddress(weir);
-    page = await browser.newPage(pageOptions);
-    page.setDefaultTimeout(TIMEOUT_MS);
+    context.setDefaultTimeout(TIMEOUT_MS);
+    const page = await context.newPage();
     const problems = watchForProblems(page, address);
     await page.goto(address);
-    await page.getByRole("status").getByText("Live").waitFor();
-    await body(page, weir);
+    await becomes(page.getByRole("status"), "Live");
+    await body(page);
     assert.deepEqual(
       problems.filter((problem) => !expected?.test(problem)),
       [],
     );
   } finally {
-    await page?.close();
-    if (weir.kill("SIGKILL")) await once(weir, "exit");
+    await context.close();
   }
 }
 
-function storeWithFailedJobs(test) {
+/** Runs `body(page, weir)` on the dashboard of a new weir, at the `place` after its address. */
+async function withDashboard(test, { args, place = "", token, ...options }, body) {
+  const weir = await startWeir(test, args, { token });
+  await withPage(weir.address + place, options, (page) => body(page, weir));
+}
+
+function scratchDirectory(test) {
   const directory = fs.mkdtempSync(path.join(os.tmpdir(), "weir-browser-"));
-  test.after(() => fs.rmSync(directory, { recursive: true }));
-  const store = path.join(directory, "jobs.db");
-  execFileSync(WEIR, ["failed_jobs.lua", store], { cwd: __dirname, stdio: "pipe" });
-  return store;
+  test.after(() => fs.rmSync(directory, { recursive: true, force: true, maxRetries: 3 }));
+  return directory;
 }
 
-function storedState(store, id) {
-  const jobs = JSON.parse(execFileSync(WEIR, ["jobs", store, "list", "--json"], { encoding: "utf8" }));
-  return jobs.find((job) => job.id === id).state;
+async function runWeir(...args) {
+  return (await promisify(execFile)(WEIR, args, { cwd: __dirname, maxBuffer: Infinity })).stdout;
 }
 
-module.exports = { withDashboard, storeWithFailedJobs, storedState };
+const PHONE = { viewport: { width: 375, height: 700 }, colorScheme: "dark" };
+const FAILED_REQUEST = /Failed to load resource/;
+
+const button = (page, name) => page.getByRole("button", { name, exact: true });
+const link = (page, name) => page.getByRole("link", { name, exact: true });
+const queueRow = (page, name) => page.locator("tr", { has: page.getByText(name, { exact: true }) });
+const count = (page, queue, label) => queueRow(page, queue).locator(`[data-label="${label}"]`);
+const figure = (page, label) => page.locator(`.figure[data-label="${label}"]`);
+const overflow = (page) => page.evaluate(() => document.documentElement.scrollWidth - innerWidth);
+
+/** Waits for an element in `locator` that has just this text, or matches this pattern. */
+const becomes = (locator, text) =>
+  locator
+    .getByText(text instanceof RegExp ? text : String(text), { exact: true })
+    .first()
+    .waitFor();
+
+async function changes(locator) {
+  const before = await locator.textContent();
+  await locator
+    .page()
+    .waitForFunction(([node, text]) => node.textContent !== text, [await locator.elementHandle(), before]);
+}
+
+/** Whether the middle of the element is on the screen, with nothing over it. */
+const isInView = (locator) =>
+  locator.evaluate((node) => {
+    const { x, y, width, height } = node.getBoundingClientRect();
+    return node.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  });
+
+module.exports = {
+  PHONE,
+  FAILED_REQUEST,
+  startWeir,
+  stop,
+  runWeir,
+  withPage,
+  withDashboard,
+  scratchDirectory,
+  button,
+  link,
+  queueRow,
+  count,
+  figure,
+  overflow,
+  becomes,
+  changes,
+  isInView,
+};

@@ -23,8 +23,7 @@ local fragile = weir.queue { name = "fragile" }
 fragile:push { function() jam() end, name = "press" }
 weir.signal("USR2", function()
   for n = 1, 60 do
-    fragile:push { jam, name = "flood " .. n }
-    weir.sleep "15ms" -- any faster, and the dashboard would keep only a sample
+    fragile:push({ error, name = "flood " .. n }, "an error of its own: " .. ("x"):rep(n))
   end
 end)
 

@@ -98,6 +98,18 @@ function TestMetrics.test_prometheus_scrapes_a_run_with_a_store()
   assert_clean(http.get(url .. "/metrics").body)
 end
 
+function TestMetrics.test_no_stored_queue_is_left_out()
+  local source = "local store = weir.jobs.open %q for i = 1, 503 do store:queue(tostring(1000 + i)):push 'a' end "
+  local _, url = serve(source:format(fs.tempdir() .. "/db") .. WORKFLOW, "--sync", "normal")
+  local other = '",queue="(other)",state="waiting"} 3\n'
+  local metrics = command.eventually(function()
+    local body = http.get(url .. "/metrics").body
+    return body:find(other, 1, true) and body
+  end)
+  assert_clean(metrics)
+  lu.assertEquals(select(2, metrics:gsub('state="waiting"} 1\n', "")), 500)
+end
+
 TestAccess = {}
 
 function TestAccess.test_only_metrics_and_health_are_open()
@@ -141,6 +153,39 @@ function TestAccess.test_a_change_needs_the_token_a_post_and_no_foreign_origin()
   lu.assertEquals(status("POST", queue .. "limit?value=4", { authorization = bearer.authorization, origin = url }), 204)
   lu.assertEquals(status("POST", ("%s/api/tasks/%d/cancel"):format(url, state.tasks[2].id), bearer), 204)
   lu.assertEquals(ask(child, "q:stats().running, q:stats().cancelled"), "4\t1")
+end
+
+function TestAccess.test_bad_requests_about_a_store_change_nothing()
+  local source = "store = weir.jobs.open %q store:queue('mail'):push 'a' "
+  local path = fs.tempdir() .. "/db"
+  local _, url, token = serve(source:format(path) .. WORKFLOW)
+  local headers = { ["x-weir-token"] = token, origin = "https://a-proxy.example" }
+  local function answer(method, route, body)
+    local request = { method = method, url = url .. "/api/stores/1/" .. route, headers = headers, body = body }
+    request.check = false
+    local response = http.request(request)
+    return response.status .. " " .. response.body
+  end
+  command.eventually(function() return answer("GET", "job?queue=mail&job=1"):find "^200" end)
+  for _, case in ipairs {
+    { "404 there is no such queue", "GET", "jobs?queue=other" },
+    { "404 there is no such queue", "POST", "pause" },
+    { "404 job 2 is not kept", "GET", "job?queue=mail&job=2" },
+    { "400 expected the id of a job", "POST", "cancel?queue=mail&job=one" },
+    { "400 expected one of the states", "GET", "jobs?state=lost" },
+    { "400 an id is a whole number", "GET", "jobs?field=id&text=one" },
+    { "400 that is no cursor", "GET", "groups?cursor=7" },
+    { "405 this takes POST", "GET", "cancel?queue=mail&job=1" },
+    { "409 job 1 cannot be retried: it is waiting", "POST", "retry?queue=mail&job=1" },
+    { "409 the run has restarted", "POST", "cancel?queue=mail&job=1&run=earlier" },
+    { "400 bad event name", "POST", "send?queue=mail&job=1", "true" },
+    { "400 the event's value cannot be null", "POST", "send?queue=mail&job=1&name=go", "null" },
+    { "413 a value may have up to 64 KiB", "POST", "send?queue=mail&job=1&name=go", ("1"):rep(70000) },
+  } do
+    lu.assertEquals(answer(table.unpack(case, 2)):sub(1, #case[1]), case[1])
+  end
+  local stats = weir.json.decode(weir.capture { command.weir, "jobs", path, "stats", "--json" })
+  lu.assertEquals({ stats.mail.waiting, stats.mail.paused, stats.other }, { 1, false, nil })
 end
 
 function TestAccess.test_a_chosen_token()

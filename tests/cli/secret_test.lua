@@ -136,8 +136,16 @@ end
 function TestStores.test_the_dashboard()
   local line = 'exec "$0" jobs "$1" dashboard 2>&1'
   local child <close> = command.launch { "/bin/sh", "-c", line, command.weir, store_with_a_failure() }
-  local url = child:next_line():match("http://.*"):gsub("/%?", "/api/state?")
-  assert_hidden(command.eventually(function() return weir.http.get(url).body:match ".*signup.*" end), "http://host?***")
+  local address = child:next_line():match "http://.*"
+  local function read(route)
+    local url = address:gsub("/%?", "/api/stores/1/" .. route)
+    return command.eventually(function() return weir.http.get(url) end)
+  end
+  local listed = read "jobs?state=failed&"
+  local job = listed:json().jobs[1]
+  assert_hidden(listed.body, "http://host?***")
+  assert_hidden(read(("job?queue=%s&job=%d&"):format(job.queue, job.id)).body, "http://host?***")
+  assert_hidden(read("groups?").body, "pattern")
 end
 
 TestModes = {}

@@ -3,23 +3,11 @@
 local CHART_LIBRARY = "/usr/share/javascript/dygraphs/dygraph.min.js"
 
 -- The page's scripts share one global scope, and `main` starts the page.
-local SCRIPTS = {
-  "dom",
-  "format",
-  "widgets",
-  "server",
-  "actions",
-  "figures",
-  "charts",
-  "queues",
-  "timeline",
-  "graph_layout",
-  "graphs",
-  "failures",
-  "tasks",
-  "stores",
-  "main",
-}
+local SCRIPTS =
+  [[dom format widgets server connection ending status places actions figures charts holds limit_form queues
+  timeline graph_layout graphs failures tasks stores job_actions job_listing job_groups jobs job main]]
+
+local STYLES = "theme parts controls sections lists jobs narrow"
 
 ---@param file string
 ---@return string
@@ -41,10 +29,10 @@ return function(nonce)
   local function inline(tag, text) return ('<%s nonce="%s">\n%s</%s>'):format(tag, nonce, text, tag) end
 
   local scripts = { inline("script", chart_library() or "") }
-  for _, name in ipairs(SCRIPTS) do
+  for name in SCRIPTS:gmatch "%S+" do
     scripts[#scripts + 1] = inline("script", embedded(name .. ".js"))
   end
-  local style = embedded "theme.css" .. embedded "parts.css" .. embedded "sections.css" .. embedded "narrow.css"
+  local style = STYLES:gsub("%S+", function(name) return embedded(name .. ".css") end)
   local parts = { style = inline("style", style), scripts = table.concat(scripts, "\n") }
   return (embedded("index.html"):gsub("<!%-%- (%a+) %-%->", parts))
 end

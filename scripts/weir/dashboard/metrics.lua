@@ -1,7 +1,10 @@
 -- /metrics, in Prometheus's text format. Queues count by name, and the names are bounded.
 local present = require "weir.common.present"
 
-local MAX_STORED_QUEUES = 50
+-- Of each store. Further queues share the name "(other)".
+local MAX_STORED_QUEUES = 500
+
+local STORED_COUNTS = { "waiting", "delayed", "blocked", "suspended", "running", "done", "failed", "cancelled" }
 local OUTCOMES = { "done", "failed", "cancelled" }
 local HOLDS = { "limit", "rate", "memory", "producer", "pause", "other" }
 
@@ -85,6 +88,20 @@ local function add_queues(out, snapshot)
   end)
 end
 
+---@param queues weir.StoredQueueView[]
+---@return weir.StoredQueueView[]
+local function bounded(queues)
+  if #queues <= MAX_STORED_QUEUES then return queues end
+  local other = { name = "(other)", oldest = 0 }
+  for i = MAX_STORED_QUEUES + 1, #queues do
+    for _, name in ipairs(STORED_COUNTS) do
+      other[name] = (other[name] or 0) + queues[i][name]
+    end
+    other.oldest = math.max(other.oldest, queues[i].oldest)
+  end
+  return table.move(queues, 1, MAX_STORED_QUEUES, 1, { [MAX_STORED_QUEUES + 1] = other })
+end
+
 ---@param out weir.Exposition
 ---@param stores weir.StoreView[]
 local function add_stores(out, stores)
@@ -97,8 +114,7 @@ local function add_stores(out, stores)
   local shown = {}
   seen = {}
   for _, store in ipairs(stores) do
-    for _, queue in ipairs(store.is_up and not seen[store.address] and store.queues or {}) do
-      if #shown == MAX_STORED_QUEUES then break end
+    for _, queue in ipairs(store.is_up and not seen[store.address] and bounded(store.queues) or {}) do
       table.insert(shown, { stats = queue, label("store", store.address), label("queue", queue.name) })
     end
     seen[store.address] = true
@@ -107,9 +123,8 @@ local function add_stores(out, stores)
   for _, queue in ipairs(shown) do
     local stats = queue.stats
     local ready = stats.waiting - stats.delayed - stats.blocked - stats.suspended
-    out:sample({ queue[1], queue[2], label("state", "waiting") }, ready)
-    for _, state in ipairs { "delayed", "blocked", "suspended", "running", table.unpack(OUTCOMES) } do
-      out:sample({ queue[1], queue[2], label("state", state) }, stats[state])
+    for _, state in ipairs(STORED_COUNTS) do
+      out:sample({ queue[1], queue[2], label("state", state) }, state == "waiting" and ready or stats[state])
     end
   end
   out:family("weir_stored_oldest_seconds", "gauge", "How long the longest-waiting stored job has been ready to start.")

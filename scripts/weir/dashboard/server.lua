@@ -1,11 +1,16 @@
 -- --listen: routes requests, and keeps out those that may not be made.
+local answer = require "weir.dashboard.answer"
 local api = require "weir.dashboard.api"
 local core = require "weir.core"
+local ending = require "weir.dashboard.ending"
+local failures = require "weir.dashboard.failures"
 local history = require "weir.dashboard.history"
 local httpd = require "weir.driver.httpd"
 local hub = require "weir.observe.hub"
+local later = require "weir.dashboard.later"
 local metrics = require "weir.dashboard.metrics"
 local percent = require "weir.common.percent"
+local state = require "weir.dashboard.state"
 local stores = require "weir.dashboard.stores"
 local weir = require "weir"
 
@@ -16,24 +21,10 @@ local SHARE, MAX_SAVED = 0.1, 0.25
 
 local CONNECTIONS = 48
 
-local TEXT = "text/plain; charset=utf-8"
 local POLICY = "default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; connect-src 'self'; img-src data:; "
   .. "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 local token, viewed_until = "", 0
-
----@param status integer
----@param body? string
----@param content_type? string
----@return integer status
----@return string body
----@return table<string, string> headers
-local function answer(status, body, content_type)
-  local headers =
-    { ["Cache-Control"] = "no-store", ["X-Content-Type-Options"] = "nosniff", ["Referrer-Policy"] = "same-origin" }
-  headers["Content-Type"] = body and (content_type or TEXT)
-  return status, body and body .. (content_type and "" or "\n") or "", headers
-end
 
 ---Compares two texts in a time that does not tell where they differ.
 ---@param given? string
@@ -48,12 +39,23 @@ local function is_token(given)
 end
 
 ---@param header weir.HttpLookUp
+---@param query weir.HttpLookUp
+---@return string?
+local function given_token(header, query)
+  local own = header "X-Weir-Token"
+  return own and percent.decode(own) or (header "Authorization" or ""):match "^Bearer (.*)" or query "token"
+end
+
+---A browser sends the page's own header only from the page's origin, which behind a proxy is not the `Host`.
+---@param header weir.HttpLookUp
 ---@return boolean
 local function is_foreign(header)
+  if header "X-Weir-Token" then return false end
   local origin = header "Origin"
   return origin ~= nil and (origin:match "^https?://(.*)" or false) ~= header "Host"
 end
 
+---@type table<string, fun(query: weir.HttpLookUp, listener: weir.HttpServer): ...>
 local PAGES = {}
 
 PAGES["/healthz"] = function() return answer(200, "ok") end
@@ -62,10 +64,12 @@ PAGES["/metrics"] = function()
   return answer(200, metrics(weir.snapshot { tasks = 0 }, stores.view()), "text/plain; version=0.0.4; charset=utf-8")
 end
 
-PAGES["/api/state"] = function()
+PAGES["/api/state"] = function(query)
   viewed_until = core.real_clock() + 5
-  return answer(200, api.state(server.title, server.store_only), "application/json")
+  return answer(200, state.describe(server, query))
 end
+
+PAGES["/api/end"] = function(_, listener) return ending.hold(listener) end
 
 PAGES["/"] = function()
   local nonce = httpd.random_hex()
@@ -74,23 +78,33 @@ PAGES["/"] = function()
   return status, body, headers
 end
 
----@type weir.HttpHandler
-local function route(method, path, header, query)
+---Returns what a weir.HttpHandler does.
+---@param listener weir.HttpServer
+---@param request { method: string, path: string, header: weir.HttpLookUp, query: weir.HttpLookUp, has_body: boolean }
+---@return any ...
+local function route(listener, request)
+  local method, path, header, query = request.method, request.path, request.header, request.query
+  if request.has_body and not path:find "^/api/stores/%d+/send$" then
+    return answer(413, "a request has no body here")
+  end
   local is_open = path == "/healthz" or path == "/metrics"
-  if not is_open and not is_token((header "Authorization" or ""):match "^Bearer (.*)" or query "token") then
+  if not is_open and not is_token(given_token(header, query)) then
     return answer(403, "this needs the token in the URL that weir printed at its start")
   end
-  local change = api.change_at(path)
-  if not change and not PAGES[path] then return answer(404, "there is nothing here") end
-  local allowed = change and "POST" or "GET"
-  if method ~= allowed and (change or method ~= "HEAD") then
+  local perform, allowed = api.route_at(path)
+  if not perform and not PAGES[path] then return answer(404, "there is nothing here") end
+  allowed = allowed or "GET"
+  if method ~= allowed and (perform or method ~= "HEAD") then
     local status, body, headers = answer(405, "this takes " .. allowed)
     headers.Allow = allowed
     return status, body, headers
   end
-  if not change then return PAGES[path]() end
-  if is_foreign(header) then return answer(403, "another site may not make changes") end
-  return answer(change(query))
+  if not perform then return PAGES[path](query, listener) end
+  if method == "POST" and is_foreign(header) then return answer(403, "another site may not make changes") end
+  if api.is_for_another_run(query) then return answer(409, "the run has restarted, so nothing was changed") end
+  local status, body = perform(query)
+  if type(status) == "function" then return later(listener, status) end
+  return answer(status, body)
 end
 
 ---@param listener weir.HttpServer
@@ -104,9 +118,9 @@ local function watcher_of(listener, descriptor, jobs_api)
       local is_allowed = is_token((header "Authorization" or ""):match "^[Bb]earer (.*)")
       return jobs_api:open(listener, method, target, header, is_allowed)
     end
-    if has_body then return answer(413, "a request has no body here") end
     if core.real_clock() - began > saved + MAX_SAVED then return answer(503, "too many requests") end
-    local ok, status, body, headers = pcall(route, method, path, header, query)
+    local request = { method = method, path = path, header = header, query = query, has_body = has_body }
+    local ok, status, body, headers = pcall(route, listener, request)
     if ok then return status, body, headers end
     return answer(500, core.error_text(status))
   end
@@ -122,10 +136,20 @@ local function watcher_of(listener, descriptor, jobs_api)
     tick = function(real_time)
       saved, last_tick = math.min(saved + (real_time - last_tick) * SHARE, MAX_SAVED), real_time
       stores.tick(real_time, real_time < viewed_until)
+      ending.tick(real_time)
       serve()
     end,
-    finish = function()
+    exit = function(status)
       core.poll(descriptor, false)
+      local function last_state()
+        local last = state.describe(server, function() return nil end)
+        last.exit_status = status
+        return last
+      end
+      pcall(ending.announce, last_state, function()
+        began, saved = core.real_clock(), 0
+        listener:run(handle)
+      end)
       listener:close()
     end,
   }
@@ -145,6 +169,7 @@ function server.start(address, jobs_api)
   local chosen = os.getenv "WEIR_TOKEN" or ""
   token, server.is_started = chosen ~= "" and chosen or httpd.random_hex(), true
   hub.add(history.watcher)
+  hub.add(failures.watcher)
   hub.add(watcher_of(listener, descriptor, jobs_api))
   io.stderr:write(("weir: dashboard at http://%s:%d/?token=%s\n"):format(shown, bound, percent.encode(token)))
   if jobs_api then io.stderr:write(("weir: JSON API at http://%s:%d/v1\n"):format(shown, bound)) end

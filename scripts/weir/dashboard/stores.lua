@@ -1,4 +1,4 @@
--- The job stores on the dashboard. A request cannot wait for one, so tasks look at them and change them on the side.
+-- The counts of each open job store. A task looks at them on the side, so that no state or metric waits for a store.
 local core = require "weir.core"
 local open_clients = require "weir.jobs.store.open_clients"
 local present = require "weir.common.present"
@@ -6,146 +6,141 @@ local weir = require "weir"
 
 local stores = {}
 
-local MAX_QUEUES, MAX_FAILURES, MAX_CHANGES, MAX_TEXT = 50, 20, 16, 2000
-local TIMEOUT = 2 -- seconds
+local TIMEOUT = 2 -- seconds for each request
+local PAUSE, PAUSE_WHILE_VIEWED = 2, 0.4
+
+-- The pause after a look is at least this many times as long as the look, however many queues there are.
+local REST = 4
+
+-- Queues that are asked about at the same time, and so in one transaction.
+local BATCH = 50
+
+---@class weir.StoredQueueView: weir.StoredStats
+---@field name string masked, and unlike that of any other queue of the store
+---@field bound? weir.Bound
+---@field held_seconds table<string, number> by what held it at each look
 
 ---@class weir.StoreView
 ---@field id integer
 ---@field address string
----@field queues table[]
+---@field queues weir.StoredQueueView[]
+---@field real_names table<string, string> by the names that are shown
 ---@field is_up boolean else its queues are as they last were
 ---@field problem? string
+---@field looked_at number
 
 ---@type table<weir.StoreClient, weir.StoreView>
 local views = setmetatable({}, { __mode = "k" })
 
 ---@type weir.Task?
 local looking
-local next_look, changes = 0, 0
-
----@type { text: string, ends: number }?
-local complaint
-
----@param text any
----@return string?
-local function abridged(text) return type(text) == "string" and present.abridged(text, MAX_TEXT) or nil end
+local rests_until, last_look, is_outdated = 0, -math.huge, false
 
 ---@async
 ---@param client weir.StoreClient
----@param name string
----@param with_failures boolean
----@return table
-local function look_at_queue(client, name, with_failures)
-  local queue = client:call("stats", name)
-  queue.name, queue.limit, queue.failures = name, queue.limit < math.huge and queue.limit or nil, weir.json.array()
-  if not with_failures or queue.failed == 0 then return queue end
-  for i, record in ipairs(client:call("list", name, { state = "failed", most = MAX_FAILURES }).jobs) do
-    local job = require("weir.jobs.view").of(name, record)
-    job.arguments, job.error, job.traceback =
-      abridged(weir.json.encode(job.arguments)), abridged(job.error), abridged(job.traceback)
-    queue.failures[i] = job
-  end
-  return queue
-end
+---@return boolean ok
+---@return any reply or the error
+local function try(client, ...) return pcall(weir.timeout, TIMEOUT, client.call, client, ...) end
 
 ---@async
 ---@param client weir.StoreClient
----@param with_failures boolean
+---@param names string[]
 ---@return table[]
-local function look_at(client, with_failures)
-  local queues = weir.json.array()
-  for i, name in ipairs(client:call "queues") do
-    if i <= MAX_QUEUES then queues[i] = look_at_queue(client, name, with_failures) end
+local function read_stats(client, names)
+  local all = {}
+  for first = 1, #names, BATCH do
+    local tasks = {}
+    for i = first, math.min(first + BATCH - 1, #names) do
+      tasks[#tasks + 1] = core.spawn_unwatched(try, client, "stats", names[i], { with_bound = true })
+    end
+    for _, task in ipairs(tasks) do
+      local ok, stats = task:await()
+      all[#all + 1] = ok and stats or error(stats, 0)
+    end
   end
-  return queues
+  return all
+end
+
+---@param real_names table<string, string>
+---@param name string
+---@return string
+local function add_shown_name(real_names, name)
+  local masked = present.plain(name)
+  local shown, count = masked, 1
+  while real_names[shown] do
+    count = count + 1
+    shown = ("%s (%d)"):format(masked, count)
+  end
+  real_names[shown] = name
+  return shown
 end
 
 ---@async
----@param with_failures boolean
-local function look_at_all(with_failures)
+---@param client weir.StoreClient
+---@param view weir.StoreView
+local function look_at(client, view)
+  local names = weir.timeout(TIMEOUT, client.call, client, "queues")
+  local queues, real_names, former = read_stats(client, names), {}, {}
+  for _, queue in ipairs(view.queues) do
+    former[queue.name] = queue.held_seconds
+  end
+  local elapsed = view.is_up and core.real_clock() - view.looked_at or 0
+  for i, queue in ipairs(queues) do
+    queue.name, queue.limit = add_shown_name(real_names, names[i]), queue.limit < math.huge and queue.limit or nil
+    local held, reason = former[queue.name] or {}, queue.bound and queue.bound.held_by
+    if reason then held[reason] = (held[reason] or 0) + elapsed end
+    queue.held_seconds = held
+  end
+  view.queues, view.real_names, view.looked_at = queues, real_names, core.real_clock()
+end
+
+---@async
+local function look_at_all()
   local clients = {}
   for client in pairs(open_clients) do
     table.insert(clients, client)
   end
+  local spent = 0
   for _, client in ipairs(clients) do
-    local ok, result = pcall(weir.timeout, TIMEOUT, look_at, client, with_failures)
-    local queues = result
-    if not ok then queues = views[client] and views[client].queues or weir.json.array() end
-    views[client] = {
-      id = open_clients[client],
-      address = client.address,
-      queues = queues,
-      is_up = ok,
-      problem = not ok and core.error_text(result) or nil,
-    }
+    local view = views[client] or { id = open_clients[client], address = client.address, queues = {}, real_names = {} }
+    local began = core.real_clock()
+    local ok, err = pcall(look_at, client, view)
+    views[client], view.is_up, view.problem = view, ok, not ok and present.plain(core.error_text(err)) or nil
+    spent = spent + (ok and core.real_clock() - began or 0)
   end
+  rests_until = core.real_clock() + REST * spent
 end
 
 ---@param real_time number
 ---@param is_viewed boolean
 function stores.tick(real_time, is_viewed)
-  local is_looking = looking and not core.ending(looking)
-  if is_looking or real_time < next_look - (is_viewed and 1.6 or 0) or not next(open_clients) then return end
-  next_look, looking = real_time + 2, core.spawn_unwatched({ look_at_all, name = "the dashboard" }, is_viewed)
+  local is_due = is_outdated or real_time >= last_look + (is_viewed and PAUSE_WHILE_VIEWED or PAUSE)
+  if not is_due or real_time < rests_until or looking and not core.ending(looking) then return end
+  if not next(open_clients) then return end
+  last_look, is_outdated, looking = real_time, false, core.spawn_unwatched { look_at_all, name = "the dashboard" }
 end
+
+---Has the next look come soon.
+function stores.note_change() is_outdated = true end
 
 ---@return weir.StoreView[]
 function stores.view()
-  local list = weir.json.array()
+  local list = {}
   for client, view in pairs(views) do
     if open_clients[client] then table.insert(list, view) end
   end
   table.sort(list, function(a, b) return a.id < b.id end)
-  if list[1] and complaint and core.real_clock() < complaint.ends then
-    list[1].problem = list[1].problem or complaint.text
-  end
   return list
 end
 
----@async
----@param client weir.StoreClient
-local function apply(client, ...)
-  weir.defer(function()
-    changes, next_look = changes - 1, 0
-  end)
-  local ok, result = pcall(weir.timeout, TIMEOUT, client.call, client, ...)
-  if ok and result then return end
-  complaint =
-    { text = ok and "that job has changed meanwhile" or core.error_text(result), ends = core.real_clock() + 5 }
-end
-
----Returns the HTTP status, and what is wrong.
 ---@param id integer
----@param action string
----@param query weir.HttpLookUp
----@return integer
----@return string?
-function stores.change(id, action, query)
-  local job, wanted = math.tointeger(tonumber(query "job" or "")), query "queue"
-  local arguments = ({
-    pause = { "pause", { paused = true } },
-    resume = { "pause", { paused = false } },
-    retry = job and { "retry", { id = job } },
-    cancel = job and { "cancel", { id = job, even_failed = true } },
-  })[action]
-  if not arguments then return 400, "expected pause, resume, or retry or cancel with a job" end
-  if changes >= MAX_CHANGES then return 503, "the store is busy" end
+---@return weir.StoreClient?
+---@return weir.StoreView?
+function stores.find(id)
   for client, view in pairs(views) do
-    for _, queue in ipairs(view.id == id and view.queues or {}) do
-      if present.unicode(queue.name) == wanted then
-        core.spawn_unwatched(
-          { apply, name = "the dashboard" },
-          client,
-          arguments[1],
-          queue.name,
-          table.unpack(arguments, 2)
-        )
-        changes = changes + 1
-        return 202, nil
-      end
-    end
+    if view.id == id and open_clients[client] then return client, view end
   end
-  return 404, "there is no such store or queue"
+  return nil, nil
 end
 
 return stores

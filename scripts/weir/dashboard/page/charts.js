@@ -117,7 +117,7 @@ function plotOptions(chart, rows) {
  */
 function pointAt(chart, row) {
   chart.pointedRow = row;
-  render(byId("charts"), chartsView(shownState?.history ?? []));
+  render(byId("charts"), chartsView(feed.state?.history ?? []));
 }
 
 /** @param {Sample[]} history */

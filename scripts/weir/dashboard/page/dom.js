@@ -4,7 +4,8 @@
 
 /**
  * @typedef {Record<string, string | number | boolean | undefined | ((event: Event) => unknown)>} Attributes
- *   `key` tells siblings apart, and functions are listeners such as `onclick`.
+ *   `key` tells siblings apart, and functions are listeners such as `onclick`. A field shows its `value` whenever
+ *   that changes, and its `data-initial` only at first.
  * @typedef {{ tag: string, attributes: Attributes, children: View[] }} ElementView
  * @typedef {ElementView | string} View
  * @typedef {View | false | undefined} Child
@@ -72,11 +73,25 @@ function updateNode(node, view) {
   if (typeof view === "string") {
     if (node.nodeValue !== view) node.nodeValue = view;
   } else if (node instanceof Element) {
+    const previous = renderedViews.get(node)?.attributes;
     updateAttributes(node, view.attributes);
     renderedViews.set(node, view);
     // What is inside a `foreign` element belongs to a library.
     if (!view.attributes["data-foreign"]) render(node, view.children);
+    if (node instanceof HTMLInputElement || node instanceof HTMLSelectElement) {
+      updateField(node, view.attributes, previous);
+    }
   }
+}
+
+/**
+ * @param {HTMLInputElement | HTMLSelectElement} field
+ * @param {Attributes} attributes
+ * @param {Attributes} [previous]
+ */
+function updateField(field, attributes, previous) {
+  const value = previous ? attributes.value : (attributes.value ?? attributes["data-initial"]);
+  if (value !== undefined && value !== previous?.value && field.value !== String(value)) field.value = String(value);
 }
 
 /** @param {Node} node */

@@ -8,11 +8,11 @@ const NO_QUEUE = "(spawned)";
  * @param {string} label
  * @param {string} value
  * @param {string} detail
- * @param {Tone} [tone]
+ * @param {{ tone?: Tone, href?: string }} [options]
  */
-function figure(label, value, detail, tone) {
-  const attributes = { class: "figure", "data-label": label, "data-tone": tone };
-  return h("div", attributes, h("h2", {}, label), h("strong", {}, value), note(detail));
+function figure(label, value, detail, { tone, href } = {}) {
+  const attributes = { class: "figure", "data-label": label, "data-tone": tone, href };
+  return h(href ? "a" : "div", attributes, h("h2", {}, label), h("strong", {}, value), note(detail));
 }
 
 /**
@@ -26,32 +26,48 @@ function perSecond(earlier, later, outcome) {
 
 /**
  * @param {Counts[]} totals
- * @param {{ paused: boolean }[]} queues
+ * @param {{ busy: number, paused: number }} queues How many are so.
+ * @param {(state: StoredState) => string | undefined} linkOf
  */
-function countFigures(totals, queues) {
+function countFigures(totals, { busy, paused }, linkOf) {
   /** @param {keyof Counts} field */
-  const sum = (field) => totals.reduce((count, total) => count + total[field], 0);
-  const busy = totals.filter((total) => total.running > 0).length;
-  const paused = queues.filter((queue) => queue.paused).length;
-  const alarm = sum("failed") > 0 ? "failed" : undefined;
+  const count = (field) => formatCount(sumOf(totals, field));
+  const skipped = sumOf(totals, "skipped");
+  const failed = sumOf(totals, "failed") - skipped;
+  const pauses = `${paused > 0 ? formatCountOf(paused, "queue") : "nothing"} paused`;
+  const besideFailed = joinFacts(skipped > 0 && `${count("skipped")} skipped`, `${count("retried")} retried`);
   return [
-    figure("Running", formatCount(sum("running")), `in ${formatCountOf(busy, "queue")}`),
-    figure("Waiting", formatCount(sum("waiting")), `${paused > 0 ? formatCountOf(paused, "queue") : "nothing"} paused`),
-    figure("Done", formatCount(sum("done")), `${formatCount(sum("cancelled"))} cancelled`),
-    figure("Failed", formatCount(sum("failed")), `${formatCount(sum("retried"))} retried`, alarm),
+    figure("Running", count("running"), `in ${formatCountOf(busy, "queue")}`, { href: linkOf("running") }),
+    figure("Waiting", count("waiting"), pauses, { href: linkOf("waiting") }),
+    figure("Done", count("done"), `${count("cancelled")} cancelled`, { href: linkOf("done") }),
+    figure("Failed", formatCount(failed), besideFailed, {
+      href: linkOf("failed"),
+      tone: failed > 0 ? "failed" : undefined,
+    }),
   ];
 }
 
+/** @param {StoredState} state */
+function linkInRun(state) {
+  if (state === "failed") return linkTo("failures");
+  return state === "done" ? undefined : linkTo("tasks", { state });
+}
+
 /** @param {State} state */
-function figuresView({ store_only, stores, totals, queues, history, memory, lag }) {
-  const storedQueues = stores.flatMap((store) => store.queues);
-  if (store_only) return countFigures(storedQueues, storedQueues);
+function figuresView({ store_only, stores: [store], totals, queues, history, memory, lag }) {
+  if (store_only) {
+    return store
+      ? countFigures([store.totals], store.totals, (state) => linkTo("jobs", { store: store.id, state }))
+      : [];
+  }
   const queueTotals = totals.filter(({ name }) => name !== NO_QUEUE); // as in the charts
+  const busy = queueTotals.filter((total) => total.running > 0).length;
+  const paused = queues.filter((queue) => queue.paused).length;
   const recent = history.slice(-1 - THROUGHPUT_SAMPLES);
   const throughput = recent.length > 0 ? perSecond(recent[0], recent[recent.length - 1], "done") : 0;
   return [
     figure("Throughput", `${formatRounded(throughput)}/s`, `loop lag ${formatDuration(lag)}`),
-    ...countFigures(queueTotals, queues),
+    ...countFigures(queueTotals, { busy, paused }, linkInRun),
     figure("Memory", formatBytes(memory.used), `cap ${formatBytes(memory.cap)}`),
   ];
 }

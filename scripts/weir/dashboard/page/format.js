@@ -51,6 +51,13 @@ function formatDuration(seconds) {
   return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
 }
 
+/** @param {number} seconds As a rate has it after its "/". */
+function formatPeriod(seconds) {
+  const units = Object.entries({ d: 86_400, h: 3600, min: 60 });
+  const [unit, size] = units.find(([, size]) => seconds % size === 0) ?? ["s", 1];
+  return seconds === size ? unit : `${formatCount(seconds / size)}${unit}`;
+}
+
 /** @param {number} seconds For an axis, so round values only. */
 function formatAgo(seconds) {
   if (seconds === 0) return "now";
@@ -70,4 +77,27 @@ function formatDateAndTime(timestamp) {
 /** @param {number} share */
 function formatPercent(share) {
   return `${(share * 100).toFixed(2)}%`;
+}
+
+/** @param {string} word */
+function capitalized(word) {
+  return word[0].toUpperCase() + word.slice(1);
+}
+
+const LONGEST_JSON_LINE = 80;
+
+/**
+ * Indents a long text. It does not parse it, since that would round a large integer.
+ * @param {string} json With no space between its tokens.
+ */
+function formatJson(json) {
+  if (json.length <= LONGEST_JSON_LINE) return json;
+  let [depth, isInString] = [0, false];
+  return json.replace(/\\.|\[\]|\{\}|["[\]{},:]/g, (token) => {
+    if (token === '"') isInString = !isInString;
+    if (isInString || token === '"' || token.length > 1) return token;
+    if (token === ":") return ": ";
+    if (token === "]" || token === "}") return `\n${"  ".repeat(--depth)}${token}`;
+    return `${token}\n${"  ".repeat(token === "," ? depth : ++depth)}`;
+  });
 }

@@ -2,7 +2,11 @@
 "use strict";
 
 const NODE_LETTERS = 16;
-const NODE_MARKS = { pending: "○", waiting: "◔", running: "●", done: "✓", failed: "✕", cancelled: "–" };
+const NODE_MARKS = { pending: "○", waiting: "◔", running: "●", done: "✓", failed: "✕", skipped: "»", cancelled: "–" };
+const FAILURES_NAMED = 5;
+
+/** The failed nodes that have been scrolled to, so that the user can scroll away again. */
+const revealedFailures = new WeakSet();
 
 /**
  * @param {Point[]} route
@@ -35,14 +39,18 @@ function graphNodeView({ name, state }, { x, y }) {
 }
 
 /** @param {Graph} graph */
-function graphView({ id, queue, ended, size, nodes }) {
+function graphView({ id, queue, ended, size, counts, nodes }) {
   const { placeOf, routeOf, width, height } = layOutGraph(nodes);
   const remark = joinFacts(
     `in ${queue}`,
     nodes.length < size ? `${nodes.length} of ${formatCountOf(size, "node")} shown` : formatCountOf(size, "node"),
     ended && "ended",
   );
-  const tally = [...groupBy(nodes, (node) => node.state)].sort(([a], [b]) => a.localeCompare(b));
+  const states = /** @type {GraphNode["state"][]} */ (Object.keys(NODE_MARKS));
+  const tally = states.filter((state) => counts[state]);
+  const failed = nodes.filter(({ state }) => state === "failed").slice(0, FAILURES_NAMED);
+  const unnamed = (counts.failed ?? 0) - failed.length;
+  const failures = `Failed: ${failed.map(({ name }) => name).join(", ")}${unnamed > 0 ? ` and ${formatCount(unnamed)} more` : ""}`;
   const picture = h(
     "svg",
     { width, height, role: "img", "aria-label": `Graph ${remark}` },
@@ -60,7 +68,26 @@ function graphView({ id, queue, ended, size, nodes }) {
   return h(
     "div",
     { key: id, class: "card" },
-    cardHeader("Graph", note(remark), legend(tally.map(([state, { length }]) => [state, `${length} ${state}`]))),
+    cardHeader(
+      "Graph",
+      note(remark),
+      legend(tally.map((state) => [state, `${formatCount(counts[state] ?? 0)} ${state}`])),
+    ),
+    failed.length > 0 && h("p", { class: "narrowed" }, h("a", { href: linkTo("failures", { queue }) }, failures)),
     h("div", { class: "picture", tabindex: 0 }, picture),
   );
+}
+
+/** Scrolls each picture, but not the page, to its first failed node. Call it once they are drawn. */
+function revealGraphFailures() {
+  for (const picture of byId("graphs").querySelectorAll(".picture")) {
+    const node = picture.querySelector('.node[data-tone="failed"]');
+    if (!node || revealedFailures.has(node)) continue;
+    revealedFailures.add(node);
+    const [frame, box] = [picture.getBoundingClientRect(), node.getBoundingClientRect()];
+    picture.scrollBy(
+      box.x - frame.x - (frame.width - box.width) / 2,
+      box.y - frame.y - (frame.height - box.height) / 2,
+    );
+  }
 }

@@ -1,62 +1,65 @@
-// Shows each state that arrives, and how the connection stands.
+// Puts the page together, and starts it.
 "use strict";
 
-/** @type {Record<Connection | "stopping", { tone: Tone, label: string, notice?: string }>} */
-const CONNECTION_LOOKS = {
-  live: { tone: "done", label: "Live" },
-  stopping: { tone: "retry", label: "Stopping" },
-  busy: { tone: "retry", label: "Busy" },
-  ended: { tone: "cancelled", label: "Ended", notice: "The run has ended. This is the last that was seen of it." },
-  refused: {
-    tone: "failed",
-    label: "No access",
-    notice: "The token is missing or wrong. Open the address that weir printed when it started.",
-  },
-};
-
-/** @type {State | undefined} */
-let shownState;
-let runHasEnded = false;
+/** The sections are drawn only with the first state, so the browser cannot go to the one in the address by itself. */
+let hasArrived = false;
 
 /** @param {State} state */
-function showRun(state) {
-  render(byId("clock"), `up ${formatDuration(state.now)}`);
+function showOverview(state) {
+  render(byId("figures"), figuresView(state));
+  render(byId("stores"), state.stores.map(storeView));
+  if (state.store_only) return;
   render(byId("queues"), queuesView(state));
-  render(byId("timeline"), timelineView(state));
-  render(byId("graphs"), state.graphs.map(graphView));
-  render(byId("tasks"), tasksView(state));
   render(byId("failures"), failuresView(state));
+  render(byId("tasks"), tasksView(state));
+  render(byId("graphs"), state.graphs.map(graphView));
+  render(byId("timeline"), timelineView(state));
+  revealGraphFailures();
   drawCharts(state.history);
 }
 
-function showState() {
-  if (!shownState) return;
-  document.title = `${shownState.title} · weir`;
-  document.body.classList.toggle("store-only", shownState.store_only);
-  byId("figures").hidden = false;
-  byId("run").hidden = shownState.store_only;
-  render(byId("title"), shownState.title);
-  render(byId("figures"), figuresView(shownState));
-  render(byId("stores"), shownState.stores.map(storeView));
-  if (!shownState.store_only) showRun(shownState);
+function showPage() {
+  showStatus();
+  const { state } = feed;
+  if (!state) return;
+  const { name } = currentPlace();
+  document.body.classList.toggle("store-only", state.store_only);
+  render(byId("title"), state.title);
+  render(byId("clock"), !state.store_only && `up ${formatDuration(state.now)}`);
+  render(byId("navigation"), navigationView(state));
+  byId("overview").hidden = name === "jobs" || name === "job";
+  render(byId("jobs"), name === "jobs" && jobsView(state));
+  render(byId("job"), name === "job" && jobView(state));
+  if (!byId("overview").hidden) showOverview(state);
+  const awaitsStore = ["stores", "jobs", "job"].includes(name) && state.stores.length === 0;
+  if (hasArrived || awaitsStore) return;
+  hasArrived = true;
+  goToSection();
 }
 
-/** @param {Connection} connection */
-function showConnection(connection) {
-  const { tone, label, notice } =
-    CONNECTION_LOOKS[connection === "live" && shownState?.stopping ? "stopping" : connection];
-  byId("connection").dataset.tone = tone;
-  render(byId("connection"), label);
-  byId("notice").hidden = !notice;
-  render(byId("notice"), notice);
+/** @returns {Query} */
+function stateQuery() {
+  const { text, queue, state } = queryAt("tasks");
+  return { task_text: text, task_queue: queue, task_state: state, stored_text: queryAt("stores").text };
 }
 
 // The charts are on canvases, which a style sheet cannot recolour.
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showState);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showPage);
 
-pollState((connection, state) => {
-  shownState = state ?? shownState;
-  runHasEnded = connection === "ended" || connection === "refused";
-  showConnection(connection);
-  showState();
+addEventListener("hashchange", () => {
+  if (!["jobs", "job"].includes(currentPlace().name)) forgetListing();
+  feed.refresh();
+  showPage();
+  goToSection();
 });
+
+// A link to where the page already is changes no address, and so makes no event.
+byId("navigation").addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLAnchorElement && target.hash === location.hash) goToSection();
+});
+
+watchForEnd((state) => {
+  takeState(state);
+  showPage();
+});
+pollState(stateQuery, showPage);

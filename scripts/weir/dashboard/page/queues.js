@@ -1,26 +1,18 @@
 // The run's queues, and their controls.
 "use strict";
 
-/** @type {Partial<Record<Hold, string>>} */
-const HOLD_LABELS = { limit: "at its limit", rate: "held by rate", memory: "held by memory" };
+const OTHER_NAMES = "(other)";
 
-/** @param {Queue} queue */
-function queueStatus({ paused, running, waiting, held_by }) {
-  if (paused) return badge("retry", "paused");
-  if (running + waiting === 0) return badge("cancelled", "idle");
-  const hold = held_by && HOLD_LABELS[held_by];
-  if (hold) return badge("waiting", hold);
-  return running > 0 ? badge("running", "running") : badge("waiting", "waiting");
-}
-
-/** @param {Queue} queue */
-function queueRemark({ total, rate, bytes, done, failed, cancelled }) {
-  return note(
-    joinFacts(
-      total !== undefined && `${formatCount(done + failed + cancelled)} of ${formatCount(total)}`,
-      rate !== undefined && `up to ${formatRate(rate)}`,
-      bytes >= 1024 && formatBytes(bytes),
-    ),
+/**
+ * @param {Queue} queue
+ * @param {Total} [total]
+ */
+function queueRemark({ total: size, rate, held_by, bytes, done, failed, cancelled }, total) {
+  return joinFacts(
+    size !== undefined && `${formatCount(done + failed + cancelled)} of ${formatCount(size)}`,
+    holdShares(total?.held),
+    rate !== undefined && held_by !== "rate" && `up to ${formatRate(rate)}`,
+    bytes >= 1024 && formatBytes(bytes),
   );
 }
 
@@ -35,25 +27,6 @@ function histogramCell(label, histogram) {
   return cell(label, h("span", { title }, formatDuration(histogram.p50)));
 }
 
-/** @param {Queue} queue */
-function limitForm({ id, name, limit }) {
-  /** @param {Event} event */
-  async function onsubmit(event) {
-    event.preventDefault();
-    const form = /** @type {HTMLFormElement} */ (event.target);
-    const input = /** @type {HTMLInputElement} */ (form.elements[0]);
-    const value = String(input.valueAsNumber);
-    if (await requestChange(`queues/${id}/limit`, { value })) form.reset(); // so that it follows the state again
-  }
-  const field = { type: "number", min: 1, required: true, placeholder: "none", "aria-label": `Limit of ${name}` };
-  return h(
-    "form",
-    { class: "limit", onsubmit },
-    h("input", { ...field, value: limit, disabled: runHasEnded }),
-    h("button", { "aria-label": `Set the limit of ${name}`, disabled: runHasEnded }, "Set"),
-  );
-}
-
 /**
  * @param {Queue} queue
  * @param {Total} [total]
@@ -63,11 +36,16 @@ function queueRow(queue, total) {
   const perform = (action) => requestChange(`queues/${queue.id}/${action}`);
   const consequence = "All its tasks are cancelled, and it takes no new ones.";
   const cancel = cancelButton(`queue ${queue.name}`, consequence, () => perform("cancel"));
+  /** @param {keyof Counts} state */
+  function linkOf(state) {
+    if (state === "running" || state === "waiting") return linkTo("tasks", { queue: queue.id, state });
+    return state === "failed" && linkTo("failures", { queue: queue.name });
+  }
   return h(
     "tr",
     { key: queue.id },
-    queueHeading(queue.name, queueStatus(queue), queueRemark(queue), progressBar(queue, queue.total)),
-    countCells(queue),
+    queueHeading(queue.name, queueStatus(queue, queue), queueRemark(queue, total), progressBar(queue, queue.total)),
+    countCells(queue, QUEUE_COUNTS, linkOf),
     histogramCell("Wait p50", total?.wait),
     histogramCell("Run p50", total?.run),
     cell("Limit", limitForm(queue)),
@@ -75,11 +53,41 @@ function queueRow(queue, total) {
   );
 }
 
+/**
+ * For the queues of a name that have no rows of their own: those that are closed or gone, or are one too many.
+ * @param {Total} total
+ * @param {Queue[]} listed
+ */
+function remainderRow(total, listed) {
+  const rest = { ...total };
+  for (const count of [...STORED_COUNTS, /** @type {const} */ ("skipped")]) rest[count] -= sumOf(listed, count);
+  const unfinished = rest.running + rest.waiting;
+  if (unfinished + rest.done + rest.failed + rest.cancelled <= 0) return false;
+  const closed = listed.length > 0 ? "earlier ones, closed" : "closed";
+  const status = unfinished > 0 ? badge("running", "further queues") : badge("cancelled", closed);
+  /** @param {keyof Counts} state */
+  const linkOf = (state) =>
+    state === "failed" && linkTo("failures", { queue: total.name === OTHER_NAMES ? undefined : total.name });
+  return h(
+    "tr",
+    { key: `rest of ${total.name}` },
+    queueHeading(total.name, status, joinFacts(holdShares(total.held)), progressBar(rest)),
+    countCells(rest, QUEUE_COUNTS, linkOf),
+    histogramCell("Wait p50", total.wait),
+    histogramCell("Run p50", total.run),
+    h("td", { class: "blank", colspan: 2 }),
+  );
+}
+
 /** @param {State} state */
 function queuesView({ queues, totals }) {
   const totalsByName = new Map(totals.map((total) => [total.name, total]));
-  const rows = [...queues].sort((a, b) => a.id - b.id).map((queue) => queueRow(queue, totalsByName.get(queue.name)));
-  const columns = [...COUNT_COLUMNS, "Wait p50", "Run p50", "Limit"];
+  const listed = groupBy(queues, ({ name }) => (totalsByName.has(name) ? name : OTHER_NAMES));
+  const rows = presentViews([
+    [...queues].sort((a, b) => a.id - b.id).map((queue) => queueRow(queue, totalsByName.get(queue.name))),
+    totals.map((total) => total.name !== NO_QUEUE && remainderRow(total, listed.get(total.name) ?? [])),
+  ]);
+  const columns = [...QUEUE_COUNTS.map(capitalized), "Wait p50", "Run p50", "Limit"];
   return [
     cardHeader("Queues"),
     rows.length > 0 ? queueTable(columns, rows) : emptyMessage("No queue has had a task yet."),

@@ -1,48 +1,55 @@
-// Talks to weir.
+// Talks to weir. Paths are relative to the page, so that a proxy can serve it under a prefix.
 "use strict";
 
-/** @typedef {"live" | "busy" | "refused" | "ended"} Connection */
+/** @typedef {Record<string, string | number | undefined>} Query */
 
-const POLL_INTERVAL_MS = 500;
-const MISSES_UNTIL_ENDED = 2; // one can be a dropped connection
+const API_PATH = `${location.pathname.replace(/\/?$/, "/")}api/`;
 
 /**
- * @param {"GET" | "POST"} method
+ * Leaves out what is undefined or empty. It is not URLSearchParams, whose "+" for a space is a convention of forms only.
  * @param {string} path
+ * @param {Query} query
  */
-function callServer(method, path) {
-  const token = new URLSearchParams(location.search).get("token") ?? "";
-  return fetch(`/api/${path}`, { method, headers: { Authorization: `Bearer ${token}` }, cache: "no-store" });
-}
-
-/** @returns {Promise<{ connection: Connection, state?: State }>} */
-async function fetchState() {
-  try {
-    const response = await callServer("GET", "state");
-    if (response.ok) return { connection: "live", state: await response.json() };
-    return { connection: [401, 403].includes(response.status) ? "refused" : "busy" };
-  } catch {
-    return { connection: "ended" };
-  }
-}
-
-async function nextPollIsDue() {
-  await new Promise((resolve) => setTimeout(resolve, POLL_INTERVAL_MS));
-  while (document.hidden) {
-    await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
-  }
+function withQuery(path, query) {
+  const pairs = Object.entries(query)
+    .filter(([, value]) => value !== undefined && value !== "")
+    .map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`);
+  return pairs.length > 0 ? `${path}?${pairs.join("&")}` : path;
 }
 
 /**
- * Asks for the state, one request at a time, until the server is gone or refuses the token.
- * @param {(connection: Connection, state?: State) => void} show
+ * The token has a header of its own, which leaves `Authorization` to a proxy that asks for a password.
+ * @param {string} path
+ * @param {Query} [query]
+ * @param {RequestInit} [options]
  */
-async function pollState(show) {
-  for (let misses = 0; ; await nextPollIsDue()) {
-    const { connection, state } = await fetchState();
-    misses = connection === "ended" ? misses + 1 : 0;
-    if (misses > 0 && misses < MISSES_UNTIL_ENDED) continue;
-    show(connection, state);
-    if (connection === "ended" || connection === "refused") return;
-  }
+function callServer(path, query = {}, options = {}) {
+  const headers = { "X-Weir-Token": encodeURIComponent(new URLSearchParams(location.search).get("token") ?? "") };
+  return fetch(location.origin + withQuery(API_PATH + path, query), { ...options, headers, cache: "no-store" });
+}
+
+/**
+ * Gives the answer's value, if it has one. It throws an error whose message is meant for the user.
+ * @param {string} path
+ * @param {Query} [query]
+ * @param {RequestInit} [options]
+ * @returns {Promise<any>}
+ */
+async function askServer(path, query, options) {
+  const response = await callServer(path, query, options).catch(() => {
+    throw new Error("weir did not answer.");
+  });
+  if (response.ok) return response.status === 204 ? undefined : response.json();
+  const isWeirs = response.headers.get("Content-Type")?.startsWith("text/plain");
+  throw new Error(isWeirs ? (await response.text()).trim() : `weir did not answer (status ${response.status}).`);
+}
+
+/** @param {unknown} error */
+function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** @param {number} milliseconds */
+function sleep(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }

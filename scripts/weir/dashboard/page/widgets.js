@@ -1,7 +1,7 @@
 // The parts that several cards share.
 "use strict";
 
-/** @typedef {Outcome | "running" | "waiting" | "pending" | "retry"} Tone What the styles have a colour for. */
+/** @typedef {Outcome | "running" | "waiting" | "pending" | "skipped" | "retry"} Tone What the styles have a colour for. */
 
 /**
  * @param {string} title
@@ -39,13 +39,68 @@ function legend(entries) {
 }
 
 /**
+ * A button that is off keeps the keyboard's focus, which a disabled one would lose.
+ * @param {string} label
+ * @param {() => unknown} perform
+ * @param {boolean} [isOff]
+ * @param {Attributes} [attributes]
+ */
+function plainButton(label, perform, isOff = false, attributes = {}) {
+  function onclick() {
+    if (!isOff) perform();
+  }
+  return h("button", { type: "button", "aria-disabled": isOff && "true", onclick, ...attributes }, label);
+}
+
+/**
+ * A button that changes something, and so is off unless weir answers.
  * @param {string} verb
  * @param {string} subject Tells a screen reader which of the like buttons this is.
- * @param {() => unknown} onclick
+ * @param {() => unknown} perform
+ * @param {boolean} [isOff]
  */
-function actionButton(verb, subject, onclick) {
-  const attributes = { type: "button", "data-verb": verb, "aria-label": `${verb} ${subject}`, onclick };
-  return h("button", { ...attributes, disabled: runHasEnded }, verb);
+function actionButton(verb, subject, perform, isOff = false) {
+  const attributes = { "data-verb": verb, "aria-label": `${verb} ${subject}` };
+  return plainButton(verb, perform, isOff || !acceptsChanges(), attributes);
+}
+
+/** @param {Event} event */
+function typedText(event) {
+  return /** @type {HTMLInputElement} */ (event.target).value;
+}
+
+/**
+ * Makes a form's `onsubmit`.
+ * @param {(fields: Record<string, string>) => unknown} perform
+ */
+function submitted(perform) {
+  return (/** @type {Event} */ event) => {
+    event.preventDefault();
+    const fields = new FormData(/** @type {HTMLFormElement} */ (event.target));
+    perform(Object.fromEntries([...fields].map(([name, value]) => [name, String(value)])));
+  };
+}
+
+/**
+ * @param {string} label
+ * @param {string} value
+ * @param {(typed: string) => void} onType
+ */
+function filterBox(label, value, onType) {
+  const field = { type: "search", class: "filter", placeholder: label, "aria-label": label, autocapitalize: "off" };
+  return h("input", { ...field, value, oninput: (event) => onType(typedText(event)) });
+}
+
+/**
+ * @param {Attributes} attributes
+ * @param {string[][]} options The value and the label of each.
+ */
+function choice(attributes, options) {
+  return h(
+    "select",
+    attributes,
+    options.map(([value, label]) => h("option", { key: value, value }, label)),
+  );
 }
 
 /**
@@ -57,11 +112,13 @@ function pauseButton({ name, paused }, perform) {
 }
 
 /**
- * @param {Counts} counts
+ * @param {Counts} given
  * @param {number} [total]
  */
-function progressBar(counts, total = 0) {
-  const tones = /** @type {const} */ (["done", "failed", "cancelled", "running"]);
+function progressBar(given, total = 0) {
+  const tones = /** @type {const} */ (["done", "failed", "skipped", "cancelled", "running"]);
+  const { skipped = 0 } = given;
+  const counts = { ...given, skipped, failed: given.failed - skipped };
   const whole = Math.max(
     1,
     total,
@@ -84,13 +141,34 @@ function cell(label, ...content) {
   return h("td", { "data-label": label }, content);
 }
 
-const COUNT_COLUMNS = ["Running", "Waiting", "Done", "Failed", "Retried"];
+const QUEUE_COUNTS = /** @type {const} */ (["running", "waiting", "done", "failed", "retried"]);
+const STORED_COUNTS = /** @type {const} */ (["running", "waiting", "done", "failed", "cancelled", "retried"]);
 
-/** @param {Counts} counts */
-function countCells({ running, waiting, done, failed, retried }) {
-  return [running, waiting, done, failed, retried].map((count, index) =>
-    cell(COUNT_COLUMNS[index], h("span", { class: "count", "data-zero": count === 0 }, formatCount(count))),
-  );
+/**
+ * @param {Counts[]} list
+ * @param {keyof Counts} field
+ */
+function sumOf(list, field) {
+  return list.reduce((sum, counts) => sum + (counts[field] ?? 0), 0);
+}
+
+/**
+ * @param {Counts & { name: string }} counts
+ * @param {readonly (keyof Counts)[]} fields
+ * @param {(field: keyof Counts) => string | false} linkOf
+ */
+function countCells(counts, fields, linkOf) {
+  return fields.map((field) => {
+    const skipped = field === "failed" ? (counts.skipped ?? 0) : 0;
+    const count = (counts[field] ?? 0) - skipped;
+    const href = count > 0 && linkOf(field);
+    const link = href && { href, "aria-label": `${formatCount(count)} ${field} in ${counts.name}` };
+    return cell(
+      capitalized(field),
+      h(link ? "a" : "span", { class: "count", "data-zero": count === 0, ...link }, formatCount(count)),
+      skipped > 0 && h("span", { class: "note skipped" }, `${formatCount(skipped)} skipped`),
+    );
+  });
 }
 
 /**
@@ -105,12 +183,12 @@ function queueTable(columns, rows) {
 /**
  * @param {string} name
  * @param {Child} status
- * @param {Child} remark
+ * @param {string} remark
  * @param {View} progress
  */
 function queueHeading(name, status, remark, progress) {
-  const line = h("div", { class: "line" }, h("span", { class: "name" }, name), status, remark);
-  return h("th", { scope: "row" }, line, progress);
+  const line = h("div", { class: "line" }, h("span", { class: "name" }, name), status);
+  return h("th", { scope: "row" }, line, progress, h("div", { class: "note remark", title: remark }, remark));
 }
 
 /** @param {(string | false | undefined)[]} facts */
