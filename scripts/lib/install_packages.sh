@@ -7,7 +7,7 @@ set -euo pipefail
 servers='^(etcd|nginx|pgbouncer|postgresql|prometheus|redis)'
 policy=/usr/sbin/policy-rc.d
 
-list_installed() { dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort; }
+list_installed() { dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p'; }
 
 disable_services_of() {
   local file
@@ -29,7 +29,7 @@ disable_services_of() {
 finish() {
   local package
   [ -z "${has_own_policy:-}" ] || rm -f "$policy"
-  for package in $(comm -13 <(echo "$before") <(list_installed) | grep -E "$servers"); do
+  for package in $(list_installed | grep -E "$servers" | grep -vxF "$before"); do
     disable_services_of "$package"
   done
 }

@@ -99,11 +99,12 @@ enum { LIST = 1, IS_BYTES, NULL_VALUE, DELIMITER };
 static void put_array(lua_State *L, writer *out, int dimension) {
   if (dimension > MAX_DIMENSIONS) weir_misuse(L, "bad array: it has more than 6 dimensions");
   lua_Unsigned count = lua_rawlen(L, -1);
+  char room[SCALAR_SIZE];
+  double in_room = NAN; /* a float takes long to write, and a column often repeats one */
   put(out, "{", 1);
   for (lua_Unsigned position = 1; position <= count; position++, lua_pop(L, 1)) {
     if (position > 1) put(out, luaL_optstring(L, DELIMITER, ","), 1);
     int type = lua_rawgeti(L, -1, (lua_Integer)position);
-    char room[SCALAR_SIZE];
     if (type == LUA_TNIL || lua_rawequal(L, -1, NULL_VALUE)) {
       put(out, "NULL", 4);
     } else if (type == LUA_TTABLE) {
@@ -111,7 +112,9 @@ static void put_array(lua_State *L, writer *out, int dimension) {
     } else if (type == LUA_TSTRING) {
       put_element(out, lua_tostring(L, -1), lua_rawlen(L, -1), lua_toboolean(L, IS_BYTES));
     } else {
-      const char *text = scalar_text(L, -1, room);
+      double number = type == LUA_TNUMBER && !lua_isinteger(L, -1) ? lua_tonumber(L, -1) : NAN;
+      const char *text = number == in_room && number != 0 ? room : scalar_text(L, -1, room);
+      if (text == room) in_room = number;
       if (!text) weir_bad_value(L, lua_gettop(L), "entry of an array", "a value for SQL");
       if (text) put(out, text, strlen(text));
     }

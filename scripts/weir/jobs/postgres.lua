@@ -14,6 +14,7 @@ local SHORTEST_PATIENCE = 15
 ---@class weir.PostgresStore: weir.Backend
 ---@field sync string
 ---@field spare_ids integer[] that it has taken from the sequence
+---@field caches table<string, weir.PostgresCache> by queue
 ---@field private url string
 ---@field private may_create boolean
 ---@field private outage weir.Outage
@@ -29,11 +30,11 @@ function Store.open(url, options)
   return setmetatable(self, Store)
 end
 
----Ids that were taken earlier may be given out again by a server that has lost data.
+---Nothing is kept from an earlier connection, since the server may have lost data.
 ---@private
 ---@async
 function Store:connect()
-  self.session, self.spare_ids = session.open(self.url), {}
+  self.session, self.spare_ids, self.caches = session.open(self.url), {}, {}
   schema.open(self.session, self.may_create)
   self.session:script(FORGET_CLIENTS)
 end

@@ -51,11 +51,12 @@ local REMOVE_ENTRIES = [[DELETE FROM weir.entries WHERE ctid = ANY (ARRAY(
 local CLEAR = "DELETE FROM weir.entries WHERE queue = $1 AND kind = ANY ($2::text[])"
 
 ---@class weir.PostgresChanges
----@field inserted weir.JobRow[] as they were then
+---@field inserted weir.JobRow[]
 ---@field updated table<integer, weir.JobRow> by id
 ---@field outcomes table<integer, string|false> by id, of jobs that are in `updated`
 ---@field removed integer[]
 ---@field entries table<string, table<string, string|false>> by kind and name
+---@field has_sent? true
 ---@field cleared string[] kinds, before any of `entries`
 local Changes = {}
 Changes.__index = Changes
@@ -84,6 +85,8 @@ end
 ---@param session weir.PostgresSession
 ---@param queue integer
 function Changes:send_jobs(session, queue)
+  if not (self.inserted[1] or next(self.updated) or self.removed[1]) then return end
+  self.has_sent = true
   if self.inserted[1] then session:send(INSERT, queue, table.unpack(as_arrays(self.inserted, NEW_FIELDS))) end
   if next(self.updated) then
     local jobs, sets, outcomes = {}, {}, {}
@@ -102,6 +105,8 @@ end
 ---@param session weir.PostgresSession
 ---@param queue integer
 function Changes:send_entries(session, queue)
+  if not (self.cleared[1] or next(self.entries)) then return end
+  self.has_sent = true
   if self.cleared[1] then session:send(CLEAR, queue, array(self.cleared)) end
   local set, removed = { kinds = {}, names = {}, values = {} }, { kinds = {}, names = {}, values = {} }
   for kind, by_name in pairs(self.entries) do

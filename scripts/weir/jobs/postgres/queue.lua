@@ -40,12 +40,12 @@ local SET_TIMER = [[INSERT INTO weir.timers VALUES ($1, $2, $3, $4)
   ON CONFLICT (queue, kind, sha256(name)) DO UPDATE SET at = excluded.at]]
 local OF_TIMER = "FROM weir.timers WHERE queue = $1 AND kind = $2 AND sha256(name) = sha256($3)"
 
----@param job weir.JobRow|false
----@return weir.JobRow|false
-local function copy(job)
-  if not job then return false end
+---@generic T: table
+---@param fields T
+---@return T
+local function copy(fields)
   local twin = {}
-  for field, value in pairs(job) do
+  for field, value in pairs(fields) do
     twin[field] = value
   end
   return twin
@@ -55,13 +55,24 @@ end
 ---@return integer?
 local function as_limit(most) return math.tointeger(most) end
 
+---What one transaction leaves for the next. It holds as long as the queue's version is the same.
+---@class weir.PostgresCache
+---@field queue integer
+---@field version integer
+---@field jobs table<integer, weir.JobRow> that are running
+---@field workers? table<string, string|false> their entries
+
 ---@param shared weir.PostgresTransaction
----@param queue integer
----@param state? weir.QueueRow
+---@param stored { id: integer, version: integer, state: string }
+---@param cache? weir.PostgresCache
 ---@return weir.Transaction|table
-return function(shared, queue, state)
-  local session, changes, tx = shared.session, Changes.new(), {}
+return function(shared, stored, cache)
+  local session, changes, tx, queue = shared.session, Changes.new(), {}, stored.id
+  local state = stored.state ~= "" and codec.decode(stored.state) or nil
   local jobs, entries, is_cleared, is_changed = {}, {}, {}, false
+  if cache and cache.queue == queue and cache.version == stored.version then
+    jobs, entries.worker = cache.jobs, cache.workers
+  end
 
   ---@async
   local function query(sql, ...)
@@ -108,8 +119,20 @@ return function(shared, queue, state)
     return rows
   end
 
-  ---Queues the reads of those jobs and entries, and returns a function that takes their results off the end of a list.
-  local function prefetch(ids, kinds, names)
+  ---Queues the reads of those of the jobs and entries that are not known yet. If there are any, it returns a function
+  ---that takes their results off the end of a list.
+  local function prefetch(wanted_ids, wanted_kinds, wanted_names)
+    local ids, kinds, names = {}, {}, {}
+    for _, id in ipairs(wanted_ids) do
+      if jobs[id] == nil then ids[#ids + 1] = id end
+    end
+    for position, kind in ipairs(wanted_kinds) do
+      if known_entry(kind, wanted_names[position]) == nil then
+        kinds[#kinds + 1], names[#kinds + 1] = kind, wanted_names[position]
+      end
+    end
+    if not (ids[1] or kinds[1]) then return nil end
+    changes:send_jobs(session, queue)
     if ids[1] then session:send(BY_IDS, queue, array(ids)) end
     if kinds[1] then session:send(ENTRIES, queue, array(kinds), array(names, true)) end
     return function(results)
@@ -126,11 +149,26 @@ return function(shared, queue, state)
   end
   tx.prefetch = prefetch
 
+  ---@async
+  local function fetch(ids, kinds, names)
+    local take = prefetch(ids, kinds, names)
+    if take then take(session:results()) end
+  end
+
+  ---@return weir.PostgresCache
   function tx.flush()
     changes:send_jobs(session, queue)
     changes:send_entries(session, queue)
-    if not is_changed then return end
-    session:send("UPDATE weir.queues SET state = $2 WHERE id = $1", queue, { codec.seal("queue", (copy(state))) })
+    local running, version = {}, stored.version
+    if is_changed or changes.has_sent then
+      version = version + 1
+      local bytes = is_changed and codec.seal("queue", copy(state)) or stored.state
+      session:send("UPDATE weir.queues SET version = $2, state = $3 WHERE id = $1", queue, version, { bytes })
+    end
+    for id, job in pairs(jobs) do
+      running[id] = job and job.worker and job or nil
+    end
+    return { queue = queue, version = version, jobs = running, workers = entries.worker }
   end
 
   function tx.load_queue() return state end
@@ -146,23 +184,18 @@ return function(shared, queue, state)
   function tx.set_last_id(id) shared:skip_ids(id) end
   function tx.new_ids(count) return shared:new_ids(count) end ---@diagnostic disable-line: await-in-sync
 
-  function tx.insert(rows, are_plain)
+  function tx.insert(rows)
     for _, job in ipairs(rows) do
-      local own = are_plain and job or copy(job) --[[@as weir.JobRow]]
-      changes.inserted[#changes.inserted + 1], jobs[job.id] = own, own
+      changes.inserted[#changes.inserted + 1], jobs[job.id] = job, nil
     end
   end
 
   ---@async
   function tx.load(ids)
-    local unknown, rows = {}, {}
-    for _, id in ipairs(ids) do
-      if jobs[id] == nil then unknown[#unknown + 1] = id end
-    end
-    if unknown[1] then prefetch(unknown, {}, {})(session:results()) end
+    local rows = {}
+    fetch(ids, {}, {})
     for position, id in ipairs(ids) do
-      rows[position] = copy(jobs[id])
-      if rows[position] and rows[position].size > limits.SMALL then rows[position].arguments = nil end
+      rows[position] = jobs[id]
     end
     return rows
   end
@@ -175,7 +208,7 @@ return function(shared, queue, state)
     job.head, job.size, job.arguments = head, #arguments, #arguments <= limits.SMALL and arguments or nil
     changes:send_jobs(session, queue)
     session:send("UPDATE weir.jobs SET head = $2, arguments = $3 WHERE id = $1", job.id, { head }, { arguments })
-    jobs[job.id] = job
+    jobs[job.id], changes.has_sent = job, true
   end
 
   function tx.remove(job)
@@ -265,13 +298,11 @@ return function(shared, queue, state)
 
   ---@async
   function tx.entries(kind, names)
-    local kinds, unknown, values = {}, {}, {}
-    for _, name in ipairs(names) do
-      if known_entry(kind, name) == nil then
-        kinds[#kinds + 1], unknown[#kinds + 1] = kind, name
-      end
+    local kinds, values = {}, {}
+    for position in ipairs(names) do
+      kinds[position] = kind
     end
-    if kinds[1] then prefetch({}, kinds, unknown)(session:results()) end
+    fetch({}, kinds, names)
     for position, name in ipairs(names) do
       local bytes = known_entry(kind, name)
       values[position] = bytes and codec.decode(bytes)

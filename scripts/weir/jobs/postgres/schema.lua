@@ -6,7 +6,9 @@ local FORMAT = 2
 -- An index takes only short values, so those that users choose are indexed by their hashes.
 local TABLES = [[
   CREATE SEQUENCE weir.ids;
-  CREATE TABLE weir.queues (id serial PRIMARY KEY, name bytea NOT NULL UNIQUE, state bytea NOT NULL) WITH (fillfactor = 20);
+  CREATE TABLE weir.queues (
+    id serial PRIMARY KEY, name bytea NOT NULL UNIQUE, version bigint NOT NULL DEFAULT 0, state bytea NOT NULL)
+    WITH (fillfactor = 20);
   CREATE TABLE weir.clients (id text PRIMARY KEY, number bigint NOT NULL, at timestamptz NOT NULL, replies bytea NOT NULL)
     WITH (fillfactor = 20);
   CREATE TABLE weir.jobs (

@@ -18,7 +18,7 @@ local SETTINGS = [[SELECT set_config('enable_seqscan', 'off', true), set_config(
 
 local LOCK = "SELECT pg_advisory_xact_lock($1, hashtext(md5($2::bytea)))"
 local TRY_LOCK = "SELECT pg_try_advisory_xact_lock($1, hashtext(md5($2::bytea))) AS is_locked"
-local LOAD_QUEUE = "SELECT id, state FROM weir.queues WHERE name = $1"
+local LOAD_QUEUE = "SELECT id, version, state FROM weir.queues WHERE name = $1"
 local CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8 AS clock, last_value - (NOT is_called)::int AS last_id FROM weir.ids"
 local RECALL = "SELECT number, CASE WHEN $2 THEN replies END AS replies FROM weir.clients WHERE id = $1"
 local REMEMBER = [[INSERT INTO weir.clients VALUES ($1, $2, now(), $3)
@@ -77,8 +77,9 @@ end
 ---@param name string
 ---@param row? table
 function Transaction:add_queue(name, row)
-  row = row or self.session:query("INSERT INTO weir.queues (name, state) VALUES ($1, '') RETURNING id", { name })[1]
-  self.opened[name] = open_queue(self, row.id, (row.state or "") ~= "" and codec.decode(row.state) or nil)
+  row = row or self.session:query("INSERT INTO weir.queues (name, state) VALUES ($1, '') RETURNING id, version, state", { name })[1]
+  local caches = self.store.caches
+  self.opened[name], caches[name] = open_queue(self, row, caches[name]), nil
 end
 
 ---Takes the locks, in the order of the names so that two batches cannot wait for each other, and reads what every batch
@@ -134,7 +135,7 @@ function Transaction:prefetch()
     self.wanted_ids = self.wanted_ids + #(request.jobs or "")
   end
   for name, own in pairs(wanted) do
-    if own.ids[1] or own.kinds[1] then table.insert(takers, self.opened[name].prefetch(own.ids, own.kinds, own.names)) end
+    takers[#takers + 1] = self.opened[name].prefetch(own.ids, own.kinds, own.names)
   end
   local results = takers[1] and self.session:results()
   for position = #takers, 1, -1 do
@@ -219,11 +220,15 @@ function Transaction:run(names)
   local answer = rules.apply(storage, batch)
   if not answer then return nil, session:query "ROLLBACK" end
   if earlier then merge(answer.changes, earlier.changes, from_inbox) end
-  for _, tx in pairs(self.opened) do
-    tx.flush()
+  local caches = {}
+  for name, tx in pairs(self.opened) do
+    caches[name] = tx.flush()
   end
   self:notify(answer.changes)
   session:query "COMMIT"
+  for name, cache in pairs(caches) do
+    self.store.caches[name] = cache
+  end
   return answer
 end
 
