@@ -2,6 +2,7 @@
 local Api = require "support.api"
 local command = require "support.command"
 local lu = require "luaunit"
+local start_postgres = require "support.postgres"
 local start_redis = require "support.redis"
 local suite = require "support.suite"
 local weir = require "weir"
@@ -290,14 +291,22 @@ function TestWaits.test_a_drain_answers_them_and_a_halt_drops_them()
   end
 end
 
-function TestWaits.test_a_dropped_queue_ends_them_and_stays_dropped()
-  local api <close> = serve(FEW)
-  local _ <close>, ask = sockets_of(api)
-  api:expect(201, "POST", "q/jobs", { job = "a" })
-  fill_with_waits(ask)
-  command.expect(command.run { "jobs", api.address, "drop", "q" }, 0)
-  lu.assertNotStrContains(ask "statuses", "5") -- the job is cancelled, or gone already
-  lu.assertEquals(queues_of(api), {})
+for kind, new_address in pairs {
+  sqlite = function() return nil end,
+  redis = function() return start_redis():new_url() end,
+  postgres = function() return start_postgres():new_url() end,
+} do
+  TestWaits["test_a_dropped_queue_ends_them_and_stays_dropped_on_" .. kind] = function()
+    local api <close> = serve { address = new_address(), descriptors = FEW.descriptors }
+    local _ <close>, ask = sockets_of(api)
+    api:expect(201, "POST", "q/jobs", { job = "a" }, { ["idempotency-key"] = "k" })
+    api:expect(200, "POST", "q/jobs", { job = "a" }, { ["idempotency-key"] = "k" })
+    api:expect(400, "POST", "q/jobs", { job = "a", needs = { { queue = "typo", id = 1 } } })
+    fill_with_waits(ask)
+    command.expect(command.run { "jobs", api.address, "drop", "q" }, 0)
+    lu.assertNotStrContains(ask "statuses", "5") -- the job is cancelled, or gone already
+    lu.assertEquals(queues_of(api), {})
+  end
 end
 
 TestRedis = {}

@@ -58,12 +58,19 @@ static client *client_of(struct MHD_Connection *connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-/* To the end of the list, or out of all. */
+static void take_out(server *self, client *peer) {
+  if (!peer->list) return;
+  TAILQ_REMOVE(peer->list, peer, link);
+  peer->list = NULL;
+  self->count--;
+}
+
+/* To the end of the list. */
 static void move_to(server *self, client *peer, struct client_list *list) {
-  if (peer->list) TAILQ_REMOVE(peer->list, peer, link);
-  if (list) TAILQ_INSERT_TAIL(list, peer, link);
-  self->count += (list != NULL) - (peer->list != NULL);
+  take_out(self, peer);
+  TAILQ_INSERT_TAIL(list, peer, link);
   peer->list = list;
+  self->count++;
 }
 
 /* A new connection gets room at the cost of the one that has been idle longest, so that slow
@@ -76,14 +83,14 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
     client *oldest = self->count >= self->max_count ? TAILQ_FIRST(&self->idle) : NULL;
     if (oldest) {
       shutdown(socket_of(oldest), SHUT_RDWR);
-      move_to(self, oldest, NULL);
+      take_out(self, oldest);
     }
     peer = *context = calloc(1, sizeof *peer);
     if (!peer) return;
     peer->connection = connection;
     move_to(self, peer, &self->idle);
   } else if (peer) {
-    move_to(self, peer, NULL);
+    take_out(self, peer);
     free(peer->target);
     free(peer);
   }

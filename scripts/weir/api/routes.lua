@@ -99,6 +99,8 @@ local function send(request)
   return 200, { sent = ask(request, "send", find(request), request.event, value, unique) }
 end
 
+---Each has its pattern, and for each method the action and the names of its parameters.
+---@type table[]
 local ROUTES = {
   { "^/v1/queues/([^/]+)/jobs$", POST = { push, "wait" } },
   {
@@ -130,7 +132,7 @@ end
 ---@param request table
 ---@param method string
 ---@param target string
----@return weir.ApiAction|integer action or the status that refuses it
+---@return any action a weir.ApiAction, or the status that refuses it
 ---@return string? problem
 ---@return table<string, string>? headers
 return function(request, method, target)

@@ -43,8 +43,9 @@ end
 local function answer(status, value, headers)
   headers = headers or {}
   headers["Content-Type"], headers["Cache-Control"] = "application/json", "no-store"
-  headers["X-Content-Type-Options"], headers.Connection = "nosniff", weir.stopping() and "close" or nil
-  headers["Retry-After"] = (status == 429 or status == 503) and "1" or nil
+  headers["X-Content-Type-Options"] = "nosniff"
+  if weir.stopping() then headers.Connection = "close" end
+  if status == 429 or status == 503 then headers["Retry-After"] = "1" end
   return status, weir.json.encode(value) .. "\n", headers
 end
 

@@ -72,11 +72,12 @@ function run.push(call)
     if ok then
       return common.print_json { id = result.id, queue = result.queue, token = view.token_of(result), new = is_new }
     end
-    if result.kind ~= "full" then error(result, 0) end
+    local err = result --[[@as table]]
+    if err.kind ~= "full" then error(err, 0) end
     local waited = weir.now() - began
-    if waited >= seconds then common.fail(result.message, OUT_OF_TIME) end
+    if waited >= seconds then common.fail(err.message, OUT_OF_TIME) end
     if waited >= QUIET_WAIT and not is_mentioned then
-      is_mentioned = io.stderr:write("weir: waiting, since ", result.message, "\n") ~= nil
+      is_mentioned = io.stderr:write("weir: waiting, since ", err.message, "\n") ~= nil
     end
     core.until_stop(weir.sleep, math.min(FULL_PAUSE, seconds - waited))
   end
