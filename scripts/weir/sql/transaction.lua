@@ -155,7 +155,9 @@ function Transaction.call(scope, options, fn)
   self.root, self.savepoint = parent and parent.root or self, parent and "weir_" .. savepoints
   self.is_read_only = parent and parent.is_read_only or options.read_only or false
   self.connection, self.failure, self.draft_path, self.draft = false, false, false, false
-  self.pool = Pool.new(1, function() return assert(self.connection) end)
+  self.pool = Pool.new(1, function()
+    return self.connection --[[@as weir.SqlConnection]]
+  end)
   local last = Lease.new(self)
   local ok, results = pcall(self.run, self, last, options, fn)
   local _ <close> = self.draft
