@@ -78,6 +78,7 @@ weir_optional_driver(inflate zlib zlib1g-dev)
 weir_optional_driver(kafka rdkafka>=2.0 librdkafka-dev)
 weir_optional_driver(postgres "libpq>=14;libssl" "libpq-dev and libssl-dev")
 weir_optional_driver(sodium libsodium libsodium-dev)
+weir_optional_driver(stamp libsodium libsodium-dev)
 weir_optional_driver(sqlite "sqlite3>=3.35;libsodium" "libsqlite3-dev and libsodium-dev" modules/codec/read.c
                      modules/codec/write.c)
 

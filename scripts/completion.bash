@@ -40,7 +40,44 @@ _weir_offer_files() { compopt -o default; }
 _weir_offer_scripts() {
   compopt -o filenames -o plusdirs -o default
   mapfile -t COMPREPLY < <(compgen -f -X '!*.lua' -- "$current")
-  _weir_offer state jobs
+  _weir_offer each state jobs
+}
+
+# The arguments are the words after `each`.
+_weir_each() {
+  local word option='' has_dashes=''
+  for word in "$@"; do
+    if [[ $option ]]; then
+      option=
+    elif [[ $has_dashes || $word != -* ]]; then
+      _weir_offer_files
+      return
+    elif [[ $word == -- ]]; then
+      has_dashes=1
+    elif [[ $word =~ ^(-j|--(rate|retry|timeout|resume|memory|grace|sync|log|trace|listen|seed))$ ]]; then
+      option=$word
+    fi
+  done
+  if [[ $option =~ ^--(resume|log|trace)$ ]]; then
+    _weir_offer_files
+  elif [[ $option ]]; then
+    return
+  elif [[ $current == -* && ! $has_dashes ]]; then
+    _weir_offer -j -0 --null -k --keep-order --tag --rate --retry --timeout --halt --resume --dry-run --help
+  else
+    mapfile -t COMPREPLY < <(compgen -c -- "$current")
+  fi
+}
+
+# The argument is the script. It is searched and never run, since that could do anything.
+_weir_script() {
+  local text=''
+  if [[ $current == -* && -f $1 && -r $1 ]]; then read -r -d '' text <"$1"; fi
+  if [[ $text == *weir.main* ]]; then
+    _weir_offer --list --dry-run --force --help
+  else
+    _weir_offer_files
+  fi
 }
 
 # The arguments are the words after `state`.
@@ -107,9 +144,10 @@ _weir() {
   done
   if ((position < ${#words[@]})); then
     case ${words[position]} in
+      each) _weir_each "${words[@]:position+1}" ;;
       state) _weir_state "${words[@]:position+1}" ;;
       jobs) _weir_jobs "${words[@]:position+1}" ;;
-      *) _weir_offer_files ;;
+      *) _weir_script "${words[position]}" ;;
     esac
   elif ((position > ${#words[@]})) || [[ $is_attached ]]; then
     case ${words[-1]} in

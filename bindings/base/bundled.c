@@ -71,6 +71,7 @@ static const char *advice_for(lua_State *L, const char *driver) {
       {"kafka", "librdkafka", "librdkafka-dev"},
       {"postgres", "libpq and OpenSSL", "libpq-dev and libssl-dev"},
       {"sodium", "libsodium", "libsodium-dev"},
+      {"stamp", "libsodium", "libsodium-dev"},
       {"sqlite", "SQLite and libsodium", "libsqlite3-dev and libsodium-dev"},
   };
   for (size_t i = 0; i < sizeof needs / sizeof *needs; i++) {

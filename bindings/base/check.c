@@ -47,6 +47,20 @@ static size_t typo_distance(const char *given, const char *name) {
   return edits <= strlen(name) / 2 ? MAX_COMPARED_LENGTH + edits : SIZE_MAX;
 }
 
+int check_nearest(lua_State *L) {
+  const char *given = luaL_checkstring(L, 1);
+  size_t least = SIZE_MAX;
+  lua_settop(L, 3);
+  for (lua_Integer i = 1; lua_rawgeti(L, 2, i) == LUA_TSTRING; i++, lua_pop(L, 1)) {
+    size_t edits = typo_distance(given, lua_tostring(L, -1));
+    if (edits >= least) continue;
+    least = edits;
+    lua_copy(L, -1, 3);
+  }
+  lua_settop(L, 3);
+  return 1;
+}
+
 int check_fail_unknown(lua_State *L, int index, const char *what, const char *const names[]) {
   label given = {0};
   bool is_name = lua_type(L, index) == LUA_TSTRING;

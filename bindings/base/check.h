@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* core.nearest(word, names) -> the name that the word is likely a typo of, or nil */
+int check_nearest(lua_State *L);
+
 /* Raises "unknown WHAT", with the nearest of `names`, a list that ends with NULL. */
 int check_fail_unknown(lua_State *L, int index, const char *what, const char *const names[]);
 

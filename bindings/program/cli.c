@@ -13,6 +13,7 @@
 
 #include "bindings/text/print.h"
 #include "engine/clock.h"
+#include "engine/platform.h"
 #include "engine/units.h"
 #include "host.h"
 #include "program.h"
@@ -21,12 +22,13 @@ enum { GO_ON = -1, MIN_MEMORY = 256 << 10, DEFAULT_GRACE_SECONDS = 10 };
 
 static const char USAGE[] =
     "usage: weir [options] script.lua [args]\n"
+    "       weir each [options] -- COMMAND...\n"
     "       weir state FILE [forget LABEL]\n"
     "       weir jobs STORE stats|list|show|retry|cancel|purge|dashboard [...]\n"
     "\n"
     "Runs the script as the main task, and ends when every task has ended.\n"
     "\n"
-    "  -e CODE                run CODE, before the script if there is one\n"
+    "  -e CODE                run CODE, with weir as a global, before the script if any\n"
     "  -                      read the script from standard input\n"
     "  -j N                   the limit of the default queue (3)\n"
     "  --memory SIZE          the most memory to use (half of what there is)\n"
@@ -210,6 +212,43 @@ static int take_options(runtime_settings *settings, program *self) {
   return GO_ON;
 }
 
+static bool is_each(const program *self) {
+  return self->script < self->argc && strcmp(self->argv[self->script], "each") == 0;
+}
+
+/* How many words the option at `word` takes up if it is one of weir's own; otherwise 0. */
+static int count_own_words(const char *word) {
+  if (strncmp(word, "-j", 2) == 0) return word[2] ? 1 : 2;
+  if (strncmp(word, "--", 2) != 0) return 0;
+  size_t length = strcspn(word + 2, "=");
+  for (const struct option *each = LONG_OPTIONS; each->name; each++) {
+    if (strlen(each->name) != length || strncmp(word + 2, each->name, length) != 0) continue;
+    if (each->val == 'h') return 0;
+    return each->has_arg == required_argument && !word[2 + length] ? 2 : 1;
+  }
+  return 0;
+}
+
+/* weir's own options may also follow `each`. This moves them before it, and leaves the others to
+ * scripts/weir/commands/each.lua. */
+static int move_own_options(program *self) {
+  char **argv = self->argv;
+  for (int at = self->script + 1; at < self->argc; at++) {
+    const char *word = argv[at];
+    if (word[0] != '-' || strcmp(word, "--") == 0) break;
+    int count = count_own_words(word);
+    if (at + count > self->argc) return bad_option("a value is missing after", word);
+    for (int i = 0; i < count; i++, self->script++) {
+      char *moved = argv[at + i];
+      for (int to = at + i; to > self->script; to--) argv[to] = argv[to - 1];
+      argv[self->script] = moved;
+    }
+    at += count == 2 || strcmp(word, "--rate") == 0 || strcmp(word, "--retry") == 0 ||
+          strcmp(word, "--timeout") == 0;
+  }
+  return GO_ON;
+}
+
 /* getopt's state is global. */
 static int parse(runtime_settings *settings, program *self) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -238,11 +277,20 @@ static void fill_standard_descriptors(void) {
   }
 }
 
+static int parse_again_for_each(runtime_settings *settings, program *self) {
+  int status = move_own_options(self);
+  self->chunk_count = 0;
+  if (status == GO_ON) status = parse(settings, self);
+  if (settings->default_limit == 0) settings->default_limit = weir_platform_cores();
+  return status;
+}
+
 int cli_run(int argc, char **argv) {
   runtime_settings settings;
   program self = {.argc = argc, .argv = argv};
   fill_standard_descriptors();
   int status = parse(&settings, &self);
+  if (status == GO_ON && is_each(&self)) status = parse_again_for_each(&settings, &self);
   if (status != GO_ON) return status;
   if (self.script == argc && self.chunk_count == 0) {
     fprintf(stderr, "weir: no script given\n%s", USAGE);

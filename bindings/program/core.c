@@ -41,6 +41,11 @@ int core_count_cores(lua_State *L) {
   return 1;
 }
 
+static int is_resuming(lua_State *L) {
+  lua_pushboolean(L, journal_is_open(L));
+  return 1;
+}
+
 /* SplitMix64. Apart from math.random, so that a script's draws and weir's do not shift each
  * other. */
 static int core_random(lua_State *L) {
@@ -252,6 +257,8 @@ int core_open(lua_State *L) {
       {"expect_rows", draft_expect_rows},
       {"place_row", draft_place_row},
       {"finish_draft", file_finish_draft},
+      {"is_resuming", is_resuming},
+      {"nearest", check_nearest},
       {"steps_of", code_steps_of},
       {"spawn_service", push_service},
       {"wait_for_begun_tasks", drain_wait_from_lua},

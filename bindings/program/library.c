@@ -72,6 +72,7 @@ static void push_weir(lua_State *L) {
   static const bundled_field composed[] = {
       {"all", "weir.flow.parallel", "all"},
       {"race", "weir.flow.parallel", "race"},
+      {"main", "weir.commands.main", NULL},
       {"every", "weir.schedule", "every"},
       {"cron", "weir.schedule", "cron"},
       {"signal", "weir.schedule", "signal"},

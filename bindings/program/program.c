@@ -36,7 +36,7 @@ static void search_beside(lua_State *L, const char *script) {
 }
 
 static void load_script(lua_State *L, const char *script) {
-  if (strcmp(script, "state") == 0 || strcmp(script, "jobs") == 0) {
+  if (strcmp(script, "state") == 0 || strcmp(script, "jobs") == 0 || strcmp(script, "each") == 0) {
     bundled_push_field(L, lua_pushfstring(L, "weir.commands.%s", script), "main");
     lua_remove(L, -2);
     return;
@@ -67,6 +67,10 @@ int program_load(lua_State *L) {
   lua_settop(L, 0);
   stack_reserve(L, self->argc + LUA_MINSTACK);
   set_arg(L, self);
+  if (self->chunk_count > 0) {
+    bundled_push_field(L, "weir", NULL);
+    lua_setglobal(L, "weir");
+  }
   for (int i = 0; i < self->chunk_count; i++) {
     const char *code = self->chunks[i];
     if (luaL_loadbuffer(L, code, strlen(code), "=(command line)") != LUA_OK) lua_error(L);

@@ -38,6 +38,8 @@
 ---@field expect_rows fun(draft: weir.DraftHandle) it is that of a writer
 ---@field place_row fun(draft: weir.DraftHandle): integer?, integer the row's record, and its reach
 ---@field finish_draft fun(draft: weir.DraftHandle): string?, string? why it is not whole, and the code
+---@field is_resuming fun(): boolean the run has a resume file
+---@field nearest fun(word: string, names: string[]): string? the name that it is likely a typo of
 ---@field steps_of fun(value: any): any[] those of a chain, or just the value
 ---@field spawn_service fun(job: weir.Job, ...): weir.Task it works for an object, and not for the code that starts it
 ---@field wait_for_begun_tasks async fun(err: any) for a `__close`: waits only if a drain is ending main

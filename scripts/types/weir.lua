@@ -32,6 +32,26 @@
 ---@field slots? number|fun(...): number
 ---@field bytes? weir.Size|fun(...): weir.Size
 
+---@alias weir.GraphNode weir.Job|weir.GraphNodeTable
+
+---@class weir.GraphNodeTable: weir.JobTable
+---@field inputs? string|string[] files, directories and globs
+---@field outputs? string|string[] files and directories; with these, the node is skipped while it is up to date
+---@field params? any a storable value that the outputs depend on
+---@field help? string
+
+---@class weir.GraphOptions
+---@field targets? string[]
+---@field dry_run? boolean returns why each node would run, by name
+---@field force? boolean
+
+---@alias weir.MainNodes table<string, weir.GraphNode>|fun(params: table<string, any>): table<string, weir.GraphNode>
+
+---@class weir.MainOptions
+---@field params? table<string, { default: string|number|boolean|table, help: string? }>
+---@field default? string|string[] the targets to run when none is named
+---@field description? string
+
 ---@class weir.CronOptions
 ---@field missed? string
 ---@field tz? string
@@ -109,7 +129,7 @@ function Task:cancel() end
 ---@field each async fun(self: weir.Queue, source: weir.Source, job: weir.Job): integer
 ---@field map async fun(self: weir.Queue, source: weir.Source, job: weir.Job): any[]
 ---@field stream fun(self: weir.Queue, source: weir.Source, job: weir.Job, options?: { ordered: boolean? }): weir.Stream
----@field graph async fun(self: weir.Queue, nodes: table<string, weir.Job>, options?: { targets: string[]? }): table
+---@field graph async fun(self: weir.Queue, nodes: table<string, weir.GraphNode>, options?: weir.GraphOptions): table
 
 ---@class weir.Channel
 ---@field send async fun(self: weir.Channel, value: any)
@@ -519,7 +539,8 @@ function Task:cancel() end
 ---@field each async fun(source: weir.Source, job: weir.Job): integer
 ---@field map async fun(source: weir.Source, job: weir.Job): any[]
 ---@field stream fun(source: weir.Source, job: weir.Job, options?: { ordered: boolean? }): weir.Stream
----@field graph async fun(nodes: table<string, weir.Job>, options?: { targets: string[]? }): table<string, any>
+---@field graph async fun(nodes: table<string, weir.GraphNode>, options?: weir.GraphOptions): table<string, any>
+---@field main async fun(nodes: weir.MainNodes, options?: weir.MainOptions): table<string, any>
 ---@field current fun(): weir.Task
 ---@field spawn fun(job: weir.Job, ...): weir.Task
 ---@field all async fun(list: (weir.Job|weir.Task)[]): any[]

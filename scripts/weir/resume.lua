@@ -45,6 +45,11 @@ function resume.override(path)
   overridden = true
 end
 
+---The run's resume file, if it has one.
+---@return weir.Journal?
+---@return string? path
+function resume.current() return journal, open_path end
+
 ---@return integer
 function resume.check_code(...) return codes:check(journal, ...) end
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import tools
 from measure import measure, typical
 from rows import file_of_rows
 from servers import nginx, postgres, redis, test_server
@@ -261,10 +262,16 @@ def durable(runs):
             row(name, "1,000,000", cell(sample), sample.output)
 
 
+def as_tools(runs):
+    heading("Workload", "Size", "weir, ms / MiB", "Peers, ms / MiB", "Ratio", "Target")
+    for cells in tools.rows(WEIR, lambda commands: in_turns(commands, runs), cell):
+        row(*cells)
+
+
 def main():
     tables = {"scale": scale, "bounds": bounds, "transfers": transfers, "durable": durable, "stores": stores,
               "workflows": workflows,
-              "observed": observed}
+              "observed": observed, "tools": as_tools}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {' '.join([*WORKLOADS, *tables])} (default: all)")
     parser.add_argument("--runs", type=int, default=5)

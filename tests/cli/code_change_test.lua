@@ -213,7 +213,7 @@ function TestEdits.test_all_of_weirs_lua_can_be_followed()
   for _, pattern in ipairs { "scripts/weir/**/*.lua", "examples/*.lua" } do
     for _, path in ipairs(fs.glob(pattern)) do
       table.insert(core.chunks, assert(loadfile(path)))
-      local hash = fingerprint({ core.chunks[#core.chunks] }, 0)
+      local hash = fingerprint { core.chunks[#core.chunks] }
       lu.assertNil(seen[hash], path)
       seen[hash], count = true, count + 1
     end

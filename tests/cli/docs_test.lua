@@ -105,6 +105,18 @@ CHECKS["docs/durable.md"] = function(page, directory)
   end
 end
 
+CHECKS["docs/tools.md"] = function(page, directory)
+  local graph, tool = table.unpack(samples(page))
+  check(graph, directory)
+  fs.write(directory .. "/sample.lua", tool)
+  local options = { cwd = directory, env = { PATH = command.build .. ":" .. os.getenv "PATH" } }
+  for session in fs.read(page):gmatch "```console(\n.-)```" do
+    for line, printed in session:gsub("\n%$ ", "\n\0"):gmatch "\0([^\n]*)\n([^\0]*)" do
+      lu.assertEquals(weir.capture(line, options), printed, line)
+    end
+  end
+end
+
 CHECKS["docs/io.md"] = function(page, directory)
   for _, source in ipairs(samples(page)) do
     if source:find "^return" then

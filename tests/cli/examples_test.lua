@@ -64,32 +64,6 @@ function TestExamples.test_read_then_write_holds_few_buffers()
   lu.assertEquals(fs.read(to .. "/77"), "TEXT 77")
 end
 
-function TestExamples.test_build_is_incremental()
-  local root = fs.tempdir()
-  weir.run { "cp", "-r", "examples/greeter", root .. "/src" }
-  local function build()
-    local made = {}
-    for name in expect(run { "examples/build.lua", root .. "/src", root .. "/out" }, 0).stdout:gmatch "([^/]*)\n" do
-      table.insert(made, name)
-    end
-    table.sort(made)
-    return table.concat(made, " ")
-  end
-  lu.assertEquals({ build(), build() }, { "greeting.o main.o program", "" })
-  lu.assertEquals(weir.capture { root .. "/out/program" }, "hello from a graph\n")
-  fs.write(root .. "/src/greeting.c", 'const char *greeting(void) { return "changed"; }')
-  lu.assertEquals(build(), "greeting.o program")
-  lu.assertEquals(weir.capture { root .. "/out/program" }, "changed\n")
-end
-
-function TestExamples.test_for_each_keeps_the_order_and_sums_up_failures()
-  local result = run(
-    { "examples/for_each.lua", "-", "sh", "-c", 'sleep "$0" 2>/dev/null && echo "$0"' },
-    { stdin = "0.2\r\nbad\r\n\r\n0\r\n" }
-  )
-  lu.assertStrMatches(expect(result, 1, "0.2\n0\n").stderr, "1 failed:\n  line 2, bad: .* exited with code 1\n")
-end
-
 function TestExamples.test_pipeline()
   local root, report = fs.tempdir(), fs.tempdir() .. "/report"
   for i = 1, 120 do

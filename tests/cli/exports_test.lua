@@ -124,7 +124,7 @@ TestModules = {}
 function TestModules.test_the_globals_and_the_standard_library_are_luas()
   local source = [[
     for name in pairs(package.preload) do require(name) end
-    local known = { _G = true, arg = true, require = true }
+    local known = { _G = true, arg = true, require = true, weir = true } -- the last only with -e
     local libraries = { "coroutine", "debug", "io", "math", "os", "string", "table", "utf8", "package" }
     local function open(name) return assert(package.loadlib("", "luaopen_" .. name))() end
     for _, name in ipairs(libraries) do
@@ -161,7 +161,7 @@ function TestModules.test_their_fields()
     weir = {
       fields(weir),
       [[all base64 batch capture chain channel cores cron csv current default defer dump each etcd every fs graph hash http
-        jobs json kafka limit limiter lines log map memory now observe push queue quote race rate resume run secret semaphore
+        jobs json kafka limit limiter lines log main map memory now observe push queue quote race rate resume run secret semaphore
         shield signal sleep snapshot spawn spend sql step stop stopping stream support suspend threads time timeout
         unshift wait yield]],
     },
@@ -372,7 +372,8 @@ function TestOptions.test_those_of_the_core()
     },
     ["limit options"] = { options(function(given) weir.queue { limit = given } end), "max min" },
     ["stream options"] = { options_after(weir.stream, {}, print), "ordered" },
-    ["graph options"] = { options_after(weir.graph, {}), "targets" },
+    ["graph options"] = { options_after(weir.graph, {}), "dry_run force targets" },
+    ["main options"] = { options_after(weir.main, nil), "default description params" },
     ["every options"] = { options_after(weir.every, 1, print), "missed" },
     ["cron options"] = { options_after(weir.cron, "@daily", print), "after missed tz" },
     ["batch options"] = { options_after(weir.batch, print), "size wait" },
@@ -460,6 +461,10 @@ function TestProcess.test_the_command_line_and_the_environment()
       accepted(of_subcommands, "--", "jobs"),
       [[--argument --arguments --cost --delay --error --job-token --json --key --limit --listen --name --needs --priority
         --queue --replace --retry --state --timeout --unique --wait]],
+    },
+    ["weir each"] = {
+      accepted(of_subcommands, "--", "each"),
+      "--dry-run --halt --keep-order --listen --null --rate --retry --tag --timeout",
     },
     ["weir state"] = { accepted(of_subcommands, "--", "state"), "--json" },
     environment = {

@@ -57,6 +57,7 @@ end
 
 function TestManPage.test_it_has_the_options_of_each_help_and_no_others()
   lu.assertEquals(options_in(section "OPTIONS"), options_in(help()))
+  lu.assertEquals(options_in(section "THE EACH COMMAND"), options_in(help "each"))
   lu.assertEquals(options_in(section "THE STATE COMMAND"), options_in(help "state"))
   lu.assertEquals(options_in(section "THE JOBS COMMAND"), options_in(help "jobs"))
 end
@@ -91,6 +92,7 @@ local function typed(keys)
   for _, name in ipairs { "main.lua", "main.txt", "two words.lua", "run.db" } do
     fs.write(directory .. "/" .. name, "")
   end
+  fs.write(directory .. "/flow.lua", "weir.main {}")
   local prelude = 'source "$COMPLETION"; weir() { local IFS="|"; printf %s "$*"; }\n'
   -- In a session of its own, or it would wait for the terminal that the tests run on.
   local result = weir.run({ "setsid", "--wait", "bash", "--norc", "-i" }, {
@@ -119,6 +121,7 @@ end
 function TestCompletion.test_it_offers_the_options_of_each_help_and_no_others()
   lu.assertEquals(choices("", "-"), options_in(help()))
   lu.assertEquals(choices("state run.db ", "-"), options_in(help "state" .. "--help"))
+  lu.assertEquals(choices("each -j 2 ", "--"), all(help "each" .. "--help", "%-%-%l[%l-]+"))
   local offered = {}
   for _, name in ipairs(JOBS_COMMANDS) do
     table.insert(offered, typed(("jobs run.db %s -%s"):format(name, EVERY_CHOICE)))
@@ -162,6 +165,10 @@ function TestCompletion.test_tab_finishes_a_word()
     ["main.lua --su\t"] = "main.lua|--su",
     ["main.lua main.t\t"] = "main.lua|main.txt",
     ["--su main.lua" .. ("\2"):rep(9) .. "\t"] = "--summary|main.lua",
+    ["each --resume r\t--ke\t-- sha256su\tmain.t\t"] = "each|--resume|run.db|--keep-order|--|sha256sum|main.txt",
+    ["each -- cat --ke\t"] = "each|--|cat|--ke",
+    ["flow.lua --dr\t"] = "flow.lua|--dry-run",
+    ["main.lua --dr\t"] = "main.lua|--dr",
     ["state r\tf\t"] = "state|run.db|forget",
     ["jobs r\tl\t--limit a\t"] = "jobs|run.db|list|--limit|all",
     ["jobs --queue list run.db pur\t--state=d\t"] = "jobs|--queue|list|run.db|purge|--state=done",

@@ -11,6 +11,8 @@ local sqlite = require "weir.driver.sqlite"
 
 local getinfo, getupvalue, getmetatable = debug.getinfo, debug.getupvalue, debug.getmetatable
 
+local MAY_HAVE_STEPS, NONE = { ["function"] = true, table = true, userdata = true }, {}
+
 ---@class weir.Fingerprint
 ---@field words string[]
 ---@field seen table<any, integer> where in `words` each source or function was met
@@ -183,19 +185,52 @@ local function examine(steps)
   return { hash = sqlite.hash(table.concat(self.words, "\0")), probes = self.probes }
 end
 
+---@type table<string, { id: string, facts: weir.FunctionFacts }> by a function's bytecode
+local prototypes = {}
+local prototype_count = 0
+
+---A text that is the same for closures of one function that reach closures of the same functions.
+---@param step any
+---@param shapes table<function, string> those that are known
+---@return string
+local function shape_of(step, shapes)
+  local fn = script_function(step)
+  if not fn then return ("%p"):format(step) end
+  if shapes[fn] then return shapes[fn] end
+  local bytecode = string.dump(fn)
+  local prototype = prototypes[bytecode]
+  if not prototype then
+    prototype_count = prototype_count + 1
+    prototype = { id = tostring(prototype_count), facts = files.facts_of(fn) }
+    prototypes[bytecode] = prototype
+  end
+  local shape = prototype.id
+  shapes[fn] = shape -- for a function that reaches itself
+  for position, source in ipairs(prototype.facts.reads) do
+    local value = value_of(fn, prototype.facts, source)
+    for _, reached in ipairs(MAY_HAVE_STEPS[type(value)] and core.steps_of(value) or NONE) do
+      if script_function(reached) then
+        shape = ("%s %d:%x"):format(shape, position, sqlite.hash(shape_of(reached, shapes)))
+      end
+    end
+  end
+  shapes[fn] = shape
+  return shape
+end
+
 ---Returns the hash, and a function that gives the variant of any closures of these steps, if they can differ.
 ---@param steps any[]
----@param place integer the same for closures of the same functions
+---@param shapes? table spares work between calls, for as long as the script's code does not run
 ---@return integer
 ---@return (fun(steps: any[]): integer)?
-return function(steps, place)
-  local key = { place }
-  for _, step in ipairs(steps) do
-    table.insert(key, script_function(step) and string.dump(script_function(step) --[[@as function]]) or "")
+return function(steps, shapes)
+  shapes = shapes or {}
+  local key = shape_of(steps[1], shapes)
+  for position = 2, #steps do
+    key = key .. "," .. shape_of(steps[position], shapes)
   end
-  local whole_key = table.concat(key)
-  local found = cache[whole_key] or examine(steps)
-  cache[whole_key] = found
+  local found = cache[key] or examine(steps)
+  cache[key] = found
   if not found.probes[1] then return found.hash end
   return found.hash,
     function(others)

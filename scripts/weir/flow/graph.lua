@@ -74,14 +74,31 @@ local function note_end(run, task, position, state)
   end
 end
 
+---Whether a node has a field that only make/graph.lua knows.
+---@param jobs any
+---@return boolean
+local function has_files(jobs)
+  if type(jobs) ~= "table" then return false end
+  for _, job in pairs(jobs) do
+    local has_field = type(job) == "table" and (job.outputs or job.inputs or job.help or job.params ~= nil)
+    if has_field and not support.is_callable(job) then return true end
+  end
+  return false
+end
+
 ---@async
 ---@param queue weir.Queue
----@param jobs table<string, weir.Job>
----@param options? { targets: string[]? }
+---@param jobs table<string, weir.GraphNode>
+---@param options? weir.GraphOptions
 ---@return table<string, any>
 local function graph(queue, jobs, options)
+  options = support.options(options, { "targets", "dry_run", "force" })
+  if support.flag(options.dry_run, "dry_run") or has_files(jobs) then
+    return require("weir.make.graph").call(queue, jobs, options)
+  end
+  support.flag(options.force, "force")
   local group <close> = core.group(queue, nil, "graph")
-  local nodes = plan(jobs, support.options(options, { "targets" }).targets)
+  local nodes = plan(jobs, options.targets)
   local picture <close> = core.is_watched() and require("weir.observe.graphs").add(queue, nodes) or nil
   group:promise(#nodes)
   local run = { group = group, nodes = nodes, collector = Collector.new(queue), due = {}, failed_needs = {} }

@@ -15,6 +15,7 @@ local TAIL_SIZE = 2048
 ---@field private max_size number
 ---@field private whole? boolean nothing is delivered before the end
 ---@field passes_on? boolean to weir's own
+---@field private on_chunk? async fun(chunk: string)
 ---@field private deliver? async fun(lines: string) gets whole lines; a last one that is passed on may lack its end
 local Output = {}
 Output.__index = Output
@@ -54,6 +55,7 @@ local DISCARDED = setmetatable({ target = "/dev/null" }, Output)
 ---@param max_size number bytes
 ---@return weir.Output
 function Output.new(name, option, tag, max_size)
+  if getmetatable(option) == Output then return option end
   if option == "inherit" then return INHERITED end
   if option == "discard" then return DISCARDED end
   local path = command.file_of(option, name)
@@ -73,10 +75,10 @@ end
 
 ---An output that hands each chunk to `fn` as it comes.
 ---@param fn async fun(chunk: string)
+---@param has_tail? boolean
 ---@return weir.Output
-function Output.in_chunks(fn)
-  ---@async
-  return setmetatable({ target = true, take = function(_, chunk) fn(chunk) end }, Output)
+function Output.in_chunks(fn, has_tail)
+  return setmetatable({ target = true, on_chunk = fn, tail = has_tail and "" or nil }, Output)
 end
 
 ---@private
@@ -102,6 +104,7 @@ end
 ---@param chunk string
 function Output:take(chunk)
   if self.tail then self.tail = (self.tail .. chunk:sub(-TAIL_SIZE)):sub(-TAIL_SIZE) end
+  if self.on_chunk then return self.on_chunk(chunk) end
   if self.whole then return self:hold(chunk) end
   local from = 1
   while true do

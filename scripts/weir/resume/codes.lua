@@ -92,7 +92,7 @@ function Codes:check(journal, label, body, place, row)
   local by_label = self.checked[place] or {}
   local code = by_label[label]
   if not code then
-    local fingerprint, variant_of = require "weir.code.fingerprint"(core.steps_of(body), place)
+    local fingerprint, variant_of = require "weir.code.fingerprint"(core.steps_of(body))
     code = { since = self:admit(journal, label, fingerprint), variant_of = variant_of }
     self.checked[place], by_label[label] = by_label, code
   end

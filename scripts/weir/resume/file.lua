@@ -14,7 +14,8 @@ local SINCE_FORMAT_2 = [[
   CREATE TABLE written (
     record_id INTEGER NOT NULL, position INTEGER NOT NULL, inner_id INTEGER,
     reach INTEGER, writer TEXT, row BLOB, checksum INTEGER, PRIMARY KEY (record_id, position)
-  ) WITHOUT ROWID
+  ) WITHOUT ROWID;
+  CREATE TABLE nodes (output TEXT PRIMARY KEY, value BLOB NOT NULL)
 ]]
 
 local SCHEMA = [[

@@ -1,3 +1,0 @@
-#include "greeting.h"
-
-const char *greeting(void) { return "hello from a graph"; }
