@@ -13,7 +13,8 @@
 #define RESPENDING INT64_MIN
 #define UNSHIFTED (INT64_MIN + 1)
 
-/* Places at the front are set aside in blocks, within which they count up. */
+/* Tasks that are moved to the front together must keep their order. So weir_line_promote reserves
+ * a block of ranks at the front of their priority, and counts up within it. */
 enum { FRONT_BLOCK = 1 << 20 };
 
 /* Replayed tasks bypass the queue's limit, so cap how many load their results at once. */
@@ -262,6 +263,7 @@ WEIR_OUT_OF_LINE static bool spend(weir_queue *queue, const weir_task *task, int
   return true;
 }
 
+/* Takes the first task out of the line if every bound lets it start, and spends from them all. */
 static weir_task *admit(weir_queue *queue) {
   int64_t now_ns = -1;
   weir_task *task = first_in_line(queue, &now_ns);
@@ -297,7 +299,8 @@ static weir_task *take_first(weir_heap *heap) {
   return task;
 }
 
-WEIR_HOT WEIR_OUT_OF_LINE static weir_task *next_in_full(weir_queue *queue) {
+/* weir_queue_next without its fast path. */
+WEIR_HOT WEIR_OUT_OF_LINE static weir_task *next_by_all_rules(weir_queue *queue) {
   if (!weir_heap_empty(&queue->failing)) return take_first(&queue->failing);
   while (!weir_heap_empty(&queue->replays) && queue->running_replays < MAX_CONCURRENT_REPLAYS) {
     weir_task *task = take_first(&queue->replays);
@@ -320,7 +323,9 @@ WEIR_HOT WEIR_OUT_OF_LINE static weir_task *next_in_full(weir_queue *queue) {
   return NULL;
 }
 
-/* Whether the queue has only one line, which is sorted, and no bound that depends on the time. */
+/* Whether only the slots can keep the first task from starting: the queue has one line, which is
+ * sorted, and no other bound. weir_queue_next then skips `admit`, so each bound that `admit` checks
+ * must make this false. */
 static bool is_plain(const weir_queue *queue) {
   return !(weir_heap_bits(&queue->failing) | weir_heap_bits(&queue->replays) |
            weir_heap_bits(&queue->returning) | (uintptr_t)queue->line.root | queue->lanes.count |
@@ -330,15 +335,15 @@ static bool is_plain(const weir_queue *queue) {
 
 /* Most starts are those of a new task in a plain queue, where only the slots can be in the way. */
 weir_task *weir_queue_next(weir_queue *queue) {
-  if (WEIR_UNLIKELY(!queue->line.head || !is_plain(queue))) return next_in_full(queue);
+  if (WEIR_UNLIKELY(!queue->line.head || !is_plain(queue))) return next_by_all_rules(queue);
   weir_task *task = weir_task_of(queue->line.head);
   int64_t slots = weir_task_slots(task);
   if (WEIR_UNLIKELY(task->fiber || slots > queue->bounds.limit - queue->gate.taken)) {
-    return next_in_full(queue);
+    return next_by_all_rules(queue);
   }
   if (WEIR_UNLIKELY(queue->paced_groups > 0)) {
     if (!weir_list_empty(&queue->open_groups) || !weir_pace_allows(task))
-      return next_in_full(queue);
+      return next_by_all_rules(queue);
     weir_pace_start(task);
   }
   weir_heap_shift_run(&queue->line);

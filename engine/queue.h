@@ -11,7 +11,7 @@ typedef struct weir_adaptive {
   int64_t min, max;
   int64_t successes;   /* since the limit last changed */
   uint16_t generation; /* changes with each halving */
-  bool halved;         /* after the first halving, it grows by one slot a round */
+  bool halved;         /* once it has, it grows by one per `limit` successes, not per success */
 } weir_adaptive;
 
 /* Caller-owned, and kept while it has tasks or waiters. */
@@ -34,8 +34,10 @@ struct weir_queue {
   weir_gate gate;
   weir_lanes lanes;
   weir_heap line;       /* tasks without a key */
-  weir_heap open_lanes; /* lanes that have tasks and may not be blocked */
-  weir_heap returning, failing, replays;
+  weir_heap open_lanes; /* lanes that have tasks, and are not known to be blocked */
+  weir_heap returning;  /* tasks that have lent their slots, and wait to get them back */
+  weir_heap failing;    /* tasks that will fail unstarted, and only need a fiber to do so */
+  weir_heap replays;    /* tasks that only fetch a stored result; see weir_replay */
   int running_replays;
   int paced_groups;
   weir_list open_groups;           /* paced groups whose withheld tasks may be able to start */
@@ -48,11 +50,11 @@ struct weir_queue {
   int64_t settled[WEIR_OUTCOMES];
 
   weir_list producers;         /* fibers that wait for room, in order */
-  weir_fiber *invited;         /* the one that has been woken to use it */
+  weir_fiber *invited;         /* the producer that has been woken to use the room */
   weir_list keyless_producers; /* those of the producers whose task has no key */
   weir_list awaited_lanes;     /* lanes that have producers, and may have nothing in their way */
   int64_t bypassed;            /* unfinished tasks that were let in beyond the capacity */
-  weir_list unshifters;        /* fibers that wait while it is overfull */
+  weir_list unshifters;        /* fibers that have unshifted, and wait while it is overfull */
   weir_list joiners;           /* fibers that wait until it is done */
 
   /* For deadlock.c. */

@@ -14,6 +14,7 @@
 /* Where drivers lie, seen from the executable: in a build, and installed. */
 static const char *const DRIVER_DIRECTORIES[] = {"drivers", WEIR_INSTALLED_DRIVERS};
 
+/* What scripts can `require`. program/library.c lists the fields of the `weir` table. */
 static const char *const PUBLIC_MODULES[] = {
     "weir.fs",     "weir.json", "weir.csv",    "weir.http",  "weir.threads",
     "weir.jobs",   "weir.log",  "weir.etcd",   "weir.kafka", "weir.hash",
@@ -59,6 +60,7 @@ static const char *push_driver_path(lua_State *L, const char *driver) {
   return lua_pushfstring(L, "weir_%s.so", driver);
 }
 
+/* The end of the message for a driver that cannot be loaded: which packages it needs. */
 static const char *advice_for(lua_State *L, const char *driver) {
   static const struct {
     const char *driver, *library, *packages;

@@ -69,7 +69,7 @@ static void push_weir(lua_State *L) {
   };
   static const char *const on_default[] = {"push", "unshift", "limit",  "rate", "wait",
                                            "each", "map",     "stream", "graph"};
-  static const bundled_field composed[] = {
+  static const bundled_field lazy_fields[] = {
       {"all", "weir.flow.parallel", "all"},
       {"race", "weir.flow.parallel", "race"},
       {"main", "weir.commands.main", NULL},
@@ -112,7 +112,7 @@ static void push_weir(lua_State *L) {
   }
   shared_push(L, DEFAULT_QUEUE);
   lua_setfield(L, -2, "default");
-  bundled_add_lazily(L, composed);
+  bundled_add_lazily(L, lazy_fields);
 }
 
 void library_open(lua_State *L) {

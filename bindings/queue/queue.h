@@ -39,7 +39,7 @@ typedef struct queue {
   bool has_cause, has_name;
 
   bool gives_options;  /* every task in it needs extras: it has a deadline or quotas */
-  bool gives_attempts; /* it has a timeout or retries; see defaults.h */
+  bool gives_attempts; /* its tasks get a timeout or retries from it; see defaults.h */
   bool retries;
   int64_t timeout_ns, deadline_ns;
 

@@ -6,7 +6,7 @@
 #include "meter.h"
 
 enum {
-  LATEST_QUEUES = OUTPUT_VALUES_END, /* by meter, weakly */
+  LATEST_QUEUES = OUTPUT_VALUES_END, /* a weak list of each meter's newest queue */
   REPORT_VALUES_END
 };
 
@@ -26,7 +26,7 @@ typedef struct reading {
   const weir_queue *fed; /* the queue of that event if it was a push, else NULL */
   unsigned pushes;       /* in a row, to that queue */
   int64_t round_began_ns;
-  bool is_rapid; /* the round of pushes before this one was */
+  bool is_rapid; /* the previous round of pushes took under RAPID_ROUND_NS */
 } reading;
 
 /* See watch.h and hub.h. */

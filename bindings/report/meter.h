@@ -27,10 +27,11 @@ typedef enum bottleneck {
 
 extern const char *const BOTTLENECK_NAMES[BOTTLENECK_COUNT];
 
-/* The reason that the manual has for it: those of keys count as the queue's, and all that time
- * ends as its rate. */
+/* The coarser reason that snapshots and metrics show. A key's limit counts as `limit`. A key's
+ * rate, a quota and a `retry_after` count as `rate`. */
 bottleneck bottleneck_kind(bottleneck exact);
 
+/* The totals of all queues of one name. snapshot.c gives them to Lua. */
 typedef struct meter {
   char name[QUEUE_NAME_SIZE];
   int64_t ended[WEIR_OUTCOMES], retried, reused, skipped;

@@ -5,7 +5,7 @@
 #include "floor.h"
 #include "task_list.h"
 
-/* However long a backlog is, a snapshot takes a moment. */
+/* These keep a snapshot quick, however many queues and waiting tasks there are. */
 enum { MAX_QUEUES = 100, MAX_TASKS_PASSED = 20000 };
 
 /* From 1 ms to 5,000 s, at 1, 2.5 and 5 of each decade. */
@@ -26,7 +26,8 @@ static void set_outcomes(lua_State *L, const int64_t ended[WEIR_OUTCOMES], int64
   set_count(L, "retried", retried);
 }
 
-/* No more are to come from outside if it is closed or waited for, or main has ended. */
+/* Sets `total`, the number of tasks that the queue will have had in the end, if that is known: its
+ * sources know their size, or it is closed or waited for, or main has ended. */
 static void set_total(lua_State *L, const queue *self) {
   const weir_queue *core = &self->core;
   bool is_known = self->known_sources > 0 || core->closed || !weir_list_empty(&core->joiners) ||
@@ -73,7 +74,7 @@ static void set_queue_details(lua_State *L, const queue *self) {
     set_seconds(L, "opens_in", (double)weir_time_latest(due_ns - now_ns, 0));
 }
 
-/* The second argument of `build`. */
+/* Whether the caller wants more than weir.snapshot shows. That is argument 2 of `build`. */
 static bool wants_details(lua_State *L) { return lua_toboolean(L, 2); }
 
 static void add_queue(lua_State *L, const queue *self) {

@@ -5,7 +5,8 @@
 #include "bindings/base/fields.h"
 #include "events.h"
 
-/* After a round of pushes that took less than RAPID_ROUND_NS, the next round shares one reading. */
+/* Consecutive pushes to one queue are timed in rounds of PUSHES_IN_ROUND. If a round took less than
+ * RAPID_ROUND_NS, all pushes of the next share one reading of the clock. */
 enum { PUSHES_IN_ROUND = 8, RAPID_ROUND_NS = 16000 };
 
 static WEIR_OUT_OF_LINE void start_metering(runtime *rt, metering *self, const queue *owner) {
@@ -35,9 +36,8 @@ static bool is_of_this_step(const runtime *rt, const reading *last) {
   return last->may_be_shared && last->step == rt->loop.batch_left;
 }
 
-/* Nothing starts during a run of pushes. So if the script computes in the middle of a round, the
- * few pushes that share an earlier reading seem to wait no longer than those before them really do.
- */
+/* A shared reading is too early if the script computes in the middle of a round. That adds little
+ * error: no task starts during a run of pushes, so the earlier ones really do wait that long. */
 static int64_t time_of_push(runtime *rt, const weir_queue *core) {
   reading *last = &report_floor_of(rt)->watch.reading;
   if (!is_of_this_step(rt, last) || last->fed != core) {

@@ -26,7 +26,8 @@ void watch_skip(weir_task *subject);
  * index `error`, with its traceback after it. Call it only while the loop is watched. */
 void watch_secondary_failure(lua_State *L, int error);
 
-/* Has snapshots show the new queue on top while it is idle too, until another takes its name. */
+/* Remembers the new queue on top of the stack as the latest of its name. Snapshots show that one
+ * even while it has no tasks. */
 void watch_remember(lua_State *L);
 
 /* Keeps the next event from sharing the latest reading of the clock. Call it between batches, and

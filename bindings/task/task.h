@@ -33,7 +33,7 @@ struct task {
   weir_task core;
   anchor anchor;
   uint8_t room, count;
-  bool is_elaborate : 1;  /* it is not simple, or needs attempts */
+  bool is_elaborate : 1;  /* it is more than one plain call; see run/lifecycle.c */
   bool holds_objects : 1; /* among its values, so unused slots must be cleared */
   bool keeps_item : 1;    /* for the reader of its stream */
   bool is_reusable : 1;   /* it is an item's, and Lua has never had its handle */

@@ -394,7 +394,7 @@ function TestSteppingAside.test_map_graph_and_race_in_their_own_queue()
   log:is "1@0 2@0 3@0 a@0 b@0 raced@0"
 end
 
-function TestSteppingAside.test_one_job_of_all_puts_its_caller_aside_and_the_others_go_on()
+function TestSteppingAside.test_one_job_of_all_lends_its_callers_slot_and_the_others_go_on()
   local log, q = timeline(), weir.queue { limit = 1 }
   local waiter = { function() q:push(log:job("child", 2)):await() end, log:job "back" }
   q:push(weir.all, { waiter, { log:job("sibling", 1), log:job("goes on", 2) } })

@@ -274,7 +274,7 @@ function TestScopes.test_a_retry_may_pass_the_same_labels()
   end
 end
 
-function TestScopes.test_a_retry_excuses_no_other_use()
+function TestScopes.test_only_a_retry_may_use_a_label_again()
   local attempts = counter()
   local flaky = weir.chain {
     function()

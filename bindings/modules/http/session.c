@@ -21,8 +21,8 @@ void session_expect_pair(session *self) {
   }
 }
 
-/* NULL for a handle of libcurl's own. */
-static session_entry *errand_of(CURL *easy) {
+/* The transfer that uses `easy`, or NULL for a handle of libcurl's own. */
+static session_entry *entry_of(CURL *easy) {
   char *found = NULL;
   curl_easy_getinfo(easy, CURLINFO_PRIVATE, &found);
   return (session_entry *)(void *)found;
@@ -38,7 +38,7 @@ static void drive(session *self, curl_socket_t socket, int events) {
   curl_multi_socket_action(self->multi, socket, events, &count);
   close_pair_on_exec(self);
   for (const CURLMsg *message; (message = curl_multi_info_read(self->multi, &count));) {
-    end(self, errand_of(message->easy_handle), message->data.result);
+    end(self, entry_of(message->easy_handle), message->data.result);
   }
 }
 
@@ -57,7 +57,7 @@ static int on_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, v
     polls_unwatch(&self->polls, socket);
     return 0;
   }
-  const session_entry *user = errand_of(easy);
+  const session_entry *user = entry_of(easy);
   if (user && user->uses_tls && !polls_is_watched(&self->polls, socket)) {
     sockets_note(&self->tls_sockets, socket);
   }

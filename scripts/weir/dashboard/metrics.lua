@@ -1,7 +1,7 @@
 -- /metrics, in Prometheus's text format. Queues count by name, and the names are bounded.
 local present = require "weir.common.present"
 
--- Of each store. Further queues share the name "(other)".
+-- The most queues of one store that get their own label. Further queues share the name "(other)".
 local MAX_STORED_QUEUES = 500
 
 local STORED_COUNTS = { "waiting", "delayed", "blocked", "suspended", "running", "done", "failed", "cancelled" }

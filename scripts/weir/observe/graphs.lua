@@ -15,7 +15,7 @@ local MAX_CENTRES = 50
 ---@field first_part weir.Node[]
 ---@field by_name? table<string, weir.Node> if the part is not the whole
 ---@field tasks table<weir.Node, weir.Task> that were unfinished at the last look
----@field is_doomed table<weir.Node, true> a need has not succeeded
+---@field has_failed_need table<weir.Node, true> nodes that will be skipped, since a need has not succeeded
 ---@field states table<weir.Node, string> at the last look
 ---@field failed weir.Node[] the first ones
 ---@field centred_failures integer how many of those there were when the part was chosen
@@ -52,9 +52,9 @@ end
 
 ---@param node weir.Node
 ---@param task weir.Task
----@param is_doomed boolean
-function Graph:note_push(node, task, is_doomed)
-  self.live.tasks[node], self.live.is_doomed[node] = task, is_doomed or nil
+---@param has_failed_need boolean
+function Graph:note_push(node, task, has_failed_need)
+  self.live.tasks[node], self.live.has_failed_need[node] = task, has_failed_need or nil
 end
 
 ---Brings the states and counts up to date, and returns some of the running nodes.
@@ -65,7 +65,7 @@ local function look(live, counts)
   local running = {}
   for node, task in pairs(live.tasks) do
     local former, state = live.states[node] or "pending", task.state --[[@as string]]
-    if state == "failed" and live.is_doomed[node] then state = "skipped" end
+    if state == "failed" and live.has_failed_need[node] then state = "skipped" end
     counts[former] = counts[former] - 1
     counts[state], live.states[node] = (counts[state] or 0) + 1, state
     if state == "running" and #running < MAX_CENTRES then table.insert(running, node) end
@@ -114,7 +114,7 @@ end
 ---@return weir.LiveGraph
 local function watch(nodes)
   local part = graph_part.from_roots(nodes)
-  local live = { part = part, first_part = part, tasks = {}, is_doomed = {}, states = {}, failed = {} }
+  local live = { part = part, first_part = part, tasks = {}, has_failed_need = {}, states = {}, failed = {} }
   live.centred_failures, live.by_name = 0, #nodes > #part and {} or nil
   for _, node in ipairs(live.by_name and nodes or {}) do
     live.by_name[node.name] = node
