@@ -72,7 +72,7 @@ CHECKS["docs/http.md"] = function(page, directory)
   check_page(page, directory, api:next_line():match "%d+")
 end
 
-for _, page in ipairs { "data", "hash", "observe", "sql", "workflows" } do
+for _, page in ipairs { "data", "hash", "observe", "reference", "running", "sql", "time", "workflows" } do
   CHECKS[("docs/%s.md"):format(page)] = check_page
 end
 
@@ -97,13 +97,16 @@ CHECKS["docs/recipes.md"] = function(page, directory)
   lu.assertEquals(column(options.cwd .. "/pages.csv", "url"), column(directory .. "/pages.csv", "url"))
 end
 
-CHECKS["docs/durable.md"] = function(page, directory)
+-- The second run finds the files of the first.
+local function check_page_twice(page, directory)
   for _ = 1, 2 do
     for _, source in ipairs(samples(page)) do
       check(source, directory)
     end
   end
 end
+
+CHECKS["docs/durable.md"], CHECKS["docs/jobs.md"] = check_page_twice, check_page_twice
 
 CHECKS["docs/tools.md"] = function(page, directory)
   local graph, tool = table.unpack(samples(page))
