@@ -43,11 +43,14 @@ local function start_api() return command.launch { "python3", "examples/guide/ap
 local CHECKS = {}
 
 CHECKS["README.md"] = function(page, directory)
-  fs.write(directory .. "/a.log", "text")
-  fs.write(directory .. "/b.txt", "text")
-  local printed = ("gzip -- %s/a.log\n"):format(directory)
-  expect(command.run({ "-", directory }, { stdin = samples(page)[1] }), 0, printed, "")
-  lu.assertEquals(fs.list(directory), { "a.log.gz", "b.txt" })
+  fs.mkdir(directory .. "/logs")
+  for _, name in ipairs { "logs/a.log", "logs/b.log", "logs/c.txt", "words.txt" } do
+    fs.write(directory .. "/" .. name, "tea\nfig\ntea\n")
+  end
+  check_page(page, directory)
+  lu.assertEquals(fs.list(directory .. "/logs"), { "a.log.gz", "b.log.gz", "c.txt" })
+  lu.assertStrMatches(fs.read(directory .. "/out/counts.txt"), " *1 fig\n *2 tea\n")
+  lu.assertEquals(check(samples(page)[2], directory), "weir: everything is up to date\n")
 end
 
 local function column(path, name)
