@@ -18,9 +18,18 @@ const add = (i, done) => { sum += i; done() }
 
 const workloads = {
   dispatch: () => pushAll(LIMIT, add),
+  each: () => workloads.dispatch(),
   yield: () => pushAll(LIMIT, (i, done) => setImmediate(add, i, done)),
   flood: () => workloads.yield(),
   sleep: () => pushAll(n, (i, done) => setTimeout(add, 100, i, done)),
+
+  map () {
+    const items = []
+    for (let i = 1; i <= n; i++) items.push(i)
+    const results = new Array(n)
+    pushAll(LIMIT, (i, done) => { results[i - 1] = items[i - 1]; done() })
+    process.once('beforeExit', () => results.forEach(result => { sum += result }))
+  },
 
   chain () {
     const step = (k, v, done) => k < 5 ? setImmediate(step, k + 1, 2 * v + k, done) : add(2 * v + k, done)

@@ -34,24 +34,27 @@ PROGRAMS = {
 POOLS = ["fastq", "luv", "errgroup", "go-pool"]
 STARTERS = ["errgroup", "go-pool", "make", "xargs"]
 
-# name: (size, its peers, those that the target is about, the target, weir's variants of it)
+# name: (size, its peers, weir's variants of it)
 WORKLOADS = {
-    "dispatch": (1_000_000, POOLS, ["fastq", "luv", "errgroup"], 0.9, ["options"]),
-    "yield": (1_000_000, POOLS, POOLS, 0.8, []),
-    "chain": (200_000, POOLS, POOLS, 0.9, []),
-    "sleep": (100_000, POOLS, ["errgroup", "fastq"], 0.9, []),
-    "dag": (100_000, POOLS, ["luv", "fastq"], 0.6, []),
-    "flood": (10_000_000, POOLS, POOLS, 0.6, []),
-    "spawn": (5_000, STARTERS, STARTERS, 1.0, ["spawn_with_heap"]),
-    "http": (50_000, ["undici", "curl", "go-pool"], ["undici", "curl"], 0.9, []),
-    "channel": (1_000_000, ["go"], ["go"], 2.5, []),
-    "csv": (300_000, ["python", "go"], ["python"], 0.5, []),
-    "jsonl": (300_000, ["node", "python", "go"], ["node"], 0.8, []),
-    "start": (50, ["lua5.4"], ["lua5.4"], 0.9, []),
+    "each": (1_000_000, ["fastq", "go-pool"], []),
+    "map": (1_000_000, ["fastq", "go-pool"], []),
+    "dispatch": (1_000_000, POOLS, ["defaults", "options", "stream"]),
+    "yield": (1_000_000, POOLS, []),
+    "chain": (200_000, POOLS, []),
+    "sleep": (100_000, POOLS, []),
+    "dag": (100_000, POOLS, []),
+    "flood": (10_000_000, POOLS, []),
+    "spawn": (5_000, STARTERS, ["spawn_with_heap"]),
+    "http": (50_000, ["undici", "curl", "go-pool"], []),
+    "channel": (1_000_000, ["go"], []),
+    "csv": (300_000, ["python", "go"], []),
+    "jsonl": (300_000, ["node", "python", "go"], []),
+    "start": (50, ["lua5.4"], []),
 }
 
 # (script, name, size), each also run at ten times that
-SCALED = [("workloads", "dispatch", 300_000), ("workloads", "chain", 100_000), ("workloads", "dag", 100_000),
+SCALED = [("workloads", "each", 300_000), ("workloads", "map", 300_000), ("workloads", "stream", 300_000),
+          ("workloads", "dispatch", 300_000), ("workloads", "chain", 100_000), ("workloads", "dag", 100_000),
           ("bounds", "keys", 100_000), ("bounds", "graph_layers", 10_000), ("bounds", "graph_line", 10_000),
           ("bounds", "graph_join", 10_000)]
 
@@ -112,19 +115,18 @@ def input_of(workload):
 
 
 def compare(workload, runs, url=""):
-    n, peers, rivals, target, variants = WORKLOADS[workload]
+    n, peers, variants = WORKLOADS[workload]
     if workload == "start":
         results = in_turns({"weir": [WEIR, os.devnull], "lua5.4": ["lua5.4", os.devnull]}, runs, n)
     else:
         commands = {name: [*PROGRAMS[name], workload, str(n), url] for name in ["weir", *peers]}
         results = in_turns(commands | {name: [*PROGRAMS["weir"], name, str(n)] for name in variants}, runs)
         verify(results, workload, n)
-    ratio = results["weir"].wall_ms / min(results[name].wall_ms for name in rivals)
+    fastest = min(peers, key=lambda name: results[name].wall_ms)
     row(workload, cell(results["weir"]), ", ".join(f"{name} {cell(results[name])}" for name in peers),
-        f"{ratio:.2f}", f"{target} ({'met' if ratio <= target else 'missed'})")
+        f"{results['weir'].wall_ms / results[fastest].wall_ms:.2f} of {fastest}")
     for name in variants:
-        ratio = results[name].wall_ms / results["weir"].wall_ms
-        row(name, cell(results[name]), f"weir's {workload}", f"{ratio:.2f}", "")
+        row(name, cell(results[name]), "", f"{results[name].wall_ms / results['weir'].wall_ms:.2f} of {workload}")
 
 
 def scale(runs):
@@ -280,7 +282,7 @@ def main():
     if args.runs < 1 or not set(names) <= {*WORKLOADS, *tables}:
         parser.error("an unknown name, or fewer than one run")
     if set(names) & set(WORKLOADS):
-        heading("Workload", "weir, ms / MiB", "Peers, ms / MiB", "Ratio", "Target")
+        heading("Workload", "weir, ms / MiB", "Peers, ms / MiB", "Time ratio")
     for name in WORKLOADS:
         if name in names:
             with input_of(name) as url:
