@@ -24,6 +24,7 @@
 #include "bindings/record/workflow.h"
 #include "bindings/report/hub.h"
 #include "bindings/report/watch.h"
+#include "bindings/run/steps.h"
 #include "bindings/run/task_methods.h"
 #include "bindings/task/summary.h"
 #include "bindings/task/unseen.h"
@@ -210,6 +211,7 @@ int core_open(lua_State *L) {
       {"gather", feed_gather},
       {"stream", stream_new},
       {"failure_set", failure_set_new},
+      {"node_chain", chain_new_for_node},
       {"new_list", core_new_list},
       {"adopter_state", group_push_adopter_state},
       {"suspend", suspend_as},

@@ -283,13 +283,28 @@ WEIR_OUT_OF_LINE bool task_compute_item(lua_State *L, item_job *self, job *compu
   return true;
 }
 
-WEIR_HOT WEIR_OUT_OF_LINE task *task_new_item(lua_State *L, item_job *self, const job *computed) {
+WEIR_HOT WEIR_OUT_OF_LINE static task *create_item(lua_State *L, item_job *self,
+                                                   const job *computed) {
   arguments given = {self->item, 1, self->keeps_item, self->extra_values};
   task *made = create_computed(L, computed, self->target, TASK_MEMBER, given);
   made->is_reusable = !self->keeps_item && !computed->at[JOB_NEEDS] && !computed->at[JOB_RECORD];
   made->wanted_results = self->wanted_results;
   size_t quota_count = self->target->core.quota_count;
   for (size_t i = 0; i < quota_count; i++) self->costs[i] = made->core.options->costs->of[i];
+  self->model = *task_extras_of(made);
+  self->has_model = self->keeps_item && self->has_fixed_extras && self->extra_values == 0;
+  return made;
+}
+
+task *task_new_item(lua_State *L, item_job *self, const job *computed) {
+  if (!self->has_model) return create_item(L, self, computed);
+  task *made = create_sized(L, computed->body, (arguments){self->item, 1, .keeps_item = true},
+                            sizeof(task_extras));
+  task_extras *extras = (task_extras *)(made + 1);
+  *extras = self->model;
+  extras->options.needs = NULL;
+  made->core.options = &extras->options;
+  made->is_elaborate = task_needs_attempts(extras);
   return made;
 }
 

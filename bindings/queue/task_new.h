@@ -23,6 +23,8 @@ typedef struct item_job {
   job wanted;
   bool has_fixed_extras; /* they are the same for each item, and a run leaves them so */
   int extra_values;      /* with room for a key and a name, even if this item has none */
+  bool has_model;        /* a stream needs a new record for each item, which can copy its extras */
+  task_extras model;     /* from an earlier item */
   const queue *target;
   int item;                                /* its stack index */
   weir_quota_cost costs[QUEUE_MAX_QUOTAS]; /* of the latest item */

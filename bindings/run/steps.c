@@ -19,6 +19,20 @@ int chain_new(lua_State *L) {
   return 1;
 }
 
+int chain_new_for_node(lua_State *L) {
+  enum { JOB = 1, NAME };
+  job checked;
+  lua_settop(L, NAME);
+  job_read(L, JOB, &checked);
+  if (lua_isfunction(L, JOB) || (lua_istable(L, JOB) && checked.body != JOB)) {
+    checked.given = (checked.given | 1U << JOB_NAME) & ~(1U << JOB_NEEDS);
+    checked.at[JOB_NEEDS] = 0;
+    if (!checked.at[JOB_NAME]) checked.at[JOB_NAME] = NAME;
+  }
+  chain_push(L, &checked);
+  return 1;
+}
+
 static void push_option(lua_State *L, const job *from, job_option option) {
   if (from->at[option]) {
     lua_pushvalue(L, from->at[option]);

@@ -7,6 +7,10 @@
 /* weir.chain(job) -> the job as a callable value */
 int chain_new(lua_State *L);
 
+/* core.node_chain(job, name): as weir.chain, for a node of a graph. A function or a table of steps
+ * gets the name unless it has one, and loses its `needs`. */
+int chain_new_for_node(lua_State *L);
+
 /* weir.step(label, job, ...): runs the job as a recorded step. */
 int chain_step(lua_State *L);
 

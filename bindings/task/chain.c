@@ -2,9 +2,9 @@
 
 #include "bindings/wait/wait.h"
 
-/* A chain is a userdata that holds a `job`. Its user values are what that refers to: each option
- * at its number plus one, then the body. */
-enum { CHAIN_BODY = JOB_OPTION_COUNT + 1 };
+/* A chain is a userdata that holds a `job`. Its user values are what that refers to: the body, then
+ * the options by their number, up to the last that it needs. */
+enum { CHAIN_BODY = 1, CHAIN_FIRST_OPTION };
 
 /* Steps are put on the stack this many at a time. */
 enum { WINDOW = 8 };
@@ -48,12 +48,14 @@ static int run_steps(lua_State *L) { return run_steps_from(L, LUA_OK, 1 << STACK
 void chain_push_steps(lua_State *L) { lua_pushcclosure(L, run_steps, 1); }
 
 void chain_push(lua_State *L, const job *checked) {
-  job *self = lua_newuserdatauv(L, sizeof *self, CHAIN_BODY);
+  int count = JOB_OPTION_COUNT;
+  while (count > 0 && !checked->at[count - 1]) count--;
+  job *self = lua_newuserdatauv(L, sizeof *self, CHAIN_BODY + count);
   *self = *checked;
-  for (int option = 0; option < JOB_OPTION_COUNT; option++) {
+  for (int option = 0; option < count; option++) {
     if (!checked->at[option]) continue;
     lua_pushvalue(L, checked->at[option]);
-    lua_setiuservalue(L, -2, option + 1);
+    lua_setiuservalue(L, -2, CHAIN_FIRST_OPTION + option);
   }
   lua_pushvalue(L, checked->body);
   lua_setiuservalue(L, -2, CHAIN_BODY);
@@ -79,7 +81,7 @@ bool chain_load(lua_State *L, int index, job *loaded) {
   int top = lua_gettop(L);
   for (int option = 0; loaded->given >> option; option++) {
     if (!loaded->at[option]) continue;
-    lua_getiuservalue(L, index, option + 1);
+    lua_getiuservalue(L, index, CHAIN_FIRST_OPTION + option);
     loaded->at[option] = ++top;
   }
   lua_getiuservalue(L, index, CHAIN_BODY);
@@ -94,7 +96,7 @@ void chain_descend(lua_State *L) {
       lua_rawgeti(L, -1, 1);
     } else if (!is_chain(L, step)) {
       return;
-    } else if (lua_getiuservalue(L, step, JOB_NAME + 1) != LUA_TSTRING) {
+    } else if (lua_getiuservalue(L, step, CHAIN_FIRST_OPTION + JOB_NAME) != LUA_TSTRING) {
       lua_getiuservalue(L, step, CHAIN_BODY);
     }
     lua_replace(L, step);

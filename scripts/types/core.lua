@@ -66,6 +66,7 @@
 ---@field gather async fun(group: weir.Group, collector: weir.Collector) gives it the rest of what `feed` has pushed
 ---@field stream fun(group: weir.Group, ordered: boolean?, conclude: function, close: function): weir.Stream
 ---@field failure_set fun(queue: weir.Queue): weir.FailureSet
+---@field node_chain fun(job: weir.Job, name: string): weir.Chain with that name unless it has one, and no `needs`
 ---@field new_list fun(size: integer): any[] an empty table with room for that many
 ---@field descriptor_limits fun(): integer, integer? weir's own; and the original one, if weir has raised it
 ---@field random fun(): number from 0 to below 1; follows --seed

@@ -7,43 +7,53 @@ local support = require "weir.support"
 
 local function never_runs() end
 
----@param a weir.Node
----@param b weir.Node
----@return boolean
-local function by_name(a, b) return a.name < b.name end
-
+---Its nodes are positions in the plan.
 ---@class weir.GraphRun
 ---@field group weir.Group
----@field nodes weir.Node[]
+---@field plan weir.GraphPlan
 ---@field collector weir.Collector
----@field due weir.Node[] to be pushed
----@field is_watched boolean
+---@field due string[] the names of the nodes to be pushed
+---@field unmet integer[] by node: its needs that have not succeeded yet
+---@field failed_needs table<integer, weir.Task> for a node that will not run, the need that did not succeed
+---@field task_ids? table<integer, integer> by node, only while the run is watched
 ---@field picture? weir.WatchedGraph
----@field failed_needs table<weir.Node, weir.Task> for a node that will not run, the need that did not succeed
+---@field described table<integer, weir.Node> by node, if there is a picture
+
+---@param run weir.GraphRun
+---@param node integer
+---@param task weir.Task
+local function show_push(run, node, task)
+  if run.picture then run.picture:note_push(run.described[node], task, run.failed_needs[node] ~= nil) end
+  local need_ids = {}
+  for edge = run.plan.first_need[node], run.plan.first_need[node + 1] - 1 do
+    need_ids[#need_ids + 1] = run.task_ids[run.plan.needed[edge]]
+  end
+  table.sort(need_ids)
+  core.note_needs(task, need_ids)
+  run.task_ids[node] = task.id
+end
 
 ---@async
 ---@param run weir.GraphRun
----@param node weir.Node
-local function push(run, node)
+---@param name string
+local function push(run, name)
+  local nodes, results = run.plan, run.collector.results --[[@as table]]
+  local node = nodes.nodes[name]
   local failed_need = run.failed_needs[node]
   local task
   if failed_need then
-    task = run.group:push(node.position, { never_runs, name = node.name, needs = { failed_need } })
+    task = run.group:push(node, { never_runs, name = name, needs = { failed_need } })
   else
-    local arguments = {}
-    for i, name in ipairs(node.needs) do
-      arguments[i] = run.collector.results[name]
+    local before = nodes.first_need[node] - 1
+    local count = nodes.first_need[node + 1] - 1 - before
+    local arguments = core.new_list(count)
+    for position = 1, count do
+      arguments[position] = results[nodes.names[nodes.needed[before + position]]]
     end
-    task = run.group:push(node.position, node.job, table.unpack(arguments, 1, #node.needs))
+    task = run.group:push(node, nodes.jobs[node], table.unpack(arguments, 1, count))
   end
-  if hooks.name_member then hooks.name_member(task, node.name) end
-  if not run.is_watched then return end
-  if run.picture then run.picture:note_push(node, task, failed_need ~= nil) end
-  core.note_needs(task, node.need_ids or {})
-  for _, dependent in ipairs(node.dependents) do
-    dependent.need_ids = dependent.need_ids or {}
-    table.insert(dependent.need_ids, task.id)
-  end
+  if hooks.name_member then hooks.name_member(task, name) end
+  if run.task_ids then show_push(run, node, task) end
 end
 
 ---@async
@@ -51,26 +61,29 @@ end
 local function push_due(run)
   local due = run.due
   run.due = {}
-  table.sort(due, by_name)
-  for _, node in ipairs(due) do
-    push(run, node)
+  table.sort(due)
+  for _, name in ipairs(due) do
+    push(run, name)
   end
 end
 
 ---@async
 ---@param run weir.GraphRun
 ---@param task weir.Task
----@param position integer
+---@param node integer
 ---@param state weir.MemberState
-local function note_end(run, task, position, state)
-  local node = run.nodes[position]
-  run.collector:add(task, node.name, state)
-  for _, dependent in ipairs(node.dependents) do
+local function note_end(run, task, node, state)
+  local nodes, unmet, due = run.plan, run.unmet, run.due
+  run.collector:add(task, nodes.names[node], state)
+  local edge = nodes.first_dependent[node]
+  while edge do
+    local dependent = nodes.dependent[edge]
     if not run.failed_needs[dependent] then
-      dependent.unmet = dependent.unmet - 1
+      unmet[dependent] = unmet[dependent] - 1
       if state ~= "done" then run.failed_needs[dependent] = task end
-      if state ~= "done" or dependent.unmet == 0 then table.insert(run.due, dependent) end
+      if state ~= "done" or unmet[dependent] == 0 then due[#due + 1] = nodes.names[dependent] end
     end
+    edge = nodes.next_dependent[edge]
   end
 end
 
@@ -86,6 +99,25 @@ local function has_files(jobs)
   return false
 end
 
+---@param queue weir.Queue
+---@param group weir.Group
+---@param nodes weir.GraphPlan
+---@return weir.GraphRun
+local function begin(queue, group, nodes)
+  local run = { group = group, plan = nodes, collector = Collector.new(queue), due = {}, failed_needs = {} }
+  run.unmet = core.new_list(#nodes.names)
+  for _, node in ipairs(nodes.running) do
+    run.unmet[node] = nodes.first_need[node + 1] - nodes.first_need[node]
+    if run.unmet[node] == 0 then table.insert(run.due, nodes.names[node]) end
+  end
+  group:promise(#nodes.running)
+  if not core.is_watched() then return run end
+  local list, described = nodes:describe()
+  run.task_ids, run.described = {}, described
+  run.picture = require("weir.observe.graphs").add(queue, list)
+  return run
+end
+
 ---@async
 ---@param queue weir.Queue
 ---@param jobs table<string, weir.GraphNode>
@@ -98,14 +130,8 @@ local function graph(queue, jobs, options)
   end
   support.flag(options.force, "force")
   local group <close> = core.group(queue, nil, "graph")
-  local nodes = plan(jobs, options.targets)
-  local picture <close> = core.is_watched() and require("weir.observe.graphs").add(queue, nodes) or nil
-  group:promise(#nodes)
-  local run = { group = group, nodes = nodes, collector = Collector.new(queue), due = {}, failed_needs = {} }
-  run.picture, run.is_watched = picture, core.is_watched()
-  for _, node in ipairs(nodes) do
-    if node.unmet == 0 then table.insert(run.due, node) end
-  end
+  local run = begin(queue, group, plan(jobs, options.targets))
+  local _ <close> = run.picture
   local refusal
   while true do
     if not refusal and #run.due > 0 then
@@ -113,7 +139,9 @@ local function graph(queue, jobs, options)
       if not ok then refusal = core.is_refusal(err) and err or core.rethrow(err) end
     end
     local task, position, state = group:next()
-    if not task then return run.collector:conclude(refusal) end
+    if not task then
+      return run.collector:conclude(refusal) --[[@as table]]
+    end
     -- All that have ended by now count as together, so that their dependents start by name.
     while task do
       note_end(run, task, position, state)

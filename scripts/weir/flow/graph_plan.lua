@@ -1,62 +1,83 @@
 -- Checks the nodes of a graph, and works out which of them have to run. No recursion: a graph may be of any depth.
+-- Nodes and edges are positions in flat lists. With tables for each node, a large graph would outgrow the processor's
+-- caches, and take longer for each node than a small one.
+local core = require "weir.core"
 local support = require "weir.support"
-local weir = require "weir"
 
+---@class weir.GraphPlan
+---@field running integer[] the nodes that have to run
+---@field nodes table<string, integer> by name
+---@field names string[] by node, as are the next three
+---@field jobs weir.Chain[]
+---@field first_need integer[] an edge; the node's needs end before the next node's first
+---@field first_dependent (integer|false)[] an edge from a node that runs and needs this one
+---@field needed integer[] by edge, as are the next two
+---@field dependent integer[]
+---@field next_dependent (integer|false)[] another edge to the same node
+local Plan = {}
+Plan.__index = Plan
+
+---A node as observers want it.
 ---@class weir.Node
 ---@field name string
----@field job weir.Chain
 ---@field needs string[]
----@field position integer among those that run
 ---@field dependents weir.Node[] among those that run
----@field need_ids? integer[] only while the run is watched
----@field unmet integer needs that have not succeeded yet
 
 local MAX_NAMES_SHOWN = 30
 local NAMES = "a list of node names"
 
+-- In the search for cycles, a node is one of these, or else on the path with the edge to follow next.
+local UNREACHED, DONE = -1, 0
+
+---Appends the names to `list`. False unless they are a list of strings.
 ---@param names any
----@return string[]?
-local function copy_names(names)
-  if type(names) ~= "table" then return nil end
-  local copy = {}
+---@param list string[]
+---@return boolean
+local function append_names(names, list)
+  if type(names) ~= "table" then return false end
+  local count, before = 0, #list
   for _ in pairs(names) do
-    local name = names[#copy + 1]
-    if type(name) ~= "string" then return nil end
-    copy[#copy + 1] = name
+    count = count + 1
+    local name = names[count]
+    if type(name) ~= "string" then return false end
+    list[before + count] = name
   end
-  return copy
+  return true
 end
 
----@param name any
----@param job any
----@return weir.Node
-local function read_node(name, job)
-  if type(name) ~= "string" then support.bad(name, "node name", "a string") end
-  local needs = {}
-  if type(job) == "table" and not support.is_callable(job) then
-    local copy = { name = name }
-    for key, value in pairs(job) do
-      copy[key] = value
+---@param jobs table<string, weir.Job>
+function Plan:read(jobs)
+  local need_names, node = {}, 0
+  for name, job in pairs(jobs) do
+    if type(name) ~= "string" then support.bad(name, "node name", "a string") end
+    node = node + 1
+    self.nodes[name], self.names[node], self.first_need[node] = node, name, #need_names + 1
+    local needs = nil
+    if type(job) == "table" and not support.is_callable(job) then needs = rawget(job, "needs") end
+    if needs ~= nil and not append_names(needs, need_names) then
+      support.bad(needs, ("needs of node '%s'"):format(name), NAMES)
     end
-    if copy.needs ~= nil then
-      needs = copy_names(copy.needs) or support.bad(copy.needs, ("needs of node '%s'"):format(name), NAMES)
-    end
-    job, copy.needs = copy, nil
-  elseif type(job) == "function" then
-    job = { job, name = name }
+    local ok, chain = pcall(core.node_chain, job, name)
+    if not ok then error(type(chain) == "string" and ("%s, in node '%s'"):format(chain, name) or chain, 0) end
+    self.jobs[node], self.first_dependent[node] = chain, false
   end
-  local ok, chain = pcall(weir.chain, job)
-  if not ok then error(type(chain) == "string" and ("%s, in node '%s'"):format(chain, name) or chain, 0) end
-  return { name = name, job = chain, needs = needs, dependents = {}, unmet = #needs }
+  self.first_need[node + 1] = #need_names + 1
+  for dependent, name in ipairs(self.names) do
+    for edge = self.first_need[dependent], self.first_need[dependent + 1] - 1 do
+      self.needed[edge] = self.nodes[need_names[edge]]
+        or support.misuse(("node '%s' needs '%s', which is not in the graph"):format(name, need_names[edge]))
+      self.dependent[edge], self.next_dependent[edge] = dependent, false
+    end
+  end
 end
 
----@param path weir.Node[] ends with a node that needs `first`, which is on it
----@param first weir.Node
-local function raise_cycle(path, first)
+---@param path integer[] ends with a node that needs `first`, which is on it
+---@param first integer
+function Plan:raise_cycle(path, first)
   local cycle, least = {}, 1
   for _, node in ipairs(path) do
-    if node == first or #cycle > 0 then cycle[#cycle + 1] = node.name end
-    if #cycle > 0 and node.name < cycle[least] then least = #cycle end
+    if node == first or #cycle > 0 then cycle[#cycle + 1] = self.names[node] end
+    if #cycle > 0 and self.names[node] < cycle[least] then least = #cycle end
   end
   -- The cycle is shown from its first name on, so that the message is the same in every run.
   local names = table.move(cycle, 1, least - 1, #cycle - least + 2, table.move(cycle, least, #cycle, 1, {}))
@@ -65,68 +86,83 @@ local function raise_cycle(path, first)
   support.misuse(("the graph has a cycle: %s%s -> %s"):format(table.concat(names, " -> ", 1, shown), rest, names[1]))
 end
 
----Adds to `reached` the root and all that it needs, depth first.
----@param nodes table<string, weir.Node>
----@param root weir.Node
----@param reached table<weir.Node, integer|true> while a node is on the path, the last need that was followed
-local function descend(nodes, root, reached)
-  if reached[root] then return end
-  local path = { root }
-  reached[root] = 0
-  while #path > 0 do
-    local node = path[#path]
-    local position = reached[node] + 1
-    local name = node.needs[position]
-    local needed = nodes[name]
-    reached[node] = name and position or true
-    if not name then
-      path[#path] = nil
-    elseif not needed then
-      support.misuse(("node '%s' needs '%s', which is not in the graph"):format(node.name, name))
-    elseif not reached[needed] then
-      path[#path + 1], reached[needed] = needed, 0
-    elseif reached[needed] ~= true then
-      raise_cycle(path, needed)
-    end
+---The roots and all that they need, found depth first. Raises for a cycle.
+---@param roots? integer[] by default all nodes
+---@return integer[]
+function Plan:reach(roots)
+  local first_need, needed, states, path, reached = self.first_need, self.needed, {}, {}, {}
+  for node = 1, #self.names do
+    states[node] = UNREACHED
   end
-end
-
----@param nodes table<string, weir.Node>
----@param names string[]
----@return table<weir.Node, true>
-local function reach(nodes, names)
-  local reached = {}
-  for _, name in ipairs(names) do
-    descend(nodes, nodes[name] or support.misuse(("target '%s' is not in the graph"):format(name)), reached)
+  for position = 1, #(roots or states) do
+    local root, depth = roots and roots[position] or position, 0
+    if states[root] == UNREACHED then
+      depth, path[1], states[root] = 1, root, first_need[root]
+    end
+    while depth > 0 do
+      local node = path[depth]
+      local edge = states[node]
+      if edge == first_need[node + 1] then
+        states[node], path[depth], depth, reached[#reached + 1] = DONE, nil, depth - 1, node
+      else
+        local need = needed[edge]
+        states[node] = edge + 1
+        if states[need] == UNREACHED then
+          depth = depth + 1
+          path[depth], states[need] = need, first_need[need]
+        elseif states[need] ~= DONE then
+          self:raise_cycle(path, need)
+        end
+      end
+    end
   end
   return reached
 end
 
----The nodes that have to run, linked to their dependents.
----@param jobs table<string, weir.Job>
----@param targets? string[]
----@return weir.Node[]
-local function plan(jobs, targets)
-  if type(jobs) ~= "table" then support.bad(jobs, "nodes", "a table of jobs by name") end
-  local nodes, names = {}, {}
-  for name, job in pairs(jobs) do
-    nodes[name], names[#names + 1] = read_node(name, job), name
+---@param targets any
+---@return integer[]
+function Plan:find_targets(targets)
+  local names, found = {}, {}
+  if not append_names(targets, names) then support.bad(targets, "targets", NAMES) end
+  for position, name in ipairs(names) do
+    found[position] = self.nodes[name] or support.misuse(("target '%s' is not in the graph"):format(name))
   end
-  local wanted = reach(nodes, names)
-  if targets ~= nil then wanted = reach(nodes, copy_names(targets) or support.bad(targets, "targets", NAMES)) end
+  return found
+end
 
-  local running = {}
-  for _, name in ipairs(names) do
-    local node = nodes[name]
-    if wanted[node] then
-      running[#running + 1] = node
-      node.position = #running
-      for _, need in ipairs(node.needs) do
-        table.insert(nodes[need].dependents, node)
-      end
+---The nodes that run, as a list and by their position in the plan.
+---@return weir.Node[]
+---@return table<integer, weir.Node>
+function Plan:describe()
+  local list, by_position = {}, {}
+  for position, node in ipairs(self.running) do -- each comes after its needs
+    local described = { name = self.names[node], needs = {}, dependents = {} }
+    list[position], by_position[node] = described, described
+    for edge = self.first_need[node], self.first_need[node + 1] - 1 do
+      table.insert(described.needs, self.names[self.needed[edge]])
+      table.insert(by_position[self.needed[edge]].dependents, described)
     end
   end
-  return running
+  return list, by_position
+end
+
+---@param jobs table<string, weir.Job>
+---@param targets? string[]
+---@return weir.GraphPlan
+local function plan(jobs, targets)
+  if type(jobs) ~= "table" then support.bad(jobs, "nodes", "a table of jobs by name") end
+  local self = setmetatable({ nodes = {}, names = {}, jobs = {}, first_need = {}, first_dependent = {} }, Plan)
+  self.needed, self.dependent, self.next_dependent = {}, {}, {}
+  self:read(jobs)
+  self.running = self:reach()
+  if targets ~= nil then self.running = self:reach(self:find_targets(targets)) end
+  for _, node in ipairs(self.running) do
+    for edge = self.first_need[node], self.first_need[node + 1] - 1 do
+      local need = self.needed[edge]
+      self.next_dependent[edge], self.first_dependent[need] = self.first_dependent[need], edge
+    end
+  end
+  return self
 end
 
 return plan

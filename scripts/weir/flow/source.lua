@@ -58,7 +58,7 @@ local function read_until_refused(items, read, ...)
   end
   if ok then return nil, result end
   if not core.is_refusal(result) then core.rethrow(result) end
-  return result
+  return result --[[@as table]]
 end
 
 ---Checks a source, and returns a function that visits its items and returns the refusal, if there is one.
