@@ -31,8 +31,8 @@ local NO_PARAMS, NO_ARGUMENTS = codec.fingerprint("params", nil), codec.fingerpr
 ---@return weir.Freshness
 function Freshness.new(outputs, state, is_forced)
   local own_files, normal = {}, {}
-  for _, ending in ipairs(state and { "", "-wal", "-shm", "-lock" } or {}) do
-    own_files[paths.normal(state.path .. ending)] = true
+  for _, ending in ipairs { "", "-wal", "-shm", "-lock" } do
+    if state then own_files[paths.normal(state.path .. ending)] = true end
   end
   local rules = {
     ---@async
@@ -204,7 +204,7 @@ end
 ---Runs the node's steps unless it is up to date. Returns its first result, and whether that is a kept one.
 ---@async
 ---@param node weir.FileNode
----@param body async fun(...): ...
+---@param body weir.Chain
 ---@param arguments any[]
 ---@return any result
 ---@return boolean is_kept

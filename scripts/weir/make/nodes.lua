@@ -73,7 +73,7 @@ local function steps_of(node)
   if job.record ~= nil and node.outputs[1] then
     support.misuse(("node '%s' has outputs, so it keeps its result by those: drop its 'record'"):format(node.name))
   end
-  local ok, chain = pcall(weir.chain, job)
+  local ok, chain = pcall(weir.chain, job) ---@type boolean, any
   if ok then return core.steps_of(chain) end
   if type(chain) ~= "string" then error(chain, 0) end
   local unknown = chain:match "unknown option '(.-)': expected one of"
@@ -145,7 +145,7 @@ local function explain(by_name, targets)
     table.move(node.makers or NONE, 1, #(node.makers or NONE), #needs + 1, needs)
     jobs[name], has_makers = { print, needs = needs }, has_makers or node.makers ~= nil
   end
-  local _, err = pcall(plan, jobs, targets)
+  local _, err = pcall(plan, jobs, targets) ---@type boolean, any
   if has_makers and type(err) == "string" and err:find "has a cycle" then
     err = err .. "; a node also needs each node that makes one of its inputs"
   end

@@ -93,7 +93,7 @@ end
 function Outputs:maker_of(path)
   local maker, above = self.makers[path], path ---@type weir.FileNode?, string?
   while not maker and above and self.may_have_directories do
-    above = paths.parent(above)
+    above = paths.parent(above --[[@as string]])
     maker = self.makers[above]
   end
   return maker

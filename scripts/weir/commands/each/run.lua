@@ -81,7 +81,7 @@ function Run:attempt(item)
   if self.is_recorded and (output.stdout or output.stderr) then
     -- Work is kept only once the tasks that it has spawned have succeeded, so a kill loses no output.
     output.printed = weir.channel()
-    output.holder = weir.spawn { output.printed, name = "the printing of an output" }
+    output.holder = weir.spawn({ output.printed.receive, name = "the printing of an output" }, output.printed)
   end
 end
 
