@@ -22,7 +22,7 @@ void weir_pace_wait(weir_group *group);
 /* Whether withheld members hold so much memory that no more should be added. */
 bool weir_pace_is_full(const weir_group *group);
 
-/* For admission.c: whether pacing lets the task start. */
+/* Whether pacing lets the task start. */
 bool weir_pace_allows(const weir_task *task);
 
 /* For admission.c: whether the reader of a task that may not start has only just been woken. It is

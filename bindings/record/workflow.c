@@ -4,6 +4,8 @@
 #include "bindings/task/task.h"
 #include "bindings/wait/frame.h"
 #include "engine/group.h"
+#include "engine/pace.h"
+#include "engine/queue.h"
 
 void workflow_push_hook(lua_State *L, const char *name, const job *recorded) {
   stack_reserve(L, LUA_MINSTACK);
@@ -54,42 +56,89 @@ static int locate(lua_State *L) {
 }
 
 typedef struct member_count {
-  int64_t slots; /* that the members hold */
-  bool has_unstarted;
+  int64_t slots;      /* that the members hold */
+  int64_t waiting;    /* members that hold none */
+  bool needs_slots;   /* one would start if the queue or its key had a free slot */
+  bool may_start_one; /* one waits only for a clock, or for its turn */
 } member_count;
 
-/* Adds those that have started to the list on top. */
+static bool lacks_slots(const weir_task *member) {
+  const weir_queue *queue = member->queue;
+  const weir_lane *lane = weir_task_lane(member);
+  int64_t slots = weir_task_slots(member);
+  if (!weir_gate_fits(&queue->gate, &queue->bounds, slots)) return true;
+  return lane && !weir_gate_fits(&lane->gate, &queue->key_bounds, slots);
+}
+
+/* Adds the members that have started to the list at index 2. */
 static void list_members(lua_State *L, const weir_list *members, member_count *count) {
   for (weir_list *link = members->next; link != members; link = link->next) {
     weir_task *member = weir_container_of(link, weir_task_options, member)->task;
     count->slots += member->running ? weir_task_slots(member) : 0;
-    count->has_unstarted |= !member->fiber;
-    if (!member->fiber) continue;
-    task_push_handle(L, member);
-    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    count->waiting += !member->running;
+    if (member->fiber) {
+      task_push_handle(L, member);
+      lua_rawseti(L, 2, (lua_Integer)lua_rawlen(L, 2) + 1);
+    } else if (member->place == WEIR_WITHHELD && !weir_pace_allows(member)) {
+      continue; /* It waits for the group's opener to read on. */
+    } else if (lacks_slots(member)) {
+      count->needs_slots = true;
+    } else {
+      count->may_start_one = true;
+    }
   }
+}
+
+static void set_integer(lua_State *L, const char *name, int64_t value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, name);
+}
+
+/* Adds a weir.QueueUse to the list at index 3. */
+static void list_use(lua_State *L, weir_queue *queue, const member_count *count) {
+  int64_t waiting = queue->unfinished - queue->running;
+  for (weir_list *link = queue->producers.next; link != &queue->producers; link = link->next) {
+    waiting++;
+  }
+  lua_newtable(L);
+  lua_pushlightuserdata(L, queue);
+  lua_setfield(L, -2, "queue");
+  lua_pushboolean(L, count->needs_slots);
+  lua_setfield(L, -2, "needs_slots");
+  set_integer(L, "slots", count->slots);
+  set_integer(L, "all_slots", queue->gate.taken);
+  set_integer(L, "waiting", count->waiting);
+  set_integer(L, "all_waiting", waiting);
+  lua_rawseti(L, 3, (lua_Integer)lua_rawlen(L, 3) + 1);
 }
 
 static int running_members(lua_State *L) {
   weir_fiber *fiber = task_test(L, 1)->core.fiber;
+  lua_settop(L, 1);
   lua_newtable(L);
-  if (!fiber) return 1;
+  lua_newtable(L);
+  if (!fiber) return 2;
   const weir_wait *wait = &fiber->wait;
   bool waits_for_them = wait->kind == WEIR_WAIT_GROUP || wait->kind == WEIR_WAIT_BACKGROUND;
   bool may_start_more = false;
   for (weir_list *link = fiber->groups.next; link != &fiber->groups; link = link->next) {
     const weir_group *group = weir_container_of(link, weir_group, link);
+    weir_queue *queue = group->queue;
     member_count count = {0};
     list_members(L, &group->promoted, &count);
     list_members(L, &group->unpromoted, &count);
-    bool has_all_slots = group->queue && count.slots >= group->queue->bounds.limit;
-    may_start_more |= count.has_unstarted && !has_all_slots;
-    waits_for_them |=
-        has_all_slots && wait->kind == WEIR_WAIT_QUEUE && wait->subject == group->queue;
+    may_start_more |= count.may_start_one;
+    if (!queue) continue;
+    if (wait->kind == WEIR_WAIT_QUEUE && wait->subject == queue) {
+      count.waiting++;
+      count.needs_slots |= !weir_gate_fits(&queue->gate, &queue->bounds, 1);
+      waits_for_them |= count.needs_slots;
+    }
+    list_use(L, queue, &count);
   }
   lua_pushboolean(L, waits_for_them);
   lua_pushboolean(L, may_start_more);
-  return 3;
+  return 4;
 }
 
 static int next_claim(lua_State *L) {

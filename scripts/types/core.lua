@@ -131,10 +131,20 @@ function core.suspend(start, label, kind, longest) end
 ---@return integer? tag if that task is a member too
 function core.locate(member) end
 
+---What one group has of its queue, and what all have.
+---@class weir.QueueUse
+---@field queue lightuserdata
+---@field slots integer
+---@field all_slots integer
+---@field waiting integer tasks with no slot, and producers that wait for room
+---@field all_waiting integer
+---@field needs_slots boolean the group could go on if the queue or a key had a free slot
+
 ---@param task weir.Task
 ---@return weir.Task[] members of its open groups, that have started and not finished
----@return boolean waits_for_them it is parked, and nothing else can wake it
----@return boolean may_start_more another member may start before one of those has finished
+---@return weir.QueueUse[] uses one for each of those groups that has a queue
+---@return boolean waits_for_them it is parked, and only a member's end or a free slot can wake it
+---@return boolean may_start_more another member may start although no slot becomes free
 function core.running_members(task) end
 
 return core

@@ -4,8 +4,8 @@
 
 ---@class weir.Backend
 ---@field apply async fun(self: weir.Backend, batch: weir.StoreBatch): weir.StoreAnswer?, string?
----Gives the answer once it is committed; or nil, and perhaps the reason, if the store is away. It raises if trying again
----would not help.
+---Gives the answer once it is committed; or nil, and perhaps the reason, if the store is away. It raises if trying
+---again would not help.
 
 ---@class weir.StoreBatch
 ---@field requests weir.StoreRequest[]
@@ -14,7 +14,7 @@
 ---@field repeats? boolean it has requests that an earlier batch had too
 ---@field now? number stands in for the store's clock, except in leases
 ---@field asked_at? number on the clock of leases: when the backend first tried to get through
----@field stall? { from: number, to: number } the latest time in which it could not
+---@field stall? { from: number, to: number } the latest time in which the backend could not get through
 ---@field makes_no_queue? true a queue that is not there is created only by a job that is pushed to it
 ---@field memos? table<string, weir.QueueMemo> by queue, for a store that may have lost data
 
@@ -43,7 +43,7 @@
 ---@class weir.StoreRequest
 ---@field op string
 ---@field queue? string a new name makes one
----@field serial? integer a request that comes again with the same one does not act twice
+---@field serial? integer a request that comes again with the same number does not act twice
 ---@field [string] any
 
 ---@class weir.StoredSettings
@@ -73,7 +73,9 @@
 ---@field id? integer if the store has given it one already
 
 ---A job is parked behind its key, blocked by its needs, and suspended in a durable wait.
----@alias weir.JobState "ready"|"parked"|"delayed"|"blocked"|"suspended"|"running"|"cancelling"|"done"|"failed"|"cancelled"
+---@alias weir.WaitingState "ready"|"parked"|"delayed"|"blocked"|"suspended"
+
+---@alias weir.JobState weir.WaitingState|"running"|"cancelling"|"done"|"failed"|"cancelled"
 
 ---A job as the rules see it. `head`, `arguments` and outcomes are only bytes to them.
 ---@class weir.JobRow
@@ -81,8 +83,8 @@
 ---@field token integer with the id, it tells the job from any other, even in a store that has lost data
 ---@field state weir.JobState
 ---@field head string its name, its plan and its next step
----@field arguments? string of that step; a job that is not small is loaded without them
----@field size integer of those
+---@field arguments? string of its next step; a job that is not small is loaded without them
+---@field size integer of its arguments, in bytes
 ---@field priority integer
 ---@field rank integer with `turn`, its place in line
 ---@field turn integer
@@ -133,7 +135,7 @@
 ---@field steps? integer in its history, if it may have one
 ---@field ran? number
 ---@field restarts? integer
----@field mark? string of its last suspension, if nothing has run it since
+---@field mark? string|false of its last suspension, if nothing has run it since; see workflow/parked.lua
 
 ---@class weir.JobReport
 ---@field id integer
@@ -147,8 +149,8 @@
 ---@field entries? weir.HistoryEntry[]
 ---@field progress? string
 ---@field suspension? weir.Suspension
----@field steps? integer of a suspended job: how many entries of each list its worker has seen
----@field ends? integer
+---@field steps? integer of a suspended job: how many steps its worker has seen
+---@field ends? integer of a suspended job: how many ends of children its worker has seen
 ---@field ran? number
 ---@field mark? string
 
@@ -160,7 +162,7 @@
 ---@field wait? number until time alone may let it claim more
 ---@field held? { id: integer, token: integer, is_cancelled: true? }[] all its jobs, if it may be wrong about them
 ---@field unhandled? string[] the handlers that jobs are waiting for, and that it lacks
----@field is_stuck? true only such jobs are left
+---@field is_stuck? true only jobs are left whose handlers it lacks
 ---@field given_up? { id: integer, head: string }[] jobs that have failed by losses, for it to print
 ---@field schedules? { name: string, calendar: string, tick: number, is_running: true? }[] that are due
 ---@field next_tick? number
@@ -180,8 +182,11 @@
 ---@field recall fun(client: string, whole?: boolean): integer?, table? the number of its last batch, and its replies
 ---@field remember fun(client: string, number: integer, replies: table)
 
----One queue in that transaction. Each call sees the writes before it. A job that is passed in was loaded after the last
----change to it.
+---Its second result is the id that it has reached, if `span` bounds its work.
+---@alias weir.JobLister fun(state: string, most: integer, after?: table, span?: integer): weir.JobRow[], integer?
+
+---One queue in a transaction of a store. Each call sees the writes before it. A job that is passed in was loaded
+---after the last change to it.
 ---@class weir.Transaction
 ---@field load_queue fun(): weir.QueueRow?
 ---@field save_queue fun(state: weir.QueueRow)
@@ -207,7 +212,7 @@
 ---@field by_time fun(state: string, by: number, most: integer): weir.JobRow[] delayed or ended by then, earliest first
 ---@field first_time fun(state: string): number
 ---@field first_since fun(): number of the jobs that are ready or parked
----@field list fun(state: weir.StoredState, most: integer, after?: { id: integer, at: number? }, span?: integer): weir.JobRow[], integer? the id that it has reached, if `span` bounds its work
+---@field list weir.JobLister
 ---@field timer fun(kind: string, name: string): number?
 ---@field set_timer fun(kind: string, name: string, at: number?)
 ---@field due fun(kind: string, by: number, most: number): string[] earliest first

@@ -19,6 +19,17 @@ local function with_worker(settings)
   return store
 end
 
+TestLosses = {}
+
+function TestLosses.test_progress_that_comes_with_a_loss_does_not_reset_the_count()
+  local store = with_worker {}
+  local report = { id = 1, token = 1, state = "lost", progress = "half" }
+  for _ = 1, 5 do
+    ask(store, "claim", { worker = "w", reports = { report }, holding = 0, most = 1 })
+  end
+  lu.assertEquals(ask(store, "get", { id = 1 }).state, "failed")
+end
+
 TestClock = {}
 
 function TestClock.test_a_step_forward_takes_no_lease_but_time_does()

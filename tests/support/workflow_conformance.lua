@@ -261,6 +261,103 @@ return function(new_address)
     assert_times(log, "first@0 second@1")
   end
 
+  function tests.test_a_failure_that_is_raised_again_after_tidying_up_is_retried()
+    local log
+    local function slip(err) assert(log "slip" or #log > 2, err or { code = 7 }) end
+    local function careful(rethrow, fn, ...)
+      local ok, err = pcall(step, "work", fn, ...)
+      if ok then return end
+      step("tidy", log:job "tidy")
+      pcall(step, "more", error, "it fails too")
+      rethrow(err)
+    end
+    local function plain() careful(error, slip) end
+    for _, main in ipairs {
+      plain,
+      function()
+        careful(error, function() step("inner", slip) end)
+      end,
+      function()
+        careful(error, function() careful(error, slip) end)
+      end,
+      function() weir.map({ 1 }, plain) end,
+      function()
+        careful(function(err) error("no charge: " .. err) end, slip, "declined")
+      end,
+    } do
+      for _, is_inside in ipairs { false, true } do
+        local q
+        q, log = open()
+        local retry = { retries = 1, delay = 0 }
+        local task = is_inside and run(q, { main, retry = retry }) or run(q, main, { retry = retry })
+        lu.assertEquals({ task.state, log[#log] }, { "done", "slip@0" })
+      end
+    end
+  end
+
+  function tests.test_a_failure_that_a_suspension_has_stored_is_retried()
+    for _, is_inside in ipairs { false, true } do
+      local q, log = open()
+      local function main()
+        weir.map({ 1, 2 }, function(item)
+          if item == 2 then return current():sleep(5) end
+          step("slip", function() assert(log "slip" or #log > 1) end)
+        end)
+      end
+      local retry = { retries = 1, delay = 0 }
+      local task = is_inside and run(q, { main, retry = retry }) or run(q, main, { retry = retry })
+      lu.assertEquals(task.state, "done")
+      assert_times(log, "slip@0 slip@5")
+    end
+  end
+
+  function tests.test_a_caught_failure_stays_kept_when_a_replay_fails_for_another_reason()
+    local q, log = open()
+    local runs = 0
+    run(q, function()
+      runs = runs + 1
+      local ok = pcall(step, "card", function() assert(log "card" or runs > 1, "declined") end)
+      assert(runs ~= 2, "a lookup has failed")
+      if not ok then step("invoice", log:job "invoice") end
+      current():sleep(1)
+    end, { retry = NO_PAUSE }):await()
+    log:is "card@0 invoice@0"
+  end
+
+  function tests.test_a_step_that_finishes_in_a_cancelled_branch_is_kept()
+    local q, log = open()
+    run(q, function()
+      weir.all {
+        function()
+          step("charge", function() weir.shield(log:job("charge", 2)) end)
+        end,
+        function() assert(weir.sleep(1) or current().attempts > 1) end,
+      }
+    end, { retry = NO_PAUSE }):await()
+    log:is "charge@0"
+  end
+
+  function tests.test_a_step_that_finishes_beside_one_with_other_arguments_is_kept()
+    local q, log = open()
+    local amount = 1
+    local function main()
+      weir.map({ 1, 2 }, function(item)
+        if item == 1 then return step("ship", log:job("ship", 2), current():sleep(1)) end
+        if amount == 2 then weir.sleep(1) end
+        step("charge", type, amount)
+      end)
+    end
+    local task = q:push "main"
+    raises("timeout", weir.timeout, 0.5, drain, q, { main = main })
+    amount = 2
+    drain(q, { main = main })
+    amount = 1
+    lu.assertTrue(operate("retry", task))
+    drain(q, { main = main })
+    task:await()
+    assert_times(log, "ship@1")
+  end
+
   function tests.test_a_sleep_frees_the_slots_once_all_branches_wait()
     local q, log = open { limit = 1, capacity = 1 }
     local task = q:push "main"
@@ -297,6 +394,60 @@ return function(new_address)
     end
     drain(q, { main = main, note = log:job "other" })
     assert_times(log, "other@0 1@10 2@10 3@20 4@20 5@30")
+  end
+
+  function tests.test_nested_keyed_and_streamed_maps_are_suspended_too()
+    local function nap() current():sleep(10) end
+    for _, main in ipairs {
+      function()
+        weir.map(count_to(4), function() weir.map({ 1, 2 }, nap) end)
+      end,
+      function() weir.queue({ limit = 5, key_limit = 1 }):map(count_to(3), { nap, key = "k" }) end,
+      function()
+        for _ in weir.queue({ limit = 2 }):stream(count_to(9), type) do
+          nap()
+        end
+      end,
+    } do
+      local q, log = open()
+      local task = q:push "main"
+      q:push "note"
+      drain(q, { main = main, note = log:job "other" }, 1)
+      task:await()
+      assert_times(log, "other@0")
+    end
+  end
+
+  function tests.test_parents_that_share_the_slots_of_a_map_leave_room_for_their_children()
+    local q, pool = open(), weir.queue { limit = 2 }
+    local function main()
+      local last = 0
+      local function source()
+        weir.sleep(1) -- so that each parent gets one slot
+        last = last + 1
+        return last <= 3 and last or nil
+      end
+      return pool:map(source, function(item) return current():push(q, "echo", item):await() end)
+    end
+    local first, second = q:push "main", q:push "main"
+    weir.timeout("1h", drain, q, { main = main, echo = function(item) return item end }, 2)
+    lu.assertEquals({ first:await(), second:await() }, { { 1, 2, 3 }, { 1, 2, 3 } })
+  end
+
+  function tests.test_a_long_history_in_memory_gives_up_slots_that_others_wait_for()
+    local q, log = open()
+    local pool = weir.queue { limit = 1 }
+    q:push "main"
+    q:push { "other", delay = 5 }
+    drain(q, {
+      main = function()
+        current():map(q, count_to(70), "type")
+        pool:map({ 1 }, function() current():sleep "1h" end)
+      end,
+      other = function() pool:push(log:job "other"):await() end,
+      type = type,
+    })
+    assert_times(log, "other@5")
   end
 
   function tests.test_pcall_cannot_undo_a_suspension_and_cleanups_run()
@@ -623,6 +774,45 @@ return function(new_address)
     log:is "11@0 22@0 33@0"
   end
 
+  function tests.test_a_child_from_before_a_restart_is_not_taken_for_a_later_one()
+    local q = open()
+    local old, is_mended = nil, false
+    local handlers = { old = function() return assert(is_mended) and "old" end, new = function() return "new" end }
+    function handlers.main(is_restarted)
+      local job = current()
+      if is_restarted then return job:push(q, { "new", delay = 10 }):await() end
+      old = job:push(q, "old")
+      old:result()
+      job:restart(true)
+    end
+    local task = q:push "main"
+    raises("timeout", weir.timeout, 1, drain, q, handlers)
+    is_mended = true
+    lu.assertTrue(operate("retry", old))
+    drain(q, handlers)
+    lu.assertEquals({ old:await(), task:await() }, { "old", "new" })
+  end
+
+  function tests.test_a_job_that_was_given_back_with_kept_steps_has_begun()
+    local q = open()
+    local handlers = {}
+    function handlers.main(version)
+      local text = step("read", function() return version end)
+      weir.sleep(5)
+      return text
+    end
+    function handlers.fail()
+      current():undo("main", "undo")
+      error "no"
+    end
+    local first, failed = q:push({ "main", unique = "doc" }, "a"), q:push "fail"
+    raises("timeout", weir.timeout, 1, drain, q, handlers)
+    lu.assertEquals(operate("retry", failed), "undone")
+    local second = q:push({ "main", unique = "doc", replace = true }, "b")
+    drain(q, handlers)
+    lu.assertEquals({ first:await(), second:await() }, { "a", "b" })
+  end
+
   function tests.test_a_long_loop_is_not_replayed_at_each_sleep_and_holds_no_slot()
     local q, log = open { limit = 1 }
     local runs, sum = 0, 0
@@ -638,6 +828,42 @@ return function(new_address)
     drain(q, { main = main, note = log:job "other" }, 1)
     lu.assertEquals({ task.state, sum, runs < 40 }, { "done", 20100, true })
     assert_times(log, "other@9030")
+  end
+
+  function tests.test_a_long_loop_that_moves_between_workers_is_not_replayed_and_repeats_nothing()
+    local rounds = {
+      sleep = function(job, note) note(job:sleep(1)) end,
+      receive = function(job, note) note(job:receive "e") end,
+      child = function(job, note, q) note(job:push(q, { "type", delay = 1 }, 1):await()) end,
+      inside = function(job, _, _, count)
+        step("both", function() count(job:sleep(1)) end)
+      end,
+    }
+    for name, round in pairs(rounds) do
+      local q, runs, seen = open(), {}, {}
+      local task = q:push "main"
+      local function count(value) table.insert(seen, value or true) end
+      local function note(value) step("note", count, value) end
+      local function work(worker)
+        local function main()
+          table.insert(runs, worker)
+          current():map(q, count_to(64), "type")
+          for _ = 1, 20 do
+            round(current(), note, q, count)
+          end
+        end
+        drain(q, { main = main, type = type })
+      end
+      local function send()
+        for i = 1, 20 do
+          task:send("e", weir.sleep(1) or i)
+        end
+      end
+      weir.all { function() work "a" end, function() work "b" end, send }
+      lu.assertEquals({ task.state, #seen }, { "done", 20 })
+      if name == "receive" then lu.assertEquals(seen, count_to(20)) end
+      if name ~= "inside" then lu.assertTrue(#runs <= 2) end
+    end
   end
 
   function tests.test_needs()
@@ -788,11 +1014,12 @@ return function(new_address)
       refuses("must be in its parent's store", job.push, job, foreign, "echo")
       refuses("call its methods with ':'", job.sleep, 1)
       refuses("bad event name", job.receive, job)
+      refuses("cannot be its own child", job.push, job, q, { "echo", unique = "own" })
       refuses("option 'unique' is not for an undo job", job.undo, job, { "a", unique = "u" })
       refuses("cannot store a function, at argument 1", step, "s", type, print)
       refuses("cannot store a function, at result 1", step, "s", function() return print end)
       weir.spawn(refuses, "work only in its handler", job.sleep, job, 1):await()
-    end):await()
+    end, { unique = "own" }):await()
     refuses("only stored tasks", q.push, q, { "a", needs = { weir.current() } })
     refuses("the same store", q.push, q, { "a", needs = { foreign:push "a" } })
     refuses("'replace' needs a `unique`", q.push, q, { "a", replace = true })

@@ -1,5 +1,6 @@
 -- Gathers the outcomes of the tasks of an `each`, a `map` or a `graph`, and reports them once all have ended.
 local core = require "weir.core"
+local hooks = require "weir.flow.workflow_hooks"
 
 ---@class weir.Collector
 ---@field results? table
@@ -30,6 +31,7 @@ end
 ---@param key any of its result
 ---@param state weir.MemberState
 function Collector:add(task, key, state)
+  if state == "failed" and hooks.note_failures then hooks.note_failures(self) end
   if state == "done" then
     self.results[key] = task:await()
   elseif state == "failed" and self.unseen then
@@ -40,6 +42,15 @@ function Collector:add(task, key, state)
     self.drained = true
   else
     self.cancelled = self.cancelled or task
+  end
+end
+
+---Counts the failures so far as seen.
+function Collector:dismiss_failures()
+  if self.unseen then
+    pcall(self.unseen.raise, self.unseen)
+  elseif #self.failed > 0 then
+    pcall(core.raise_failed, self.failed, self.results)
   end
 end
 

@@ -89,7 +89,7 @@ function retry.pause(policy, err, attempt, is_queued, first_claim)
   local fields = type(err) == "table" and err or DEFAULTS --[[@as table]]
   if fields.retryable == false or FINAL_KINDS[fields.kind] then return nil end
   if policy.when and not policy.when(err, attempt) then return nil end
-  if first_claim and hooks.rewind then hooks.rewind(first_claim) end
+  if first_claim and hooks.rewind then hooks.rewind(first_claim, err) end
   if type(fields.retry_after) == "number" then
     if is_queued == false and fields.retry_after > QUIET_PAUSE then retry.announce(err, fields.retry_after) end
     return fields.retry_after > 0 and fields.retry_after or 0, true

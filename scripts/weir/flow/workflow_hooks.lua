@@ -4,7 +4,8 @@
 ---@field all? async fun(all: async fun(list: table): any[], list: table): any[]
 ---@field race? async fun(find_winner: async fun(list: table, only?: integer): weir.Task, integer, list: table): weir.Task
 ---@field name_member? fun(member: weir.Task, name: string) its branch goes by that name, not by its position
----@field rewind? fun(claim: integer) a retry is about to pass the steps since then again
+---@field rewind? fun(claim: integer, err: any) a retry is about to pass the steps since then again
+---@field note_failures? fun(collector: weir.Collector) it has failures to raise once its other tasks have ended
 ---@field note_effect? fun(what: string)
 ---@field without_effects? async fun(fn: function, ...): ...
 ---@field send_once? async fun(name: string, send: async fun(unique?: string): boolean): boolean an event to a stored job

@@ -13,7 +13,7 @@ require "weir.jobs.workflow.steps" -- it installs the hooks
 
 local attempt = {}
 
----Another attempt would only end the same way.
+---A result that cannot be stored is not retried, since another attempt would only end the same way.
 ---@param job weir.HeldJob
 ---@return string
 local function encode_results(job, ...)
@@ -104,9 +104,10 @@ end
 ---@param err any
 local function weigh_failure(job, err)
   local hold = type(err) == "table" and err.retry_after
-  job.hold = type(hold) == "number" and hold > 0 and hold or nil
+  if type(hold) == "number" and hold > 0 then job.hold = hold end
   local workflow = job.run
-  if workflow and (workflow.halt or workflow.final_error ~= nil and rawequal(err, workflow.final_error)) then return end
+  if workflow and workflow.halt then return end
+  if workflow and workflow.final_error ~= nil and rawequal(err, workflow.final_error) then return end
   job.pause = job.retry and retry.pause(job.retry, err, (job.failures or 0) + 1)
 end
 
@@ -188,7 +189,7 @@ function attempt.complete_report(job, report)
   report.id, report.token, report.progress = job.id, job.token, job.run.progress
   if report.state ~= "suspended" then return report end
   job.ran, job.began = (job.ran or 0) + weir.now() - job.began, weir.now()
-  report.ran = job.ran
+  report.ran, report.mark = job.ran, job.mark or nil
   if job.set_time_left then job.set_time_left(math.huge) end
   return report
 end

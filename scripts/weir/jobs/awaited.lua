@@ -1,5 +1,5 @@
--- The jobs of one stored queue that tasks here are waiting for. One task looks for their ends on behalf of all, and asks
--- for them one by one only if some job has ended.
+-- The jobs of one stored queue that tasks here are waiting for. One task looks for their ends on behalf of all, and
+-- asks for them one by one only if some job has ended.
 local Notifier = require "weir.jobs.store.notifier"
 local core = require "weir.core"
 local limits = require "weir.jobs.rules.limits"
@@ -18,7 +18,7 @@ local MAX_SHARE = 0.05
 
 ---@class weir.Awaited
 ---@field private queue weir.StoredQueueState
----@field private jobs table<integer, table<integer, weir.AwaitedJob>> by id and token; there are several only after a loss of data
+---@field private jobs table<integer, table<integer, weir.AwaitedJob>> by id and token
 ---@field private doubts weir.Notifier anything may have changed
 ---@field private poller? weir.Task
 local Awaited = {}

@@ -71,7 +71,7 @@ local function check(job, options, depth)
       table.move(step, 1, #step, #checked + 1, checked)
     end
   end
-  checked.name = depth > 1 and job.name ~= nil and check_text(job.name, "name") or nil
+  if depth > 1 and job.name ~= nil then checked.name = check_text(job.name, "name") end
   checked.timeout = job.timeout ~= nil and support.duration(job.timeout, "timeout") or nil
   checked.retry = job.retry ~= nil and check_retry(job.retry) or nil
   return checked
@@ -81,8 +81,8 @@ end
 ---@return integer
 local function check_priority(value)
   local priority = type(value) == "number" and math.tointeger(value)
-  return priority and priority >= -1 << 31 and priority < 1 << 31 and priority
-    or support.bad(value, "priority", "an integer of 32 bits")
+  if priority and priority >= -1 << 31 and priority < 1 << 31 then return priority end
+  return support.bad(value, "priority", "an integer of 32 bits")
 end
 
 ---@param option any
@@ -128,8 +128,8 @@ end
 
 ---@class weir.JobMaker
 ---@field make fun(...): weir.NewJob|string, integer makes one to store from the arguments, and gives its size
----@field head string of those that have none of their own
----@field handler string the first
+---@field head string of the jobs that have none of their own
+---@field handler string of the first step
 ---@field needs? weir.JobLink[]
 
 ---Checks a job once.

@@ -22,7 +22,7 @@ State.__index = State
 -- The workers of all stores. A handler may push to another store that lies on the same full server.
 local all_workers = setmetatable({}, { __mode = "k" })
 
--- Each push has the next one. They begin at random, within what Redis's numbers hold exactly.
+-- Each push has the next token. Tokens begin at random, within what Redis's numbers hold exactly.
 local last_token = tonumber(fs_driver.unique_word():sub(1, 13), 16)
 
 ---@return integer
@@ -52,7 +52,8 @@ function State:hear(change)
   end
   if not change or change.room then self.room:notify() end
   if not change then return self.awaited:doubt() end
-  for _, id in ipairs(self.awaited:is_empty() and {} or change.ended or {}) do
+  if self.awaited:is_empty() then return end
+  for _, id in ipairs(change.ended or {}) do
     self.awaited:announce_end(id)
   end
 end
@@ -110,14 +111,19 @@ end
 ---@async
 ---@param push weir.Push
 ---@param jobs (weir.NewJob|string)[]
----@param stored integer how many came before those
+---@param stored integer how many of the push's jobs are stored already
 ---@return weir.PushReply
 function State:offer(push, jobs, stored)
   local maker = push.maker
   local request = { jobs = jobs, head = maker.head, token = State.new_token(), needs = maker.needs }
   request.past_capacity, request.drains = push.past_capacity or nil, is_handler_of(all_workers) or nil
   local size = #maker.head + push.size + self.client.OVERHEAD * #(maker.needs or "")
-  local reply = push.send and push.send(request, size, stored) or self.client:call("push", self.name, request, size)
+  local reply
+  if push.send then
+    reply = push.send(request, size, stored)
+  else
+    reply = self.client:call("push", self.name, request, size)
+  end
   if reply.bad_cost then support.misuse(("bad cost: %s in queue '%s'"):format(reply.bad_cost, self.name)) end
   if not reply.gone_need then return reply end
   local need = request.needs[reply.gone_need]

@@ -57,11 +57,10 @@ function Store:check_format(session)
   if not ok and not tostring(found):find "WRONGTYPE" then error(found, 0) end
   local version = ok and found and math.tointeger(tonumber(found))
   if version == FORMAT then return end
-  if version == 1 or ok and (found or "") == "" and self.may_create then
-    return session:call("EVAL", SET_FORMAT, 0, FORMAT)
-  end
-  local problem = version and version > FORMAT and "it is from a newer weir: its format is %d, and this one reads %d"
-    or "it is not a job store of weir's"
+  local is_empty = ok and (found or "") == ""
+  if version == 1 or is_empty and self.may_create then return session:call("EVAL", SET_FORMAT, 0, FORMAT) end
+  local problem = "it is not a job store of weir's"
+  if version and version > FORMAT then problem = "it is from a newer weir: its format is %d, and this one reads %d" end
   support.raise("parse", ("cannot open '%s': %s"):format(self.address.shown, problem:format(version, FORMAT)))
 end
 
@@ -143,9 +142,10 @@ function Store:apply(batch)
   local away = Session.away(answer)
   if not away then error(answer, 0) end
   self:check_size(answer)
-  if answer.kind == "timeout" then return nil, away end
+  if answer.kind == "timeout" or Session.is_reply(answer) then return nil, away end
   -- A server may close a connection that is idle, and one try with a new one tells that from an outage.
-  return nil, (Session.is_reply(answer) or not was_connected and self.drops == 0) and away or nil
+  if was_connected or self.drops ~= 0 then return nil, nil end
+  return nil, away
 end
 
 return Store

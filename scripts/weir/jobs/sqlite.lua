@@ -46,7 +46,7 @@ end
 function Store:choose_sync(batch)
   local must_sync = false
   for _, request in ipairs(batch.requests) do
-    must_sync = must_sync or request.queue ~= nil and not (REPEATABLE[request.op] or rules.READS[request.op])
+    if request.queue and not (REPEATABLE[request.op] or rules.READS[request.op]) then must_sync = true end
   end
   if self.sync ~= "pushes" or must_sync == self.is_syncing then return end
   self.db:change(must_sync and "PRAGMA synchronous = FULL" or "PRAGMA synchronous = NORMAL")

@@ -13,7 +13,7 @@ local WARN_AFTER = 5 -- seconds
 local Task = { __name = "weir.stored_task", __metatable = "weir.stored_task" }
 local methods = {}
 
--- Out of the handle's fields, which are public.
+-- These tables keep what is private out of the handle's fields.
 ---@type table<table, weir.StoredQueueState>
 local queues = setmetatable({}, { __mode = "k" })
 
@@ -59,11 +59,14 @@ local function fetch(self, is_whole) return ask(self, "get", { is_whole = is_who
 function Task:__index(key)
   if not FIELDS[key] then return methods[key] end
   local record = ask(self, "get", { with_progress = key == "progress" or nil })
-  if record and record.progress then return (codec.decode(record.progress)) end
-  if record and key == "name" then return head.unpack(record.head).name end
-  if not record or key ~= "traceback" then return record and record[key] or nil end
-  record = record.state == "failed" and (record.arguments and record or fetch(self, true))
-  return record and select(2, outcome.decode_failure(record)) or nil
+  if not record then return nil end
+  if record.progress then return (codec.decode(record.progress)) end
+  if key == "name" then return head.unpack(record.head).name end
+  if key ~= "traceback" then return record[key] end
+  if record.state ~= "failed" then return nil end
+  if not record.arguments then record = fetch(self, true) end
+  if not record then return nil end
+  return (select(2, outcome.decode_failure(record)))
 end
 
 ---@return string
@@ -71,7 +74,10 @@ function Task:__tostring() return ("job %d of '%s'"):format(self.id, queues[self
 
 ---@param other any
 ---@return boolean
-function Task:__eq(other) return queues[self] == queues[other] and self.id == other.id and tokens[self] == tokens[other] end
+function Task:__eq(other)
+  if queues[self] ~= queues[other] then return false end
+  return self.id == other.id and tokens[self] == tokens[other]
+end
 
 ---@param self weir.StoredTask
 ---@param queue weir.StoredQueueState
@@ -97,7 +103,8 @@ local function await_end(self, awaited)
     if not record or record.state ~= "waiting" and record.state ~= "running" then return record end
     if record.state == "waiting" then mind_long_wait(self, queue, weir.now() - began) end
     -- In a drain, a job that goes back to waiting ends main's wait.
-    local must_look = weir.stopping() and core.acts_for_main() or not queue.warned and queue:is_own()
+    local is_draining, may_warn = weir.stopping() and core.acts_for_main(), not queue.warned and queue:is_own()
+    local must_look = is_draining or may_warn
     queue.awaited:wait(awaited, heard, must_look and 1 or nil)
   end
 end
@@ -170,7 +177,10 @@ function methods:send(name, value, options)
   local unique, bytes = support.options(options, { "unique" }).unique, codec.seal("value", value)
   unique = unique ~= nil and require("weir.jobs.plan").check_text(unique, "unique") or nil
   ---@async
-  local function send(once) return ask(self, "send", { name = name, value = bytes, unique = unique or once }, #bytes) end
+  local function send(once)
+    local request = { name = name, value = bytes, unique = unique or once }
+    return ask(self, "send", request, #bytes)
+  end
   if hooks.send_once then return hooks.send_once(name, send) end
   return send()
 end

@@ -30,13 +30,15 @@ local MAX_TRIES = 20
 ---@field run? weir.Run
 ---@field is_parked? true see workflow/parked.lua
 ---@field parked_at? number
+---@field own_mark? string this worker's line of `mark`
+---@field has_slots? boolean while it is parked, the branches of its `map` have slots of a queue
 ---@field timeout? number
 ---@field began number
 ---@field set_time_left? fun(seconds: number)
 ---@field task weir.Task
 ---@field retry? number|weir.RetryPolicy
 ---@field pause? number before its retry, once it has failed
----@field hold? number for its key or queue, likewise
+---@field hold? number for which its failure holds back its key or queue
 ---@field handlers? string that its next step needs, if this worker lacks one
 
 ---@class weir.Worker
@@ -54,10 +56,10 @@ local MAX_TRIES = 20
 ---@field private complaints table<string, true> the schedules that it has failed to fire
 ---@field private news weir.Notifier
 ---@field private held table<integer, weir.HeldJob> by tag
----@field private holding integer those of `held` that are under the present lease
+---@field private holding integer how many jobs of `held` are under the present lease
 ---@field private last_tag integer
 ---@field private reports weir.JobReport[] not yet in the store
----@field private tries integer of the first of those
+---@field private tries integer how often the first report has failed to be sent
 ---@field private lacking table<string, true> the handlers that it has said it lacks
 local Worker = {}
 Worker.__index = Worker
@@ -76,14 +78,16 @@ end
 
 ---@param change? weir.QueueChange
 function Worker:hear(change)
-  for _, job in pairs((not change or change.signal) and self.held or {}) do
+  change = change or { signal = true, stop = true }
+  for _, job in pairs(change.signal and self.held or {}) do
     if job.run then
       job.run.is_signalled = true
       job.run.news:notify()
     end
   end
-  local is_wanted = not change or change.stop or change.has_more or change.empty and self.until_empty
-  if is_wanted or change and change.work and #self.slots < self.slots:limit() then self.news:notify() end
+  local may_return = change.empty and self.until_empty
+  local may_claim = change.work and #self.slots < self.slots:limit()
+  if change.stop or may_return or may_claim then self.news:notify() end
 end
 
 ---Whether it hears of changes without looking.
@@ -287,7 +291,8 @@ end
 function Worker:leave()
   for tag, job in pairs(self.held) do
     local state = self.id and job.task and core.ending(job.task)
-    local has_own_end = state ~= "cancelled" or job.run and job.run.ending or core.has_exited(job.task)
+    local has_report = job.run and job.run.ending
+    local has_own_end = state ~= "cancelled" or has_report or core.has_exited(job.task)
     if state and has_own_end then pcall(self.let_go, self, tag, state) end
     attempt.release(job)
   end
@@ -326,7 +331,8 @@ end
 ---@param free number
 ---@return number
 local function longest_wait(claim, wanted, free)
-  local until_tick = claim.next_tick and claim.next_tick > claim.now and claim.next_tick - claim.now or math.huge
+  local until_tick = math.huge
+  if claim.next_tick and claim.next_tick > claim.now then until_tick = claim.next_tick - claim.now end
   if #claim.jobs < wanted then return math.min(claim.wait or math.huge, until_tick) end
   if wanted < free then return 0 end -- one request cannot fill its slots
   return until_tick
@@ -343,7 +349,7 @@ function Worker:serve(group)
     for _, tag, state in group.poll, group do
       if self.held[tag] then self:let_go(tag, state) end
     end
-    self.parked:evict_old(weir.stopping())
+    self.parked:evict_some(weir.stopping())
     if weir.stopping() and not next(self.held) then return end
     if not self.id then self:register() end
     local free = weir.stopping() and 0 or self.slots:limit() - #self.slots
@@ -359,6 +365,7 @@ function Worker:serve(group)
       if claim.unhandled then self:mind_unhandled(claim) end
       local longest = has_fired and 0 or longest_wait(claim, wanted, free)
       misses = claim.jobs[1] and 0 or misses
+      if self.parked:needs_watching() then longest = Notifier.pause(misses, nil, longest) end
       if longest > 0 and not self.reports[1] then self.news:wait(heard, Notifier.pause(misses, self.topic, longest)) end
     end
   end

@@ -46,13 +46,17 @@ end
 ---@return string?
 function failure.problem(err)
   if facts[err] then return facts[err].problem end
-  return type(err) == "table" and err.kind == "timeout" and "it does not answer" or nil
+  if type(err) == "table" and err.kind == "timeout" then return "it does not answer" end
+  return nil
 end
 
 ---Why the server is away, if that is what the error says.
 ---@param err any
 ---@return string?
-function failure.away(err) return (not facts[err] or facts[err].may_pass) and failure.problem(err) or nil end
+function failure.away(err)
+  if facts[err] and not facts[err].may_pass then return nil end
+  return failure.problem(err)
+end
 
 ---@param err any
 ---@return boolean

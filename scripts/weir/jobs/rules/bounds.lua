@@ -37,7 +37,9 @@ local function of_keys(q, has_parked)
     end
   end
   if hold < math.huge then return timed(q, "retry_after", hold) end
-  return has_parked and (has_limit and by_limit or has_rate and by_rate) or { held_by = "other" }
+  if has_parked and has_limit then return by_limit end
+  if has_parked and has_rate then return by_rate end
+  return { held_by = "other" }
 end
 
 ---For a queue with a ready job, a worker and a free slot.

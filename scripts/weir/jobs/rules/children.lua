@@ -28,11 +28,10 @@ local function push_children(q, request)
     home.tx.set_entry(details.kind("children", id), details.name("child", first + position - 1), child)
     if job.was_there then shared[#shared + 1] = position end
   end
-  -- stylua: ignore
-  reply.entry = {
-    key = request.entry.key, fingerprint = request.entry.fingerprint:sub(1, FINGERPRINT_SIZE * reply.count), child = first,
-    id = reply.id, token = reply.token, is_last = reply.count == #request.jobs and request.entry.is_last or nil,
-  }
+  local fingerprint = request.entry.fingerprint:sub(1, FINGERPRINT_SIZE * reply.count)
+  local entry = { key = request.entry.key, fingerprint = fingerprint, child = first }
+  reply.entry, entry.id, entry.token = entry, reply.id, reply.token
+  if reply.count == #request.jobs then entry.is_last = request.entry.is_last end
   own.children, own.open_children = own.children + reply.count, own.open_children + reply.count
   history.add_steps(home, home.tx.load({ id })[1], own, { reply.entry })
   reply.steps = own.steps

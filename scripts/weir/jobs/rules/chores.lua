@@ -1,5 +1,5 @@
--- Work that one request causes for any number of jobs, such as cancelling a parent's children. It is stored, and done in
--- order, a bounded amount in each transaction, by whoever uses the queue next.
+-- Work that one request causes for any number of jobs, such as cancelling a parent's children. It is stored, and done
+-- in order, a bounded amount in each transaction, by whoever uses the queue next.
 local details = require "weir.jobs.rules.details"
 local links = require "weir.jobs.rules.links"
 local transitions = require "weir.jobs.rules.transitions"

@@ -112,7 +112,8 @@ end
 local function spend(q, job)
   local state, now = q.state, q.now
   if state.held_until > now then return state.held_until end
-  if job.continues or state.rate == math.huge and state.key_rate == math.huge and not state.quota then return nil end
+  local is_free = state.rate == math.huge and state.key_rate == math.huge and not state.quota
+  if is_free or job.continues then return nil end
   if state.next_start > now then return state.next_start end
   local cost = job.has_details and require("weir.jobs.rules.details").load(q, job).cost or nil
   local opens = state.quota and require("weir.jobs.rules.quotas").spend(q, cost)
@@ -158,7 +159,8 @@ local function hand_over(q, job, worker, last)
     q.tx.set_entry("worker", worker.name, worker)
   end
   local follower = job.key and transitions.unblock(q, job.key)
-  return is_apart or follower and is_before(follower, last) or false
+  if is_apart then return true end
+  return follower and is_before(follower, last) or false
 end
 
 ---Returns when time alone may let the worker claim more, and whether nothing is ready for it.

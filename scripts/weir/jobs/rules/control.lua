@@ -85,7 +85,7 @@ end
 ---@return boolean
 local function withdraw_undo(q, id)
   local details, job = require "weir.jobs.rules.details", q.tx.load({ id })[1]
-  if not job or job.attempts > 0 or transitions.has_ended(job) then return false end
+  if not job or details.has_begun(q, job) or transitions.has_ended(job) then return false end
   local own = details.load(q, job)
   own.undoes = nil
   details.save(q, job, own)

@@ -14,23 +14,24 @@
 ---@field steps integer entries in its history
 ---@field ends integer entries about its children's ends
 ---@field children integer
----@field first_child integer those before it were pushed before a restart
----@field open_children integer that have not ended
+---@field first_child integer children with lower numbers were pushed before a restart
+---@field cleared_children? integer the first children, of which a restart has left no entry
+---@field open_children integer children that have not ended
 ---@field undos integer
 ---@field events integer that it has been sent
 ---@field watchers integer links to other jobs than its parent
----@field told integer of those, that know of its end or are about to
+---@field told integer watchers that know of its end or are about to
 ---@field needs integer
----@field unmet integer of those
+---@field unmet integer needs that have not succeeded
 ---@field due? number when its delay ends, while it waits for its needs
 ---@field parent? weir.JobLink
 ---@field lineage? { queue: string, key: string, id: integer }[] the jobs above it that keep a key's place
 ---@field suspension? weir.Suspension
----@field mark? string of the worker that may still have its handler in memory
+---@field mark? string of the workers that may still have its handler in memory
 ---@field ran? number seconds of this attempt, before its last suspension
 ---@field restarts? integer
 ---@field is_halted? true it has failed without undoing anything
----@field undo_job? integer the first, once that has been pushed
+---@field undo_job? integer the id of its first undo job, once that has been pushed
 ---@field undoes? { id: integer, left: integer, lineage: table? } if it is an undo job: whose, and how many follow it
 ---@field errors? { attempt: integer, at: number, outcome: string? }[] of its latest attempts
 ---@field cost? table<string, number> by quota, where "" stands for those with no name and for rates
@@ -56,8 +57,8 @@ function details.name(list, position) return format("%s:%d", list, position) end
 function details.load(q, job)
   -- stylua: ignore
   return job.has_details and q.tx.entry(format("job:%d", job.id), "details") or {
-    steps = 0, ends = 0, children = 0, first_child = 1, open_children = 0, undos = 0, events = 0, watchers = 0, told = 0,
-    needs = 0, unmet = 0,
+    steps = 0, ends = 0, children = 0, first_child = 1, open_children = 0, undos = 0, events = 0, watchers = 0,
+    told = 0, needs = 0, unmet = 0,
   }
 end
 
@@ -70,6 +71,12 @@ function details.save(q, job, own)
   job.has_details = true
   q.tx.update(job)
 end
+
+---A job that its worker has given back counts no attempt, but may have kept steps.
+---@param q weir.QueueContext
+---@param job weir.JobRow
+---@return boolean
+function details.has_begun(q, job) return job.attempts > 0 or details.load(q, job).steps > 0 end
 
 ---The entries of a list from one position to another, with false for those that are not there.
 ---@param q weir.QueueContext
@@ -94,7 +101,8 @@ end
 function details.follow(q, link)
   local other = q.batch.open(link.queue)
   local job = other.tx.load({ link.id })[1]
-  return other, job and job.token == link.token and job or nil
+  if job and job.token == link.token then return other, job end
+  return other, nil
 end
 
 return details

@@ -1,7 +1,7 @@
 -- The requests of a running workflow: its kept steps, its events and its undo jobs.
 --
--- A history is two lists that only grow: one of steps, where a later entry replaces an earlier one with its key, and one
--- of the ends of children. A worker reads on from where it was.
+-- A history is two lists that only grow: one of steps, where a later entry replaces an earlier one with its key, and
+-- one of the ends of children. A worker reads on from where it was.
 local details = require "weir.jobs.rules.details"
 local limits = require "weir.jobs.rules.limits"
 
@@ -10,6 +10,7 @@ local limits = require "weir.jobs.rules.limits"
 ---@field state? "failed"|"cancelled"|"forgotten"|"done"|"waiting" none for a step that is done
 ---@field value? string its results or its error
 ---@field is_large? true the value is stored apart, and travels only when it is asked for
+---@field is_uncaught? true a suspension has stored this failure before the handler went past it
 ---@field position? integer in its list, as a worker knows it
 ---@field fingerprint? string of its arguments; for children, of each one's
 ---@field delay? number until `due`, in a request
@@ -18,13 +19,20 @@ local limits = require "weir.jobs.rules.limits"
 ---@field is_last? true of the pages of a map
 ---@field attempts? integer of a child that has ended
 ---@field id? integer of the last child that it has pushed
----@field token? integer likewise
+---@field token? integer of the last child that it has pushed
 
 ---@class weir.WorkflowRequest
 ---@field worker string
 ---@field id integer
 ---@field token integer
 ---@field steps integer how many entries the worker knows to be there
+
+---@class weir.HistoryPages
+---@field pages table<string, weir.HistoryEntry[]> by list
+---@field steps integer entries in that list
+---@field ends integer entries in that list
+---@field events integer that the job has been sent
+---@field now number
 
 local history = {}
 
@@ -73,7 +81,7 @@ function history.add_steps(q, job, own, entries)
     history.append(q, job, own, "steps", entry)
   end
   details.save(q, job, own)
-  if job.losses == 0 then return end
+  if job.losses == 0 or not entries[1] then return end
   job.losses = 0
   q.tx.update(job)
 end
@@ -158,7 +166,7 @@ end
 ---Gives the next page of each list, after the positions that the worker has read.
 ---@param q weir.QueueContext
 ---@param request weir.WorkflowRequest|{ after: { steps: integer, ends: integer } }
----@return { steps: integer, ends: integer, events: integer, now: number, pages: table<string, weir.HistoryEntry[]> }|false
+---@return weir.HistoryPages|false
 function history.history(q, request)
   local job, own = history.held(q, request)
   if not job then return false end

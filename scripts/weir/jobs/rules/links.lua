@@ -36,10 +36,16 @@ local function tell_parent(q, parent, entry)
     local chore = { kind = "retry", id = parent.id, token = parent.token, from = number, to = number, is_late = true }
     return links.add_chore(q, chore)
   end
-  if not (is_open and child.is_counted) then own.open_children = own.open_children + (is_open and 1 or -1) end
+  if not is_open then
+    own.open_children, child.has_ended = own.open_children - 1, true
+  else
+    if not child.is_counted then own.open_children = own.open_children + 1 end
+    child.has_ended, child.is_stopped = nil, nil
+  end
+  child.is_counted = nil
   local is_current = number >= own.first_child
-  child.has_ended, child.is_stopped, child.is_counted = not is_open or nil, not is_open and child.is_stopped or nil, nil
-  q.tx.set_entry(kind, name, is_current and state ~= "done" and child or nil)
+  local may_be_retried = is_current and state ~= "done"
+  q.tx.set_entry(kind, name, may_be_retried and child or nil)
   local ends_wait = false
   if is_current then
     require("weir.jobs.rules.history").append(q, parent, own, "ends", entry)
@@ -69,8 +75,9 @@ local function tell_dependent(q, job, number, state, outcome)
   if job.state ~= "blocked" or not q.tx.entry(kind, name) then return end
   if state == "cancelled" then return transitions.finish(q, job, "cancelled") end
   if state == "failed" then
-    local is_skipped = outcome and outcome:sub(1, #limits.SKIPPED) == limits.SKIPPED
-    return transitions.finish(q, job, "failed", is_skipped and outcome or limits.SKIPPED .. (outcome or ""))
+    local cause = outcome or ""
+    local is_skipped = cause:sub(1, #limits.SKIPPED) == limits.SKIPPED
+    return transitions.finish(q, job, "failed", is_skipped and cause or limits.SKIPPED .. cause)
   end
   local own = details.load(q, job)
   own.unmet = own.unmet - 1
@@ -142,7 +149,8 @@ end
 function links.undo(q, job, own)
   own.is_halted = nil
   if own.open_children > 0 then
-    links.add_chore(q, { kind = "cancel", id = job.id, token = job.token, from = 1, to = own.children })
+    local from = (own.cleared_children or 0) + 1
+    links.add_chore(q, { kind = "cancel", id = job.id, token = job.token, from = from, to = own.children })
   end
   if own.undos == 0 then return end
   own.undo_job = push_undo(q, { id = job.id, left = own.undos, lineage = links.lineage_below(q, job, own) })

@@ -3,7 +3,7 @@ local transitions = require "weir.jobs.rules.transitions"
 
 ---@class weir.PushRequest
 ---@field jobs (weir.NewJob|string)[]
----@field head string of those that have none
+---@field head string of the jobs that have none
 ---@field token integer
 ---@field needs? weir.JobLink[] of each
 ---@field past_capacity? true
@@ -11,15 +11,15 @@ local transitions = require "weir.jobs.rules.transitions"
 
 ---@class weir.PushReply
 ---@field count integer how many of the jobs are stored
----@field id? integer of the last
----@field token? integer of the last
+---@field id? integer of the last job that is stored
+---@field token? integer of the last job that is stored
 ---@field is_full? true
----@field bad_cost? string why the next one is refused
----@field gone_need? integer the position of one that is no longer kept
+---@field bad_cost? string why the next job is refused
+---@field gone_need? integer the position of a need that is no longer kept
 ---@field entry? weir.HistoryEntry
 ---@field steps? integer
 
--- Below that of any priority.
+-- The rank of an unshifted job is below that of any priority.
 local FRONT_RANK = -4294967296
 
 local push = {}
@@ -36,8 +36,8 @@ local function new_row(q, head, arguments, token, id)
   q.is_changed = true
   -- stylua: ignore
   return {
-    id = id, token = token, state = "ready", head = head, arguments = arguments, size = #arguments, priority = 0, rank = 0,
-    turn = state.last_turn, pushed = now, since = now, attempts = 0, failures = 0, losses = 0,
+    id = id, token = token, state = "ready", head = head, arguments = arguments, size = #arguments, priority = 0,
+    rank = 0, turn = state.last_turn, pushed = now, since = now, attempts = 0, failures = 0, losses = 0,
   }
 end
 
@@ -63,8 +63,7 @@ end
 local function find_unique(q, new)
   local job = new.unique and q.tx.by_unique(new.unique)
   if not job then return nil end
-  local is_replaceable = job.attempts == 0 and not transitions.has_ended(job)
-  if new.replace and is_replaceable then
+  if new.replace and not (transitions.has_ended(job) or require("weir.jobs.rules.details").has_begun(q, job)) then
     replace(q, job, new)
   elseif new.replace or job.state == "cancelled" or job.state == "cancelling" then
     job.unique = nil
@@ -90,8 +89,10 @@ local function insert(q, new, token, own, needs)
   if own or needs or new.cost then
     local details = require "weir.jobs.rules.details"
     own = own or details.load(q, job)
-    own.cost, own.needs, own.unmet = new.cost, needs and #needs or 0, needs and #needs or 0
-    own.due, job.has_details = needs and new.delay and q.now + new.delay, true
+    own.cost, job.has_details = new.cost, true
+    if needs then
+      own.needs, own.unmet, own.due = #needs, #needs, new.delay and q.now + new.delay
+    end
     job.key_rank = job.key and require("weir.jobs.rules.keys").rank_of_descendant(q, job.key, own.lineage)
     details.save(q, job, own)
   end
@@ -123,7 +124,7 @@ end
 ---@param request weir.PushRequest
 ---@param from integer
 ---@param room number
----@param rows weir.JobRow[] gets them
+---@param rows weir.JobRow[] gets their rows
 local function add_run(q, request, from, room, rows)
   local count, jobs, is_plain = 0, request.jobs, transitions.is_plain
   while count < room and is_plain(jobs[from + count]) do
@@ -168,7 +169,7 @@ function push.add_each(q, request, details_of)
   end
   local last = rows[#rows]
   reply.count, reply.id, reply.token = #rows, last and last.id, last and last.token
-  reply.is_full = q.is_full and not request.drains or nil
+  if q.is_full and not request.drains then reply.is_full = true end
   return reply, rows
 end
 

@@ -29,7 +29,10 @@ end
 ---@param window weir.QuotaWindow
 ---@param cost? table<string, number>
 ---@return number
-local function part_of(window, cost) return cost and cost[window.name] or window.name == "" and 1 or 0 end
+local function part_of(window, cost)
+  if cost and cost[window.name] then return cost[window.name] end
+  return window.name == "" and 1 or 0
+end
 
 ---Why a job of this cost could never start, if so.
 ---@param q weir.QueueContext

@@ -2,6 +2,8 @@
 local limits = require "weir.jobs.rules.limits"
 local transitions = require "weir.jobs.rules.transitions"
 
+local WAITS = { suspended = "suspended", blocked = "blocked" }
+
 local reads = {}
 
 ---@param q weir.QueueContext
@@ -35,7 +37,7 @@ local function describe(q, job, is_whole)
   return {
     id = job.id, token = job.token, state = state, head = job.head, key = job.key, unique = job.unique,
     attempts = job.attempts, failures = job.failures, pushed = job.pushed, at = job.at,
-    waits = (job.state == "suspended" or job.state == "blocked") and job.state or nil,
+    waits = WAITS[job.state],
     arguments = outcome ~= false and arguments or nil, outcome = outcome or nil,
   }
 end
@@ -64,7 +66,8 @@ function reads.get(q, request)
     record.progress = progress and progress.value or nil
     return record
   end
-  return token ~= nil and (job or was_lost(q, request.id)) and "lost" or false
+  if token and (job or was_lost(q, request.id)) then return "lost" end
+  return false
 end
 
 local MAX_SHOWN = 200
@@ -89,19 +92,21 @@ function reads.inspect(q, request)
   local waits_for = job.state == "suspended" and own.suspension.description or nil
   -- stylua: ignore
   return {
-    steps = steps, children = children, child_count = own.children - own.first_child + 1, open_children = own.open_children,
-    waits_for = waits_for, unmet = own.unmet, errors = own.errors, parent = own.parent, undos = own.undos,
+    steps = steps, children = children, child_count = own.children - own.first_child + 1,
+    open_children = own.open_children, waits_for = waits_for, unmet = own.unmet, errors = own.errors,
+    parent = own.parent, undos = own.undos,
   }
 end
 
----Unfinished jobs come oldest first, and ended ones latest first. With a `span`, a store that has to pass over other jobs
----stops after that many ids, so a page may be short and still have a cursor.
+---Unfinished jobs come oldest first, and ended ones latest first. With a `span`, a store that has to pass over other
+---jobs stops after that many ids, so a page may be short and still have a cursor.
 ---@param q weir.QueueContext
 ---@param request { state: weir.StoredState, most: integer, cursor: table?, span: integer? }
 ---@return { jobs: weir.JobRecord[], cursor: table? }
 function reads.list(q, request)
   local jobs, reached = q.tx.list(request.state, request.most, request.cursor, request.span)
-  local last = jobs[request.most] or reached and q.state.waiting > 0 and { id = reached } or nil
+  local last = jobs[request.most] ---@type { id: integer, at: number? }?
+  if not last and reached and q.state.waiting > 0 then last = { id = reached } end
   for position, job in ipairs(jobs) do
     jobs[position] = describe(q, job)
   end

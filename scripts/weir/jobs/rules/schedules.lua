@@ -8,6 +8,14 @@
 ---@field tick number the next
 ---@field latest? weir.JobLink its last job
 
+---@class weir.TickRequest
+---@field name string
+---@field calendar string
+---@field tick number
+---@field next_tick number
+---@field arguments string[]
+---@field token integer
+
 local MAX_SHOWN = 20
 
 local schedules = {}
@@ -41,16 +49,16 @@ function schedules.list_due(q, reply)
   for position, name in ipairs(q.tx.due("schedule", q.now, MAX_SHOWN)) do
     local schedule = q.tx.entry("schedule", name)
     local latest = schedule.latest and q.tx.load({ schedule.latest.id })[1]
-    local is_running = latest and latest.token == schedule.latest.token and latest.worker ~= nil or nil
+    local due = { name = name, calendar = schedule.calendar, tick = schedule.tick }
+    if latest and latest.token == schedule.latest.token and latest.worker then due.is_running = true end
     reply.schedules = reply.schedules or {}
-    reply.schedules[position] =
-      { name = name, calendar = schedule.calendar, tick = schedule.tick, is_running = is_running }
+    reply.schedules[position] = due
   end
 end
 
 ---Pushes a job for each of the `arguments`, and moves the schedule on from `tick` to `next_tick`.
 ---@param q weir.QueueContext
----@param request { name: string, calendar: string, tick: number, next_tick: number, arguments: string[], token: integer }
+---@param request weir.TickRequest
 ---@return boolean
 function schedules.tick(q, request)
   local schedule = q.tx.entry("schedule", request.name)

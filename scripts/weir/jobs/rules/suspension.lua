@@ -14,8 +14,8 @@ local transitions = require "weir.jobs.rules.transitions"
 ---@class weir.ChildWait
 ---@field from integer only children with numbers in this range count
 ---@field to integer
----@field left integer how many more of them must end
----@field stops_early? true or one must fail or be cancelled
+---@field left integer how many more children must end
+---@field stops_early? true it is also over once one fails or is cancelled
 
 -- If more children than this have ended unknown to a job, it is quicker to wake it than to look at them.
 local MAX_UNSEEN_ENDS = 100
@@ -63,7 +63,8 @@ function suspension.suspend(q, job, report)
   local own = details.load(q, job)
   local misses_ends = report.suspension.children and own.open_children == 0 and own.ends <= report.ends
   local has_lost_data = own.steps < report.steps or misses_ends
-  own.suspension, own.ran, own.mark = report.suspension, report.ran, not has_lost_data and report.mark or nil
+  own.suspension, own.ran, own.mark = report.suspension, report.ran, report.mark
+  if has_lost_data then own.mark = nil end
   job.continues, job.since, job.losses = true, q.now, 0
   if job.key and q.state.key_limit == 1 then job.key_rank = limits.HOLDER_RANK end
   local goes_on = has_lost_data or is_over(q, job, own, report)
@@ -105,9 +106,11 @@ end
 ---@return boolean|"lost"|"repeat"
 function suspension.send(q, request)
   local name, token = request.name, request.token
-  local job = request.job and q.tx.by_unique(request.job) or request.id and q.tx.load({ request.id })[1]
+  local job = request.job and q.tx.by_unique(request.job)
+  if not job and request.id then job = q.tx.load({ request.id })[1] end
   if not job or job.token ~= (token or job.token) then
-    return token ~= nil and require("weir.jobs.rules.reads").get(q, { id = request.id, token = token }) == "lost" and "lost"
+    local record = token and require("weir.jobs.rules.reads").get(q, { id = request.id, token = token })
+    return record == "lost" and "lost"
   end
   local kind = details.kind("job", job.id)
   if request.unique and q.tx.entry(kind, "unique:" .. request.unique) then
@@ -135,7 +138,7 @@ function suspension.restart(q, job, report)
   if own.undos > 0 then q.tx.clear(details.kind("undo", job.id)) end
   if own.children > 0 and own.open_children == 0 then
     q.tx.clear(details.kind("children", job.id))
-    own.children = 0
+    own.cleared_children = own.children -- their numbers stay taken, since one that has failed may be retried
   end
   own.steps, own.ends, own.undos, own.first_child, own.ran, own.mark = 0, 0, 0, own.children + 1, nil, nil
   own.restarts = (own.restarts or 0) + 1

@@ -1,4 +1,4 @@
--- What time alone changes: delays, waits and holds that end, leases that run out, and ended jobs that are no longer kept.
+-- What time alone changes: delays, waits and holds that end, leases that run out, and the end of a job's `keep`.
 --
 -- A queue's `next_due`, `next_expiry` and `first_end` are never later than the truth, and save looking until then.
 local limits = require "weir.jobs.rules.limits"

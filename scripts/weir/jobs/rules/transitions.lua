@@ -110,8 +110,9 @@ transitions.unblock = unblock
 ---@param delay? number
 ---@return weir.JobState
 function transitions.waiting_state(q, job, delay)
-  job.at = delay and delay > 0 and q.now + delay or nil
-  if not job.at then return job.key and "parked" or "ready" end
+  job.at = nil
+  if not delay or delay <= 0 then return job.key and "parked" or "ready" end
+  job.at = q.now + delay
   q.state.next_due = math.min(q.state.next_due, job.at)
   q.change.work = true -- workers must know how long they may sleep
   return "delayed"
@@ -125,7 +126,8 @@ end
 ---@param keeps_key? boolean during the delay, no later job of its key may start
 local function put_back(q, job, lane, delay, keeps_key)
   local state = transitions.waiting_state(q, job, delay)
-  job.holds_key = job.key_rank == limits.HOLDER_RANK or keeps_key and state == "delayed" or nil
+  job.holds_key = job.key_rank == limits.HOLDER_RANK or nil
+  if keeps_key and state == "delayed" then job.holds_key = true end
   job.worker, job.fair_turn = nil, nil
   move(q, job, state, lane)
   if job.key then unblock(q, job.key) end

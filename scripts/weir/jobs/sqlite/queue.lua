@@ -5,9 +5,9 @@ local limits = require "weir.jobs.rules.limits"
 
 -- stylua: ignore
 local NUMBERS = {
-  "limit", "rate", "key_limit", "capacity", "keep", "next_start", "held_until", "last_turn", "waiting", "running", "done",
-  "failed", "cancelled", "retried", "bytes", "ends", "last_end", "next_due", "next_expiry", "first_end", "lease_time",
-  "last_clock", "delayed",
+  "limit", "rate", "key_limit", "capacity", "keep", "next_start", "held_until", "last_turn", "waiting", "running",
+  "done", "failed", "cancelled", "retried", "bytes", "ends", "last_end", "next_due", "next_expiry", "first_end",
+  "lease_time", "last_clock", "delayed",
 }
 
 -- The other fields of a queue's state are one value, in the column `more`.
@@ -25,11 +25,10 @@ local SAVE_QUEUE = ("UPDATE queue_states SET (paused, more, %s) = (?2, CAST(?3 A
   (", ?"):rep(#NUMBERS)
 )
 
-local JOBS = ([[SELECT id, token, state, priority, rank, turn, at, worker, key, uniq AS "unique", attempts, failures, losses,
-  pushed, since, nullif(lane, '') AS lane, holds_key, key_rank, fair_turn, continues, has_details, name, plan, step,
-  length(arguments) AS size, iif(length(arguments) <= %d, arguments, NULL) AS arguments FROM jobs ]]):format(
-  limits.SMALL
-)
+local JOBS = ([[SELECT id, token, state, priority, rank, turn, at, worker, key, uniq AS "unique", attempts,
+  failures, losses, pushed, since, nullif(lane, '') AS lane, holds_key, key_rank, fair_turn, continues, has_details,
+  name, plan, step, length(arguments) AS size, iif(length(arguments) <= %d, arguments, NULL) AS arguments
+  FROM jobs ]]):format(limits.SMALL)
 
 local INSERT = [[INSERT INTO jobs
   (id, token, queue, state, priority, rank, turn, at, key, uniq, pushed, since, key_rank, has_details, name, step, plan,
@@ -37,9 +36,11 @@ local INSERT = [[INSERT INTO jobs
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?11, ?11, ?, ?, ?, ?, CAST(? AS BLOB), CAST(? AS BLOB))]]
 
 local UPDATE = [[UPDATE jobs SET
-  (state, rank, turn, at, worker, uniq, attempts, failures, losses, since, lane, holds_key, key_rank, fair_turn, continues,
-    has_details)
+  (state, rank, turn, at, worker, uniq, attempts, failures, losses, since, lane, holds_key, key_rank, fair_turn,
+    continues, has_details)
   = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ifnull(?, ''), ?, ?, ?, ?, ?) WHERE id = ?]]
+
+local SET_OUTCOME = "UPDATE jobs SET outcome = CAST(? AS BLOB) WHERE id = ?"
 
 local BY_ID = JOBS .. "WHERE id = ?2 AND queue = ?1"
 local READY = JOBS
@@ -185,7 +186,7 @@ return function(db, name)
     return size and (bytes or false)
   end
 
-  function tx.set_outcome(job, bytes) db:change("UPDATE jobs SET outcome = CAST(? AS BLOB) WHERE id = ?", bytes, job.id) end
+  function tx.set_outcome(job, bytes) db:change(SET_OUTCOME, bytes, job.id) end
 
   function tx.ready(lane, most) return find(READY, lane, as_limit(most)) end
 

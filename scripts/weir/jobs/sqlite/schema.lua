@@ -27,8 +27,8 @@ local FORMAT_1 = [[
   CREATE UNIQUE INDEX by_uniq ON jobs (queue, uniq) WHERE uniq NOT NULL;
 ]]
 
--- Every transaction of format 1 begins by reading `queues`. Without that table, a process of that format which still has
--- the file open fails, and changes nothing. Its leases keep the time that they had left.
+-- Every transaction of format 1 begins by reading `queues`. Without that table, a process of that format which still
+-- has the file open fails, and changes nothing. Its leases keep the time that they had left.
 local FROM_FORMAT_1 = [[
   ALTER TABLE queues RENAME TO queue_states;
   ALTER TABLE queue_states ADD COLUMN ends NOT NULL DEFAULT 0;

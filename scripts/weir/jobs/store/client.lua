@@ -103,7 +103,7 @@ end
 ---@return boolean
 function Client:is_same_store(other) return self.address == other.address end
 
----Tells this process what a batch has changed. A client with a subscriber hears of other clients' changes from the store.
+---Tells this process what a batch has changed. A client with a subscriber hears of others' changes from the store.
 ---@package
 ---@param changes table<string, weir.QueueChange>
 function Client:spread(changes)
@@ -116,7 +116,7 @@ function Client:spread(changes)
   end
 end
 
----Any request to a queue does some of its chores. Whoever has caused them sees them through, since nobody else may come.
+---Any request to a queue does some of its chores. Whoever causes them sees them through, since nobody else may come.
 ---@private
 ---@async
 function Client:finish_chores()
@@ -135,7 +135,8 @@ function Client.open(address, create)
   local self =
     setmetatable({ id = fs_driver.unique_word(), closed = false, listeners = {}, memos = {}, chores = {} }, Client)
   self.module, self.place, self.address = choose_backend(address)
-  self.options = { create = create, sync = core.full_sync and "full" or core.syncs_files and "pushes" or "normal" }
+  self.options = { create = create, sync = core.syncs_files and "pushes" or "normal" }
+  if core.full_sync then self.options.sync = "full" end
   self.sender = Sender.new {
     address = self.address,
     client = self.id,
@@ -181,8 +182,8 @@ function Client:call(op, queue, request, size)
   if self.closed then error(self:closed_error()) end
   request = request or {}
   request.op, request.queue = op, queue
-  local reply =
-    self.sender:call(request, OVERHEAD + (request.is_whole and math.huge or size or 0), WORKERS_OPS[op] or false)
+  if request.is_whole then size = math.huge end
+  local reply = self.sender:call(request, OVERHEAD + (size or 0), WORKERS_OPS[op] or false)
   if op == "define" or op == "push" then self:remember(request, reply) end
   if next(self.chores) then pcall(self.finish_chores, self) end
   return reply

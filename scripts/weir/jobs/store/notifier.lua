@@ -42,7 +42,8 @@ function Notifier:count() return self.changes + (weir.stopping() and 1 or 0) end
 ---@param longest? number
 ---@return number
 function Notifier.pause(misses, topic, longest)
-  local pause = topic and topic.live and PAUSE_WHEN_LIVE or math.min(SHORTEST_PAUSE * 2.0 ^ misses, LONGEST_PAUSE)
+  local pause = math.min(SHORTEST_PAUSE * 2.0 ^ misses, LONGEST_PAUSE)
+  if topic and topic.live then pause = PAUSE_WHEN_LIVE end
   return math.min(pause, longest or math.huge)
 end
 

@@ -78,7 +78,7 @@ function Sender:next_batch()
     if call then
       size = size + call.size
       if calls[1] and (size > limits.MAX_BYTES or #calls == limits.MAX_JOBS) then break end
-      batch.repeats = batch.repeats or call.state == "sent" or nil
+      if call.state == "sent" then batch.repeats = true end
       calls[#calls + 1], batch.requests[#calls + 1], call.state = call, call.request, "sent"
     end
   end

@@ -55,7 +55,9 @@ function Subscriber:keep_listening(previous)
     core.check_cancelled()
     self:hang_up()
     self.refused = not self.feed.away(err)
-    if self.refused and err then io.stderr:write(("weir: warning: polling, since it cannot subscribe: %s\n"):format(err)) end
+    if self.refused and err then
+      io.stderr:write(("weir: warning: polling, since it cannot subscribe: %s\n"):format(err))
+    end
     weir.sleep(self.refused and 0 or RETRY_PAUSE)
   end
 end

@@ -40,7 +40,8 @@ local function keep_renewing(request)
     weir.sleep(pause)
     -- The worker meets any error itself, in its next request.
     local ok, renewed = pcall(renew, request)
-    pause = math.min(request.lease / RENEWALS_A_LEASE, ok and renewed and math.huge or RETRY_PAUSE)
+    pause = request.lease / RENEWALS_A_LEASE
+    if not (ok and renewed) then pause = math.min(pause, RETRY_PAUSE) end
   until ok and renewed == false
   renewers[request.worker] = nil
 end

@@ -3,6 +3,7 @@
 -- A failed step is at first only pending. It is stored once the handler has gone past it, to another step or a wait. If
 -- it ends the attempt instead, it is dropped, so that a retry runs the step again.
 local Run = require "weir.jobs.workflow.run"
+local causes = require "weir.jobs.workflow.causes"
 local core = require "weir.core"
 local outcome = require "weir.jobs.outcome"
 local support = require "weir.support"
@@ -12,6 +13,7 @@ local support = require "weir.support"
 ---@field claim integer
 ---@field error? any
 ---@field is_stored? boolean
+---@field is_race? true
 ---@field is_settled? boolean it has been gone past, or dropped
 
 ---@class weir.Branch
@@ -44,6 +46,9 @@ Branch.member_names = setmetatable({}, { __mode = "k" })
 -- calls have other paths.
 local FAILED_ALL = "failed all"
 
+-- The error that ends an attempt is traced to a failure that the handler has gone past, if it is among this many.
+local MAX_PASSED = 100
+
 ---@param text string
 ---@return string
 local function escape(text) return (text:gsub("[%%/#]", { ["%"] = "%25", ["/"] = "%2F", ["#"] = "%23" })) end
@@ -74,14 +79,19 @@ end
 local function find(member)
   local task, mark, is_timed, position = core.locate(member)
   local found = marked[mark] or members[task] or Branch.jobs[task]
+  if found and not found.path then
+    found = root_of(found --[[@as weir.HeldJob]])
+  end
   if found then
-    return found.path and found or root_of(found --[[@as weir.HeldJob]]), is_timed
+    ---@cast found weir.Branch
+    return found, is_timed
   end
   if not position then return nil end
   local parent, parent_is_timed = find(task)
   if not parent then return nil end
   local name, failures = Branch.member_names[task], parent.run:turns_taken(parent.path .. FAILED_ALL)
-  local path = parent.path .. (name and "node " .. escape(name) or position) .. (failures > 0 and "#" .. failures or "")
+  local path = parent.path .. (name and "node " .. escape(name) or position)
+  if failures > 0 then path = path .. "#" .. failures end
   members[task] = parent:fork(path, parent_is_timed and "timeout" or nil)
   return members[task], is_timed
 end
@@ -128,6 +138,7 @@ function Branch:note_failed_all() self.run:take_turn(self.path .. FAILED_ALL) en
 ---@param entry weir.HistoryEntry
 ---@param err? any
 ---@param is_stored? boolean
+---@return weir.PendingEntry
 function Branch:add_pending(entry, err, is_stored)
   local pending = { entry = entry, error = err, is_stored = is_stored, claim = core.next_claim() }
   table.insert(self.own_pending, pending)
@@ -136,6 +147,7 @@ function Branch:add_pending(entry, err, is_stored)
     table.insert(branch.pending, pending)
     branch = branch.parent
   end
+  return pending
 end
 
 ---@param key string
@@ -143,9 +155,18 @@ end
 ---@param fingerprint? string
 function Branch:note_failure(key, err, fingerprint)
   local is_cut_short = type(err) == "table" and rawget(err, "kind") == "cancelled" and not pcall(core.check_cancelled)
-  local entry = { key = key, fingerprint = fingerprint, state = is_cut_short and "cancelled" or "failed" }
-  entry.value = not is_cut_short and outcome.encode_failure(err) or nil
+  local entry = { key = key, fingerprint = fingerprint, state = "cancelled" }
+  if not is_cut_short then
+    entry.state, entry.value = "failed", outcome.encode_failure(err)
+  end
   self:add_pending(entry, err)
+end
+
+---@param run weir.Run
+---@param pending weir.PendingEntry
+local function mark_settled(run, pending)
+  pending.is_settled = true
+  if pending.is_race then run.pending_races = run.pending_races - 1 end
 end
 
 ---@param run weir.Run
@@ -153,9 +174,17 @@ end
 ---@param unstored weir.HistoryEntry[] gets those that the store lacks
 local function settle(run, list, unstored)
   for position, pending in ipairs(list) do
-    if not pending.is_settled and not pending.is_stored then table.insert(unstored, pending.entry) end
-    if not pending.is_settled and pending.error ~= nil then run.last_passed = pending end
-    pending.is_settled, list[position] = true, nil
+    list[position] = nil
+    if not pending.is_settled then
+      mark_settled(run, pending)
+      local entry = pending.entry
+      if entry.is_uncaught and not entry.is_large then
+        entry.is_uncaught, pending.is_stored = nil, false
+      end
+      if not pending.is_stored then table.insert(unstored, entry) end
+      if pending.error ~= nil then table.insert(run.passed, pending) end
+      if #run.passed > MAX_PASSED then table.remove(run.passed, 1) end
+    end
   end
 end
 
@@ -173,22 +202,68 @@ function Branch:go_on()
   if unstored[1] then run.history:record(unstored) end
 end
 
+---Gives the pending entries that the store lacks, to go with a suspension. They stay pending.
+---@return weir.HistoryEntry[]
+function Branch:hand_in_pending()
+  local unstored, unsettled = {}, {}
+  for _, pending in ipairs(self.pending) do
+    if not pending.is_settled then table.insert(unsettled, pending) end
+    if not pending.is_settled and not pending.is_stored then
+      pending.is_stored, pending.entry.is_uncaught = true, true
+      table.insert(unstored, pending.entry)
+    end
+  end
+  self.pending = unsettled
+  return unstored
+end
+
+---The work that the branch has done since the claim has ended in this error. Has the steps that led to it run again
+---when they are next reached, even if the handler has caught their failure, tidied up in a step, and raised it again.
+---@param claim integer
+---@param err any
+function Branch:retract(claim, err)
+  local run, unexplained, keys = self.run, causes.list(err), {}
+  while self.pending[1] and self.pending[#self.pending].claim > claim do
+    local pending = table.remove(self.pending)
+    local entry = pending.entry
+    if not pending.is_settled then
+      mark_settled(run, pending)
+      if pending.error ~= nil then
+        local is_cause = causes.take(unexplained, pending.error)
+        if pending.is_stored and (is_cause or entry.is_uncaught) then table.insert(keys, entry.key) end
+      elseif entry.state == "forgotten" then
+        table.insert(keys, entry.key)
+      end
+    end
+  end
+  for position = #run.passed, 1, -1 do
+    local passed = run.passed[position]
+    local is_own = passed.claim > claim and passed.entry.key:sub(1, #self.path) == self.path
+    if is_own and causes.take(unexplained, passed.error) then
+      table.insert(keys, table.remove(run.passed, position).entry.key)
+    end
+  end
+  if keys[1] then run.job.mark = nil end -- no handler that a worker has in memory may go on from here
+  for _, key in ipairs(keys) do
+    run.history:forget(key)
+    self:add_pending { key = key, state = "forgotten" }
+  end
+end
+
 ---A retry is about to pass all again that the branch has passed since the claim.
 ---@param claim integer
-function Branch:rewind(claim)
+---@param err? any that has ended the last try
+function Branch:rewind(claim, err)
   self.run:rewind(self.path, claim)
-  for position = #self.pending, 1, -1 do
-    if self.pending[position].claim <= claim then break end
-    table.remove(self.pending).is_settled = true
-  end
+  self:retract(claim, err)
 end
 
 ---Fails the job, whatever the handler does with the error.
 ---@param key string
 ---@param what string
 function Branch:halt(key, what)
-  local message = "the step '%s' was kept with %s than it has now; keep them stable by getting clock readings and other "
-    .. "values that change from a step, or roll back the code and use `weir jobs retry`"
+  local message = "the step '%s' was kept with %s than it has now; keep them stable by getting clock readings and "
+    .. "other values that change from a step, or roll back the code and use `weir jobs retry`"
   local _, text = pcall(support.misuse, message:format(key, what))
   self.run.halt = self.run.halt or outcome.error("failed", text)
   self.run.news:notify()
@@ -199,20 +274,11 @@ end
 ---@param err any
 ---@return weir.HistoryEntry[]
 function Branch:forget_failures(err)
-  local forgotten, is_explained = {}, false
-  for _, pending in ipairs(self.pending) do
-    local is_failure = not pending.is_settled and pending.error ~= nil
-    if is_failure and pending.is_stored then
-      table.insert(forgotten, { key = pending.entry.key, state = "forgotten" })
-    end
-    is_explained = is_explained or is_failure
+  self:retract(0, err)
+  local forgotten = {}
+  for position, pending in ipairs(self.pending) do
+    forgotten[position] = pending.entry
   end
-  -- The handler may have caught it, tidied up in a step, and raised it again.
-  local passed = self.run.last_passed
-  if is_explained or not passed then return forgotten end
-  local is_same = rawequal(err, passed.error)
-  if type(err) == "string" and type(passed.error) == "string" then is_same = err:find(passed.error, 1, true) ~= nil end
-  if is_same then table.insert(forgotten, { key = passed.entry.key, state = "forgotten" }) end
   return forgotten
 end
 

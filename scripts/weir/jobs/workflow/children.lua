@@ -26,10 +26,10 @@ local children = {}
 ---@field maker weir.JobMaker
 ---@field numbers integer[] of the children, by item
 ---@field page? weir.HistoryEntry the latest
----@field taken integer of that page's children
+---@field taken integer how many children of `page` have been passed
 ---@field jobs (weir.NewJob|string)[] that are still to be stored
----@field fingerprints string[] of those
----@field size integer of those
+---@field fingerprints string[] one for each of `jobs`
+---@field size integer of `jobs`, in bytes
 ---@field is_new? true it has come to the end of what was kept
 local Pusher = {}
 Pusher.__index = Pusher
@@ -101,7 +101,8 @@ end
 function Pusher:add(...)
   local run, fingerprint = self.branch.run, codec.fingerprint("argument", ...)
   if run.child_count == Run.MAX_STEPS then
-    run:refuse "a job may have 100000 children; use job:restart in a loop that goes on for longer, or give each child several items"
+    local advice = "use job:restart in a loop that goes on for longer, or give each child several items"
+    run:refuse("a job may have 100000 children; " .. advice)
   end
   run.child_count = run.child_count + 1
   if self:take_kept(fingerprint) then return end
@@ -137,31 +138,41 @@ end
 ---Returns once all have ended; or, with `stops_early`, gives the first that has not succeeded.
 ---@async
 ---@param branch weir.Branch
----@param numbers integer[]
+---@param numbers integer[] in ascending order
 ---@param stops_early? true
 ---@return integer?
 local function await_ends(branch, numbers, stops_early)
-  local history, missing, spoiler, read = branch.run.history, numbers, nil, nil
-  local wait = { children = { stops_early = stops_early } }
+  local history, range = branch.run.history, { left = 0, stops_early = stops_early }
+  local is_wanted, has_ended, spoilers, spoiler = {}, {}, {}, nil
+  ---@param number integer
+  local function look_at(number)
+    local entry = history.ends[number] -- one that had failed may have been retried since
+    if has_ended[number] then range.left = range.left + 1 end
+    if entry then range.left = range.left - 1 end
+    has_ended[number], spoilers[number] = entry ~= nil, nil
+    if stops_early and entry and entry.state ~= "done" then spoilers[number] = entry end
+  end
+  for _, number in ipairs(numbers) do
+    is_wanted[number], range.left = true, range.left + 1
+    look_at(number)
+  end
+  local wait, read = { children = range }, history.read.ends
+  range.from, range.to = numbers[1], numbers[#numbers]
   function wait.is_over()
-    if read == history.read.ends then return false end
-    local left, range = {}, wait.children
-    read, range.from, range.to = history.read.ends, math.maxinteger, 0
-    for _, number in ipairs(missing) do
-      local entry = history.ends[number]
-      if not entry then
-        left[#left + 1], range.from, range.to = number, math.min(range.from, number), math.max(range.to, number)
-      elseif stops_early and entry.state ~= "done" and entry.position < (spoiler and spoiler.position or math.huge) then
-        spoiler = entry
-      end
+    for position = read + 1, history.read.ends do
+      local number = history.ended[position]
+      if is_wanted[number] then look_at(number) end
     end
-    missing, range.left = left, #left
-    wait.description = #numbers == 1 and "a child" or ("%d of %d children"):format(#left, #numbers)
-    return spoiler ~= nil or not left[1]
+    read = history.read.ends
+    for _, entry in pairs(spoilers) do
+      if not spoiler or entry.position < spoiler.position then spoiler = entry end
+    end
+    wait.description = #numbers == 1 and "a child" or ("%d of %d children"):format(range.left, #numbers)
+    return spoiler ~= nil or range.left == 0
   end
   while not wait.is_over() do
     waits.park(branch, wait)
-    missing, read = numbers, nil -- one that had failed may have been retried since
+    spoiler = nil
   end
   return spoiler and spoiler.child
 end
@@ -180,6 +191,11 @@ local function await_as_step(branch, is_timed, label, wait)
   local entry, err = steps.look_up(branch, key)
   if entry then return false, err end
   local results = table.pack(wait())
+  -- Another worker may have kept a failure while this handler was suspended in memory.
+  if branch.run.history:find(key) then
+    entry, err = steps.look_up(branch, key)
+    if entry then return false, err end
+  end
   if not results[1] then branch:note_failure(key, results[2]) end
   return table.unpack(results, 1, results.n)
 end
@@ -195,6 +211,9 @@ function children.push(branch, queue, job, ...)
   pusher:add(...)
   pusher:finish()
   local run, number = branch.run, pusher.numbers[1]
+  if queue.name == run.worker.queue.name and pusher.page.id == run.job.id then
+    run:refuse "a job cannot be its own child; give the child another `unique`, or use job:restart to run again"
+  end
   ---@async
   local function result()
     local current, is_timed = Branch.current()
@@ -226,9 +245,8 @@ local function collect(run, numbers, name)
       cancelled = result
     else
       count = count + 1
-      errors[count] = count <= MAX_ERRORS
-          and { name = name, error = result, attempts = run.history.ends[number].attempts }
-        or nil
+      local attempts = run.history.ends[number].attempts
+      if count <= MAX_ERRORS then errors[count] = { name = name, error = result, attempts = attempts } end
     end
   end
   if count == 0 then return not cancelled, cancelled or results end
@@ -249,8 +267,10 @@ function children.map(branch, is_timed, queue, items, job)
   waits.check_place(branch, is_timed)
   local read, pusher = source.reader(items), Pusher.new(branch, queue, "map", job)
   branch:go_on()
+  branch.run.open_maps = branch.run.open_maps + 1
   ---@async
   local refusal = read(function(_, item) pusher:add(item) end)
+  branch.run.open_maps = branch.run.open_maps - 1
   if refusal then error(refusal, 0) end
   pusher:finish()
   ---@async
@@ -288,6 +308,7 @@ function children.await_all(branch, is_timed, list)
     if not is_listed[number] then table.insert(numbers, number) end
     is_listed[number] = true
   end
+  table.sort(numbers)
   ---@async
   local ok, result = await_as_step(branch, is_timed, "all from " .. known[list[1]].key, function()
     local spoiler, results = await_ends(branch, numbers, true), {}

@@ -28,7 +28,10 @@ local function locate(self)
   local branch, is_timed = Branch.current()
   run:check()
   if branch and branch.run == run then return branch, is_timed end
-  return support.misuse "a job's methods work only in its handler, and in the branches of its all, race, map and graph; use weir.all in place of a task that is pushed or spawned"
+  return support.misuse(
+    "a job's methods work only in its handler, and in the branches of its all, race, map and graph; use weir.all in "
+      .. "place of a task that is pushed or spawned"
+  )
 end
 
 ---@param time number
@@ -79,6 +82,7 @@ function methods:receive(name, timeout)
     else
       local function is_over() return history.events ~= reply.events end
       waits.park(branch, { name = name, due = due, description = description, is_over = is_over })
+      entry = history:find(key) -- another worker may have taken the event while this handler was suspended in memory
     end
   end
   local bytes = history:value_of("steps", entry)

@@ -8,6 +8,7 @@ local weir = require "weir"
 ---@field events integer how many the job is known to have been sent
 ---@field read { steps: integer, ends: integer } how far each list has been read
 ---@field ends table<integer, weir.HistoryEntry> by child
+---@field ended integer[] the child of each entry in the list of ends
 ---@field is_complete boolean every step is in `by_key`
 ---@field private by_key table<string, weir.HistoryEntry>
 ---@field private reader? weir.Semaphore
@@ -19,7 +20,7 @@ History.__index = History
 ---@return weir.History
 function History.new(run, steps)
   local self = { run = run, steps = 0, events = 0, read = { steps = 0, ends = 0 }, ends = {}, by_key = {} }
-  self.is_complete = (steps or 0) == 0
+  self.is_complete, self.ended = (steps or 0) == 0, {}
   return setmetatable(self, History)
 end
 
@@ -27,11 +28,16 @@ end
 ---@param position integer
 function History:add_step(entry, position)
   if entry.value and #entry.value > limits.SMALL_STEP then
-    entry = { key = entry.key, state = entry.state, fingerprint = entry.fingerprint, is_large = true }
+    entry = { key = entry.key, state = entry.state, fingerprint = entry.fingerprint, is_uncaught = entry.is_uncaught }
+    entry.is_large = true
   end
   entry.position = position
   self.by_key[entry.key] = entry.state ~= "forgotten" and entry or nil
 end
+
+---Has a step run again, before the store has been told so.
+---@param key string
+function History:forget(key) self.by_key[key] = nil end
 
 ---Returns whether that was the last page of each list.
 ---@private
@@ -46,8 +52,10 @@ function History:read_page(with_steps)
     read.steps = read.steps + 1
   end
   for _, entry in ipairs(reply.pages.ends) do
-    entry.position, self.ends[entry.child] = read.ends + 1, entry.state ~= "waiting" and entry or nil
-    read.ends = read.ends + 1
+    local position = read.ends + 1
+    entry.position, self.ended[position] = position, entry.child
+    self.ends[entry.child] = entry.state ~= "waiting" and entry or nil
+    read.ends = position
   end
   return read.ends >= reply.ends and (not with_steps or read.steps >= reply.steps)
 end

@@ -24,13 +24,17 @@ local MAX_USES = 3 * MAX_STEPS
 ---@field has_ended? true its job's task has
 ---@field halt? table the error of a step whose arguments have changed
 ---@field final_error? any one that a retry would only meet again
----@field last_passed? weir.PendingEntry the latest failure that the handler has gone past
+---@field passed weir.PendingEntry[] the latest failures that the handler has gone past
+---@field collectors table<weir.Collector, true> of its maps and graphs that have failures
+---@field race_count integer
+---@field pending_races integer whose winners are neither stored nor dropped
 ---@field pushed_tasks integer unfinished ones with a `record`, which are no branches
 ---@field is_signalled? true an event or a child's end may have come
 ---@field progress? string that the store has yet to get
 ---@field next_progress number on the real clock
 ---@field progress_sender? weir.Task
 ---@field child_count integer
+---@field open_maps integer calls of `job:map` that have not read their source to its end
 ---@field monitor? weir.Task
 ---@field use_count integer
 ---@field private turns table<string, integer> by branch and label
@@ -46,7 +50,9 @@ function Run.of(job)
   if job.run then return job.run end
   local self = { job = job, worker = job.owner, client = job.owner.queue.client, news = Notifier.new(), waits = {} }
   self.turns, self.counts, self.uses, self.use_count, self.pushed_tasks = {}, {}, {}, 0, 0
-  self.child_count, self.next_progress = 0, 0
+  self.child_count, self.open_maps, self.next_progress = 0, 0, 0
+  self.collectors = setmetatable({}, { __mode = "k" })
+  self.passed, self.race_count, self.pending_races = {}, 0, 0
   self.history, self.clock_offset = History.new(self, job.steps), job.claim.now - job.claim.received
   job.run = setmetatable(self, Run)
   return self
@@ -58,19 +64,28 @@ function Run:set_clock(now) self.clock_offset = now - weir.now() end
 ---@return number
 function Run:now() return weir.now() + self.clock_offset end
 
----Raises if no step, wait or push may run any more.
-function Run:check()
+---@private
+function Run:check_not_ended()
   core.check_cancelled()
-  if self.halt then error(self.halt, 0) end
   if self.ending or self.has_ended or self.job.is_parked then
-    error(outcome.error("cancelled", "cancelled: this run of the job has ended"), 0)
+    error(outcome.error("cancelled", "cancelled: no step, wait or push runs once the job is suspended or has ended"), 0)
   end
+end
+
+---Raises if no step, wait or push may begin any more.
+function Run:check()
+  self:check_not_ended()
+  if self.halt then error(self.halt, 0) end
 end
 
 ---Ends the handler as a cancellation does, and has this reported in place of its outcome.
 ---@param report table
 function Run:stop(report)
   self.ending = self.ending or report
+  -- The next run raises those failures, so they must not fail the worker's process as unseen ones.
+  for collector in pairs(self.collectors) do
+    collector:dismiss_failures()
+  end
   self.job.task:cancel()
   self.news:notify()
 end
@@ -124,7 +139,7 @@ end
 ---@param size? number
 ---@return any reply
 function Run:call(op, request, size)
-  self:check()
+  self:check_not_ended()
   return self:conclude(pcall(self.client.call, self.client, op, self.worker.queue.name, self:sign(request), size))
 end
 

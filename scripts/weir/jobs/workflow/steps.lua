@@ -1,14 +1,19 @@
 -- Steps that are kept with a stored job, and the hooks by which `weir.step`, `all`, `race` and retries come here.
 local Branch = require "weir.jobs.workflow.branch"
+local Run = require "weir.jobs.workflow.run"
 local codec = require "weir.driver.codec"
 local core = require "weir.core"
 local hooks = require "weir.flow.workflow_hooks"
 local outcome = require "weir.jobs.outcome"
 local support = require "weir.support"
 local waits = require "weir.jobs.workflow.waits"
+local weir = require "weir"
 
 -- A handler that runs more races than this, with no step or wait between them, is no workflow.
-local MAX_PENDING_RACES = 1000
+local MAX_PENDING_RACES = 10000
+
+-- Seconds that a cancelled branch waits for the store to keep a step that has finished.
+local RECORDING_PATIENCE = 3
 
 local steps = {}
 
@@ -43,26 +48,47 @@ function steps.look_up(branch, key, fingerprint)
   return entry, err
 end
 
+---Whether the handler has ended by itself. Tasks that it has left behind go on as they would outside a job.
+---@param run weir.Run
+---@return boolean
+local function is_left_behind(run) return run.has_ended == true and not run.ending end
+
+---A step that has finished has had its effect, so it is kept even if its branch is cancelled meanwhile.
 ---@async
----@param branch weir.Branch
+---@param history weir.History
+---@param entry weir.HistoryEntry
+local function keep(history, entry)
+  local is_kept, err = pcall(history.record, history, { entry })
+  if is_kept then return end
+  if not pcall(core.check_cancelled) then
+    pcall(weir.shield, weir.timeout, RECORDING_PATIENCE, history.record, history, { entry })
+  end
+  error(err, 0)
+end
+
+---@async
+---@param inside weir.Branch of the step
 ---@param key string
 ---@param fingerprint? string
 ---@param ok boolean
 ---@return any ...
-local function conclude(branch, key, fingerprint, ok, ...)
-  local run = branch.run
-  if run.has_ended and not run.ending then return deliver(ok, ...) end
+local function conclude(inside, key, fingerprint, ok, ...)
+  local run = inside.run
+  if is_left_behind(run) then return deliver(ok, ...) end
   local is_storable, value = ok, ...
   if ok then
     is_storable, value = xpcall(codec.seal, core.note_error, "result", ...)
     if not is_storable then run.final_error = value end
   end
-  if not is_storable then
-    if not run.ending then branch:note_failure(key, value, fingerprint) end
-    core.rethrow(value)
+  if is_storable then
+    keep(run.history, { key = key, fingerprint = fingerprint, value = value })
+    return ...
   end
-  run.history:record { { key = key, fingerprint = fingerprint, value = value } }
-  return ...
+  if not run.ending then
+    inside:retract(0, value) -- the step's own failure stands for those that led to it
+    inside.parent:note_failure(key, value, fingerprint)
+  end
+  return core.rethrow(value)
 end
 
 ---@async
@@ -80,7 +106,7 @@ function steps.perform(branch, is_timed, kind, label, fingerprint, fn)
   if entry then return codec.decode(branch.run.history:value_of("steps", entry)) end
   local inside = branch:fork(key, is_timed and "timeout" or nil)
   inside.owner, inside.label = inside, label
-  return conclude(branch, key, fingerprint, Branch.call_in(inside, fn, key))
+  return conclude(inside, key, fingerprint, Branch.call_in(inside, fn, key))
 end
 
 ---@async
@@ -93,8 +119,8 @@ local function step(label, version, fn, chain, ...)
   local arguments = chain and table.pack(chain, ...) or table.pack(...)
   local function call() return fn(table.unpack(arguments, 1, arguments.n)) end
   local branch, is_timed = Branch.current()
-  if not branch or branch.run.has_ended and not branch.run.ending then return call() end
-  label = version ~= nil and ("%s (version %s)"):format(label, version) or label
+  if not branch or is_left_behind(branch.run) then return call() end
+  if version ~= nil then label = ("%s (version %s)"):format(label, version) end
   return steps.perform(branch, is_timed, "step", label, codec.fingerprint("argument", ...), call)
 end
 
@@ -140,13 +166,23 @@ end
 function hooks.race(find_winner, list)
   local branch = Branch.current()
   if not branch or branch.run.has_ended then return (find_winner(list)) end
-  local run, key = branch.run, branch:next_key "race"
+  local run = branch.run
+  if run.race_count == Run.MAX_STEPS then
+    -- Its turn would take memory, of which a handler that is no workflow may run any number.
+    return (deliver(Branch.call_in(branch:fork(branch.path .. "race", "race"), find_winner, list)))
+  end
+  run.race_count = run.race_count + 1
+  local key = branch:next_key "race"
   local kept, uses = run.history:find(key), run.use_count
   local only = kept and codec.decode(kept.value)
   local winner, position = deliver(Branch.call_in(branch:fork(key, "race"), find_winner, list, only))
-  local err = winner.state ~= "done" and select(2, winner:result()) or nil
-  if err ~= nil or not kept and #branch.pending < MAX_PENDING_RACES then
-    branch:add_pending({ key = key, value = codec.seal("winner", position) }, err, kept ~= nil)
+  local err = nil
+  if winner.state ~= "done" then err = select(2, winner:result()) end
+  if kept then
+    if err ~= nil then branch:add_pending(kept, err, true) end
+  elseif run.pending_races < MAX_PENDING_RACES then
+    branch:add_pending({ key = key, value = codec.seal("winner", position) }, err).is_race = true
+    run.pending_races = run.pending_races + 1
   end
   if err == nil and not kept and run.use_count > uses then branch:go_on() end
   return winner
@@ -156,7 +192,7 @@ end
 ---@async
 function hooks.send_once(name, send)
   local branch, is_timed = Branch.current()
-  if not branch or branch.owner.label or branch.run.has_ended and not branch.run.ending then return send() end
+  if not branch or branch.owner.label or is_left_behind(branch.run) then return send() end
   local job = branch.run.job
   ---@async
   local function send_as(key) return send(("%x-%d %d %s"):format(job.token, job.id, job.restarts or 0, key)) end
@@ -167,9 +203,14 @@ function hooks.name_member(member, name)
   if Branch.current() then Branch.member_names[member] = name end
 end
 
-function hooks.rewind(claim)
+function hooks.note_failures(collector)
   local branch = Branch.current()
-  if branch then branch:rewind(claim) end
+  if branch then branch.run.collectors[collector] = true end
+end
+
+function hooks.rewind(claim, err)
+  local branch = Branch.current()
+  if branch then branch:rewind(claim, err) end
 end
 
 function hooks.note_effect(what)

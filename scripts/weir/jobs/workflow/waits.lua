@@ -1,6 +1,7 @@
 -- Durable waits. A branch that waits is parked, and one task for each run attends to all of them. That task wakes a
 -- branch whose wait is over, and suspends the job once no branch can go on.
 local Notifier = require "weir.jobs.store.notifier"
+local activity = require "weir.jobs.workflow.activity"
 local core = require "weir.core"
 local weir = require "weir"
 
@@ -19,8 +20,8 @@ local MAX_CHILD_WAITS, MAX_DESCRIBED = 16, 5
 
 local ADVICE = {
   race = "a durable wait cannot be inside weir.race; use job:receive(name, timeout), or weir.all",
-  timeout = "a durable wait cannot be inside weir.timeout or a step's `timeout`; use job:receive(name, timeout), or give "
-    .. "the whole job or the child a `timeout`",
+  timeout = "a durable wait cannot be inside weir.timeout or a step's `timeout`; use job:receive(name, timeout), "
+    .. "or give the whole job or the child a `timeout`",
   task = "a durable wait cannot be inside a task that the handler has pushed or spawned; use weir.all or job:push",
 }
 
@@ -46,7 +47,9 @@ end
 ---@param is_timed? boolean
 function waits.check_place(branch, is_timed)
   branch.run:check()
-  local problem = ADVICE[branch.forbids_waits or is_timed and "timeout"] or describe_effect(branch)
+  local problem = ADVICE[branch.forbids_waits]
+  if not problem and is_timed then problem = ADVICE.timeout end
+  problem = problem or describe_effect(branch)
   if problem then branch.run:refuse(problem) end
 end
 
@@ -57,21 +60,6 @@ local function wake(run, task, problem)
   local wait = run.waits[task]
   run.waits[task] = nil
   wait.wake(problem)
-end
-
----A task of the handler that may go on by itself.
----@param run weir.Run
----@return weir.Task?
-local function find_busy(run)
-  local tasks = { run.job.task }
-  if run.pushed_tasks > 0 then return run.job.task end
-  while tasks[1] do
-    local task = table.remove(tasks)
-    local members, waits_for_them, may_start_more = core.running_members(task)
-    if may_start_more or not (run.waits[task] or waits_for_them) then return task end
-    table.move(members, 1, #members, #tasks + 1, tasks)
-  end
-  return nil
 end
 
 ---@param list weir.ChildWait[]
@@ -102,21 +90,30 @@ local function describe_suspension(run)
   if #texts > MAX_DESCRIBED then
     suspension.description = ("%s; and %d more"):format(suspension.description, #texts - MAX_DESCRIBED)
   end
-  suspension.children = #children > MAX_CHILD_WAITS and merge(children) or children[1] and children
+  if #children > MAX_CHILD_WAITS then children = merge(children) end
+  suspension.children = children[1] and children
   return suspension
 end
 
 ---@param run weir.Run
-local function suspend(run)
-  local entries, history = {}, run.history
-  for _, pending in ipairs(run.root.pending) do
-    if not (pending.is_settled or pending.is_stored) then table.insert(entries, pending.entry) end
-    pending.is_stored = true
-  end
+---@param gives_way? boolean it only frees its slots, and runs again at once
+local function suspend(run, gives_way)
+  local entries, history = run.root:hand_in_pending(), run.history
   local report = { state = "suspended", suspension = describe_suspension(run), entries = entries[1] and entries }
-  report.steps, report.ends, history.is_complete =
-    history.steps, history.read.ends, history.is_complete and not entries[1]
-  if not run.worker.parked:add(run.job, report) then run:stop(report) end
+  report.steps, report.ends = history.steps, history.read.ends
+  if entries[1] then history.is_complete = false end
+  if gives_way then report.suspension.due = run:now() end
+  if gives_way or not run.worker.parked:add(run.job, report) then run:stop(report) end
+end
+
+---@param wait weir.DurableWait
+---@param now number
+---@param is_idle boolean nothing else can go on
+---@return boolean
+local function is_over(wait, now, is_idle)
+  if wait.due and wait.due <= now then return true end
+  if wait.is_idle then return is_idle end
+  return wait.is_over ~= nil and wait.is_over()
 end
 
 ---Wakes the branches whose waits are over. Returns the time of the next that a clock ends, and whether any waits for
@@ -128,8 +125,7 @@ end
 local function wake_some(run, is_idle)
   local now, next_due, needs_news = run:now(), math.huge, false
   for task, wait in pairs(run.waits) do
-    local is_due = wait.due and wait.due <= now
-    if is_due or is_idle and wait.is_idle or wait.is_over and wait.is_over() then
+    if is_over(wait, now, is_idle) then
       wake(run, task)
     else
       next_due, needs_news = math.min(next_due, wait.due or math.huge), needs_news or wait.is_over ~= nil
@@ -146,8 +142,8 @@ local function refuse_effects(run)
   end
 end
 
----Does what can be done now. Returns a task that may go on by itself, when a clock ends a wait, and whether one waits for
----news from the store; or nothing if it has suspended the job.
+---Does what can be done now. Returns a task that may go on by itself, when a clock ends a wait, and whether one waits
+---for news from the store; or nothing if it has suspended the job.
 ---@async
 ---@param run weir.Run
 ---@return weir.Task?
@@ -160,13 +156,13 @@ local function review(run)
   end
   run:check()
   local next_due, needs_news = wake_some(run, false)
-  local busy = find_busy(run)
+  local busy, must_give_way = activity.find_busy(run)
   if not busy then
     wake_some(run, true)
     refuse_effects(run)
-    busy = find_busy(run)
+    busy, must_give_way = activity.find_busy(run)
   end
-  if not busy then return suspend(run) end
+  if not busy then return suspend(run, must_give_way) end
   return busy, next_due, needs_news
 end
 

@@ -1,4 +1,4 @@
--- Moves a queue of format 1 to format 2, some jobs in each run of the script, so that a kill at any point loses nothing.
+-- Moves a queue of format 1 to format 2, some jobs in each run of the script, so that no kill loses anything.
 --
 -- The first run makes the key `queue` a hash. Every script of format 1 begins by reading that key as a string, so from
 -- then on it fails, and changes nothing. Until the last job has moved, the hash also has `former`, the old state.
@@ -14,8 +14,8 @@ local KEPT = {
 
 -- stylua: ignore
 local FORMER_KEYS = {
-  "jobs", "outcomes", "unique", "ready", "delayed", "holds", "waiting", "done", "failed", "cancelled", "workers", "busy",
-  "suspects",
+  "jobs", "outcomes", "unique", "ready", "delayed", "holds", "waiting", "done", "failed", "cancelled", "workers",
+  "busy", "suspects",
 }
 
 ---@param prefix string
@@ -63,13 +63,15 @@ local function convert(field, body, record, turn)
   local head_end = #body >= 4 and 4 + struct.unpack("<I4", body) or 0
   local head, arguments, priority = body:sub(5, head_end), body:sub(head_end + 1), record.priority or 0
   local pushed = #head > 8 and struct.unpack("<d", head, #head - 7) or 0
-  local state = (record.state or "lined") ~= "lined" and record.state or record.key and "parked" or "ready"
+  local state = record.state or "lined"
+  if state == "lined" then state = record.key and "parked" or "ready" end
   -- stylua: ignore
   return {
-    id = field + 0, token = math.floor(pushed * 1e6), state = state, head = head, arguments = arguments, size = #arguments, priority = priority,
-    rank = record.rank or 0 - priority, turn = turn, pushed = pushed, since = pushed, at = record.at,
-    attempts = record.attempts or 0, failures = record.failures or 0, losses = record.losses or 0, worker = record.worker,
-    key = record.key, unique = record.unique, holds_key = record.key and record.worker and true,
+    id = field + 0, token = math.floor(pushed * 1e6), state = state, head = head, arguments = arguments,
+    size = #arguments, priority = priority, rank = record.rank or 0 - priority, turn = turn, pushed = pushed,
+    since = pushed, at = record.at, attempts = record.attempts or 0, failures = record.failures or 0,
+    losses = record.losses or 0, worker = record.worker, key = record.key, unique = record.unique,
+    holds_key = record.key and record.worker and true,
   }
 end
 

@@ -48,8 +48,9 @@ end
 ---@param bytes string
 ---@return weir.JobRow
 function records.unpack(field, id, bytes)
-  local number, token, rank, turn, pushed, since, at, size, priority, attempts, failures, losses, worker, head, arguments, rest =
-    unpack_fields(LAYOUT, bytes)
+  -- stylua: ignore
+  local number, token, rank, turn, pushed, since, at, size, priority, attempts, failures, losses, worker, head,
+    arguments, rest = unpack_fields(LAYOUT, bytes)
   local state = STATES[number]
   worker = worker ~= "" and worker or nil
   -- stylua: ignore

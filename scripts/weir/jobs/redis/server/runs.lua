@@ -1,5 +1,5 @@
--- The compact form of plain jobs. Those that were pushed together are a run of ids, and are in no other index until they
--- first change. Their turns count up as their ids do, so a run is in order both for a claim and for a listing.
+-- The compact form of plain jobs. Those that were pushed together are a run of ids, and are in no other index until
+-- they first change. Their turns count up as their ids do, so a run is in order both for a claim and for a listing.
 local format = string.format
 
 ---@class weir.RedisRuns
