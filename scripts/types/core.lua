@@ -53,7 +53,7 @@
 ---@field join async fun(task: weir.Task) waits for it without seeing a failure
 ---@field retry_on_no_memory async fun(fn: async fun(), in_background?: boolean) until it has enough
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
----@field movable_timeout async fun(seconds: number, fn: async fun(set_time_left: fun(seconds: number))): ...
+---@field movable_timeout async fun(seconds: number, fn: function): ... `fn` gets a function that sets the time left
 ---@field with_mark async fun(mark: integer, fn: function, ...): ... calls it in a scope that `locate` can find
 ---@field hook_workflows fun(hooks: { step: function, bind: function }) see jobs/workflow/steps.lua
 ---@field next_claim fun(): integer a number above all that a retry has been given so far as its beginning

@@ -8,7 +8,7 @@ redis = nil
 ---@type { pack: fun(value: any): (string), unpack: fun(bytes: string): any }
 cmsgpack = nil
 
----@type { unpack: fun(format: string, bytes: string): any }
+---@type { pack: fun(format: string, ...): (string), unpack: fun(format: string, bytes: string, at?: integer): any }
 struct = nil
 
 ---@type string[]

@@ -217,7 +217,7 @@
 ---@field set_timer fun(kind: string, name: string, at: number?)
 ---@field due fun(kind: string, by: number, most: number): string[] earliest first
 ---@field first_timer fun(kind: string): number
----@field entry fun(kind: string, name: string): table?
+---@field entry fun(kind: string, name: string): any a table, or nil
 ---@field entries fun(kind: string, names: string[]): (table|false)[]
 ---@field clear fun(kind: string) removes all its entries
 ---@field set_entry fun(kind: string, name: string, value: table?)

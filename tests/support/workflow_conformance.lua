@@ -337,6 +337,16 @@ return function(new_address)
     log:is "charge@0"
   end
 
+  function tests.test_a_caught_timeout_of_a_step_that_finishes_too_late_is_kept()
+    local q, log = open()
+    run(q, function()
+      local _, err = pcall(weir.timeout, 1, step, "late", function() weir.shield(weir.sleep, 2) end)
+      log(err and err.kind or "in time")
+      current():sleep(1)
+    end):await()
+    assert_times(log, "timeout@2 timeout@3")
+  end
+
   function tests.test_a_step_that_finishes_beside_one_with_other_arguments_is_kept()
     local q, log = open()
     local amount = 1

@@ -1,8 +1,8 @@
 -- Where the workflows of stored jobs take part in control flow. It is empty until a worker of stored jobs starts.
 
 ---@class weir.WorkflowHooks
----@field all? async fun(all: async fun(list: table): any[], list: table): any[]
----@field race? async fun(find_winner: async fun(list: table, only?: integer): weir.Task, integer, list: table): weir.Task
+---@field all? async fun(all: function, list: table): any[]
+---@field race? async fun(find_winner: function, list: table): weir.Task
 ---@field name_member? fun(member: weir.Task, name: string) its branch goes by that name, not by its position
 ---@field rewind? fun(claim: integer, err: any) a retry is about to pass the steps since then again
 ---@field note_failures? fun(collector: weir.Collector) it has failures to raise once its other tasks have ended

@@ -119,6 +119,7 @@ end
 function attempt.perform(worker, job)
   weir.defer(worker.notify)
   Branch.jobs[job.task] = job
+  ---@type boolean, any
   local ok, result = xpcall(run, core.note_error, worker, job)
   local workflow = job.run
   if job.handlers or workflow and workflow.ending then core.unwatch() end

@@ -136,9 +136,11 @@ function Queue.work(state, handlers, options)
   }
   core.check_cancelled()
   local task = feeder.start("worker of " .. state.name, worker)
-  state:set_worker(worker, task)
+  local is_known, problem = pcall(state.set_worker, state, worker, task)
+  if not is_known then task:cancel() end -- closing the store would not stop it
   feeder.wait(task)
   state:set_worker(worker, nil)
+  if not is_known then error(problem, 0) end
   core.check_cancelled()
   if task.state == "cancelled" then error(state.client:closed_error()) end
   task:await()

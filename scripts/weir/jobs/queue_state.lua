@@ -163,7 +163,8 @@ end
 function State:store(push)
   -- Each job is linked to each need, and one request should not make many more links than it may have jobs.
   local page_size, jobs = math.max(limits.MAX_JOBS // #(push.maker.needs or "1"), 1), push.jobs
-  local stored, reply = 0, nil
+  local stored = 0
+  local reply ---@type any
   while stored < #jobs do
     local page = #jobs <= page_size and jobs or table.move(jobs, stored + 1, math.min(stored + page_size, #jobs), 1, {})
     reply = self:offer(push, page, stored)

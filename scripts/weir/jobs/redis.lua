@@ -98,9 +98,9 @@ function Store:exchange(batch)
   local bytes = driver.pack(batch)
   session:send { "EVALSHA", self.digest, 0, bytes }
   self.sent_size = #bytes
-  local answer = session:receive()
-  if not answer then return nil end
-  answer = self.outage:note_answer(driver.unpack(answer), sent_at)
+  local packed = session:receive()
+  if not packed then return nil end
+  local answer = self.outage:note_answer(driver.unpack(packed), sent_at)
   for position, request in ipairs(batch.requests) do
     local reply = answer.replies[position]
     if not request.queue then table.sort(reply) end

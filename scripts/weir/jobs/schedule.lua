@@ -26,7 +26,7 @@ function schedule.declare(queue, name, expression, job, options)
   if type(name) ~= "string" then support.bad(name, "schedule name", "a string") end
   local request = { name = name }
   if expression ~= false then
-    if job == nil then support.misuse "cron takes a name, an expression and a job; or a name and false" end
+    if job == nil then return support.misuse "cron takes a name, an expression and a job; or a name and false" end
     local given = support.options(options, { "missed", "tz" })
     local missed = given.missed == nil and "skip" or given.missed
     if not POLICIES[missed] then support.bad(missed, "missed", '"skip", "burst" or "delay"') end

@@ -33,6 +33,7 @@ Store.__index = Store
 ---@param options weir.StoreOptions
 ---@return weir.Backend
 function Store.open(path, options)
+  ---@type table<string, any>
   local settings = { path = path, create = options.create, full_sync = options.sync == "full" }
   for name, value in pairs(schema) do
     settings[name] = value

@@ -54,7 +54,7 @@ local MAX_TRIES = 20
 ---@field id? string
 ---@field private topic? weir.Topic
 ---@field private complaints table<string, true> the schedules that it has failed to fire
----@field private news weir.Notifier
+---@field package news weir.Notifier
 ---@field private held table<integer, weir.HeldJob> by tag
 ---@field private holding integer how many jobs of `held` are under the present lease
 ---@field private last_tag integer
@@ -190,10 +190,11 @@ end
 ---@param held { id: integer, token: integer, is_cancelled: true? }[]
 function Worker:reconcile(held)
   local known = {}
-  for _, list in ipairs { self.reports, self.held } do
-    for _, job in pairs(list) do
-      if (job.worker or self.id) == self.id then known[job.id .. " " .. job.token] = job end
-    end
+  for _, report in ipairs(self.reports) do
+    known[report.id .. " " .. report.token] = report
+  end
+  for _, job in pairs(self.held) do
+    if job.worker == self.id then known[job.id .. " " .. job.token] = job end
   end
   for _, job in ipairs(held) do
     local own = known[job.id .. " " .. job.token]

@@ -148,7 +148,7 @@ local function apply(storage, batch)
   end
   for position, request in ipairs(batch.requests) do
     local op, q = request.op, request.queue and shared.open(request.queue)
-    local reply = known and known[request.serial]
+    local reply = known and known[request.serial] ---@type any
     if not q then
       reply = storage.names()
     elseif reply == nil then

@@ -4,12 +4,19 @@ local history = require "weir.jobs.rules.history"
 local links = require "weir.jobs.rules.links"
 local push = require "weir.jobs.rules.push"
 
+---@class weir.ChildrenRequest: weir.PushRequest
+---@field parent weir.ParentRequest
+---@field entry weir.HistoryEntry
+
+---@class weir.ParentRequest: weir.WorkflowRequest
+---@field queue string
+
 local FINGERPRINT_SIZE = 8
 
 ---As `push`, with the step's `entry` in the reply; or false if the parent is not to go on. The request's `entry` has
 ---the key and the fingerprints of all the jobs.
 ---@param q weir.QueueContext of the children
----@param request weir.PushRequest|{ parent: weir.WorkflowRequest|weir.JobLink, entry: weir.HistoryEntry }
+---@param request weir.ChildrenRequest
 ---@return weir.PushReply|false
 local function push_children(q, request)
   local home, id, token = q.batch.open(request.parent.queue), request.parent.id, request.parent.token

@@ -10,7 +10,7 @@ local transitions = require "weir.jobs.rules.transitions"
 ---@field token? integer
 ---@field from integer the next of that job's watchers, children or needs
 ---@field to integer
----@field state? weir.StoredState
+---@field state? "done"|"failed"|"cancelled"
 ---@field outcome? string
 ---@field is_late? true it retries a child that was still stopping when its parent was retried
 

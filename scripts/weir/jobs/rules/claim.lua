@@ -49,6 +49,7 @@ local function take_report(q, job, report)
   if job.state == "cancelling" then return finish(q, job, "cancelled") end
   if verdict == "suspended" then return require("weir.jobs.rules.suspension").suspend(q, job, report) end
   if verdict == "restarted" then return require("weir.jobs.rules.suspension").restart(q, job, report) end
+  ---@cast verdict "done"|"failed"|"cancelled"
   if not report.pause then return finish(q, job, verdict, report.outcome, report.halts) end
   note_failure(q, job, report.outcome)
   job.continues = nil

@@ -18,7 +18,8 @@ function control.define(q, request)
     transitions.unblock(q, key)
   end
   for _, key in ipairs(state.key_rate > former_key_rate and q.tx.due("rate", math.huge, math.huge) or {}) do
-    q.tx.set_timer("rate", key, math.min(q.tx.timer("rate", key), q.now + 1 / state.key_rate))
+    local ends = q.tx.timer("rate", key) --[[@as number]]
+    q.tx.set_timer("rate", key, math.min(ends, q.now + 1 / state.key_rate))
     state.next_due = 0
   end
   return true

@@ -26,7 +26,7 @@ end
 ---@param parent weir.JobRow
 ---@param entry weir.HistoryEntry whose state is "waiting" if the child has been retried
 local function tell_parent(q, parent, entry)
-  local number, state = entry.child, entry.state
+  local number, state = assert(entry.child), entry.state
   local kind, name = details.kind("children", parent.id), details.name("child", number)
   local own, child, is_open = details.load(q, parent), q.tx.entry(kind, name), state == "waiting"
   if not child or is_open ~= (child.has_ended or false) then return end
@@ -50,7 +50,9 @@ local function tell_parent(q, parent, entry)
   if is_current then
     require("weir.jobs.rules.history").append(q, parent, own, "ends", entry)
     local waits = parent.state == "suspended" and own.suspension.children
-    ends_wait = waits and (require("weir.jobs.rules.suspension").count_end(waits, entry) or own.open_children == 0)
+    if waits then
+      ends_wait = require("weir.jobs.rules.suspension").count_end(waits, entry) or own.open_children == 0
+    end
   end
   details.save(q, parent, own)
   require("weir.jobs.rules.suspension").notify(q, parent, ends_wait)
@@ -89,7 +91,7 @@ end
 ---Tells the linked job how one of the queue `q` has ended.
 ---@param q weir.QueueContext
 ---@param link weir.JobLink
----@param state weir.StoredState
+---@param state "done"|"failed"|"cancelled"|"waiting" the last if it has been retried
 ---@param outcome? string
 ---@param attempts? integer
 function links.tell(q, link, state, outcome, attempts)
@@ -107,7 +109,7 @@ end
 ---@param link weir.JobLink
 function links.watch(q, job, link)
   if transitions.has_ended(job) then
-    return links.tell(q, link, job.state --[[@as weir.StoredState]], q.tx.outcome(job, math.huge) or nil)
+    return links.tell(q, link, job.state --[[@as "done"|"failed"|"cancelled"]], q.tx.outcome(job, math.huge) or nil)
   end
   local own = details.load(q, job)
   own.watchers = own.watchers + 1

@@ -177,10 +177,11 @@ end
 ---@param request weir.PushRequest
 ---@param rows weir.JobRow[]
 function push.watch_needs(q, request, rows)
-  if not request.needs then return end
+  local all_needs = request.needs
+  if not all_needs then return end
   local details, links = require "weir.jobs.rules.details", require "weir.jobs.rules.links"
   for _, job in ipairs(rows) do
-    local needs = job.was_there and {} or request.needs
+    local needs = job.was_there and {} or all_needs
     for position, need in ipairs(needs) do
       q.tx.set_entry(details.kind("job", job.id), details.name("need", position), need)
     end

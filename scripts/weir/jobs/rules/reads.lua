@@ -83,7 +83,7 @@ function reads.inspect(q, request)
   local last_child = math.min(own.children, own.first_child + limits.MAX_JOBS - 1)
   for _, child in ipairs(details.range(q, details.kind("children", job.id), "child", own.first_child, last_child)) do
     local row = child and #children < MAX_SHOWN and select(2, details.follow(q, child))
-    if row then
+    if child and row then
       children[#children + 1] = { queue = child.queue, id = row.id, state = transitions.PUBLIC_STATES[row.state] }
     end
   end

@@ -43,7 +43,7 @@ end
 ---@param report weir.JobReport
 ---@return boolean
 local function is_over(q, job, own, report)
-  local wanted = report.suspension
+  local wanted = report.suspension --[[@as weir.Suspension]]
   if wanted.due and wanted.due <= q.now then return true end
   for name in pairs(wanted.names or {}) do
     if history.mailbox(q, job, name).sent > 0 then return true end

@@ -78,7 +78,8 @@ function transitions.is_plain(new) return type(new) == "string" and #new <= limi
 ---@param job weir.JobRow
 ---@return boolean
 function transitions.is_blocked(q, job)
-  local state, key = q.state, job.key
+  local state = q.state
+  local key = job.key --[[@as string]]
   local holders = state.key_limit < math.huge and q.tx.count_holders(key) or 0
   if holders >= state.key_limit and job.key_rank then
     holders = require("weir.jobs.rules.keys").count_in_the_way(q, job, holders)

@@ -72,7 +72,7 @@ function Client:on_thread(method, ...)
   return pool.call(self.thread, nil, method, ...)
 end
 
----@private
+---@package
 ---@async
 ---@param batch weir.StoreBatch
 ---@return weir.StoreAnswer?
@@ -120,8 +120,9 @@ end
 ---@private
 ---@async
 function Client:finish_chores()
-  while next(self.chores) do
+  while true do
     local queue = next(self.chores)
+    if not queue then return end
     self.chores[queue] = nil
     self.sender:call({ op = "poll", queue = queue }, OVERHEAD, false)
   end

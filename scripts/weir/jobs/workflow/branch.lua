@@ -86,7 +86,7 @@ local function find(member)
     ---@cast found weir.Branch
     return found, is_timed
   end
-  if not position then return nil end
+  if not (task and position) then return nil end
   local parent, parent_is_timed = find(task)
   if not parent then return nil end
   local name, failures = Branch.member_names[task], parent.run:turns_taken(parent.path .. FAILED_ALL)

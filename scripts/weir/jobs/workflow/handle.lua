@@ -179,9 +179,9 @@ return function()
   local run = branch.run
   if not run.handle then
     local job = run.job
-    run.handle = { id = job.id, queue = run.worker.queue.name, unique = job.unique, attempts = job.attempts or 1 }
-    run.handle.token, runs[run.handle] = ("%x-%d"):format(job.token, job.id), run
-    setmetatable(run.handle, Handle)
+    local handle = { id = job.id, queue = run.worker.queue.name, unique = job.unique, attempts = job.attempts or 1 }
+    handle.token, runs[handle] = ("%x-%d"):format(job.token, job.id), run
+    run.handle = setmetatable(handle, Handle)
   end
   return run.handle
 end

@@ -75,7 +75,7 @@ end
 ---@param report weir.JobReport
 ---@return boolean
 function Parked:add(job, report)
-  local run, worker = job.run, self.worker
+  local run, worker = assert(job.run), self.worker
   if not self.is_allowed or self.count == MAX_PARKED or job.worker ~= worker.id then return false end
   if run.history.steps + run.child_count < MIN_HISTORY then return false end
   local has_slots, holds_up_others = activity.weigh_slots(run)

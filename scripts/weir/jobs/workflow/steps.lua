@@ -61,9 +61,9 @@ local function keep(history, entry)
   local is_kept, err = pcall(history.record, history, { entry })
   if is_kept then return end
   if not pcall(core.check_cancelled) then
-    pcall(weir.shield, weir.timeout, RECORDING_PATIENCE, history.record, history, { entry })
+    is_kept = pcall(weir.shield, weir.timeout, RECORDING_PATIENCE, history.record, history, { entry })
   end
-  error(err, 0)
+  if not is_kept then error(err, 0) end
 end
 
 ---@async
@@ -82,7 +82,10 @@ local function conclude(inside, key, fingerprint, ok, ...)
   end
   if is_storable then
     keep(run.history, { key = key, fingerprint = fingerprint, value = value })
-    return ...
+    -- The timeout around a step that has finished too late raises, and a replay must meet that error too.
+    local is_in_time, err = pcall(core.check_cancelled)
+    if is_in_time or type(err) ~= "table" or rawget(err, "kind") ~= "timeout" then return ... end
+    value = err
   end
   if not run.ending then
     inside:retract(0, value) -- the step's own failure stands for those that led to it

@@ -68,7 +68,7 @@ local function convert(field, body, record, turn)
   -- stylua: ignore
   return {
     id = field + 0, token = math.floor(pushed * 1e6), state = state, head = head, arguments = arguments,
-    size = #arguments, priority = priority, rank = record.rank or 0 - priority, turn = turn, pushed = pushed,
+    size = #arguments, priority = priority, rank = record.rank or (0 - priority), turn = turn, pushed = pushed,
     since = pushed, at = record.at, attempts = record.attempts or 0, failures = record.failures or 0,
     losses = record.losses or 0, worker = record.worker, key = record.key, unique = record.unique,
     holds_key = record.key and record.worker and true,
@@ -81,7 +81,7 @@ end
 ---@return string cursor
 local function move_some(prefix, saved, cursor)
   local tx = open_queue(prefix, saved)
-  local state, call, write = tx.load_queue(), tx.keys.call, tx.keys.write
+  local state, call, write = assert(tx.load_queue()), tx.keys.call, tx.keys.write
   local page = call("HSCAN", "bodies", cursor, "COUNT", JOBS_AT_ONCE)
   for at = 1, #page[2], 2 do
     local field = page[2][at]

@@ -129,7 +129,7 @@ return function(prefix, saved)
         fields[offset] = format("%d", ids[from + offset])
       end
       for offset, bytes in ipairs(call("HMGET", "records", unpack(fields))) do
-        local job = bytes and read(fields[offset], ids[from + offset] + 0, bytes)
+        local job = bytes and read(fields[offset], ids[from + offset] + 0, bytes) ---@type any
         if job and job.worker == "-" then
           job.worker, job.was_worker, job.was = nil, nil, IN_RUN
         end
