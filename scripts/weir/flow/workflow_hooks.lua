@@ -8,5 +8,5 @@
 ---@field note_failures? fun(collector: weir.Collector) it has failures to raise once its other tasks have ended
 ---@field note_effect? fun(what: string)
 ---@field without_effects? async fun(fn: function, ...): ...
----@field send_once? async fun(name: string, send: async fun(unique?: string): boolean): boolean an event to a stored job
+---@field send_once? async fun(name: string, send: function): boolean sends an event to a stored job
 return {}
