@@ -48,7 +48,10 @@ local orders = store:queue("orders", { retry = 5 })
 
 if command == "work" then
   orders:work(new_handlers(orders, {
-    charge = function(amount, key) return weir.log.info("charged", { amount = amount }) or "payment " .. key end,
+    charge = function(amount, key)
+      weir.log.info("charged", { amount = amount })
+      return "payment " .. key
+    end,
     refund = function(payment) weir.log.info("refunded", { payment = payment }) end,
     print_label = function(parcel) return "label for " .. parcel end,
     ship = function(labels) weir.log.info("shipped", { parcels = #labels }) end,

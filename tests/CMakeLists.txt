@@ -6,6 +6,8 @@ function(weir_test name)
   set_property(TEST ${name} PROPERTY ENVIRONMENT
                "LUA_PATH_5_4=${CMAKE_CURRENT_SOURCE_DIR}/?.lua\;\;"
                "LUA_CPATH_5_4=${CMAKE_CURRENT_BINARY_DIR}/?.so\;\;"
+               # With this interception, LeakSanitizer now and then crashes on the thread-local data of loaded libraries.
+               "ASAN_OPTIONS=intercept_tls_get_addr=0"
                "no_proxy=127.0.0.1" "WEIR_BUILD=${PROJECT_BINARY_DIR}"
                "WEIR_CFLAGS=${CMAKE_C_FLAGS} $<$<BOOL:${WEIR_SANITIZE}>:-fsanitize=address,undefined>")
 endfunction()
@@ -47,6 +49,9 @@ target_link_libraries(kafka_cluster PRIVATE PkgConfig::RDKAFKA)
 
 # Suites in lua/ run inside weir, on virtual time. Those in cli/ start weir and watch it from outside.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} lua/*_test.lua cli/*_test.lua)
+if(WEIR_SANITIZE)
+  list(REMOVE_ITEM suites cli/build_example_test.lua) # its time is the compiler's
+endif()
 foreach(suite IN LISTS suites)
   set(clock "")
   if(suite MATCHES "^lua/")

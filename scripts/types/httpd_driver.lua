@@ -6,7 +6,8 @@
 
 ---Returns the status, the body and the headers; or a weir.HttpExchange, to read the request's body or to answer later.
 ---The `target` is the path and the query as they were sent. A body that is not read closes the connection.
----@alias weir.HttpHandler fun(method: string, path: string, header: weir.HttpLookUp, query: weir.HttpLookUp, target: string, has_body: boolean): ...
+---@alias weir.HttpHandler fun(method: string, path: string, header: weir.HttpLookUp,
+---  query: weir.HttpLookUp, target: string, has_body: boolean): ...
 
 ---Its methods are called during `run`. If one of the first two raises, the connection is closed.
 ---@class weir.HttpExchange
@@ -17,7 +18,7 @@
 
 ---@class weir.HttpServer
 ---@field run fun(self: weir.HttpServer, handler: weir.HttpHandler) does what can be done without waiting
----@field answer fun(self: weir.HttpServer, exchange: weir.HttpExchange, status: integer, body: string, headers: table<string, string>)
+---@field answer fun(self: weir.HttpServer, exchange: weir.HttpExchange, status: integer, body: string, headers: table)
 ---@field close fun(self: weir.HttpServer)
 
 ---@class weir.driver.httpd

@@ -419,7 +419,7 @@ function Task:cancel() end
 ---@field resume async fun(self: weir.StoredQueue)
 ---@field get async fun(self: weir.StoredQueue, id: integer): weir.StoredTask?
 ---@field find async fun(self: weir.StoredQueue, unique: string|number): weir.StoredTask?
----@field cron async fun(self: weir.StoredQueue, name: string, expression: string|false, job?: weir.StoredJob, options?: table)
+---@field cron async fun(self, name: string, expression: string|false, job?: weir.StoredJob, options?: table)
 
 ---@class weir.Store
 ---@field queue async fun(self: weir.Store, name: string, options?: weir.StoredQueueOptions): weir.StoredQueue

@@ -64,7 +64,10 @@ local handle = support.facade(Store, "a job store", { "queue", "close" })
 ---@async
 ---@param address string
 ---@return weir.Store
-local function open(address) return handle(setmetatable({ client = Client.open(address, true), queues = {} }, Store)) end
+local function open(address)
+  local self = { client = Client.open(address, true), queues = {} }
+  return handle(setmetatable(self, Store))
+end
 
 ---@return weir.CurrentJob?
 local function current() return require "weir.jobs.workflow.handle"() end

@@ -147,6 +147,7 @@ end
 
 function TestEach.test_a_bad_command_line_has_status_2()
   for problem, words in pairs {
+    ["give the items on stdin"] = { "wc", ":::", "file" },
     ["no command given"] = { "--tag", "--" },
     ["unknown option '--keep-ordr' (did you mean '--keep-order'?)"] = { "--keep-ordr", "true" },
     ["unknown option '-n'"] = { "-n", "1", "true" },

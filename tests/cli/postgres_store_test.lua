@@ -149,21 +149,27 @@ function TestServers.test_calls_wait_for_a_restart_and_say_so_once()
   child:send "go on"
   weir.sleep(0.5)
   own:start()
-  lu.assertStrMatches(expect(child:finish(), 0, "2\n").stderr, "weir: waiting for 'postgres://127.0.0.1:%d+/%w+': [^\n]*\n")
+  lu.assertStrMatches(
+    expect(child:finish(), 0, "2\n").stderr,
+    "weir: waiting for 'postgres://127.0.0.1:%d+/%w+': [^\n]*\n"
+  )
 end
 
 function TestServers.test_jobs_of_two_queues_that_wake_each_other_do_not_deadlock()
   local url = server:new_url()
   local function main(own, other)
     local store = open(url)
-    local function hop(left) return left == 0 and 0 or 1 + weir.jobs.current():push(store:queue(other), "hop", left - 1):await() end
+    local function hop(left)
+      return left == 0 and 0 or 1 + weir.jobs.current():push(store:queue(other), "hop", left - 1):await()
+    end
     store:queue(own):work({ hop = hop }, { limit = 8 })
   end
   local q, tasks = open(url):queue "a", {}
   for i = 1, 8 do
     tasks[i] = q:push("hop", 6)
   end
-  local results = weir.race { function() main("a", "b") end, function() main("b", "a") end, function() return weir.all(tasks) end }
+  local results =
+    weir.race { function() main("a", "b") end, function() main("b", "a") end, function() return weir.all(tasks) end }
   lu.assertEquals(results, { 6, 6, 6, 6, 6, 6, 6, 6 })
   lu.assertEquals(server:psql("SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()", url), "0")
 end

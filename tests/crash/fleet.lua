@@ -60,10 +60,10 @@ end
 
 FAULTS[3].cause = function() relay:send "cut" end
 
-FAULTS[4].cause = function() 
+FAULTS[4].cause = function()
   local words = IS_REDIS and { "push", "claim" } or { "work", "ends" } -- those are the subjects of a commit's NOTIFY
   relay:send("lose " .. words[math.random(2)])
- end
+end
 
 FAULTS[5].cause = function()
   server:kill()

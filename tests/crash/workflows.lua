@@ -10,8 +10,13 @@ local function disturb(name, address, server)
   local store <close> = weir.jobs.open(address)
   local notes, workers, kills, placed = weir.fs.tempdir() .. "/notes", {}, 0, 0
   local function start_worker(position)
-    workers[position] =
-      command.launch { command.weir, server and "--sync=full" or "--sync=normal", "tests/crash/workflow_worker.lua", address, notes }
+    workers[position] = command.launch {
+      command.weir,
+      server and "--sync=full" or "--sync=normal",
+      "tests/crash/workflow_worker.lua",
+      address,
+      notes,
+    }
   end
   for position = 1, WORKERS do
     start_worker(position)

@@ -95,7 +95,7 @@ function TestRequire.test_errors_are_luas()
 end
 
 function TestRequire.test_weirs_modules_are_its_fields()
-  for name in ("fs json csv http threads jobs log etcd kafka"):gmatch "%S+" do
+  for name in ("fs json csv http threads jobs log etcd kafka sql hash base64"):gmatch "%S+" do
     lu.assertIs(require("weir." .. name), weir[name])
   end
 end

@@ -4,7 +4,9 @@ local weir = require "weir"
 
 local count = 0
 
-local function psql(url, sql) weir.run({ "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-c", sql, url }, { stderr = "capture" }) end
+local function psql(url, sql)
+  weir.run({ "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-c", sql, url }, { stderr = "capture" })
+end
 
 return function()
   count = count + 1

@@ -1014,6 +1014,14 @@ return function(new_address)
     lu.assertStrContains(shown.errors[1].error, "slipped")
   end
 
+  function tests.test_show_tells_a_finished_sleep_from_one_that_goes_on()
+    local q = open()
+    local task = q:push "main"
+    raises("timeout", weir.timeout, 5, drain, q, { main = function() current():sleep(current():sleep(1) or 99) end })
+    local history = operate("show", task).history
+    lu.assertEquals({ history[1].state, history[2].state }, { "done", "begun" })
+  end
+
   function tests.test_misuse()
     local q, _, store = open()
     local foreign = open()

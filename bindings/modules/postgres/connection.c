@@ -262,15 +262,23 @@ static int connection_server_pid(lua_State *L) {
 
 int connection_new(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"connect", login_start},          {"prepare", connection_prepare},
-      {"describe", connection_describe}, {"execute", connection_execute},
-      {"send", connection_send},         {"sync", connection_sync},
-      {"script", connection_script},     {"receive", connection_receive},
-      {"value", values_value},           {"notification", connection_notification},
-      {"state", connection_state},       {"is_alive", connection_is_alive},
+      {"connect", login_start},
+      {"prepare", connection_prepare},
+      {"describe", connection_describe},
+      {"execute", connection_execute},
+      {"send", connection_send},
+      {"sync", connection_sync},
+      {"script", connection_script},
+      {"receive", connection_receive},
+      {"value", values_value},
+      {"notification", connection_notification},
+      {"state", connection_state},
+      {"is_alive", connection_is_alive},
       {"server_pid", connection_server_pid},
-      {"close", connection_close},       {"__close", connection_close},
-      {"__gc", connection_close},        {NULL, NULL},
+      {"close", connection_close},
+      {"__close", connection_close},
+      {"__gc", connection_close},
+      {NULL, NULL},
   };
   *(connection *)lua_newuserdatauv(L, sizeof(connection), 0) = (connection){0};
   set_methods(L, methods);

@@ -12,10 +12,10 @@ local LIBRARIES = { io = io, math = math, os = os, string = string, table = tabl
 ---@return string?
 function library.name_of(source)
   if source.root ~= library.globals and source.root ~= library.modules then return nil end
-  local path = {}
-  while source.parent do
+  local path, parent = {}, source.parent
+  while parent do
     table.insert(path, 1, tostring(source.key))
-    source = source.parent
+    source, parent = parent, parent.parent
   end
   return table.concat(path, ".")
 end

@@ -93,6 +93,9 @@ return {
         halts = options.halt,
       }
       if not words[1] then return refuse "no command given" end
+      for _, word in ipairs(words) do
+        if word == ":::" then refuse "there is no ':::' here; give the items on stdin, one on each line" end
+      end
       local command, source = template(words), items.open(options.null)
       if options["dry-run"] then return print_commands(command, source) end
       local queue = weir.queue { name = "each", limit = weir.limit(), rate = rate }

@@ -140,7 +140,9 @@ local function read_words(call, form, words)
   if surplus then refuse(("unexpected '%s'"):format(surplus)) end
   if kind == "push" and not words[1] then refuse "expected a queue and a handler" end
   if kind == "required queue" and not options.queue then refuse "expected a queue" end
-  if kind == "send" and not (call.ids[1] and words[1]) then refuse "expected an id and the name of an event" end
+  if kind == "send" and not (call.ids[1] and words[1]) then
+    refuse "expected an id and the name of an event; `list --unique` finds a job's id"
+  end
   if has_ids and not form.states and not call.ids[1] then refuse "expected an id" end
   call.operands = words
 end

@@ -75,8 +75,9 @@ function Store:apply(batch)
   local away = session.away(answer)
   if not away then error(answer, 0) end
   -- A server may close a connection that is idle, and one try with a new one tells that from an outage.
-  local is_news = not was_connected or answer.kind == "timeout" or not answer.code:find "^08" and not answer.code:find "^57P"
-  return nil, is_news and away or nil
+  local is_hang_up = tostring(answer.code):find "^08" or tostring(answer.code):find "^57P"
+  if was_connected and is_hang_up then return nil, nil end
+  return nil, away
 end
 
 return Store

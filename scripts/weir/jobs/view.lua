@@ -4,6 +4,7 @@ local core = require "weir.core"
 local head = require "weir.jobs.head"
 local outcome = require "weir.jobs.outcome"
 local present = require "weir.common.present"
+local weir = require "weir"
 
 ---@param bytes string
 ---@return any[]|string
@@ -47,11 +48,13 @@ end
 local KINDS = { step = true, push = true, map = true, undo = true, send = true, sleep = true, receive = true }
 
 ---@param entry weir.HistoryEntry
+---@param now number or when the job ended
 ---@return table
-local function describe_step(entry)
+local function describe_step(entry, now)
   local step = { step = entry.key, state = entry.state or "done" }
   if entry.due then
-    step.state, step.due = "begun", instant(entry.due)
+    local has_slept = entry.key:find "sleep#%d+$" and entry.due <= now
+    step.state, step.due = has_slept and "done" or "begun", instant(entry.due)
   elseif entry.child then
     step.children = #entry.fingerprint // 8
   elseif entry.is_large then
@@ -66,23 +69,25 @@ end
 
 ---A later entry replaces an earlier one with its key, and takes its place.
 ---@param entries weir.HistoryEntry[]
+---@param now number
 ---@return table[]
-local function describe_steps(entries)
+local function describe_steps(entries, now)
   local latest, steps = {}, {}
   for _, entry in ipairs(entries) do
     latest[entry.key] = entry
   end
   for _, entry in ipairs(entries) do
     local is_shown = KINDS[entry.key:match "(%a+)[^/]*$"] and entry.state ~= "forgotten"
-    if is_shown and latest[entry.key] == entry then table.insert(steps, describe_step(entry)) end
+    if is_shown and latest[entry.key] == entry then table.insert(steps, describe_step(entry, now)) end
   end
   return steps
 end
 
 ---@param shown table
 ---@param more weir.JobInspection
-local function add_workflow(shown, more)
-  local steps = describe_steps(more.steps)
+---@param now number
+local function add_workflow(shown, more, now)
+  local steps = describe_steps(more.steps, now)
   shown.history, shown.waits_for = steps[1] and steps, more.waits_for
   if more.unmet > 0 and shown.state == "waiting" then
     shown.waits_for = ("%d of the jobs that it needs"):format(more.unmet)
@@ -124,7 +129,7 @@ local function view(queue, record, more)
   }
   shown.suspended = record.waits == "suspended" or nil
   if record.progress then shown.progress = values(record.progress)[1] end
-  if more then add_workflow(shown, more) end
+  if more then add_workflow(shown, more, shown.ended and record.at or weir.time()) end
   if not record.arguments then
     shown.arguments = "(large)"
   elseif record.state == "done" then

@@ -30,7 +30,8 @@ local FIELDS, COLUMNS, ARRAYS = describe(CHANGING)
 
 local INSERT = ("INSERT INTO weir.jobs (queue, %s) SELECT $1, * FROM unnest(%s)"):format(NEW_COLUMNS, NEW_ARRAYS)
 -- Each row is looked up by a subquery. With a join, the planner might walk the whole table if it was once small.
-local UPDATE = ([[UPDATE weir.jobs j SET (%s) = (%s), outcome = CASE WHEN u.sets_outcome THEN u.outcome ELSE j.outcome END
+local UPDATE = ([[UPDATE weir.jobs j SET (%s) = (%s),
+    outcome = CASE WHEN u.sets_outcome THEN u.outcome ELSE j.outcome END
   FROM (SELECT *, (SELECT ctid FROM weir.jobs WHERE id = given.id AND queue = $1) AS place
     FROM unnest(%s, $%d::boolean[], $%d::bytea[]) AS given (%s, sets_outcome, outcome) OFFSET 0) u
   WHERE j.ctid = u.place]]):format(
@@ -116,7 +117,9 @@ function Changes:send_entries(session, queue)
       lists.kinds[row], lists.names[row], lists.values[row] = kind, name, bytes
     end
   end
-  if set.kinds[1] then session:send(SET_ENTRIES, queue, array(set.kinds), array(set.names, true), array(set.values, true)) end
+  if set.kinds[1] then
+    session:send(SET_ENTRIES, queue, array(set.kinds), array(set.names, true), array(set.values, true))
+  end
   if removed.kinds[1] then session:send(REMOVE_ENTRIES, queue, array(removed.kinds), array(removed.names, true)) end
   self.entries, self.cleared = {}, {}
 end

@@ -28,7 +28,10 @@ function Feed:listen(topics, client)
   local by_channel = {}
   for _, topic in ipairs(topics) do
     if not topic.live then
-      topic.channel = ("weir_%s_%s"):format(topic.subject, self.session:query("SELECT md5($1::bytea)", { topic.queue })[1].md5)
+      topic.channel = ("weir_%s_%s"):format(
+        topic.subject,
+        self.session:query("SELECT md5($1::bytea)", { topic.queue })[1].md5
+      )
       self.session:script("LISTEN " .. topic.channel)
       topic.live = true
       topic.hear()

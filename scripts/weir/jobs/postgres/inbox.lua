@@ -11,7 +11,10 @@ inbox.READ = ([[SELECT id, name, value, uniq, key, priority, is_event, job, job_
     extract(epoch FROM made + delay - clock_timestamp())::float8 AS delay,
     ('x' || substr(md5(id || ' ' || made), 1, 13))::bit(52)::bigint AS token
   FROM (SELECT *, sum(octet_length(value)) OVER (ORDER BY id) - octet_length(value) AS before
-    FROM weir.inbox WHERE queue = $1 ORDER BY id LIMIT %d) first WHERE before < %d]]):format(limits.MAX_JOBS, limits.MAX_BYTES)
+    FROM weir.inbox WHERE queue = $1 ORDER BY id LIMIT %d) first WHERE before < %d]]):format(
+  limits.MAX_JOBS,
+  limits.MAX_BYTES
+)
 
 inbox.REMOVE = "DELETE FROM weir.inbox WHERE queue = $1 AND id = ANY ($2::bigint[])"
 
@@ -39,7 +42,15 @@ end
 function inbox.as_request(queue, row)
   if row.is_event then
     local value = bytes_of(seal_value, row.value)
-    return { op = "send", queue = queue, id = row.job, job = row.job_uniq, name = row.name, value = value, unique = row.uniq }
+    return {
+      op = "send",
+      queue = queue,
+      id = row.job,
+      job = row.job_uniq,
+      name = row.name,
+      value = value,
+      unique = row.uniq,
+    }
   end
   local job = { id = row.id, arguments = bytes_of(seal_arguments, row.value), delay = row.delay }
   job.unique, job.key, job.priority = row.uniq, row.key, row.priority

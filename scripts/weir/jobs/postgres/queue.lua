@@ -9,9 +9,9 @@ local limits = require "weir.jobs.rules.limits"
 local array = driver.array
 
 -- A job comes with its details, which the rules would mostly ask for next.
-local JOBS = ([[SELECT id, token, state, priority, rank, turn, key_rank, fair_turn, lane, pushed, since, at, worker, key,
-  uniq AS "unique", attempts, failures, losses, holds_key, continues, has_details, head, octet_length(arguments) AS size,
-  CASE WHEN octet_length(arguments) <= %d THEN arguments END AS arguments,
+local JOBS = ([[SELECT id, token, state, priority, rank, turn, key_rank, fair_turn, lane, pushed, since, at, worker,
+  key, uniq AS "unique", attempts, failures, losses, holds_key, continues, has_details, head,
+  octet_length(arguments) AS size, CASE WHEN octet_length(arguments) <= %d THEN arguments END AS arguments,
   CASE WHEN has_details THEN (SELECT value FROM weir.entries e
     WHERE e.queue = j.queue AND kind = 'job:' || j.id AND sha256(name) = sha256('details')) END AS details
   FROM weir.jobs j ]]):format(limits.SMALL)
@@ -19,17 +19,21 @@ local JOBS = ([[SELECT id, token, state, priority, rank, turn, key_rank, fair_tu
 local OF_KEY = "key IS NOT NULL AND sha256(key) = sha256($2)"
 
 local BY_IDS = JOBS .. "WHERE id = ANY ($2::bigint[]) AND queue = $1"
-local READY = JOBS .. [[WHERE queue = $1 AND state = 'ready' AND coalesce(sha256(lane), '') = coalesce(sha256($2), '')
+local READY = JOBS
+  .. [[WHERE queue = $1 AND state = 'ready' AND coalesce(sha256(lane), '') = coalesce(sha256($2), '')
   ORDER BY rank, coalesce(fair_turn, turn) LIMIT $3]]
 local FIRST_OF_KEY = JOBS
-  .. ("WHERE queue = $1 AND %s AND state IN ('ready', 'parked') ORDER BY coalesce(key_rank, rank), turn LIMIT 1"):format(OF_KEY)
+  .. ([[WHERE queue = $1 AND %s AND state IN ('ready', 'parked')
+  ORDER BY coalesce(key_rank, rank), turn LIMIT 1]]):format(OF_KEY)
 local HELD_BY = JOBS .. "WHERE queue = $1 AND worker = $2 ORDER BY id"
 local BY_UNIQUE = JOBS .. "WHERE queue = $1 AND uniq IS NOT NULL AND sha256(uniq) = sha256($2)"
 local BY_TIME = JOBS .. "WHERE queue = $1 AND state = $2 AND at <= $3 ORDER BY at, id LIMIT $4"
-local WAITING = JOBS .. [[WHERE queue = $1 AND state IN ('ready', 'parked', 'delayed', 'blocked', 'suspended') AND id > $3
-  ORDER BY id LIMIT $2]]
+local WAITING = JOBS
+  .. [[WHERE queue = $1 AND state IN ('ready', 'parked', 'delayed', 'blocked', 'suspended')
+  AND id > $3 ORDER BY id LIMIT $2]]
 local RUNNING = JOBS .. "WHERE queue = $1 AND worker IS NOT NULL AND id > $3 ORDER BY id LIMIT $2"
-local ENDED = JOBS .. [[WHERE queue = $1 AND state = $5 AND at IS NOT NULL AND (at, id) < ($4, $3)
+local ENDED = JOBS
+  .. [[WHERE queue = $1 AND state = $5 AND at IS NOT NULL AND (at, id) < ($4, $3)
   ORDER BY at DESC, id DESC LIMIT $2]]
 
 local ENTRIES = [[SELECT position,
@@ -59,7 +63,7 @@ local function as_limit(most) return math.tointeger(most) end
 ---@class weir.PostgresCache
 ---@field queue integer
 ---@field version integer
----@field jobs table<integer, weir.JobRow> that are running
+---@field jobs table<integer, weir.JobRow|false> that are running
 ---@field workers? table<string, string|false> their entries
 
 ---@param shared weir.PostgresTransaction
@@ -162,7 +166,7 @@ return function(shared, stored, cache)
     local running, version = {}, stored.version
     if is_changed or changes.has_sent then
       version = version + 1
-      local bytes = is_changed and codec.seal("queue", copy(state)) or stored.state
+      local bytes = is_changed and codec.seal("queue", copy(state or {})) or stored.state
       session:send("UPDATE weir.queues SET version = $2, state = $3 WHERE id = $1", queue, version, { bytes })
     end
     for id, job in pairs(jobs) do
@@ -217,7 +221,9 @@ return function(shared, stored, cache)
   end
 
   ---@async
-  function tx.arguments(job) return value_of("SELECT arguments AS value FROM weir.jobs WHERE queue = $1 AND id = $2", job.id) end
+  function tx.arguments(job)
+    return value_of("SELECT arguments AS value FROM weir.jobs WHERE queue = $1 AND id = $2", job.id)
+  end
 
   ---@async
   function tx.outcome(job, most)
@@ -287,7 +293,8 @@ return function(shared, stored, cache)
 
   ---@async
   function tx.due(kind, by, most)
-    local sql = "SELECT name AS value FROM weir.timers WHERE queue = $1 AND kind = $2 AND at <= $3 ORDER BY at, name LIMIT $4"
+    local sql =
+      "SELECT name AS value FROM weir.timers WHERE queue = $1 AND kind = $2 AND at <= $3 ORDER BY at, name LIMIT $4"
     return column(sql, kind, by, as_limit(most))
   end
 

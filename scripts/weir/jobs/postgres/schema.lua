@@ -9,14 +9,16 @@ local TABLES = [[
   CREATE TABLE weir.queues (
     id serial PRIMARY KEY, name bytea NOT NULL UNIQUE, version bigint NOT NULL DEFAULT 0, state bytea NOT NULL)
     WITH (fillfactor = 20);
-  CREATE TABLE weir.clients (id text PRIMARY KEY, number bigint NOT NULL, at timestamptz NOT NULL, replies bytea NOT NULL)
+  CREATE TABLE weir.clients (
+    id text PRIMARY KEY, number bigint NOT NULL, at timestamptz NOT NULL, replies bytea NOT NULL)
     WITH (fillfactor = 20);
   CREATE TABLE weir.jobs (
     id bigint PRIMARY KEY, token bigint NOT NULL, queue integer NOT NULL, state text NOT NULL,
-    priority integer NOT NULL, rank bigint NOT NULL, turn bigint NOT NULL, key_rank float8, fair_turn bigint, lane bytea,
-    pushed float8 NOT NULL, since float8 NOT NULL, at float8, worker text, key bytea, uniq bytea,
+    priority integer NOT NULL, rank bigint NOT NULL, turn bigint NOT NULL, key_rank float8, fair_turn bigint,
+    lane bytea, pushed float8 NOT NULL, since float8 NOT NULL, at float8, worker text, key bytea, uniq bytea,
     attempts integer NOT NULL DEFAULT 0, failures integer NOT NULL DEFAULT 0, losses integer NOT NULL DEFAULT 0,
-    holds_key boolean, continues boolean, has_details boolean, head bytea NOT NULL, arguments bytea NOT NULL, outcome bytea)
+    holds_key boolean, continues boolean, has_details boolean,
+    head bytea NOT NULL, arguments bytea NOT NULL, outcome bytea)
     WITH (autovacuum_vacuum_scale_factor = 0.02);
   CREATE INDEX by_turn ON weir.jobs (queue, coalesce(sha256(lane), ''), rank, coalesce(fair_turn, turn))
     WHERE state = 'ready';
@@ -34,7 +36,8 @@ local TABLES = [[
   CREATE TABLE weir.entries (queue integer NOT NULL, kind text NOT NULL, name bytea NOT NULL, value bytea NOT NULL);
   CREATE UNIQUE INDEX entry_by_name ON weir.entries (queue, kind, sha256(name));
   CREATE TABLE weir.inbox (
-    queue bytea NOT NULL, id bigint NOT NULL DEFAULT nextval('weir.ids'), made timestamptz NOT NULL DEFAULT clock_timestamp(),
+    queue bytea NOT NULL, id bigint NOT NULL DEFAULT nextval('weir.ids'),
+    made timestamptz NOT NULL DEFAULT clock_timestamp(),
     name text NOT NULL, value text NOT NULL, uniq text, key text, priority integer, delay interval,
     is_event boolean NOT NULL, job bigint, job_uniq text, PRIMARY KEY (queue, id));
   CREATE INDEX inbox_by_uniq ON weir.inbox (queue, md5(uniq)) WHERE uniq IS NOT NULL;
@@ -46,7 +49,8 @@ local FUNCTIONS = [[
   CREATE FUNCTION weir.check_request(queue text, name text, value jsonb) RETURNS bytea LANGUAGE plpgsql AS $$
   BEGIN
     IF (queue !~ '[\x01-\x1f\x7f]' AND octet_length(queue) BETWEEN 1 AND 200) IS NOT TRUE THEN
-      RAISE invalid_parameter_value USING MESSAGE = 'bad queue name: expected 1 to 200 bytes, with no control character';
+      RAISE invalid_parameter_value USING
+        MESSAGE = 'bad queue name: expected 1 to 200 bytes, with no control character';
     ELSIF (name !~ '[\x01-\x1f\x7f]' AND octet_length(name) BETWEEN 1 AND 200) IS NOT TRUE THEN
       RAISE invalid_parameter_value USING MESSAGE = 'bad name: expected 1 to 200 bytes, with no control character';
     ELSIF octet_length(value::text) > 1048576 THEN

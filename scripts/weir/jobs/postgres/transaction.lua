@@ -19,13 +19,15 @@ local SETTINGS = [[SELECT set_config('enable_seqscan', 'off', true), set_config(
 local LOCK = "SELECT pg_advisory_xact_lock($1, hashtext(md5($2::bytea)))"
 local TRY_LOCK = "SELECT pg_try_advisory_xact_lock($1, hashtext(md5($2::bytea))) AS is_locked"
 local LOAD_QUEUE = "SELECT id, version, state FROM weir.queues WHERE name = $1"
-local CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8 AS clock, last_value - (NOT is_called)::int AS last_id FROM weir.ids"
+local CLOCK = [[SELECT extract(epoch FROM clock_timestamp())::float8 AS clock,
+  last_value - (NOT is_called)::int AS last_id FROM weir.ids]]
 local RECALL = "SELECT number, CASE WHEN $2 THEN replies END AS replies FROM weir.clients WHERE id = $1"
 local REMEMBER = [[INSERT INTO weir.clients VALUES ($1, $2, now(), $3)
   ON CONFLICT (id) DO UPDATE SET number = $2, at = now(), replies = $3]]
 local NAMES = [[WITH RECURSIVE waiting (name) AS (
     (SELECT queue FROM weir.inbox ORDER BY queue LIMIT 1)
-    UNION ALL SELECT (SELECT queue FROM weir.inbox WHERE queue > waiting.name ORDER BY queue LIMIT 1) FROM waiting WHERE name IS NOT NULL)
+    UNION ALL SELECT (SELECT queue FROM weir.inbox WHERE queue > waiting.name ORDER BY queue LIMIT 1)
+    FROM waiting WHERE name IS NOT NULL)
   SELECT name FROM weir.queues UNION SELECT name FROM waiting WHERE name IS NOT NULL ORDER BY name]]
 local NOTIFY = "SELECT pg_notify('weir_' || $1 || '_' || md5($2::bytea), $3)"
 
@@ -77,7 +79,11 @@ end
 ---@param name string
 ---@param row? table
 function Transaction:add_queue(name, row)
-  row = row or self.session:query("INSERT INTO weir.queues (name, state) VALUES ($1, '') RETURNING id, version, state", { name })[1]
+  row = row
+    or self.session:query(
+      "INSERT INTO weir.queues (name, state) VALUES ($1, '') RETURNING id, version, state",
+      { name }
+    )[1]
   local caches = self.store.caches
   self.opened[name], caches[name] = open_queue(self, row, caches[name]), nil
 end
@@ -167,7 +173,8 @@ function Transaction:notify(changes)
   local sender = self.batch.client
   for name, change in pairs(changes) do
     if change.work or change.stop or change.empty or change.signal then
-      local news = { sender = sender, work = change.work, stop = change.stop, empty = change.empty, signal = change.signal }
+      local news =
+        { sender = sender, work = change.work, stop = change.stop, empty = change.empty, signal = change.signal }
       self.session:send(NOTIFY, "work", { name }, weir.json.encode(news))
     end
     if change.ended or change.room then
@@ -204,8 +211,12 @@ function Transaction:run(names)
   local clock, last_batch, from_inbox = self:begin(names)
   local storage = { clock = clock, now = clock }
   function storage.open(name) return self:open(name) end ---@diagnostic disable-line: await-in-sync
-  function storage.remember(client, number, replies) session:send(REMEMBER, client, number, { codec.seal("reply", replies) }) end
-  function storage.recall() return last_batch and last_batch.number, last_batch and last_batch.replies and codec.decode(last_batch.replies) end
+  function storage.remember(client, number, replies)
+    session:send(REMEMBER, client, number, { codec.seal("reply", replies) })
+  end
+  function storage.recall()
+    return last_batch and last_batch.number, last_batch and last_batch.replies and codec.decode(last_batch.replies)
+  end
   ---@async
   function storage.names()
     local list = {}
@@ -215,10 +226,14 @@ function Transaction:run(names)
     return list
   end
   self:prefetch()
-  local first = { requests = from_inbox, now = batch.now, asked_at = batch.asked_at, stall = batch.stall, memos = batch.memos }
+  local first =
+    { requests = from_inbox, now = batch.now, asked_at = batch.asked_at, stall = batch.stall, memos = batch.memos }
   local earlier = from_inbox[1] and rules.apply(storage, first)
   local answer = rules.apply(storage, batch)
-  if not answer then return nil, session:query "ROLLBACK" end
+  if not answer then
+    session:query "ROLLBACK"
+    return nil
+  end
   if earlier then merge(answer.changes, earlier.changes, from_inbox) end
   local caches = {}
   for name, tx in pairs(self.opened) do
