@@ -9,9 +9,9 @@ __attribute__((visibility("default"))) int fsync(int fd) {
   return (int)syscall(SYS_fsync, fd);
 }
 
-__attribute__((visibility("default"))) int fdatasync(int fd) {
+__attribute__((visibility("default"))) int fdatasync(int fildes) {
   fputs("fdatasync ", stderr);
-  return (int)syscall(SYS_fdatasync, fd);
+  return (int)syscall(SYS_fdatasync, fildes);
 }
 
 __attribute__((visibility("default"))) int rename(const char *old, const char *new) {
