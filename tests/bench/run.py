@@ -265,7 +265,7 @@ def durable(runs):
 
 
 def as_tools(runs):
-    heading("Workload", "Size", "weir, ms / MiB", "Peers, ms / MiB", "Ratio", "Target")
+    heading("Workload", "Size", "weir, ms / MiB", "Peers, ms / MiB", "Time ratio")
     for cells in tools.rows(WEIR, lambda commands: in_turns(commands, runs), cell):
         row(*cells)
 

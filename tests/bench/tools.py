@@ -70,4 +70,4 @@ def rows(weir, measure_all, cell):
         own = results.pop("weir")
         ratio = own.wall_ms / results[rival].wall_ms
         yield (name, f"{size:,}", cell(own), ", ".join(f"{peer} {cell(sample)}" for peer, sample in results.items()),
-               f"{ratio:.2f}", f"1.0 of {rival} ({'met' if ratio <= 1 else 'missed'})")
+               f"{ratio:.2f} of {rival}")
