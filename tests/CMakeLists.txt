@@ -82,8 +82,6 @@ if(WEIR_SANITIZE)
     target_sources(${driver}_driver PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/sweep/refusing.c)
     target_link_options(${driver}_driver PRIVATE -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc)
   endforeach()
-  # Its one malloc is for watching a socket, and without that a request goes on only at its timeout.
-  target_compile_definitions(http_driver PRIVATE SPARES_MALLOC)
   file(GLOB scenarios CONFIGURE_DEPENDS sweep/*.lua)
   foreach(scenario IN LISTS scenarios)
     get_filename_component(name ${scenario} NAME_WE)

@@ -12,11 +12,7 @@ static bool refuses(void) { return sweep_refuses && sweep_refuses(); }
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *block, size_t size);
-#ifdef SPARES_MALLOC
-void *__wrap_malloc(size_t size) { return __real_malloc(size); }
-#else
 void *__wrap_malloc(size_t size) { return refuses() ? NULL : __real_malloc(size); }
-#endif
 void *__wrap_calloc(size_t count, size_t size) {
   return refuses() ? NULL : __real_calloc(count, size);
 }

@@ -53,14 +53,15 @@ static void on_poll(uv_poll_t *handle, int status, int events) {
   }
 }
 
-void polls_watch(polls *self, int socket, int events, bool is_connection) {
+bool polls_watch(polls *self, int socket, int events, bool is_connection) {
   socket_poll *poll = find(self, socket);
-  if (!poll && !(poll = add(self, socket))) return;
+  if (!poll && !(poll = add(self, socket))) return false;
   poll->is_connection |= is_connection;
   poll->wanted = events;
-  if (poll->started == events && uv_is_active((uv_handle_t *)&poll->handle)) return;
+  if (poll->started == events && uv_is_active((uv_handle_t *)&poll->handle)) return true;
   poll->started = events;
   uv_poll_start(&poll->handle, events, on_poll);
+  return true;
 }
 
 void polls_unwatch(polls *self, int socket) {

@@ -22,9 +22,9 @@ typedef struct polls {
 /* Whether any events of the socket are wanted. */
 bool polls_is_watched(const polls *self, int socket);
 
-/* Watches the socket for these events of libuv, unless there is no memory. With `is_connection`,
+/* Watches the socket for these events of libuv. False if there is no memory. With `is_connection`,
  * the caller promises to call polls_forget before the socket is closed. */
-void polls_watch(polls *self, int socket, int events, bool is_connection);
+bool polls_watch(polls *self, int socket, int events, bool is_connection);
 
 /* Stops reporting the socket's events. */
 void polls_unwatch(polls *self, int socket);

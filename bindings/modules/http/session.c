@@ -48,8 +48,7 @@ static void on_ready(polls *watched, int socket, int events) {
   drive((session *)watched, socket, ready);
 }
 
-/* A socket that cannot be watched is left to the transfer's timeouts: -1 would end all transfers.
- */
+/* A socket that cannot be watched only marks its transfer, since -1 would end all transfers. */
 static int on_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, void *unused) {
   (void)unused;
   session *self = data;
@@ -57,13 +56,14 @@ static int on_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, v
     polls_unwatch(&self->polls, socket);
     return 0;
   }
-  const session_entry *user = entry_of(easy);
+  session_entry *user = entry_of(easy);
   if (user && user->uses_tls && !polls_is_watched(&self->polls, socket)) {
     sockets_note(&self->tls_sockets, socket);
   }
   int events =
       (wanted & CURL_POLL_IN ? UV_READABLE : 0) | (wanted & CURL_POLL_OUT ? UV_WRITABLE : 0);
-  polls_watch(&self->polls, socket, events, user && user->is_connected);
+  bool is_watched = polls_watch(&self->polls, socket, events, user && user->is_connected);
+  if (user && !is_watched) user->is_unwatched = true;
   return 0;
 }
 
@@ -91,8 +91,11 @@ static void on_watch(uv_timer_t *watch) {
   if (!self->first) uv_timer_stop(watch);
   for (session_entry *each = self->first, *next; each && !was_held_up; each = next) {
     next = each->next;
-    if (!each->paused && now_ms - each->alive_ms > each->idle_ms)
+    if (each->is_unwatched) {
+      end(self, each, CURLE_OUT_OF_MEMORY);
+    } else if (!each->paused && now_ms - each->alive_ms > each->idle_ms) {
       end(self, each, CURLE_OPERATION_TIMEDOUT);
+    }
   }
 }
 
@@ -174,6 +177,7 @@ bool session_add(session *self, session_entry *added) {
   uv_update_time(self->loop);
   added->alive_ms = uv_now(self->loop);
   added->active = true;
+  added->is_unwatched = false;
   added->prev = NULL;
   added->next = self->first;
   if (added->next) added->next->prev = added;

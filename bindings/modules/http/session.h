@@ -15,6 +15,7 @@ typedef struct session_entry {
   struct session_entry *next, *prev;
   bool active, paused, uses_tls;
   bool is_connected; /* it is past any look-up and handshake; the owner keeps this up to date */
+  bool is_unwatched; /* there was no memory to watch its socket, so the session will end it */
   uint64_t idle_ms;  /* with no progress, after which it ends as timed out */
   uint64_t alive_ms; /* the loop's time at its last progress; the owner moves it on */
   /* Runs outside libcurl's callbacks, once the transfer has left the session. */
