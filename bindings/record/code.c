@@ -21,28 +21,15 @@ static void mix(uint64_t *hash, uint64_t value) {
   *hash = (*hash ^ *hash >> 32 ^ value) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-/* Pops the function. */
-static void mix_place(lua_State *L, uint64_t *hash) {
+/* Closures that are made anew for each push get the same hash. */
+static void mix_step(lua_State *L, void *hash) {
+  if (lua_type(L, -1) != LUA_TFUNCTION) return;
   lua_Debug about;
   mix(hash, (uintptr_t)lua_tocfunction(L, -1));
+  lua_pushvalue(L, -1);
   lua_getinfo(L, ">S", &about);
   mix(hash, (uintptr_t)about.source);
   mix(hash, (uint64_t)about.linedefined << 32 | (uint32_t)about.lastlinedefined);
-}
-
-/* Closures that are made anew for each push get the same hash. The functions that they capture are
- * in it, since one wrapper may serve different code. */
-static void mix_step(lua_State *L, void *hash) {
-  if (lua_type(L, -1) != LUA_TFUNCTION) return;
-  for (int number = 1; lua_getupvalue(L, -1, number); number++) {
-    if (lua_isfunction(L, -1)) {
-      mix_place(L, hash);
-    } else {
-      lua_pop(L, 1);
-    }
-  }
-  lua_pushvalue(L, -1);
-  mix_place(L, hash);
 }
 
 static bool is_latest(lua_State *L, int label, int body) {

@@ -31,6 +31,17 @@ end
 TestEdits = {}
 
 local CHANGES = {
+  -- One wrapper reaches different functions under one label.
+  [[local function wrap(t) return function(x) return t.fn(x) end end
+    local function f(x) return x end
+    local function g(x) return x .. <<1|2>> end
+    weir.step("work", wrap { fn = f }, "a")
+    weir.step("work", wrap { fn = g }, "b")]],
+  [[local function wrap(fn) return function(x) return fn(x) end end
+    local function f(x) return x end
+    local function g(x) return x .. <<1|2>> end
+    weir.step("work", wrap(wrap(f)), "a")
+    weir.step("work", wrap(wrap(g)), "b")]],
   "local function job(x) return x .. <<1|2>> end",
   "local function job(x) return x <<==|~=>> 'a' end",
   "local function job(x) return (function() return x .. '<<a|b>>' end)() end",
@@ -208,7 +219,7 @@ end
 
 -- The reader of bytecode must cope with whatever Lua compiles, and weir's own Lua is a large sample of that.
 function TestEdits.test_all_of_weirs_lua_can_be_followed()
-  local core, fingerprint = suite.private "weir.core", suite.private "weir.code.fingerprint"
+  local core, fingerprint = suite.private "weir.core", suite.private("weir.code.fingerprint").of
   local seen, count = {}, 0
   for _, pattern in ipairs { "scripts/weir/**/*.lua", "examples/*.lua" } do
     for _, path in ipairs(fs.glob(pattern)) do

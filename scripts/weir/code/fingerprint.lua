@@ -189,21 +189,29 @@ end
 local prototypes = {}
 local prototype_count = 0
 
+---@param fn function
+---@return { id: string, facts: weir.FunctionFacts }
+local function prototype_of(fn)
+  local bytecode = string.dump(fn)
+  if not prototypes[bytecode] then
+    prototype_count = prototype_count + 1
+    prototypes[bytecode] = { id = tostring(prototype_count), facts = files.facts_of(fn) }
+  end
+  return prototypes[bytecode]
+end
+
 ---A text that is the same for closures of one function that reach closures of the same functions.
 ---@param step any
----@param shapes table<function, string> those that are known
+---@param shapes table<any, string> those that are known
 ---@return string
 local function shape_of(step, shapes)
   local fn = script_function(step)
-  if not fn then return ("%p"):format(step) end
-  if shapes[fn] then return shapes[fn] end
-  local bytecode = string.dump(fn)
-  local prototype = prototypes[bytecode]
-  if not prototype then
-    prototype_count = prototype_count + 1
-    prototype = { id = tostring(prototype_count), facts = files.facts_of(fn) }
-    prototypes[bytecode] = prototype
+  if not fn then
+    shapes[step] = shapes[step] or library.name_of_value(step)
+    return shapes[step]
   end
+  if shapes[fn] then return shapes[fn] end
+  local prototype = prototype_of(fn)
   local shape = prototype.id
   shapes[fn] = shape -- for a function that reaches itself
   for position, source in ipairs(prototype.facts.reads) do
@@ -223,7 +231,7 @@ end
 ---@param shapes? table spares work between calls, for as long as the script's code does not run
 ---@return integer
 ---@return (fun(steps: any[]): integer)?
-return function(steps, shapes)
+local function fingerprint_of(steps, shapes)
   shapes = shapes or {}
   local key = shape_of(steps[1], shapes)
   for position = 2, #steps do
@@ -242,3 +250,38 @@ return function(steps, shapes)
       return sqlite.hash(table.concat(words, "\0"))
     end
 end
+
+---@param value any
+---@return boolean
+local function is_code(value)
+  if type(value) == "function" then return true end
+  for _, step in ipairs(MAY_HAVE_STEPS[type(value)] and core.steps_of(value) or NONE) do
+    if script_function(step) then return true end
+  end
+  return false
+end
+
+---Gives a quick test of whether other closures of these steps reach the very same functions, and so have the same hash.
+---One wrapper may serve different code.
+---@param steps any[]
+---@return fun(others: any[]): boolean
+local function watch(steps)
+  local reads = {}
+  for position, step in ipairs(steps) do
+    local facts = type(step) == "function" and script_function(step) and prototype_of(step).facts
+    for _, source in ipairs(facts and facts.reads or NONE) do
+      local value = value_of(step, facts --[[@as weir.FunctionFacts]], source)
+      table.insert(reads, { position, facts, source, is_code(value) and value })
+    end
+  end
+  return function(others)
+    for _, read in ipairs(reads) do
+      local position, facts, source, reached = read[1], read[2], read[3], read[4]
+      local value = value_of(others[position], facts, source)
+      if (reached or type(value) == "function") and not rawequal(value, reached) then return false end
+    end
+    return true
+  end
+end
+
+return { of = fingerprint_of, watch = watch }

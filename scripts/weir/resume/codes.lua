@@ -10,6 +10,7 @@ local exit, stderr = os.exit, io.stderr
 
 ---@class weir.CheckedCode
 ---@field since integer
+---@field reaches_the_same fun(steps: any[]): boolean
 ---@field variant_of? fun(steps: any[]): integer
 
 ---@class weir.Codes
@@ -89,15 +90,17 @@ end
 ---@param row integer that it would reuse, or 0
 ---@return integer
 function Codes:check(journal, label, body, place, row)
-  local by_label = self.checked[place] or {}
+  local steps, by_label = core.steps_of(body), self.checked[place] or {}
   local code = by_label[label]
-  if not code then
-    local fingerprint, variant_of = require "weir.code.fingerprint"(core.steps_of(body))
-    code = { since = self:admit(journal, label, fingerprint), variant_of = variant_of }
+  if not (code and code.reaches_the_same(steps)) then
+    local fingerprint = require "weir.code.fingerprint"
+    local hash, variant_of = fingerprint.of(steps)
+    code = { since = self:admit(journal, label, hash), variant_of = variant_of }
+    code.reaches_the_same = fingerprint.watch(steps)
     self.checked[place], by_label[label] = by_label, code
   end
   local since = code.since
-  if code.variant_of then since = math.max(since, self:admit(journal, label, code.variant_of(core.steps_of(body)))) end
+  if code.variant_of then since = math.max(since, self:admit(journal, label, code.variant_of(steps))) end
   if row > 0 and row <= since then self:stop(label) end
   return since
 end
