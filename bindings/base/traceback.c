@@ -44,7 +44,8 @@ static int build(lua_State *L) {
   } else {
     luaL_addstring(&text, "stack traceback:");
   }
-  add_frames(&text, L, origin ? AWAITED : "");
+  bool has_frames = origin && strchr(origin, '\n');
+  add_frames(&text, L, has_frames ? AWAITED : "");
   luaL_pushresult(&text);
   return 1;
 }

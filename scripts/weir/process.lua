@@ -41,7 +41,7 @@ local function start(child, stages, ...)
     end
     if path and path ~= program then place = path .. ": " end
     if code == "ENOENT" and place == "" and program:find " " then
-      text = text .. "; each word is an entry of the list"
+      text = text .. "; no shell splits a command, so give each word separately"
     end
     support.raise(
       "io",

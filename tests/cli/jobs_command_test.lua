@@ -87,7 +87,7 @@ function TestPush.test_bad_command_lines()
     lu.assertStrContains(expect(jobs(table.unpack(words)), 2, "").stderr, cause)
   end
   for _, words in ipairs { { "push", "typo", "a" }, { "pause", "typo" }, { "resume", "typo" }, { "drop", "typo" } } do
-    expect(jobs(table.unpack(words)), 1, "", "weir: there is no queue 'typo'\n")
+    expect(jobs(table.unpack(words)), 1, "", "weir: there is no queue 'typo'; a script creates one with store:queue\n")
   end
   lu.assertEquals({ #q, json.decode(jobs("stats", "--json").stdout).typo }, { 0 })
 end

@@ -13,7 +13,7 @@ function TestRun.test_a_failure_quotes_the_line_that_tells_most()
     local err = raises("exit", run, "cat >&2; exit 3", { stdin = stderr, stderr = "capture" })
     lu.assertEquals(err.message, "'cat >&2; exit 3' exited with code 3" .. quoted)
   end
-  lu.assertStrContains(raises("io", run, { "echo hi" }).message, "each word is an entry of the list")
+  lu.assertStrContains(raises("io", run, { "echo hi" }).message, "give each word separately")
 end
 
 function TestRun.test_words_stay_words()

@@ -350,7 +350,7 @@ function TestCommand.test_bad_command_lines()
   } do
     lu.assertStrContains(expect(jobs(table.unpack(words)), 2, "").stderr, "see weir jobs --help")
   end
-  expect(jobs("stats", "other"), 1, "", "weir: there is no queue 'other'\n")
+  expect(jobs("stats", "other"), 1, "", "weir: there is no queue 'other'; a script creates one with store:queue\n")
   expect(run { "jobs", path .. "x", "stats" }, 1)
   lu.assertNil(fs.stat(path .. "x"))
 end

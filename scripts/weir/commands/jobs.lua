@@ -196,7 +196,10 @@ local function run_on(address, call, command)
   local client <close> = Client.open(address, false)
   local queue = call.options.queue
   call.client, call.queues = client, client:call "queues"
-  if queue then call.queues = only(call.queues, queue) or error(("there is no queue '%s'"):format(queue), 0) end
+  if queue then
+    call.queues = only(call.queues, queue)
+      or error(("there is no queue '%s'; a script creates one with store:queue"):format(queue), 0)
+  end
   command(call)
 end
 
