@@ -209,6 +209,7 @@ static const luaL_Reg FUNCTIONS[] = {
     {"feed", feed_run},
     {"gather", feed_gather},
     {"stream", stream_new},
+    {"dismiss_unread", stream_dismiss_unread},
     {"failure_set", failure_set_new},
     {"node_chain", chain_new_for_node},
     {"new_list", core_new_list},

@@ -1,5 +1,6 @@
 #include "stream.h"
 
+#include "bindings/task/unseen.h"
 #include "bindings/wait/wait.h"
 #include "engine/pace.h"
 #include "floor.h"
@@ -162,6 +163,31 @@ static int stream_close(lua_State *L) {
   lua_pushnil(L);
   lua_setiuservalue(L, 1, EARLY);
   return finish_with(L, CLOSE);
+}
+
+/* Pops a task that has ended. */
+static void dismiss(lua_State *L) {
+  const task *member = lua_touserdata(L, -1);
+  if (member->core.outcome == WEIR_FAILED) {
+    lua_getiuservalue(L, -1, TASK_FIRST_VALUE);
+    failure_see(L, -1);
+    lua_pop(L, 1);
+  }
+  lua_pop(L, 1);
+}
+
+int stream_dismiss_unread(lua_State *L) {
+  const stream *self = check_self(L);
+  if (self->is_closed) return 0;
+  if (lua_getiuservalue(L, 1, EARLY) == LUA_TTABLE) {
+    for (lua_pushnil(L); lua_next(L, -2);) dismiss(L);
+  }
+  const weir_list *finished = &self->members->core.finished;
+  for (weir_list *link = finished->next; link != finished; link = link->next) {
+    task_push_handle(L, weir_container_of(link, weir_task_options, member)->task);
+    dismiss(L);
+  }
+  return 0;
 }
 
 static void push_metatable(lua_State *L) {

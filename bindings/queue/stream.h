@@ -11,6 +11,9 @@ typedef struct stream stream;
 /* core.stream(group, is_ordered, conclude, close) -> stream. The group has no members yet. */
 int stream_new(lua_State *L);
 
+/* core.dismiss_unread(stream): counts the failures that it has yet to hand out as seen. */
+int stream_dismiss_unread(lua_State *L);
+
 /* For the feeder, which has pushed `count` items. If it is too far ahead of the reader, this parks
  * it and returns true. It then yields, and calls stream_end_pause. May raise. */
 bool stream_pause(lua_State *L, stream *self, lua_Integer count);

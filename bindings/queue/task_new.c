@@ -211,12 +211,11 @@ WEIR_OUT_OF_LINE static task *create_recorded(lua_State *L, job wanted, const qu
   bool may_be_kept = journal_is_open(L) && identity_push(L, &wanted, given.first, given.count);
   int identity = lua_gettop(L);
   if (workflow_is_hooked(L)) workflow_bind_task(L, &wanted, role != TASK_ALONE);
-  if (!journal_is_open(L)) {
-    wanted.at[JOB_RECORD] = 0;
-    return create_with_extras(L, &wanted, target, given);
-  }
+  if (!journal_is_open(L)) wanted.at[JOB_RECORD] = 0;
   if (may_be_kept) wanted.delay_ns = 0;
   task *self = create_with_extras(L, &wanted, target, given);
+  if (workflow_is_hooked(L) && role == TASK_ALONE) workflow_note_pushed(L);
+  if (!journal_is_open(L)) return self;
   task_extras_of(self)->recorded = self->is_elaborate = true;
   if (may_be_kept) self->core.options->replay = WEIR_REPLAY_PENDING;
   keep_option(L, self, &wanted, JOB_RECORD, TASK_LABEL);

@@ -28,6 +28,15 @@ void workflow_bind_task(lua_State *L, job *recorded, bool is_member) {
   recorded->body = lua_gettop(L);
 }
 
+void workflow_note_pushed(lua_State *L) {
+  stack_reserve(L, LUA_MINSTACK);
+  shared_push(L, WORKFLOW_HOOKS);
+  lua_getfield(L, -1, "note_pushed");
+  lua_pushvalue(L, -3);
+  lua_call(L, 1, 0);
+  lua_pop(L, 1);
+}
+
 static int hook_workflows(lua_State *L) {
   lua_settop(L, 1);
   shared_set(L, WORKFLOW_HOOKS);
@@ -141,6 +150,12 @@ static int running_members(lua_State *L) {
   return 4;
 }
 
+static int is_under_way(lua_State *L) {
+  const weir_task *core = &task_test(L, 1)->core;
+  lua_pushboolean(L, core->queue && !core->outcome);
+  return 1;
+}
+
 static int next_claim(lua_State *L) {
   lua_pushinteger(L, ++record_floor_of(runtime_of(L))->claim_count);
   return 1;
@@ -148,8 +163,9 @@ static int next_claim(lua_State *L) {
 
 void workflow_register(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"hook_workflows", hook_workflows}, {"locate", locate}, {"running_members", running_members},
-      {"next_claim", next_claim},         {NULL, NULL},
+      {"hook_workflows", hook_workflows},   {"locate", locate},
+      {"running_members", running_members}, {"next_claim", next_claim},
+      {"is_under_way", is_under_way},       {NULL, NULL},
   };
   luaL_setfuncs(L, functions, 0);
 }

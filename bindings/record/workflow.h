@@ -18,7 +18,10 @@ void workflow_push_hook(lua_State *L, const char *name, const job *recorded);
 /* Lets the hook replace the body of a recorded task that is about to be made. May raise. */
 void workflow_bind_task(lua_State *L, job *recorded, bool is_member);
 
-/* Adds hook_workflows, locate, running_members and next_claim to the table on top. */
+/* Tells the hook of the task on top, which is recorded and in no group. May raise. */
+void workflow_note_pushed(lua_State *L);
+
+/* Adds hook_workflows, locate, running_members, is_under_way and next_claim to the table on top. */
 void workflow_register(lua_State *L);
 
 #endif

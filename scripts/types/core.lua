@@ -55,7 +55,8 @@
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
 ---@field movable_timeout async fun(seconds: number, fn: function): ... `fn` gets a function that sets the time left
 ---@field with_mark async fun(mark: integer, fn: function, ...): ... calls it in a scope that `locate` can find
----@field hook_workflows fun(hooks: { step: function, bind: function }) see jobs/workflow/steps.lua
+---@field hook_workflows fun(hooks: { step: function, bind: function, note_pushed: function }) see jobs/workflow/steps.lua
+---@field is_under_way fun(task: weir.Task): boolean its queue has taken it, and it has not ended
 ---@field next_claim fun(): integer a number above all that a retry has been given so far as its beginning
 ---@field window fun(value: any): number, number the amount and the period of a quota, or raises
 ---@field listen fun(signal: string, job: weir.Job): weir.Task the job gets a function that waits for the signal
@@ -64,6 +65,7 @@
 ---pushes a task for each item of a "list", "iterator" or "proxy" (an iterator whose second value says if there is an
 ---item), and returns their number. The receiver is a stream, or a collector that gets the tasks that end meanwhile.
 ---@field gather async fun(group: weir.Group, collector: weir.Collector) gives it the rest of what `feed` has pushed
+---@field dismiss_unread fun(stream: weir.Stream)
 ---@field stream fun(group: weir.Group, ordered: boolean?, conclude: function, close: function): weir.Stream
 ---@field failure_set fun(queue: weir.Queue): weir.FailureSet
 ---@field node_chain fun(job: weir.Job, name: string): weir.Chain with that name unless it has one, and no `needs`

@@ -428,6 +428,48 @@ return function(new_address)
     end
   end
 
+  function tests.test_only_an_unfinished_recorded_task_keeps_its_job_from_being_suspended()
+    local job = { weir.sleep, record = "r" }
+    for expected, push in pairs {
+      ["other@0"] = function()
+        weir.push(job, 5):cancel()
+        local closed = weir.queue()
+        closed:close()
+        lu.assertNil(closed:try_push(job, 5))
+      end,
+      ["other@5"] = function() weir.push(job, 5) end,
+    } do
+      local q, log = open()
+      local task = q:push "main"
+      q:push "note"
+      local function main()
+        push()
+        current():sleep(10)
+      end
+      drain(q, { main = main, note = log:job "other" }, 1)
+      task:await()
+      assert_times(log, expected)
+    end
+  end
+
+  function tests.test_a_failure_that_a_stream_has_yet_to_give_waits_for_the_next_run()
+    local function work(i) step("s", assert, i == 1, "bad item") end
+    for _, ordered in ipairs { true, false } do
+      local q = open()
+      local task = q:push "main"
+      local function main()
+        local outcomes = {}
+        for item, i in weir.queue({ limit = 2 }):stream({ 1, 2 }, work, { ordered = ordered }) do
+          outcomes[i] = item:result()
+          current():sleep(10)
+        end
+        return outcomes
+      end
+      drain(q, { main = main })
+      lu.assertEquals(task:await(), { true, false })
+    end
+  end
+
   function tests.test_parents_that_share_the_slots_of_a_map_leave_room_for_their_children()
     local q, pool = open(), weir.queue { limit = 2 }
     local function main()

@@ -31,7 +31,7 @@ end
 ---@param key any of its result
 ---@param state weir.MemberState
 function Collector:add(task, key, state)
-  if state == "failed" and hooks.note_failures then hooks.note_failures(self) end
+  if state == "failed" and hooks.note_failures then hooks.note_failures(self, Collector.dismiss_failures) end
   if state == "done" then
     self.results[key] = task:await()
   elseif state == "failed" and self.unseen then

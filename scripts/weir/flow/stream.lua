@@ -1,5 +1,6 @@
 -- q:stream. A feeder reads the source beside the caller, so that results flow while the source waits.
 local core = require "weir.core"
+local hooks = require "weir.flow.workflow_hooks"
 local source = require "weir.flow.source"
 local support = require "weir.support"
 local weir = require "weir"
@@ -39,6 +40,7 @@ local function stream(queue, items, job, options)
   end
 
   local self = core.stream(group, ordered, conclude, close)
+  if hooks.note_failures then hooks.note_failures(self, core.dismiss_unread) end
   group:promise(source.size(items))
   ---@async
   local function read_source() return (feed(group, chain, self)) end

@@ -5,7 +5,7 @@
 ---@field race? async fun(find_winner: function, list: table): weir.Task
 ---@field name_member? fun(member: weir.Task, name: string) its branch goes by that name, not by its position
 ---@field rewind? fun(claim: integer, err: any) a retry is about to pass the steps since then again
----@field note_failures? fun(collector: weir.Collector) it has failures to raise once its other tasks have ended
+---@field note_failures? fun(holder: any, dismiss: function) `dismiss(holder)` sees the failures that it has yet to give
 ---@field note_effect? fun(what: string)
 ---@field without_effects? async fun(fn: function, ...): ...
 ---@field send_once? async fun(name: string, send: function): boolean sends an event to a stored job

@@ -26,7 +26,6 @@ end
 ---@return weir.QueueUses uses complete only if no task is busy
 local function survey(run)
   local tasks, totals = { run.job.task }, {}
-  if run.pushed_tasks > 0 then return run.job.task, totals end
   while tasks[1] do
     local task = table.remove(tasks)
     local members, uses, waits_for_them, may_start_more = core.running_members(task)
@@ -36,7 +35,7 @@ local function survey(run)
       add_use(totals, use)
     end
   end
-  return nil, totals
+  return run:unfinished_pushed(), totals
 end
 
 ---@param queue lightuserdata

@@ -25,10 +25,9 @@ local MAX_USES = 3 * MAX_STEPS
 ---@field halt? table the error of a step whose arguments have changed
 ---@field final_error? any one that a retry would only meet again
 ---@field passed weir.PendingEntry[] the latest failures that the handler has gone past
----@field collectors table<weir.Collector, true> of its maps and graphs that have failures
+---@field failure_holders table<any, function> its maps, graphs and streams, and how each drops its failures
 ---@field race_count integer
 ---@field pending_races integer whose winners are neither stored nor dropped
----@field pushed_tasks integer unfinished ones with a `record`, which are no branches
 ---@field is_signalled? true an event or a child's end may have come
 ---@field progress? string that the store has yet to get
 ---@field next_progress number on the real clock
@@ -37,6 +36,8 @@ local MAX_USES = 3 * MAX_STEPS
 ---@field open_maps integer calls of `job:map` that have not read their source to its end
 ---@field monitor? weir.Task
 ---@field use_count integer
+---@field private pushed weir.Task[] with a `record`, which are no branches; those that have ended may be collected
+---@field private pushed_count integer
 ---@field private turns table<string, integer> by branch and label
 ---@field private counts table<string, integer> by what is limited
 ---@field private uses (integer|string)[] for each turn that has been taken: a claim, its counter, and what it counts as
@@ -49,9 +50,10 @@ Run.__index = Run
 function Run.of(job)
   if job.run then return job.run end
   local self = { job = job, worker = job.owner, client = job.owner.queue.client, news = Notifier.new(), waits = {} }
-  self.turns, self.counts, self.uses, self.use_count, self.pushed_tasks = {}, {}, {}, 0, 0
+  self.turns, self.counts, self.uses, self.use_count = {}, {}, {}, 0
+  self.pushed, self.pushed_count = setmetatable({}, { __mode = "v" }), 0
   self.child_count, self.open_maps, self.next_progress = 0, 0, 0
-  self.collectors = setmetatable({}, { __mode = "k" })
+  self.failure_holders = setmetatable({}, { __mode = "k" })
   self.passed, self.race_count, self.pending_races = {}, 0, 0
   self.history, self.clock_offset = History.new(self, job.steps), job.claim.now - job.claim.received
   job.run = setmetatable(self, Run)
@@ -83,11 +85,28 @@ end
 function Run:stop(report)
   self.ending = self.ending or report
   -- The next run raises those failures, so they must not fail the worker's process as unseen ones.
-  for collector in pairs(self.collectors) do
-    collector:dismiss_failures()
+  for holder, dismiss in pairs(self.failure_holders) do
+    dismiss(holder)
   end
   self.job.task:cancel()
   self.news:notify()
+end
+
+---@param task weir.Task
+function Run:note_pushed(task)
+  self.pushed[self.pushed_count + 1] = task
+  self.pushed_count = self.pushed_count + 1
+end
+
+---A recorded task that the handler has pushed, and that has yet to end.
+---@return weir.Task?
+function Run:unfinished_pushed()
+  for position = self.pushed_count, 1, -1 do
+    local task = self.pushed[position]
+    if task and core.is_under_way(task) then return task end
+    self.pushed[position], self.pushed_count = nil, position - 1
+  end
+  return nil
 end
 
 ---The job's task has ended.

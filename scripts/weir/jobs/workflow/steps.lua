@@ -139,19 +139,18 @@ local function bind(label, version, body, is_member)
   ---@async
   local function run_step(...) return step(label, version, body, nil, ...) end
   if is_member then return run_step end
-  local run, fork = branch.run, branch:fork(branch:next_key("task", label), "task")
-  local is_counted, claim = true, core.next_claim()
-  run.pushed_tasks = run.pushed_tasks + 1
-  local function leave(...)
-    run.pushed_tasks, is_counted = run.pushed_tasks - (is_counted and 1 or 0), false
-    run.news:notify()
-    return deliver(...)
-  end
+  local fork, claim = branch:fork(branch:next_key("task", label), "task"), core.next_claim()
   ---@async
   return function(...)
     fork:rewind(claim) -- this may be a retry
-    return leave(Branch.call_in(fork, run_step, ...))
+    return deliver(Branch.call_in(fork, run_step, ...))
   end
+end
+
+---@param task weir.Task with a `record`, and in no group
+local function note_pushed(task)
+  local branch = Branch.current()
+  if branch then branch.run:note_pushed(task) end
 end
 
 ---@async
@@ -206,9 +205,9 @@ function hooks.name_member(member, name)
   if Branch.current() then Branch.member_names[member] = name end
 end
 
-function hooks.note_failures(collector)
+function hooks.note_failures(holder, dismiss)
   local branch = Branch.current()
-  if branch then branch.run.collectors[collector] = true end
+  if branch then branch.run.failure_holders[holder] = dismiss end
 end
 
 function hooks.rewind(claim, err)
@@ -232,6 +231,6 @@ function hooks.without_effects(fn, ...)
   return deliver(Branch.call_in(inside, fn, ...))
 end
 
-core.hook_workflows { step = step, bind = bind }
+core.hook_workflows { step = step, bind = bind, note_pushed = note_pushed }
 
 return steps
