@@ -64,10 +64,11 @@ function Connection:script(sql) end
 ---@async
 ---@param rows weir.PostgresRows
 ---@param is_stream? boolean it returns "more" in place of waiting, once the list has a row
+---@param is_small? boolean libpq may gather all the rows first, outside the memory cap
 ---@return weir.PostgresOutcome
 ---@return any detail the command's tag, such as "INSERT 0 1", or a weir.PostgresFailure
 ---@return integer count of the rows that the tag names
-function Connection:receive(rows, is_stream) end
+function Connection:receive(rows, is_stream, is_small) end
 
 ---What a column of this type and text would be in a row.
 ---@param text string

@@ -197,6 +197,7 @@
 ---@field insert fun(jobs: weir.JobRow[], are_plain?: boolean) see `transitions.is_plain`; ids and turns then count up
 ---@field load fun(ids: integer[]): (weir.JobRow|false)[]
 ---@field update fun(job: weir.JobRow) all but its head and arguments
+---@field start fun(job: weir.JobRow) a quicker `update` of a ready job: state, lane, worker, attempts and holds_key
 ---@field set_step fun(job: weir.JobRow, head: string, arguments: string) and its size
 ---@field remove fun(job: weir.JobRow)
 ---@field arguments fun(job: weir.JobRow): string

@@ -107,6 +107,12 @@ local function open_queue(queues, queue_name)
     jobs[row.id].head, jobs[row.id].arguments = former.head, former.arguments
   end
 
+  function tx.start(row)
+    for _, field in ipairs { "state", "lane", "worker", "attempts", "holds_key" } do
+      jobs[row.id][field] = row[field]
+    end
+  end
+
   function tx.set_step(row, head, arguments)
     row.head, row.size, row.arguments = head, #arguments, #arguments <= limits.SMALL and arguments or nil
     jobs[row.id].head, jobs[row.id].size, jobs[row.id].arguments = head, #arguments, arguments

@@ -128,7 +128,7 @@ static int await_server(lua_State *L, PGconn *handle, lua_CFunction continuation
 }
 
 /* The stack of `receive`. */
-enum { ROWS = 2, IS_STREAM };
+enum { ROWS = 2, IS_STREAM, IS_SMALL };
 
 static void append_rows(lua_State *L, connection *self) {
   lua_Integer count = (lua_Integer)lua_rawlen(L, ROWS);
@@ -190,7 +190,8 @@ static int connection_receive(lua_State *L) {
   /* In a pipeline, one null result ends each statement, and a second means that none is queued. */
   for (int nulls = 0; nulls < 2;) {
     drop_leftovers(self);
-    PQsetSingleRowMode(handle); /* so that rows pile up only in Lua, under the memory cap */
+    /* Row by row takes longer, but the rows then pile up only in Lua, under the memory cap. */
+    if (!lua_toboolean(L, IS_SMALL)) PQsetSingleRowMode(handle);
     if (PQisBusy(handle)) {
       if (lua_toboolean(L, IS_STREAM) && lua_rawlen(L, ROWS) > 0) return report(L, "more");
       return await_server(L, handle, receive_more);

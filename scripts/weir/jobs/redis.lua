@@ -100,7 +100,8 @@ function Store:exchange(batch)
   self.sent_size = #bytes
   local packed = session:receive()
   if not packed then return nil end
-  local answer = self.outage:note_answer(driver.unpack(packed), sent_at)
+  local answer = self.outage:note_answer(driver.unpack(packed[1]), sent_at)
+  answer.replies = driver.unpack(packed[2])
   for position, request in ipairs(batch.requests) do
     local reply = answer.replies[position]
     if not request.queue then table.sort(reply) end

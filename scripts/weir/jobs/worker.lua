@@ -21,6 +21,8 @@ local LEAVING_PATIENCE = 3
 -- A report that has run out of memory this often in a row will never fit.
 local MAX_TRIES = 20
 
+local NONE = {}
+
 ---@class weir.HeldJob: weir.ClaimedJob
 ---@field worker string under whose lease
 ---@field owner weir.Worker
@@ -133,7 +135,7 @@ function Worker:first_reports()
   local reports, size = {}, 0
   for position, report in ipairs(self.reports) do
     local own = self.queue.client.OVERHEAD + #(report.outcome or report.handlers or "") + #(report.progress or "")
-    for _, entry in ipairs(report.entries or {}) do
+    for _, entry in ipairs(report.entries or NONE) do
       own = own + #entry.key + #(entry.value or "")
     end
     if position > 1 and (size + own > limits.MAX_BYTES or position > limits.MAX_JOBS) then break end

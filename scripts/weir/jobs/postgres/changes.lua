@@ -42,6 +42,13 @@ local UPDATE = ([[UPDATE weir.jobs j SET (%s) = (%s),
   #FIELDS + 3,
   COLUMNS
 )
+-- These two have few arrays, since the server parses each element as text.
+local INSERT_RUN =
+  [[INSERT INTO weir.jobs (queue, id, token, state, priority, rank, turn, pushed, since, head, arguments)
+  SELECT $1, id, $2, 'ready', 0, 0, $3::bigint + position - 1, $4, $4, $5, arguments
+  FROM unnest($6::bigint[], $7::bytea[]) WITH ORDINALITY AS given (id, arguments, position)]]
+local START = [[UPDATE weir.jobs SET state = 'running', lane = NULL, worker = $1, attempts = $2, holds_key = $3
+  WHERE id = ANY ($4::bigint[])]]
 local REMOVE = "DELETE FROM weir.jobs WHERE id = ANY ($1::bigint[])"
 
 local SET_ENTRIES = [[INSERT INTO weir.entries SELECT $1, * FROM unnest($2::text[], $3::bytea[], $4::bytea[])
@@ -51,8 +58,15 @@ local REMOVE_ENTRIES = [[DELETE FROM weir.entries WHERE ctid = ANY (ARRAY(
   FROM unnest($2::text[], $3::bytea[]) AS u (kind, name)))]]
 local CLEAR = "DELETE FROM weir.entries WHERE queue = $1 AND kind = ANY ($2::text[])"
 
+-- Each group of started jobs is a statement. Jobs that fit in none of this many go with the updates of whole rows.
+local MAX_GROUPS = 4
+
+---@alias weir.StartedGroup { [integer]: integer, worker: string, attempts: integer, holds_key: boolean? }
+
 ---@class weir.PostgresChanges
 ---@field inserted weir.JobRow[]
+---@field runs weir.JobRow[][] of plain jobs to insert
+---@field started weir.StartedGroup[] the ids of jobs that have changed alike, before any of `updated`
 ---@field updated table<integer, weir.JobRow> by id
 ---@field outcomes table<integer, string|false> by id, of jobs that are in `updated`
 ---@field removed integer[]
@@ -64,7 +78,24 @@ Changes.__index = Changes
 
 ---@return weir.PostgresChanges
 function Changes.new()
-  return setmetatable({ inserted = {}, updated = {}, outcomes = {}, removed = {}, entries = {}, cleared = {} }, Changes)
+  local self = { inserted = {}, runs = {}, started = {}, updated = {}, outcomes = {}, removed = {} }
+  self.entries, self.cleared = {}, {}
+  return setmetatable(self, Changes)
+end
+
+---@param job weir.JobRow
+function Changes:start(job)
+  for _, group in ipairs(self.updated[job.id] and {} or self.started) do
+    if group.worker == job.worker and group.attempts == job.attempts and group.holds_key == job.holds_key then
+      group[#group + 1] = job.id
+      return
+    end
+  end
+  if self.updated[job.id] or #self.started == MAX_GROUPS then
+    self.updated[job.id] = job
+  else
+    table.insert(self.started, { job.id, worker = job.worker, attempts = job.attempts, holds_key = job.holds_key })
+  end
 end
 
 ---@param jobs weir.JobRow[]
@@ -85,10 +116,36 @@ end
 
 ---@param session weir.PostgresSession
 ---@param queue integer
+---@param jobs weir.JobRow[]
+local function send_run(session, queue, jobs)
+  local first, ids, arguments = jobs[1], {}, {}
+  for position = 1, #jobs do
+    ids[position], arguments[position] = jobs[position].id, jobs[position].arguments
+  end
+  session:send(
+    INSERT_RUN,
+    queue,
+    first.token,
+    first.turn,
+    first.pushed,
+    { first.head },
+    array(ids),
+    array(arguments, true)
+  )
+end
+
+---@param session weir.PostgresSession
+---@param queue integer
 function Changes:send_jobs(session, queue)
-  if not (self.inserted[1] or next(self.updated) or self.removed[1]) then return end
+  if not (self.inserted[1] or self.runs[1] or self.started[1] or next(self.updated) or self.removed[1]) then return end
   self.has_sent = true
+  for _, jobs in ipairs(self.runs) do
+    send_run(session, queue, jobs)
+  end
   if self.inserted[1] then session:send(INSERT, queue, table.unpack(as_arrays(self.inserted, NEW_FIELDS))) end
+  for _, group in ipairs(self.started) do
+    session:send(START, group.worker, group.attempts, group.holds_key, array(group))
+  end
   if next(self.updated) then
     local jobs, sets, outcomes = {}, {}, {}
     for id, job in pairs(self.updated) do
@@ -100,7 +157,7 @@ function Changes:send_jobs(session, queue)
     session:send(UPDATE, queue, table.unpack(arrays))
   end
   if self.removed[1] then session:send(REMOVE, array(self.removed)) end
-  self.inserted, self.updated, self.outcomes, self.removed = {}, {}, {}, {}
+  self.inserted, self.runs, self.started, self.updated, self.outcomes, self.removed = {}, {}, {}, {}, {}, {}
 end
 
 ---@param session weir.PostgresSession

@@ -8,6 +8,9 @@ local limits = require "weir.jobs.rules.limits"
 
 local array = driver.array
 
+-- Fewer plain jobs than this are not worth a statement of their own.
+local MIN_RUN = 32
+
 -- A job comes with its details, which the rules would mostly ask for next.
 local JOBS = ([[SELECT id, token, state, priority, rank, turn, key_rank, fair_turn, lane, pushed, since, at, worker,
   key, uniq AS "unique", attempts, failures, losses, holds_key, continues, has_details, head,
@@ -64,7 +67,7 @@ local function as_limit(most) return math.tointeger(most) end
 ---@field queue integer
 ---@field version integer
 ---@field jobs table<integer, weir.JobRow|false> that are running
----@field workers? table<string, string|false> their entries
+---@field entries table<string, table<string, string|false>> of the workers, and the details of those jobs
 
 ---@param shared weir.PostgresTransaction
 ---@param stored { id: integer, version: integer, state: string }
@@ -75,7 +78,7 @@ return function(shared, stored, cache)
   local state = stored.state ~= "" and codec.decode(stored.state) or nil
   local jobs, entries, is_cleared, is_changed = {}, {}, {}, false
   if cache and cache.queue == queue and cache.version == stored.version then
-    jobs, entries.worker = cache.jobs, cache.workers
+    jobs, entries = cache.jobs, cache.entries
   end
 
   ---@async
@@ -136,8 +139,10 @@ return function(shared, stored, cache)
       end
     end
     if not (ids[1] or kinds[1]) then return nil end
-    changes:send_jobs(session, queue)
-    if ids[1] then session:send(BY_IDS, queue, array(ids)) end
+    if ids[1] then
+      changes:send_jobs(session, queue)
+      session:send(BY_IDS, queue, array(ids))
+    end
     if kinds[1] then session:send(ENTRIES, queue, array(kinds), array(names, true)) end
     return function(results)
       for _, row in ipairs(kinds[1] and table.remove(results) or {}) do
@@ -163,7 +168,7 @@ return function(shared, stored, cache)
   function tx.flush()
     changes:send_jobs(session, queue)
     changes:send_entries(session, queue)
-    local running, version = {}, stored.version
+    local running, kept, version = {}, { worker = entries.worker }, stored.version
     if is_changed or changes.has_sent then
       version = version + 1
       local bytes = is_changed and codec.seal("queue", copy(state or {})) or stored.state
@@ -171,8 +176,10 @@ return function(shared, stored, cache)
     end
     for id, job in pairs(jobs) do
       running[id] = job and job.worker and job or nil
+      local kind = running[id] and job.has_details and details.kind("job", id)
+      if kind then kept[kind] = { details = known_entry(kind, "details") } end
     end
-    return { queue = queue, version = version, jobs = running, workers = entries.worker }
+    return { queue = queue, version = version, jobs = running, entries = kept }
   end
 
   function tx.load_queue() return state end
@@ -188,10 +195,12 @@ return function(shared, stored, cache)
   function tx.set_last_id(id) shared:skip_ids(id) end
   function tx.new_ids(count) return shared:new_ids(count) end ---@diagnostic disable-line: await-in-sync
 
-  function tx.insert(rows)
-    for _, job in ipairs(rows) do
-      changes.inserted[#changes.inserted + 1], jobs[job.id] = job, nil
+  function tx.insert(rows, are_plain)
+    for position = 1, #rows do
+      jobs[rows[position].id] = nil
     end
+    if are_plain and #rows >= MIN_RUN then return table.insert(changes.runs, rows) end
+    table.move(rows, 1, #rows, #changes.inserted + 1, changes.inserted)
   end
 
   ---@async
@@ -206,6 +215,11 @@ return function(shared, stored, cache)
 
   function tx.update(job)
     jobs[job.id], changes.updated[job.id] = job, job
+  end
+
+  function tx.start(job)
+    jobs[job.id] = job
+    changes:start(job)
   end
 
   function tx.set_step(job, head, arguments)

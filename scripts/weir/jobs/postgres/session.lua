@@ -11,6 +11,7 @@ local session = {}
 ---@return boolean
 function session.open(url)
   local opened = Session.open(url)
+  opened.has_small_results = true
   local pid = opened:guard(opened.script, opened, "SELECT pg_backend_pid() AS pid")[1][1].pid
   local is_pooled = pid ~= opened.connection:server_pid()
   if is_pooled then opened:stop_preparing() end

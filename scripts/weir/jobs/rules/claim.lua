@@ -153,8 +153,7 @@ end
 ---@return boolean
 local function hand_over(q, job, worker, last)
   local is_apart = job.lane and require("weir.jobs.rules.lanes").is_apart(job.lane, worker) or false
-  job.worker, job.attempts, job.holds_key = worker.name, job.attempts + (job.continues and 0 or 1), job.key and true
-  move(q, job, "running")
+  transitions.start(q, job, worker.name)
   if is_apart then
     worker.suspect = { id = job.id, cleared_at = q.clock + limits.CLEARING_LEASES * worker.lease }
     q.tx.set_entry("worker", worker.name, worker)

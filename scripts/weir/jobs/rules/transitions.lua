@@ -68,6 +68,18 @@ local function move(q, job, to, lane)
 end
 transitions.move = move
 
+---Hands a ready job to a worker.
+---@param q weir.QueueContext
+---@param job weir.JobRow
+---@param worker string
+function transitions.start(q, job, worker)
+  count(q, job, -1)
+  job.state, job.lane, job.worker, job.holds_key = "running", nil, worker, job.key and true
+  if not job.continues then job.attempts = job.attempts + 1 end
+  q.state.running = q.state.running + 1
+  q.tx.start(job)
+end
+
 ---A new job with no options. A store may keep a run of those in a compact form.
 ---@param new weir.NewJob|string
 ---@return boolean

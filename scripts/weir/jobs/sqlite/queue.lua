@@ -40,6 +40,8 @@ local UPDATE = [[UPDATE jobs SET
     continues, has_details)
   = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ifnull(?, ''), ?, ?, ?, ?, ?) WHERE id = ?]]
 
+local START = "UPDATE jobs SET (state, lane, worker, attempts, holds_key) = (?, '', ?, ?, ?) WHERE id = ?"
+
 local SET_OUTCOME = "UPDATE jobs SET outcome = CAST(? AS BLOB) WHERE id = ?"
 
 local BY_ID = JOBS .. "WHERE id = ?2 AND queue = ?1"
@@ -168,6 +170,8 @@ return function(db, name)
       job.id
     )
   end
+
+  function tx.start(job) db:change(START, job.state, job.worker, job.attempts, job.holds_key and 1, job.id) end
 
   function tx.set_step(job, bytes, arguments)
     job.head, job.size, job.arguments = bytes, #arguments, #arguments <= limits.SMALL and arguments or nil

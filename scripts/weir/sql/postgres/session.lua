@@ -20,6 +20,7 @@ local MAX_PREPARED = 256
 ---@class weir.PostgresSession
 ---@field shown string the URL without its secrets
 ---@field connection weir.PostgresConnection
+---@field has_small_results? boolean set by a user whose statements all bound their rows
 ---@field private names table<string, string> of the prepared statements, by their text
 ---@field private room integer for more of those
 ---@field private queued (string|false)[] for each command: the text that it prepares, or false if it has a result
@@ -111,7 +112,7 @@ function Session:read_results()
   self.queued = {}
   for position = 1, math.maxinteger do
     local rows, prepared = {}, queued[position]
-    local outcome, detail, count = self.connection:receive(rows)
+    local outcome, detail, count = self.connection:receive(rows, false, self.has_small_results)
     if outcome == "synced" then break end
     self:check(outcome, detail)
     if outcome ~= "done" then

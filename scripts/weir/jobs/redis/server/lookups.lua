@@ -67,7 +67,8 @@ return function(tx)
 
   function tx.first_since()
     local plain = tx.load(tx.runs().after(0, 1))[1]
-    return math.min(first_score "since", plain and plain.since or math.huge)
+    local other = tx.load(call("ZRANGE", "since", 0, 0))[1]
+    return math.min(other and other.since or math.huge, plain and plain.since or math.huge)
   end
 
   local function list_ended(state, most, after)

@@ -3,9 +3,10 @@ local names = require "weir.jobs.redis.names"
 local open_queue = require "weir.jobs.redis.server.queue"
 local rules = require "weir.jobs.rules.batch"
 
+-- Redis formats a number that a command is given as a float, which takes longer than most commands do.
 local call = redis.call
 
-local REMEMBER_SECONDS = 86400
+local REMEMBER_SECONDS = "86400"
 
 ---@type weir.StoreBatch|{ database: integer, may_grow: true? }
 local batch = cmsgpack.unpack(ARGV[1])
@@ -50,14 +51,25 @@ end
 
 function storage.names() return call("SMEMBERS", "weir:queues") end
 
+-- A client's key has its last batch's number, serial numbers and replies. So the replies are packed only once.
 function storage.recall(client, whole)
-  local bytes = call("GETRANGE", "weir:client:" .. client, 0, whole and -1 or 7)
+  local bytes = call("GETRANGE", "weir:client:" .. client, "0", whole and "-1" or "7")
   if bytes == "" then return nil, nil end
-  return struct.unpack("<d", bytes), whole and cmsgpack.unpack(bytes:sub(9)) or nil
+  local number, by_serial = struct.unpack("<d", bytes), {}
+  if not whole then return number, nil end
+  local serials, replies = cmsgpack.unpack(bytes:sub(9))
+  for position, serial in ipairs(serials) do
+    by_serial[serial] = replies[position]
+  end
+  return number, by_serial
 end
 
-function storage.remember(client, number, replies)
-  call("SET", "weir:client:" .. client, struct.pack("<d", number) .. cmsgpack.pack(replies), "EX", REMEMBER_SECONDS)
+local serials
+function storage.remember()
+  serials = {}
+  for position, request in ipairs(batch.requests) do
+    serials[position] = request.serial
+  end
 end
 
 local answer = rules.apply(storage, batch)
@@ -66,8 +78,16 @@ for name, tx in pairs(opened) do
   if rawget(tx, "is_removed") then call("SREM", "weir:queues", name) end
 end
 
+if not answer then return false end
+
+local replies = cmsgpack.pack(answer.replies)
+if serials then
+  local bytes = struct.pack("<d", batch.number) .. cmsgpack.pack(serials) .. replies
+  call("SET", "weir:client:" .. batch.client, bytes, "EX", REMEMBER_SECONDS)
+end
+
 -- A user need not be allowed to publish. Its workers then poll.
-for name, change in pairs(answer and answer.changes or {}) do
+for name, change in pairs(answer.changes) do
   local channel, sender = prefixes[name] .. batch.database, batch.client or ""
   if change.work or change.stop or change.empty or change.signal then
     local news = { work = change.work, stop = change.stop, empty = change.empty, signal = change.signal }
@@ -77,4 +97,5 @@ for name, change in pairs(answer and answer.changes or {}) do
     redis.pcall("PUBLISH", channel .. ":ends", cmsgpack.pack { sender, { ended = change.ended, room = change.room } })
   end
 end
-return answer and cmsgpack.pack(answer) or false
+answer.replies = nil
+return { cmsgpack.pack(answer), replies }

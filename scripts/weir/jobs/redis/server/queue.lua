@@ -93,7 +93,8 @@ return function(prefix, saved)
       if key then
         write("ZADD", "line:" .. key, format("%.17g", job.key_rank or job.rank), format(PLACE, job.turn, field))
       end
-      write("ZADD", "since", format("%.17g", job.since), field)
+      -- A small sorted set parses every score that is no integer, at each insertion.
+      write("ZADD", "since", format("%.0f", job.since * 1e6), field)
     else
       write("ZADD", "times:" .. now_is, format("%.17g", job.at or math.huge), format("%016d", job.id))
     end
@@ -146,6 +147,8 @@ return function(prefix, saved)
     write("HSET", "records", job.field, pack(job))
   end
 
+  tx.start = tx.update
+
   function tx.remove(job)
     leave_indexes(job)
     write("HDEL", "records", job.field)
@@ -162,7 +165,7 @@ return function(prefix, saved)
 
   function tx.ready(lane, most)
     local has_plain = lane == "" and plain_count > 0
-    local ids = call("ZRANGE", "lane:" .. lane, 0, most - 1)
+    local ids = call("ZRANGE", "lane:" .. lane, "0", format("%d", most - 1))
     for position = 1, #ids do
       ids[position] = ids[position]:sub(14)
     end
