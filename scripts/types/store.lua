@@ -38,6 +38,7 @@
 ---@field room? true
 ---@field empty? true
 ---@field ended? integer[]
+---@field result? { id: integer, token: integer, outcome: string } of a job that alone has ended, and is done and kept
 
 ---The fields of each `op` are those that its function in scripts/weir/jobs/rules reads.
 ---@class weir.StoreRequest

@@ -15,6 +15,7 @@ local MAX_SHARE = 0.05
 ---@field notifier weir.Notifier
 ---@field token integer
 ---@field users integer
+---@field outcome? string if it is known to be done
 
 ---@class weir.Awaited
 ---@field private queue weir.StoredQueueState
@@ -33,6 +34,12 @@ function Awaited:announce_end(id)
   for _, job in pairs(self.jobs[id] or {}) do
     job.notifier:notify()
   end
+end
+
+---@param result { id: integer, token: integer, outcome: string }
+function Awaited:note_result(result)
+  local job = self.jobs[result.id] and self.jobs[result.id][result.token]
+  if job then job.outcome = result.outcome end
 end
 
 ---@return boolean

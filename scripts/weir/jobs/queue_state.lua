@@ -53,6 +53,7 @@ function State:hear(change)
   if not change or change.room then self.room:notify() end
   if not change then return self.awaited:doubt() end
   if self.awaited:is_empty() then return end
+  if change.result then self.awaited:note_result(change.result) end
   for _, id in ipairs(change.ended or {}) do
     self.awaited:announce_end(id)
   end

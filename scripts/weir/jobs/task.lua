@@ -94,10 +94,10 @@ end
 ---@async
 ---@param self weir.StoredTask
 ---@param awaited weir.AwaitedJob
----@return weir.JobRecord|false
+---@return weir.JobRecord|false|nil nil if `awaited` has its outcome
 local function await_end(self, awaited)
   local queue, began = queues[self], weir.now()
-  while true do
+  while not awaited.outcome do
     local heard = awaited.notifier:count()
     local record = fetch(self)
     if not record or record.state ~= "waiting" and record.state ~= "running" then return record end
@@ -122,6 +122,7 @@ local function result_unless_given(self, ok, ...)
   local has_ended, record = pcall(await_end, self, awaited)
   all:leave(self.id, awaited)
   if not has_ended then error(record, 0) end
+  if awaited.outcome then return true, codec.decode(awaited.outcome) end
   if record and record.state ~= "cancelled" and not record.arguments then record = fetch(self, true) end
   if not record then
     return support.raise("closed", ("%s has ended and is no longer kept; see the queue's `keep`"):format(self))

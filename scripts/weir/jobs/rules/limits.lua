@@ -19,7 +19,7 @@ return {
   -- memory.
   SMALL = 16384,
 
-  -- Bytes. A larger value in a workflow's history travels only when it is asked for.
+  -- Bytes. A larger result, or value in a workflow's history, travels only when it is asked for.
   SMALL_STEP = 1024,
 
   -- Places in the line of a key, before those of all priorities: of a workflow that holds the key, and, less the id of

@@ -94,7 +94,8 @@ for name, change in pairs(answer.changes) do
     redis.pcall("PUBLISH", channel .. ":work", cmsgpack.pack { sender, news })
   end
   if change.ended or change.room then
-    redis.pcall("PUBLISH", channel .. ":ends", cmsgpack.pack { sender, { ended = change.ended, room = change.room } })
+    local news = { ended = change.ended, result = change.result, room = change.room }
+    redis.pcall("PUBLISH", channel .. ":ends", cmsgpack.pack { sender, news })
   end
 end
 answer.replies = nil

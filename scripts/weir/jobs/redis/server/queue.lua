@@ -5,17 +5,14 @@ local new_keys = require "weir.jobs.redis.server.keys"
 local records = require "weir.jobs.redis.server.records"
 
 ---@diagnostic disable-next-line: deprecated
-local unpack, format, pack = unpack, string.format, records.pack
+local unpack, format, pack, pack_plain = unpack, string.format, records.pack, records.pack_plain
 
 local WAITING = { ready = true, parked = true, delayed = true, blocked = true, suspended = true }
 
 -- A place in a line sorts as its turn does, and ends with the id.
 local PLACE = "%013x%s"
 
--- The `was` of a job that is in a run.
-local IN_RUN = "in a run"
-
-local NOTHING = {}
+local IN_RUN, NOTHING = records.IN_RUN, {}
 
 ---@param prefix string
 ---@param saved? string its state
@@ -103,23 +100,26 @@ return function(prefix, saved)
     job.was, job.was_turn, job.was_worker, job.was_with = now_is, job.turn, job.worker, records.rest_of(job)
   end
 
-  function tx.insert(jobs, are_plain)
+  local function insert_run(jobs)
     for position = 1, #jobs do
       local job = jobs[position]
-      local field = format("%d", job.id)
-      -- A plain job's record says so by a worker that no running job has.
-      if are_plain then job.worker = "-" end
-      write("HSET", "records", field, pack(job))
-      if not are_plain then
-        job.field = field
-        enter_indexes(job, false)
-        if job.unique then write("HSET", "uniques", job.unique, field) end
-        if job.size > limits.SMALL then write("HSET", "arguments", field, job.arguments) end
-      end
+      job.worker = IN_RUN
+      write("HSET", "records", format("%d", job.id), pack_plain(job))
     end
-    if not are_plain then return end
     plain_count = plain_count + #jobs
     tx.runs().add(jobs[1].id, jobs[#jobs].id)
+  end
+
+  function tx.insert(jobs, are_plain)
+    if are_plain then return insert_run(jobs) end
+    for _, job in ipairs(jobs) do
+      local field = format("%d", job.id)
+      job.field = field
+      enter_indexes(job, false)
+      write("HSET", "records", field, pack(job, job.was_with))
+      if job.unique then write("HSET", "uniques", job.unique, field) end
+      if job.size > limits.SMALL then write("HSET", "arguments", field, job.arguments) end
+    end
   end
 
   function tx.load(ids)
@@ -129,12 +129,9 @@ return function(prefix, saved)
       for offset = 1, math.min(count - from, limits.MAX_JOBS) do
         fields[offset] = format("%d", ids[from + offset])
       end
-      for offset, bytes in ipairs(call("HMGET", "records", unpack(fields))) do
-        local job = bytes and read(fields[offset], ids[from + offset] + 0, bytes) ---@type any
-        if job and job.worker == "-" then
-          job.worker, job.was_worker, job.was = nil, nil, IN_RUN
-        end
-        jobs[from + offset] = job
+      local found = call("HMGET", "records", unpack(fields))
+      for offset = 1, #fields do
+        jobs[from + offset] = found[offset] and read(fields[offset], ids[from + offset] + 0, found[offset])
       end
     end
     return jobs
@@ -144,10 +141,15 @@ return function(prefix, saved)
     local stays_waiting = WAITING[job.was] and WAITING[job.state]
     leave_indexes(job, job.unique, stays_waiting)
     enter_indexes(job, stays_waiting)
-    write("HSET", "records", job.field, pack(job))
+    write("HSET", "records", job.field, pack(job, job.was_with))
   end
 
-  tx.start = tx.update
+  function tx.start(job)
+    if job.was ~= IN_RUN then return tx.update(job) end
+    leave_indexes(job)
+    enter_indexes(job)
+    write("HSET", "records", job.field, pack_plain(job))
+  end
 
   function tx.remove(job)
     leave_indexes(job)

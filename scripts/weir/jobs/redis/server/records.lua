@@ -1,7 +1,10 @@
--- A job as the bytes of its record. docs/formats.md has the layout.
+-- A job as the bytes of its record: a header, and then its arguments if they are small.
+--
+-- The header has the turn less the id, and the size only of large arguments. So it is the same for the jobs of a run,
+-- and is packed and unpacked once for all of them.
 local limits = require "weir.jobs.rules.limits"
 
-local pack, unpack_fields = struct.pack, struct.unpack
+local pack, unpack_fields, find, sub = struct.pack, struct.unpack, string.find, string.sub
 
 -- stylua: ignore
 local STATES = {
@@ -13,9 +16,10 @@ local NUMBERS = {
   suspended = 10,
 }
 
-local LAYOUT = "<Bdddddddi4I4I4I2sI4c0I4c0I4c0"
+local HEADER, RECORD = "<Bdddddddi4I4I4I2sI4c0I4c0", "<Bdddddddi4I4I4I2sI4c0I4c0c0"
 
-local records = {}
+-- The record of a job that is in a run says so by a worker that no running job has. That is also the job's `was`.
+local records = { IN_RUN = "-" }
 
 ---The fields that few jobs have, or nil if it has none.
 ---@param job weir.JobRow
@@ -30,16 +34,43 @@ function records.rest_of(job)
 end
 
 ---@param job weir.JobRow
+---@param fields? table from `rest_of`
+---@param arguments? string to put in place of its own
 ---@return string
-function records.pack(job)
-  local fields, head = records.rest_of(job), job.head
-  local rest, arguments = fields and cmsgpack.pack(fields) or "", job.size <= limits.SMALL and job.arguments or ""
+function records.pack(job, fields, arguments)
+  local head, rest, is_small = job.head, fields and cmsgpack.pack(fields) or "", job.size <= limits.SMALL
   -- stylua: ignore
   return pack(
-    LAYOUT, NUMBERS[job.state], job.token, job.rank, job.turn, job.pushed, job.since, job.at or -1, job.size,
-    job.priority, job.attempts, job.failures, job.losses, job.worker or "", #head, head, #arguments, arguments,
-    #rest, rest
+    RECORD, NUMBERS[job.state], job.token, job.rank, job.turn - job.id, job.pushed, job.since, job.at or -1,
+    is_small and 0 or job.size, job.priority, job.attempts, job.failures, job.losses, job.worker or "", #head, head,
+    #rest, rest, arguments or is_small and job.arguments or ""
   )
+end
+
+local packed = {}
+
+---For a job that is in a run, or has just been started from one.
+---@param job weir.JobRow
+---@return string
+function records.pack_plain(job)
+  local offset = job.turn - job.id
+  if job.token ~= packed.token or job.worker ~= packed.worker or offset ~= packed.offset then
+    packed = { token = job.token, worker = job.worker, offset = offset, header = records.pack(job, nil, "") }
+  end
+  return packed.header .. job.arguments
+end
+
+-- The header that was last unpacked. `header` is its bytes, once a second record has had its token.
+local header, number, token, rank, offset, pushed, since, at, size, priority, attempts, failures, losses, worker, head
+local packed_rest, arguments_start
+
+---@param bytes string
+local function unpack_header(bytes)
+  local former_token = token
+  -- stylua: ignore
+  number, token, rank, offset, pushed, since, at, size, priority, attempts, failures, losses, worker, head, packed_rest,
+    arguments_start = unpack_fields(HEADER, bytes)
+  header = token == former_token and sub(bytes, 1, arguments_start - 1)
 end
 
 ---The job also has `field`, its id as text, and in those that begin with `was` what the indexes know it by.
@@ -48,20 +79,22 @@ end
 ---@param bytes string
 ---@return weir.JobRow
 function records.unpack(field, id, bytes)
-  -- stylua: ignore
-  local number, token, rank, turn, pushed, since, at, size, priority, attempts, failures, losses, worker, head,
-    arguments, rest = unpack_fields(LAYOUT, bytes)
-  local state = STATES[number]
-  worker = worker ~= "" and worker or nil
+  if not header or find(bytes, header, 1, true) ~= 1 then unpack_header(bytes) end
+  local state, arguments = STATES[number], size == 0 and sub(bytes, arguments_start) or nil
   -- stylua: ignore
   local job = {
-    id = id, field = field, token = token, state = state, rank = rank, turn = turn, pushed = pushed, since = since,
-    at = at >= 0 and at or nil, size = size, priority = priority, attempts = attempts, failures = failures,
-    losses = losses, worker = worker, head = head, arguments = size <= limits.SMALL and arguments or nil,
-    was = state, was_turn = turn, was_worker = worker,
+    id = id, field = field, token = token, state = state, rank = rank, turn = id + offset, pushed = pushed,
+    since = since, size = arguments and #arguments or size, priority = priority, attempts = attempts,
+    failures = failures, losses = losses, head = head, arguments = arguments, was = state, was_turn = id + offset,
   }
-  if rest == "" then return job end
-  rest = cmsgpack.unpack(rest)
+  if at >= 0 then job.at = at end
+  if worker == records.IN_RUN then
+    job.was = worker
+  elseif worker ~= "" then
+    job.worker, job.was_worker = worker, worker
+  end
+  if packed_rest == "" then return job end
+  local rest = cmsgpack.unpack(packed_rest)
   for name, value in pairs(rest) do
     job[name] = value
   end
