@@ -6,6 +6,7 @@
 ---@field apply async fun(self: weir.Backend, batch: weir.StoreBatch): weir.StoreAnswer?, string?
 ---Gives the answer once it is committed; or nil, and perhaps the reason, if the store is away. It raises if trying
 ---again would not help.
+---@field prepare_next? async fun(self: weir.Backend) runs on the store's thread after each batch, and never raises
 
 ---@class weir.StoreBatch
 ---@field requests weir.StoreRequest[]

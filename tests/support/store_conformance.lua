@@ -178,6 +178,25 @@ return function(new_address)
     lu.assertEquals({ seen[#seen].event, seen[#seen].attempt }, { "failed", 2 })
   end
 
+  -- A store may read the next jobs while the worker runs these.
+  function tests.test_a_worker_amid_a_backlog_sees_each_change_to_it()
+    for _, is_own_store in ipairs { true, false } do
+      local address = new_address()
+      local q, seen = open(address):queue "q", {}
+      local other, tasks = is_own_store and q or open(address):queue "q", {}
+      for i = 1, 12 do
+        tasks[i] = other:push("note", i)
+      end
+      local function note(i)
+        table.insert(seen, i)
+        if i == 4 then other:push({ "note", priority = 1 }, "urgent") end
+        if i == 8 then tasks[9]:cancel() end
+      end
+      drain(q, { note = note }, 1)
+      lu.assertEquals(table.concat(seen, " "), "1 2 3 4 urgent 5 6 7 8 10 11 12")
+    end
+  end
+
   function tests.test_keep()
     local q = open():queue("q", { keep = 10 * TICK })
     local task = q:push { "note", unique = "u" }

@@ -80,4 +80,17 @@ function Store:apply(batch)
   return nil, away
 end
 
+---Uses the time in which a worker runs its jobs, if it alone is working off a backlog.
+---@async
+function Store:prepare_next()
+  for _, cache in pairs(self.session and self.caches or {}) do
+    if cache.claimed and not cache.ready then
+      if self.outage:try_aside(Transaction.read_ahead, self.session, cache) then return end
+      self.session:close()
+      self.session = nil
+      return
+    end
+  end
+end
+
 return Store

@@ -68,17 +68,29 @@ local function as_limit(most) return math.tointeger(most) end
 ---@field version integer
 ---@field jobs table<integer, weir.JobRow|false> that are running
 ---@field entries table<string, table<string, string|false>> of the workers, and the details of those jobs
+---@field claimed? integer how many jobs it has taken off a backlog that nobody else has changed
+---@field ready? table[] the rows of the first ready jobs, if they have been read ahead
+
+---Reads the jobs that the next claim will want. It needs no lock, since the version tells whether they are stale.
+---@async
+---@param session weir.PostgresSession
+---@param cache weir.PostgresCache
+local function read_ahead(session, cache) cache.ready = session:query(READY, cache.queue, nil, cache.claimed) end
 
 ---@param shared weir.PostgresTransaction
 ---@param stored { id: integer, version: integer, state: string }
 ---@param cache? weir.PostgresCache
 ---@return weir.Transaction|table
-return function(shared, stored, cache)
+local function open(shared, stored, cache)
   local session, changes, tx, queue = shared.session, Changes.new(), {}, stored.id
   local state = stored.state ~= "" and codec.decode(stored.state) or nil
   local jobs, entries, is_cleared, is_changed = {}, {}, {}, false
+  local is_alone, was_running, ready, claimed = false, {}, nil, nil
   if cache and cache.queue == queue and cache.version == stored.version then
-    jobs, entries = cache.jobs, cache.entries
+    is_alone, jobs, entries, ready = true, cache.jobs, cache.entries, cache.ready
+  end
+  for id in pairs(ready and jobs or {}) do
+    was_running[id] = true
   end
 
   ---@async
@@ -179,7 +191,7 @@ return function(shared, stored, cache)
       local kind = running[id] and job.has_details and details.kind("job", id)
       if kind then kept[kind] = { details = known_entry(kind, "details") } end
     end
-    return { queue = queue, version = version, jobs = running, entries = kept }
+    return { queue = queue, version = version, jobs = running, entries = kept, claimed = is_alone and claimed or nil }
   end
 
   function tx.load_queue() return state end
@@ -196,6 +208,7 @@ return function(shared, stored, cache)
   function tx.new_ids(count) return shared:new_ids(count) end ---@diagnostic disable-line: await-in-sync
 
   function tx.insert(rows, are_plain)
+    is_alone, ready = false, nil
     for position = 1, #rows do
       jobs[rows[position].id] = nil
     end
@@ -213,16 +226,24 @@ return function(shared, stored, cache)
     return rows
   end
 
+  ---Call it before each change to a job. The end of one that was running leaves the ready ones as they were.
+  local function note_change(job)
+    if job.state == "ready" or not was_running[job.id] then ready = nil end
+  end
+
   function tx.update(job)
+    note_change(job)
     jobs[job.id], changes.updated[job.id] = job, job
   end
 
   function tx.start(job)
+    ready = nil
     jobs[job.id] = job
     changes:start(job)
   end
 
   function tx.set_step(job, head, arguments)
+    note_change(job)
     job.head, job.size, job.arguments = head, #arguments, #arguments <= limits.SMALL and arguments or nil
     changes:send_jobs(session, queue)
     session:send("UPDATE weir.jobs SET head = $2, arguments = $3 WHERE id = $1", job.id, { head }, { arguments })
@@ -230,6 +251,7 @@ return function(shared, stored, cache)
   end
 
   function tx.remove(job)
+    note_change(job)
     jobs[job.id], changes.updated[job.id] = false, nil
     table.insert(changes.removed, job.id)
   end
@@ -252,7 +274,19 @@ return function(shared, stored, cache)
   end
 
   ---@async
-  function tx.ready(lane, most) return find(READY, lane ~= "" and { lane } or nil, as_limit(most)) end
+  function tx.ready(lane, most)
+    if lane ~= "" then return find(READY, { lane }, as_limit(most)) end
+    local rows = {}
+    if ready and #ready >= most then
+      for position = 1, most do
+        rows[position] = note_job(ready[position])
+      end
+    else
+      rows = find(READY, nil, as_limit(most))
+    end
+    ready, claimed = nil, #rows == most and #rows or nil
+    return rows
+  end
 
   ---@async
   function tx.first_of_key(key) return find(FIRST_OF_KEY, { key })[1] end
@@ -343,3 +377,5 @@ return function(shared, stored, cache)
 
   return tx
 end
+
+return { open = open, read_ahead = read_ahead }

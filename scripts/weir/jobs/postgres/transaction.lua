@@ -2,7 +2,7 @@
 local codec = require "weir.driver.codec"
 local driver = require "weir.driver.postgres"
 local inbox = require "weir.jobs.postgres.inbox"
-local open_queue = require "weir.jobs.postgres.queue"
+local queue = require "weir.jobs.postgres.queue"
 local rules = require "weir.jobs.rules.batch"
 local schema = require "weir.jobs.postgres.schema"
 local weir = require "weir"
@@ -54,6 +54,14 @@ function Transaction.new(store, session, batch)
 end
 
 ---@async
+---@param session weir.PostgresSession
+---@param cache weir.PostgresCache
+function Transaction.read_ahead(session, cache)
+  session:send(SETTINGS, nil)
+  queue.read_ahead(session, cache)
+end
+
+---@async
 ---@param count integer
 ---@return integer[]
 function Transaction:new_ids(count)
@@ -85,7 +93,7 @@ function Transaction:add_queue(name, row)
       { name }
     )[1]
   local caches = self.store.caches
-  self.opened[name], caches[name] = open_queue(self, row, caches[name]), nil
+  self.opened[name], caches[name] = queue.open(self, row, caches[name]), nil
 end
 
 ---Takes the locks, in the order of the names so that two batches cannot wait for each other, and reads what every batch

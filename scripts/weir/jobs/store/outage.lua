@@ -1,6 +1,7 @@
 -- How long a store on a server has been held up or out of reach, which the rules leave out of leases; and how long to
 -- wait for it.
 local core = require "weir.core"
+local limits = require "weir.jobs.rules.limits"
 local weir = require "weir"
 
 local LONGEST_PATIENCE = 320
@@ -51,6 +52,18 @@ function Outage:try(exchange, backend, batch)
   local has_timed_out = not ok and type(answer) == "table" and answer.kind == "timeout"
   if has_timed_out and batch.client then self.patience = math.min(2 * self.patience, LONGEST_PATIENCE) end
   return ok, answer
+end
+
+---Calls `fn` between two batches, under the same timeout, and returns whether it has succeeded. If it is slow, it holds
+---up the next batch, which then counts as asked when this began.
+---@async
+---@param fn async fun(...)
+---@return boolean
+function Outage:try_aside(fn, ...)
+  local began = core.real_clock()
+  local ok = pcall(weir.timeout, self.patience, fn, ...)
+  if core.real_clock() - began > limits.STALL then self.failing_since = self.failing_since or began end
+  return ok
 end
 
 return Outage

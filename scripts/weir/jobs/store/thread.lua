@@ -16,12 +16,20 @@ local renewers = {} ---@type table<string, weir.Task> by worker
 function thread.open(module, address, options) backend = require(module).open(address, options) end
 
 ---@async
+local function prepare_next()
+  local _ <close> = turn:acquire()
+  backend:prepare_next()
+end
+
+---@async
 ---@param batch weir.StoreBatch
 ---@return weir.StoreAnswer?
 ---@return string? away
 function thread.apply(batch)
   local _ <close> = turn:acquire()
-  return backend:apply(batch)
+  local answer, away = backend:apply(batch)
+  if backend.prepare_next then weir.spawn(prepare_next) end
+  return answer, away
 end
 
 ---@async
