@@ -47,7 +47,10 @@ end
 local function start_pair()
   local master = start_redis("--repl-diskless-sync-delay", "0")
   local replica = start_redis("--replicaof", "127.0.0.1", master.port)
+  -- A replica counts as online up to a second before the master begins to send it writes.
   eventually(function() return master:cli("info", "replication"):find "state=online" end)
+  master:cli("set", "replicating", "yes")
+  eventually(function() return replica:cli("get", "replicating") == "yes" end)
   return master, replica
 end
 
