@@ -258,10 +258,15 @@ def durable(runs):
                 subprocess.run([*command, "die"], check=False)
             sample = in_turns({name: command}, 1)[name]
             row(name, f"{n:,}", cell(sample), sample.output)
-        empty(directory)
-        for name, store in [("search", file), ("search on Redis", url)]:
-            sample = in_turns({name: [WEIR, HERE / "durable.lua", "search", "1000000", store]}, 1)[name]
-            row(name, "1,000,000", cell(sample), sample.output)
+
+
+def search(_):
+    """One run on each store."""
+    heading("Store", "Jobs", "The search, and a worker meanwhile")
+    with tempfile.TemporaryDirectory() as directory, redis() as cache, postgres() as server:
+        for name, store in [("SQLite", Path(directory, "file.db")), ("PostgreSQL", server), ("Redis", cache)]:
+            command = [WEIR, "--sync=normal", HERE / "durable.lua", "search", "1000000", store]
+            row(name, "1,000,000", in_turns({name: command}, 1)[name].output)
 
 
 def as_tools(runs):
@@ -272,8 +277,7 @@ def as_tools(runs):
 
 def main():
     tables = {"scale": scale, "bounds": bounds, "transfers": transfers, "durable": durable, "stores": stores,
-              "workflows": workflows,
-              "observed": observed, "tools": as_tools}
+              "workflows": workflows, "search": search, "observed": observed, "tools": as_tools}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {' '.join([*WORKLOADS, *tables])} (default: all)")
     parser.add_argument("--runs", type=int, default=5)
