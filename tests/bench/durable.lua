@@ -109,7 +109,8 @@ function run.search()
   live:push "relay"
   local rate_alone, gap_alone = work_during(function() weir.sleep(10) end)
   local rate, gap, seconds = work_during(function()
-    local found = weir.capture { arg[-1], "jobs", path, "list", "bench", "--argument", ("[%d]"):format(n), "--json" }
+    local program, argument = "/proc/self/exe", ("[%d]"):format(n)
+    local found = weir.capture { program, "jobs", path, "list", "bench", "--argument", argument, "--json" }
     assert(#weir.json.decode(found) == 1)
   end)
   local report = "%.0f s; a worker ran %.0f jobs a second (%.0f alone), at most %.0f ms apart (%.0f alone)"

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from statistics import median
 
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 600
 
 
 @dataclass
@@ -17,6 +17,7 @@ class Sample:
     cpu_ms: float
     rss_mib: float = 0
     output: str = ""
+    turns: tuple = ()  # the wall time of each sample that it stands for
 
 
 def launch(command, env, stdout):
@@ -49,4 +50,9 @@ def measure(command, env, launches=0):
 
 def typical(samples):
     figures = (median(getattr(s, name) for s in samples) for name in ("wall_ms", "cpu_ms", "rss_mib"))
-    return Sample(*figures, sorted(s.output for s in samples)[len(samples) // 2])
+    return Sample(*figures, sorted(s.output for s in samples)[len(samples) // 2], tuple(s.wall_ms for s in samples))
+
+
+def ratio(one, other):
+    """The median of the ratios within each turn, which a machine that changes its speed disturbs least."""
+    return median(mine / theirs for mine, theirs in zip(one.turns, other.turns))

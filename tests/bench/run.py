@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import tools
-from measure import measure, typical
+from measure import measure, ratio, typical
 from rows import file_of_rows
 from servers import nginx, postgres, redis, test_server
 
@@ -122,18 +122,17 @@ def compare(workload, runs, url=""):
         commands = {name: [*PROGRAMS[name], workload, str(n), url] for name in ["weir", *peers]}
         results = in_turns(commands | {name: [*PROGRAMS["weir"], name, str(n)] for name in variants}, runs)
         verify(results, workload, n)
-    fastest = min(peers, key=lambda name: results[name].wall_ms)
     row(workload, cell(results["weir"]), ", ".join(f"{name} {cell(results[name])}" for name in peers),
-        f"{results['weir'].wall_ms / results[fastest].wall_ms:.2f} of {fastest}")
+        ", ".join(f"{ratio(results['weir'], results[name]):.2f}" for name in peers))
     for name in variants:
-        row(name, cell(results[name]), "", f"{results[name].wall_ms / results['weir'].wall_ms:.2f} of {workload}")
+        row(name, cell(results[name]), "", f"{ratio(results[name], results['weir']):.2f} of {workload}")
 
 
 def scale(runs):
     heading("Workload", "Size", "ms / MiB", "At ten times that", "Time ratio")
     for script, name, n in SCALED:
         small, large = in_turns({k: [WEIR, HERE / f"{script}.lua", name, str(k)] for k in (n, 10 * n)}, runs).values()
-        row(name, f"{n:,}", cell(small), cell(large), f"{large.wall_ms / small.wall_ms:.1f}")
+        row(name, f"{n:,}", cell(small), cell(large), f"{ratio(large, small):.1f}")
 
 
 def bounds(runs):
@@ -177,7 +176,7 @@ def observed(runs):
             commands[name] = ["script", "-qec", line, os.devnull]  # which gives it a terminal
         results = in_turns(commands, runs)
         for name, sample in results.items():
-            row(name, f"{n:,}", cell(sample), f"{sample.wall_ms / results['none'].wall_ms:.2f}")
+            row(name, f"{n:,}", cell(sample), f"{ratio(sample, results['none']):.2f}")
 
 
 def stores(runs):
@@ -204,7 +203,7 @@ def stores(runs):
             verify(results, workload, n)
             for kind in kinds:
                 row(workload, kind, f"{n:,}", cell(results[kind]), f"{peer} {cell(results[peer])}",
-                    f"{results[kind].wall_ms / results[peer].wall_ms:.2f}")
+                    f"{ratio(results[kind], results[peer]):.2f}")
 
         race("bulk", 50_000, ["Redis", "SQLite"], "BullMQ", "peer.js", cache)
         race("jobs", 20_000, ["Redis"], "BullMQ", "peer.js", cache)
@@ -223,7 +222,7 @@ def workflows(_):
 
         for name, n, options in [("children", 100_000, []), ("loop", 10_000, ["--virtual-time"])]:
             tenth, whole = run(name, n // 10, *options), run(name, n, *options)
-            row(name, f"{n:,}", cell(whole), f"{whole.wall_ms / tenth.wall_ms:.1f} times as long as a tenth")
+            row(name, f"{n:,}", cell(whole), f"{ratio(whole, tenth):.1f} times as long as a tenth")
         empty(directory)
         for name in ("suspend", "idle", "beside"):
             sample = run(name, 1_000_000)
@@ -244,8 +243,8 @@ def durable(runs):
         results = in_turns(commands, runs, before_each=lambda: empty(directory))
         verify(results, "record", n)
         for name in peers:
-            ratio = results["weir"].wall_ms / results[name].wall_ms
-            row("record", f"{n:,}", cell(results["weir"]), f"{name} {cell(results[name])}", f"{ratio:.2f}")
+            row("record", f"{n:,}", cell(results["weir"]), f"{name} {cell(results[name])}",
+                f"{ratio(results['weir'], results[name]):.2f}")
 
         heading("Workload", "Size", "ms / MiB", "Result")
         for name in ("redis_cpu", "redis_cpu_singly"):
@@ -286,7 +285,7 @@ def main():
     if args.runs < 1 or not set(names) <= {*WORKLOADS, *tables}:
         parser.error("an unknown name, or fewer than one run")
     if set(names) & set(WORKLOADS):
-        heading("Workload", "weir, ms / MiB", "Peers, ms / MiB", "Time ratio")
+        heading("Workload", "weir, ms / MiB", "Peers, ms / MiB", "Time ratios")
     for name in WORKLOADS:
         if name in names:
             with input_of(name) as url:

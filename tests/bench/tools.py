@@ -6,6 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from measure import ratio
+
 NODES, COMMANDS = 10_000, 5_000
 
 FLOW = f"""
@@ -68,6 +70,5 @@ def rows(weir, measure_all, cell):
     for name, size, workload, rival in workloads:
         results = workload(weir, measure_all)
         own = results.pop("weir")
-        ratio = own.wall_ms / results[rival].wall_ms
         yield (name, f"{size:,}", cell(own), ", ".join(f"{peer} {cell(sample)}" for peer, sample in results.items()),
-               f"{ratio:.2f} of {rival}")
+               f"{ratio(own, results[rival]):.2f} of {rival}")
