@@ -235,16 +235,14 @@ def empty(directory):
 
 
 def durable(runs):
-    heading("Workload", "Size", "weir, ms / MiB", "Peer, ms / MiB", "Ratio")
+    heading("Workload", "Size", "weir, ms / MiB", "Peers, ms / MiB")
     with tempfile.TemporaryDirectory() as directory, redis() as url:
         file, n = Path(directory, "file.db"), 500_000
         peers = {kind: [BUILD / "bench/inserts", kind, str(n), file] for kind in ("append", "keyed")}
         commands = {"weir": [*PROGRAMS["weir"], "record", str(n), file]} | peers
         results = in_turns(commands, runs, before_each=lambda: empty(directory))
         verify(results, "record", n)
-        for name in peers:
-            row("record", f"{n:,}", cell(results["weir"]), f"{name} {cell(results[name])}",
-                f"{ratio(results['weir'], results[name]):.2f}")
+        row("record", f"{n:,}", cell(results["weir"]), ", ".join(f"{name} {cell(results[name])}" for name in peers))
 
         heading("Workload", "Size", "ms / MiB", "Result")
         for name in ("redis_cpu", "redis_cpu_singly"):
