@@ -55,7 +55,7 @@
 ---@field until_stop async fun(fn: function, ...): ... a drain cancels the call
 ---@field movable_timeout async fun(seconds: number, fn: function): ... `fn` gets a function that sets the time left
 ---@field with_mark async fun(mark: integer, fn: function, ...): ... calls it in a scope that `locate` can find
----@field hook_workflows fun(hooks: { step: function, bind: function, note_pushed: function }) see jobs/workflow/steps.lua
+---@field hook_workflows fun(hooks: { step: function, bind: function, note_pushed: function }) see jobs/workflow/
 ---@field is_under_way fun(task: weir.Task): boolean its queue has taken it, and it has not ended
 ---@field next_claim fun(): integer a number above all that a retry has been given so far as its beginning
 ---@field window fun(value: any): number, number the amount and the period of a quota, or raises

@@ -95,8 +95,8 @@ function Codes:check(journal, label, body, place, row)
   if not (code and code.reaches_the_same(steps)) then
     local fingerprint = require "weir.code.fingerprint"
     local hash, variant_of = fingerprint.of(steps)
-    code = { since = self:admit(journal, label, hash), variant_of = variant_of }
-    code.reaches_the_same = fingerprint.watch(steps)
+    local reaches_the_same = fingerprint.watch(steps)
+    code = { since = self:admit(journal, label, hash), variant_of = variant_of, reaches_the_same = reaches_the_same }
     self.checked[place], by_label[label] = by_label, code
   end
   local since = code.since

@@ -187,9 +187,11 @@ local function open(shared, stored, cache)
       session:send("UPDATE weir.queues SET version = $2, state = $3 WHERE id = $1", queue, version, { bytes })
     end
     for id, job in pairs(jobs) do
-      running[id] = job and job.worker and job or nil
-      local kind = running[id] and job.has_details and details.kind("job", id)
-      if kind then kept[kind] = { details = known_entry(kind, "details") } end
+      if job and job.worker then
+        running[id] = job
+        local kind = job.has_details and details.kind("job", id)
+        if kind then kept[kind] = { details = known_entry(kind, "details") } end
+      end
     end
     return { queue = queue, version = version, jobs = running, entries = kept, claimed = is_alone and claimed or nil }
   end
