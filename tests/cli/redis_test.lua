@@ -154,6 +154,22 @@ end
 
 TestNews = {}
 
+function TestNews.test_no_result_is_published()
+  local server = start_redis()
+  local listener <close> = command.launch { "redis-cli", "-h", "127.0.0.1", "-p", server.port, "psubscribe", "*" }
+  command.eventually(function() return server:cli("pubsub", "numpat") == "1" end)
+  local q = open(server.url):queue "q"
+  q:push "answer"
+  q:work({ answer = function() return "confidential" end }, { until_empty = true })
+  server:cli("publish", "last", "the end")
+  local heard = {}
+  repeat
+    table.insert(heard, listener:next_line())
+  until heard[#heard] == "the end"
+  lu.assertStrContains(table.concat(heard), "ended")
+  lu.assertNotStrContains(table.concat(heard), "confidential")
+end
+
 function TestNews.test_idle_workers_and_awaiters_are_woken_and_do_not_poll()
   local server = start_redis()
   local q = open(server.url):queue "q"

@@ -188,7 +188,7 @@ function transitions.finish(q, job, to, outcome, halts)
   end
   state.bytes, state.ends, q.change.ended = state.bytes - job.size, state.ends + 1, ended
   ended[#ended + 1] = job.id
-  -- Whoever awaits the job then need not ask for its result. A busy queue's news stays short.
+  -- Whoever awaits the job in the worker's process then need not ask for its result.
   local is_told = to == "done" and not ended[2] and state.keep > 0 and outcome and #outcome <= limits.SMALL_STEP
   q.change.result = is_told and { id = job.id, token = job.token, outcome = outcome } or nil
   if job.has_details then require("weir.jobs.rules.links").note_end(q, job, to, outcome, halts) end

@@ -94,7 +94,8 @@ for name, change in pairs(answer.changes) do
     redis.pcall("PUBLISH", channel .. ":work", cmsgpack.pack { sender, news })
   end
   if change.ended or change.room then
-    local news = { ended = change.ended, result = change.result, room = change.room }
+    -- No result is published, since a user may be allowed to subscribe who may not read the keys.
+    local news = { ended = change.ended, room = change.room }
     redis.pcall("PUBLISH", channel .. ":ends", cmsgpack.pack { sender, news })
   end
 end
