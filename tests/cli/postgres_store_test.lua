@@ -2,22 +2,14 @@
 local command = require "support.command"
 local lu = require "luaunit"
 local start_postgres = require "support.postgres"
+local stores = require "support.stores"
 local suite = require "support.suite"
 local weir = require "weir"
 
 local expect, raises = command.expect, suite.raises
+local open, opening = stores.open, stores.opening
 
 local server = start_postgres()
-
-local function open(url)
-  local store = weir.jobs.open(url)
-  weir.defer(function() store:close() end)
-  return store
-end
-
-local function opening(url)
-  return ("io.stdout:setvbuf 'line' local store <close> = weir.jobs.open %q local q = store:queue 'q' "):format(url)
-end
 
 local function drain(q, handlers) q:work(handlers, { until_empty = true, limit = 1 }) end
 

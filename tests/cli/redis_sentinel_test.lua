@@ -3,10 +3,12 @@ local command = require "support.command"
 local lu = require "luaunit"
 local new_certificate = require "support.certificate"
 local start_redis = require "support.redis"
+local stores = require "support.stores"
 local suite = require "support.suite"
 local weir = require "weir"
 
 local eventually, expect, fs = command.eventually, command.expect, weir.fs
+local opening = stores.opening
 
 local Sentinel = {}
 Sentinel.__index = Sentinel
@@ -38,10 +40,6 @@ local function url_of(sentinels, name)
     places[position] = "127.0.0.1:" .. sentinel.port
   end
   return ("redis+sentinel://%s/%s/2?sentinel_password=watchw0rd"):format(table.concat(places, ","), name or "main")
-end
-
-local function opening(url)
-  return ("io.stdout:setvbuf 'line' local store <close> = weir.jobs.open %q local q = store:queue 'q' "):format(url)
 end
 
 local function start_pair()

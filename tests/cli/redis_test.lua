@@ -2,20 +2,12 @@
 local command = require "support.command"
 local lu = require "luaunit"
 local start_redis = require "support.redis"
+local stores = require "support.stores"
 local suite = require "support.suite"
 local weir = require "weir"
 
 local expect, raises, run = command.expect, suite.raises, command.run
-
-local function open(url)
-  local store = weir.jobs.open(url)
-  weir.defer(function() store:close() end)
-  return store
-end
-
-local function opening(url)
-  return ("io.stdout:setvbuf 'line' local store <close> = weir.jobs.open %q local q = store:queue 'q' "):format(url)
-end
+local open, opening = stores.open, stores.opening
 
 local function script_runs(server) return tonumber(server:cli("info", "commandstats"):match "evalsha:calls=(%d+)") end
 
