@@ -85,13 +85,17 @@ end
 
 ---@param job weir.JobRow
 function Changes:start(job)
-  for _, group in ipairs(self.updated[job.id] and {} or self.started) do
+  if self.updated[job.id] then
+    self.updated[job.id] = job -- whole rows are sent after the groups
+    return
+  end
+  for _, group in ipairs(self.started) do
     if group.worker == job.worker and group.attempts == job.attempts and group.holds_key == job.holds_key then
       group[#group + 1] = job.id
       return
     end
   end
-  if self.updated[job.id] or #self.started == MAX_GROUPS then
+  if #self.started == MAX_GROUPS then
     self.updated[job.id] = job
   else
     table.insert(self.started, { job.id, worker = job.worker, attempts = job.attempts, holds_key = job.holds_key })
